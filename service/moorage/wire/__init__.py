@@ -1,0 +1,1 @@
+"""What travels and what is stored: events, objects, decisions and configuration."""
