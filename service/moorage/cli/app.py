@@ -1,0 +1,76 @@
+"""The `moorage` command: its subcommands, and how any of them ends."""
+
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from moorage.cli.printing import complain
+from moorage.wire.errors import MoorageError
+
+COULD_NOT_RUN = 2
+PIPE_CLOSED = 141  # what a shell reports for SIGPIPE; 1 would say that something was rejected
+
+
+class Commands(TyperGroup):
+    """Ends a command without a traceback where the cause is no fault of ours."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except MoorageError as error:
+            complain(str(error))
+            raise typer.Exit(COULD_NOT_RUN) from None
+        except BrokenPipeError:
+            # Python flushes standard output once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(PIPE_CLOSED) from None
+
+
+app = typer.Typer(
+    cls=Commands,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # plain help is quicker, and leaves [brackets] alone
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"moorage {version('moorage')}")
+        raise typer.Exit
+
+
+@app.callback()
+def moorage(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=print_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    """An event-sourced cluster scheduler that gives kube-scheduler's answers and explains them.
+
+    \b
+    Examples:
+      moorage run nodes.yaml manifests/ --db try.db
+      moorage explain default/web-0 --db try.db
+      moorage serve --kafka localhost:9092 --db postgresql://localhost/moorage
+
+    Exit status: 0 done, 1 something was rejected or differed, 2 the command could not run.
+    """
+
+
+# The commands, in the order of --help.
+
+
+def main() -> None:
+    app(prog_name="moorage")

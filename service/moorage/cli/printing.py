@@ -1,0 +1,121 @@
+"""What commands print. Names and messages are users' text: they reach a terminal only as text."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from moorage.cli.options import Format
+
+_encoder = msgspec.json.Encoder()
+_COLOURS = {"bind": 32, "preempt": 35, "unschedulable": 33, "rejected": 31}  # ANSI codes
+_WIDEST_COLUMN = 60
+
+
+def plain(text: str) -> str:
+    """The text on one line, with control and other invisible characters spelt out as escapes."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def note(text: str) -> None:
+    """A line for the person, on standard error."""
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    note(f"warning: {text}")
+
+
+def complain(text: str) -> None:
+    note(f"moorage: {text}")
+
+
+def print_json_lines(values: Iterable[Any]) -> None:
+    """Structs or plain data, one a line, as UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(_encoder.encode_lines(values))
+    sys.stdout.buffer.flush()
+
+
+class Table:
+    """Aligned columns for rows that may come in batches: a column only ever widens."""
+
+    def __init__(self, *headings: str) -> None:
+        self._headings: Sequence[str] | None = headings
+        self._widths = [len(heading) for heading in headings]
+
+    def lines(self, rows: Iterable[Sequence[object]]) -> list[str]:
+        """The rows as text, under the headings if these are the first."""
+        cells: list[Sequence[str]] = [[plain(str(cell)) for cell in row] for row in rows]
+        if cells and self._headings:
+            cells.insert(0, self._headings)
+            self._headings = None
+        for column, texts in enumerate(zip(*cells, strict=True)):
+            widest = min(max(map(len, texts)), _WIDEST_COLUMN)
+            self._widths[column] = max(self._widths[column], widest)
+        return ["  ".join(map(str.ljust, row, self._widths)).rstrip() for row in cells]
+
+    def print(self, rows: Iterable[Sequence[object]]) -> None:
+        _print_lines(self.lines(rows))
+
+
+class DecisionPrinter:
+    """Prints decisions (structs, or their plain form) batch by batch, in the chosen format."""
+
+    def __init__(self, output: Format) -> None:
+        self._output = output
+        self._table = Table("SEQ", "TIME", "DECISION", "POD", "NODE", "DETAIL")
+
+    def print(self, decisions: Sequence[Any]) -> None:
+        if self._output is Format.JSON:
+            print_json_lines(decisions)
+            return
+        lines = self._table.lines(map(_decision_row, msgspec.to_builtins(decisions)))
+        _print_lines(map(_coloured, lines) if _wants_colour() else lines)
+
+
+def _decision_row(decision: Mapping[str, Any]) -> list[object]:
+    time = str(decision.get("time", ""))[:19].replace("T", " ")
+    if time.startswith("1970-01-01 00:00:00"):  # input without times
+        time = "-"
+    subject = decision.get("pod") or f"{decision.get('kind', '')} {decision.get('name', '')}"
+    return [
+        decision.get("seq", ""),
+        time,
+        decision.get("type", ""),
+        subject.strip() or "-",
+        decision.get("node") or "-",
+        _detail(decision),
+    ]
+
+
+def _detail(decision: Mapping[str, Any]) -> str:
+    parts = [decision.get("source"), decision.get("message")]
+    if victims := decision.get("victims"):
+        parts.insert(0, "evicts " + ", ".join(victim["pod"] for victim in victims))
+    for claim, volume in (decision.get("volumes") or {}).items():
+        parts.append(f"claim {claim} on {volume or 'a new volume'}")
+    return ": ".join(filter(None, parts))
+
+
+def _wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+def _coloured(line: str) -> str:
+    # The decision's type is the first word of its row that has letters.
+    word = next((each for each in line.split(maxsplit=4) if each.isalpha()), "")
+    if word not in _COLOURS:
+        return line
+    return line.replace(word, f"\x1b[{_COLOURS[word]}m{word}\x1b[0m", 1)
+
+
+def _print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.write("".join(f"{line}\n" for line in lines))
+    sys.stdout.flush()

@@ -1,0 +1,1 @@
+"""Files as people have them, turned into events that know their place."""
