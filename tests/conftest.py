@@ -1,0 +1,36 @@
+"""The real services that `scripts/services` starts."""
+
+import os
+import uuid
+
+import pytest
+
+# Taken out of the environment, so that a command under test sees only what its test gives it.
+ADDRESSES = {name: os.environ.pop(name, "") for name in ("MOORAGE_KAFKA", "MOORAGE_DB")}
+
+
+def _address(variable, service):
+    if not ADDRESSES[variable]:
+        why = f"NO {service}: {variable} is not set; run `make test` or `scripts/services pytest`"
+        if os.environ.get("CI") == "true":
+            pytest.fail(why, pytrace=False)
+        pytest.skip(why)
+    return ADDRESSES[variable]
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    """The hosts of a real broker, shared by all tests."""
+    return _address("MOORAGE_KAFKA", "KAFKA")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The URL of a real database, shared by all tests."""
+    return _address("MOORAGE_DB", "POSTGRES")
+
+
+@pytest.fixture
+def pool():
+    """A pool that no other test uses."""
+    return f"test-{uuid.uuid4().hex[:12]}"
