@@ -1,0 +1,75 @@
+"""Turns msgspec's validation errors into messages that name the field and the remedy."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from moorage.wire.fields import quoted
+
+_ERROR = re.compile(r"(.*?)(?: - at (?:`key` in )?`\$([^`]*)`)?", re.DOTALL)
+_STEP = re.compile(r"\.([^.\[]+)|\[(\d+)\]")
+_MISSING = re.compile(r"Object missing required field `(.*)`")
+_MISMATCH = re.compile(r"Expected `([^`]*)`, got `(.*)`")
+_TOO_LONG = re.compile(r"Expected `(.*)` of length <= (\d+)")
+_TYPE_NAMES = {
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "object": "a mapping",
+    "array": "a list",
+    "datetime": "a time",
+}
+_TIME_REMEDY = "is not a time with a zone; write it like 2026-01-05T10:00:00Z"
+
+
+def diagnose(error: msgspec.ValidationError, document: Any) -> str:
+    """`path: problem; remedy`, for an error from converting `document`."""
+    parts = _ERROR.fullmatch(str(error))
+    problem, path = (parts[1], parts[2] or "") if parts else (str(error), "")
+    if problem.startswith("."):
+        return f"{path}{problem}".lstrip(".")
+    if missing := _MISSING.fullmatch(problem):
+        return f"{path}.{missing[1]}: is missing; add it".lstrip(".")
+    value = _value_at(document, path.removesuffix("[...]"))
+    if path.endswith("[...]") and isinstance(value, dict):
+        key, value = _odd_entry(value, problem)
+        path = f"{path.removesuffix('[...]')}.{key}"
+    return f"{path.lstrip('.')}: {_explain(problem, value)}".removeprefix(": ")
+
+
+def _explain(problem: str, value: Any) -> str:
+    if "RFC3339" in problem or "timezone" in problem:
+        return f"{quoted(value)} {_TIME_REMEDY}"
+    if limit := _TOO_LONG.fullmatch(problem):
+        unit = "characters" if limit[1] == "str" else "entries"
+        return f"is past the limit of {limit[2]} {unit}; shorten it"
+    if mismatch := _MISMATCH.fullmatch(problem):
+        wanted = [_TYPE_NAMES[name] for name in mismatch[1].split(" | ") if name in _TYPE_NAMES]
+        if wanted == ["text"] and mismatch[2] in ("int", "float", "bool"):
+            found = "a boolean" if mismatch[2] == "bool" else "a number"
+            return f"{quoted(value)} is {found}, not text; put quotes around the value"
+        return f"found {quoted(value)}; write {' or '.join(wanted)}"
+    if problem == "Expected `str` of length >= 1":
+        return "is empty; give it a value"
+    wish = problem.replace("Expected", "write").replace("`int`", "a whole number")
+    return f"found {quoted(value)}; {wish}"
+
+
+def _value_at(document: Any, path: str) -> Any:
+    for name, index in _STEP.findall(path):
+        try:
+            document = document[name or int(index)]
+        except (LookupError, TypeError):
+            return None
+    return document
+
+
+def _odd_entry(mapping: dict[str, Any], problem: str) -> tuple[str, Any]:
+    """msgspec does not say which entry of a mapping it refused."""
+    if _TOO_LONG.fullmatch(problem):
+        return max(mapping.items(), key=lambda entry: len(entry[0]) + len(str(entry[1])))
+    allowed = (str, int, float) if "float |" in problem or "| float" in problem else (str,)
+    odd = (entry for entry in mapping.items() if type(entry[1]) not in allowed)
+    return next(odd, ("…", mapping))

@@ -1,0 +1,222 @@
+"""Input events, and the one place that decides whether a record is one.
+
+A well-formed record takes a single typed decode. Anything else is read again as plain data, to
+make allowance for `null`, to ignore other kinds, or to say exactly what is wrong.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import msgspec
+
+from moorage.wire.diagnosis import diagnose
+from moorage.wire.errors import InvalidEvent
+from moorage.wire.fields import (
+    FEW,
+    MAX_EVENT_BYTES,
+    ShortName,
+    Size,
+    Time,
+    Wire,
+    check_choice,
+    field_error,
+    quoted,
+)
+from moorage.wire.objects import KINDS, AnyObject, Pod, identity
+
+UPSERTS = ("ADDED", "MODIFIED")
+FAILURES = ("BIND_FAILED", "PREEMPT_FAILED")
+WITHOUT_OBJECT = ("SYNC_BEGIN", "SYNC_END", "BOOKMARK")
+INPUT_TYPES = (*UPSERTS, "DELETED", *FAILURES, *WITHOUT_OBJECT)
+# Stand-ins, which give every input a place in the log. Neither is accepted as input.
+IGNORED, REJECTED = "IGNORED", "REJECTED"
+
+MAX_REASON_LENGTH = 1024
+_LABEL_MAPS = ("labels", "matchLabels", "nodeSelector")
+_KINDS_BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
+
+
+class Event(Wire):
+    type: ShortName = ""
+    time: Time | None = None
+    seq: Size = 0
+    reason: str = ""
+    kinds: Annotated[tuple[ShortName, ...], FEW] = ()
+    object: AnyObject | None = None
+
+    def __post_init__(self) -> None:
+        if self.time is not None and not 1970 <= self.time.year < 9000:
+            raise field_error(
+                "time", f"the year {self.time.year} is not from 1970 to 8999; mend it"
+            )
+
+
+_decode_event = msgspec.json.Decoder(Event, strict=False).decode
+_decode_object = msgspec.json.Decoder(AnyObject, strict=False).decode
+
+
+def parse_event(data: bytes | str | Mapping[str, Any] | None) -> Event | InvalidEvent:
+    """The event in a record, or the reason why there is none."""
+    try:
+        record = data if isinstance(data, bytes) else _as_json(data)
+        if len(record) > MAX_EVENT_BYTES:
+            raise InvalidEvent(f"the event is past the limit of {MAX_EVENT_BYTES} bytes; trim it")
+        return _parse_usual(record) or _parse_unusual(record)
+    except InvalidEvent as error:
+        return error
+    except RecursionError:
+        return InvalidEvent("the event is nested hundreds of levels deep; flatten it")
+
+
+def _as_json(data: object) -> bytes:
+    if data is None:
+        raise InvalidEvent("the record has no value; to delete an object, send a DELETED event")
+    if isinstance(data, bytearray | memoryview):
+        return bytes(data)
+    try:
+        return data.encode() if isinstance(data, str) else msgspec.json.encode(data)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InvalidEvent(f"the event cannot be written as JSON ({error}); mend it") from None
+
+
+def _parse_usual(record: bytes) -> Event | None:
+    if b"\\u0000" in record:
+        return None
+    try:
+        event = _decode_event(record)
+        if event.object is None and not event.type:
+            event.object = _decode_object(record)
+        return _finish(event)
+    except ValueError:  # includes msgspec's errors and bad UTF-8
+        return None
+
+
+def _finish(event: Event) -> Event:
+    """Check what depends on the event's type, and drop what that type does not need."""
+    subject = event.object
+    if event.type in WITHOUT_OBJECT:
+        for kind in event.kinds:
+            if kind not in KINDS and kind.lower() in _KINDS_BY_LOWER_CASE:
+                raise field_error("kinds", _misspelt(kind))
+        return Event(event.type, event.time, kinds=event.kinds)
+    if event.type not in UPSERTS:
+        event.type = event.type or "ADDED"
+        check_choice("type", event.type, INPUT_TYPES)
+    if subject is None:
+        raise field_error("object", f"is missing; {event.type} needs the object that it is about")
+    if subject.api_version != "v1" and _is_foreign(subject.kind, subject.api_version):
+        return Event(IGNORED, event.time, kinds=(subject.kind,))
+    subject.api_version = ""
+    if event.reason:
+        event.reason = event.reason[:MAX_REASON_LENGTH]
+    if event.type in UPSERTS:
+        return event
+    event.object = named = identity(subject)
+    if event.type in FAILURES:
+        if not isinstance(subject, Pod) or not isinstance(named, Pod):
+            raise field_error("kind", f"{event.type} is about a Pod; send the pod")
+        if event.type == "BIND_FAILED" and not subject.spec.node_name:
+            raise field_error("spec.nodeName", "is missing; name the node where the pod failed")
+        named.spec.node_name = subject.spec.node_name
+    return event
+
+
+def _is_foreign(kind: str, api_version: object) -> bool:
+    """Custom resources reuse names: Knative has a Service, and Longhorn a Node."""
+    group = str(api_version).rpartition("/")[0]
+    return "." in group and not group.endswith(".k8s.io") and kind != "PodGroup"
+
+
+def _parse_unusual(record: bytes) -> Event:
+    try:
+        document = without_nulls(msgspec.json.decode(record))
+    except UnicodeDecodeError:
+        raise InvalidEvent("the event is not UTF-8 text; encode it as UTF-8") from None
+    except msgspec.DecodeError as error:
+        raise InvalidEvent(f"{error}; send one JSON object") from None
+    if not isinstance(document, dict):
+        raise InvalidEvent(f"found {quoted(document)}; send one JSON object")
+    if "kind" in document and "object" not in document:
+        document = {"time": document.get("time"), "object": document}
+    try:
+        return _convert(document)
+    except msgspec.ValidationError as error:
+        problem = diagnose(error, document).removeprefix("object.")
+    except ValueError as error:
+        problem = str(error).lstrip(".")
+    raise InvalidEvent(problem, *_subject(document), document)
+
+
+def _convert(document: dict[str, Any]) -> Event:
+    event = msgspec.convert(document | {"object": None}, Event, strict=False)
+    subject = document.get("object")
+    if event.type in WITHOUT_OBJECT or (subject is None and event.type):
+        return _finish(event)
+    check_choice("type", event.type or "ADDED", INPUT_TYPES)
+    kind = subject.get("kind") if isinstance(subject, dict) else None
+    if not isinstance(subject, dict) or not isinstance(kind, str) or not kind:
+        raise field_error("kind", "is missing; give the object a kind, such as Pod or Node")
+    if kind not in KINDS and kind.lower() in _KINDS_BY_LOWER_CASE:
+        raise field_error("kind", _misspelt(kind))
+    if kind not in KINDS or _is_foreign(kind, subject.get("apiVersion")):
+        return Event(IGNORED, event.time, kinds=(kind[:128].replace("\0", ""),))
+    if event.type and event.type not in UPSERTS:
+        document = document | {"object": naming_fields(subject)}
+    event = _finish(msgspec.convert(document, Event, strict=False))
+    refuse_nul(msgspec.to_builtins(event))
+    return event
+
+
+def _misspelt(kind: str) -> str:
+    return f"{quoted(kind)} is not a kind; write {_KINDS_BY_LOWER_CASE[kind.lower()]}"
+
+
+def naming_fields(subject: dict[str, Any]) -> dict[str, Any]:
+    """What says which object is meant, and where it runs."""
+    return {
+        "kind": subject.get("kind"),
+        "metadata": only(subject.get("metadata"), "name", "namespace", "uid"),
+        "spec": only(subject.get("spec"), "nodeName"),
+    }
+
+
+def only(mapping: object, *keys: str) -> dict[str, Any]:
+    return (
+        {key: mapping[key] for key in keys if key in mapping} if isinstance(mapping, dict) else {}
+    )
+
+
+def without_nulls(value: Any, key: str = "") -> Any:
+    """As in Kubernetes, a null field is an absent one, and a null label is an empty one."""
+    if isinstance(value, list):
+        return [without_nulls(each) for each in value if each is not None]
+    if not isinstance(value, dict):
+        return value
+    if key in _LABEL_MAPS:
+        return {name: "" if each is None else each for name, each in value.items()}
+    return {name: without_nulls(each, name) for name, each in value.items() if each is not None}
+
+
+def refuse_nul(value: Any, path: str = "") -> None:
+    """Postgres cannot hold NUL in text or JSON, and the SQL tables need both."""
+    if isinstance(value, str) and "\0" in value:
+        place = path.lstrip(".").removeprefix("object.").replace("\0", "\\0")
+        raise field_error(place, "has a NUL character; remove it")
+    if isinstance(value, dict):
+        for key, each in value.items():
+            refuse_nul(key, f"{path}.{key}")
+            refuse_nul(each, f"{path}.{key}")
+    elif isinstance(value, list | tuple):
+        for index, each in enumerate(value):
+            refuse_nul(each, f"{path}[{index}]")
+
+
+def _subject(document: dict[str, Any]) -> tuple[str, str]:
+    """The kind and key of a refused object, as far as they can be told."""
+    subject = only(document.get("object"), "kind", "metadata")
+    kind, meta = subject.get("kind"), only(subject.get("metadata"), "name", "namespace")
+    kind = kind if isinstance(kind, str) else ""
+    if not isinstance(name := meta.get("name"), str) or not name:
+        return kind, ""
+    namespaced = kind in KINDS and KINDS[kind].namespaced
+    return kind, f"{meta.get('namespace') or 'default'}/{name}" if namespaced else name

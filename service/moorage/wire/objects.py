@@ -1,0 +1,259 @@
+"""The kinds of object that Moorage reads, with only the fields that scheduling needs."""
+
+import re
+from typing import Annotated, ClassVar, get_args
+
+from msgspec import Meta, field
+
+from moorage.wire.fields import (
+    FEW,
+    MANY,
+    Amounts,
+    Count,
+    Int32,
+    Labels,
+    Name,
+    ShortName,
+    Size,
+    Text,
+    Time,
+    Wire,
+    check_amounts,
+    check_choice,
+    field_error,
+    quoted,
+)
+from moorage.wire.pods import POLICIES, PodSpec, PodStatus
+from moorage.wire.rules import LabelSelector, Taint, check_literals
+from moorage.wire.volumes import ClaimSpec, CsiNodeSpec, StorageStatus, TopologyTerm, VolumeSpec
+
+GANG_LABEL = "scheduling.x-k8s.io/pod-group"
+_PERCENTAGE = re.compile(r"(100|[0-9]{1,2})%")
+
+
+class Annotations(Wire):
+    """The only annotations that are read, and so the only ones that are ever stored."""
+
+    preemption_policy: str = field(default="", name="moorage/preemption-policy")
+    storage_class: Name | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
+    bind_completed: Text | None = field(default=None, name="pv.kubernetes.io/bind-completed")
+    selected_node: Name = field(default="", name="volume.kubernetes.io/selected-node")
+
+    def __post_init__(self) -> None:
+        check_choice("moorage/preemption-policy", self.preemption_policy, POLICIES)
+
+
+class Owner(Wire):
+    kind: ShortName = ""
+    name: Name = ""
+    uid: ShortName = ""
+    controller: bool = False
+
+
+class Metadata(Wire):
+    name: Annotated[str, Meta(min_length=1, max_length=400)]
+    namespace: ShortName = ""
+    uid: ShortName = ""
+    labels: Labels = field(default_factory=dict)
+    annotations: Annotations | None = None
+    owner_references: Annotated[tuple[Owner, ...], FEW] = ()
+    deletion_timestamp: Time | None = None
+
+    def __post_init__(self) -> None:
+        if "/" in self.namespace:
+            raise field_error("namespace", f'{quoted(self.namespace)} has a "/"; remove it')
+
+
+class Object(Wire, tag_field="kind", tag=True, kw_only=True):
+    namespaced: ClassVar[bool] = True
+
+    metadata: Metadata
+    api_version: ShortName = ""
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__
+
+    @property
+    def key(self) -> str:
+        """`namespace/name`, or the bare name of an object that has no namespace."""
+        meta = self.metadata
+        return f"{meta.namespace or 'default'}/{meta.name}" if self.namespaced else meta.name
+
+
+class Pod(Object):
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus | None = None
+
+
+class NodeSpec(Wire):
+    unschedulable: bool = False
+    taints: Annotated[tuple[Taint, ...], FEW] = ()
+
+
+class Image(Wire):
+    names: Annotated[tuple[Text, ...], FEW] = ()
+    size_bytes: Size = 0
+
+
+class NodeStatus(Wire):
+    allocatable: Amounts = field(default_factory=dict)
+    capacity: Amounts = field(default_factory=dict)
+    images: Annotated[tuple[Image, ...], MANY] = ()
+
+    def __post_init__(self) -> None:
+        check_amounts("allocatable", self.allocatable)
+        check_amounts("capacity", self.capacity)
+
+
+class Node(Object):
+    namespaced: ClassVar[bool] = False
+
+    spec: NodeSpec = field(default_factory=NodeSpec)
+    status: NodeStatus = field(default_factory=NodeStatus)
+
+
+class Namespace(Object):
+    namespaced: ClassVar[bool] = False
+
+
+class PriorityClass(Object):
+    namespaced: ClassVar[bool] = False
+
+    value: Int32 = 0
+    global_default: bool = False
+    preemption_policy: str = ""
+
+    def __post_init__(self) -> None:
+        check_choice("preemptionPolicy", self.preemption_policy, POLICIES)
+
+
+class Overhead(Wire):
+    pod_fixed: Amounts = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_amounts("podFixed", self.pod_fixed)
+
+
+class RuntimeClass(Object):
+    namespaced: ClassVar[bool] = False
+
+    overhead: Overhead | None = None
+
+
+class BudgetSpec(Wire):
+    selector: LabelSelector | None = None
+    min_available: Count | ShortName | None = None
+    max_unavailable: Count | ShortName | None = None
+
+    def __post_init__(self) -> None:
+        bounds = {"minAvailable": self.min_available, "maxUnavailable": self.max_unavailable}
+        for name, value in bounds.items():
+            if isinstance(value, str) and not (_PERCENTAGE.fullmatch(value) or value.isdecimal()):
+                raise field_error(name, f'{quoted(value)} is no count; write 2 or "50%"')
+        if None not in bounds.values():
+            raise field_error("maxUnavailable", "minAvailable is set too; keep one of them")
+
+
+class BudgetStatus(Wire):
+    disruptions_allowed: Int32 | None = None
+    # These two only show that the status has changed, and so has counted the latest victims.
+    current_healthy: Int32 = 0
+    expected_pods: Int32 = 0
+    disrupted_pods: Annotated[dict[Name, Text], MANY] = field(default_factory=dict)
+
+
+class PodDisruptionBudget(Object):
+    spec: BudgetSpec = field(default_factory=BudgetSpec)
+    status: BudgetStatus = field(default_factory=BudgetStatus)
+
+
+class PersistentVolume(Object):
+    namespaced: ClassVar[bool] = False
+
+    spec: VolumeSpec = field(default_factory=VolumeSpec)
+    status: StorageStatus = field(default_factory=StorageStatus)
+
+
+class PersistentVolumeClaim(Object):
+    spec: ClaimSpec = field(default_factory=ClaimSpec)
+    status: StorageStatus = field(default_factory=StorageStatus)
+
+
+class StorageClass(Object):
+    namespaced: ClassVar[bool] = False
+
+    provisioner: Name = ""
+    volume_binding_mode: str = "Immediate"
+    allowed_topologies: Annotated[tuple[TopologyTerm, ...], FEW] = ()
+
+    def __post_init__(self) -> None:
+        modes = ("Immediate", "WaitForFirstConsumer")
+        check_choice("volumeBindingMode", self.volume_binding_mode, modes)
+
+
+class CSINode(Object):
+    namespaced: ClassVar[bool] = False
+
+    spec: CsiNodeSpec = field(default_factory=CsiNodeSpec)
+
+
+class PodGroupSpec(Wire):
+    min_member: Count = 0
+
+
+class PodGroup(Object):
+    spec: PodGroupSpec = field(default_factory=PodGroupSpec)
+
+
+class SelectsByLabels(Wire):
+    selector: Labels = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_literals("selector", self.selector)
+
+
+class SelectsByExpression(Wire):
+    selector: LabelSelector | None = None
+
+
+class Service(Object):
+    spec: SelectsByLabels = field(default_factory=SelectsByLabels)
+
+
+class ReplicationController(Object):
+    spec: SelectsByLabels = field(default_factory=SelectsByLabels)
+
+
+class ReplicaSet(Object):
+    spec: SelectsByExpression = field(default_factory=SelectsByExpression)
+
+
+class StatefulSet(Object):
+    spec: SelectsByExpression = field(default_factory=SelectsByExpression)
+
+
+AnyObject = (
+    Pod
+    | Node
+    | Namespace
+    | PriorityClass
+    | RuntimeClass
+    | PodDisruptionBudget
+    | PersistentVolume
+    | PersistentVolumeClaim
+    | StorageClass
+    | CSINode
+    | PodGroup
+    | Service
+    | ReplicationController
+    | ReplicaSet
+    | StatefulSet
+)
+KINDS: dict[str, type[AnyObject]] = {kind.__name__: kind for kind in get_args(AnyObject)}
+
+
+def identity(each: AnyObject) -> AnyObject:
+    """The object with nothing but what names it."""
+    meta = each.metadata
+    return type(each)(metadata=Metadata(meta.name, meta.namespace, meta.uid))
