@@ -1,0 +1,172 @@
+"""The right to append to a pool's log.
+
+The lease's time only decides when another process may take over. Safety comes from the epoch:
+taking the lease raises it, and every write is an UPDATE of the pool's row that names the epoch.
+"""
+
+import asyncio
+import contextlib
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Update,
+    delete,
+    insert,
+    literal_column,
+    select,
+    text,
+    update,
+)
+
+from moorage.log.database import Database
+from moorage.log.errors import DatabaseError, LostLease
+from moorage.log.rows import Row
+from moorage.log.schema import cycles, pools, snapshots
+from moorage.log.store import Log, Published
+
+LEASE_MS = 3000
+RENEW_EVERY_S = 0.5
+LONGEST_STALL_S = 120  # an event loop that is stuck for longer loses its lease
+
+# One statement, so that a leader paused in mid-commit holds no lock against its successor.
+_APPEND_TO_POSTGRES = text("""
+    WITH fence AS (
+        UPDATE pools SET head = :last
+        WHERE pool = :pool AND epoch = :mine AND holder = :holder AND head = :head
+        RETURNING pool
+    )
+    INSERT INTO cycles
+        (pool, cycle, time_us, position, seq, epoch, format, release, checksum, body)
+    SELECT * FROM fence, unnest(
+        CAST(:cycle AS bigint[]), CAST(:time_us AS bigint[]), CAST(:position AS bigint[]),
+        CAST(:seq AS bigint[]), CAST(:epoch AS bigint[]), CAST(:format AS integer[]),
+        CAST(:release AS text[]), CAST(:checksum AS bigint[]), CAST(:body AS bytea[])
+    )
+""")
+
+
+class Lease:
+    def __init__(self, log: Log, epoch: int, holder: str) -> None:
+        self.log = log
+        self.epoch = epoch
+        self.holder = holder
+
+    @classmethod
+    async def acquire(cls, log: Log) -> "Lease | None":
+        """None while another holds it. Read the log's tail only after this."""
+        now = _now_ms(log.database)
+        # A restored database repeats epochs, so the holder's name is unique too.
+        holder = f"{socket.gethostname()}:{os.getpid()}:{uuid.uuid4().hex[:8]}"
+        take = (
+            update(pools)
+            .where(pools.c.pool == log.pool, pools.c.log_id == log.id, pools.c.lease_until_ms < now)
+            .values(epoch=pools.c.epoch + 1, holder=holder, lease_until_ms=now + LEASE_MS)
+            .returning(pools.c.epoch)
+        )
+        async with log.database.connect() as connection:
+            epoch = await connection.scalar(take)
+        return None if epoch is None else cls(log, epoch, holder)
+
+    async def append(self, rows: Sequence[Row]) -> None:
+        """Commit all of the rows or none. After an error, only the log can say which."""
+        database = self.log.database
+        head, last = rows[0].cycle - 1, rows[-1].cycle
+        if database.is_postgres:
+            values: dict[str, Any] = {
+                name: [getattr(row, name) for row in rows] for name in Row.__struct_fields__
+            }
+            values.update(pool=self.log.pool, mine=self.epoch, holder=self.holder)
+            values.update(head=head, last=last)
+            async with database.connect() as connection:
+                self._check((await connection.execute(_APPEND_TO_POSTGRES, values)).rowcount)
+        else:
+            fence = self._fenced(head=last).where(pools.c.head == head)
+            async with database.transaction() as connection:
+                self._check((await connection.execute(fence)).rowcount)
+                await connection.execute(insert(cycles), self.log.values(rows))
+
+    async def note_published(self, published: Published) -> None:
+        await self._set(published_seq=published.seq, published_offset=published.offset)
+
+    async def discard_from(self, cycle: int) -> None:
+        """Cut off the log's end: the last resort after damage."""
+        async with self.log.database.transaction() as connection:
+            self._check((await connection.execute(self._fenced(head=cycle - 1))).rowcount)
+            for table in (cycles, snapshots):
+                mine = table.c.pool == self.log.pool
+                await connection.execute(delete(table).where(mine, table.c.cycle >= cycle))
+
+    async def renew(self) -> None:
+        await self._set(lease_until_ms=_now_ms(self.log.database) + LEASE_MS)
+
+    async def release(self) -> None:
+        with contextlib.suppress(DatabaseError, LostLease):  # then it runs out by itself
+            await self._set(holder="", lease_until_ms=0)
+
+    async def keep(self) -> None:
+        """Renew until cancelled; raises as soon as the lease is lost or in doubt.
+
+        A thread does the renewing. Otherwise a cycle that outlasts the lease would hand the same
+        work to a standby, which would lose the lease over it in turn.
+        """
+        if self.log.database.location is None:
+            await asyncio.Event().wait()  # nobody else can reach a log in memory
+        self._loop_seen = time.monotonic()
+        stop = threading.Event()
+        renewing = asyncio.ensure_future(asyncio.to_thread(asyncio.run, self._renew_until(stop)))
+        try:
+            while not renewing.done():
+                self._loop_seen = time.monotonic()
+                await asyncio.wait([renewing], timeout=1)
+            renewing.result()
+        finally:
+            stop.set()
+            renewing.cancel()
+
+    async def _renew_until(self, stop: threading.Event) -> None:
+        database = Database(self.log.database.location)  # connections belong to one event loop
+        twin = Lease(Log(database, self.log.pool, self.log.id), self.epoch, self.holder)
+        try:
+            while not stop.wait(RENEW_EVERY_S):
+                if time.monotonic() - self._loop_seen < LONGEST_STALL_S:
+                    await twin.renew()
+        finally:
+            await database.close()
+
+    async def _set(self, **values: Any) -> None:
+        async with self.log.database.connect() as connection:
+            self._check((await connection.execute(self._fenced(**values))).rowcount)
+
+    def _fenced(self, **values: Any) -> Update:
+        mine = (pools.c.epoch == self.epoch) & (pools.c.holder == self.holder)
+        return update(pools).where(pools.c.pool == self.log.pool, mine).values(**values)
+
+    def _check(self, rows_changed: int) -> None:
+        if not rows_changed:
+            raise LostLease(f"another process has taken over pool {self.log.pool}")
+
+
+async def holder_of(log: Log) -> str | None:
+    """Who leads the pool now, as host:pid:token."""
+    live = pools.c.lease_until_ms >= _now_ms(log.database)
+    async with log.database.connect() as connection:
+        holder: str | None = await connection.scalar(
+            select(pools.c.holder).where(pools.c.pool == log.pool, live)
+        )
+    return holder
+
+
+def _now_ms(database: Database) -> ColumnElement[int]:
+    if database.is_postgres:
+        now = "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint)"
+    else:
+        now = "CAST((julianday('now') - 2440587.5) * 86400000 AS integer)"
+    return literal_column(now, BigInteger)

@@ -1,0 +1,100 @@
+"""The stored form of a cycle: format 1 is zstd-compressed JSON under a CRC-32."""
+
+import zlib
+from datetime import UTC, datetime, timedelta
+from importlib.metadata import version
+
+import cramjam
+import msgspec
+
+from moorage.core.cycle import Cycle
+from moorage.log.errors import DamagedLog, NewerLog
+
+FORMAT = 1
+RELEASE = version("moorage")
+_ORIGIN = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Mark(msgspec.Struct, frozen=True, array_like=True):
+    """How far one partition was read, and its last record, by which to know the topic again."""
+
+    next_offset: int
+    last_offset: int = -1
+    last_digest: int = 0
+
+
+class Cursor(msgspec.Struct, frozen=True):
+    """How far the events topic was read."""
+
+    cluster: str
+    partitions: dict[int, Mark]
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """What a row's body holds."""
+
+    cycle: Cycle
+    cursor: Cursor | None = None
+
+
+class Row(msgspec.Struct, frozen=True):
+    """A row of `cycles`, less its pool. Cycles count from 1 without gaps."""
+
+    cycle: int
+    time_us: int
+    position: int
+    seq: int
+    epoch: int
+    format: int
+    release: str
+    checksum: int
+    body: bytes
+
+    @property
+    def time(self) -> datetime:
+        return _ORIGIN + timedelta(microseconds=self.time_us)
+
+    def verify(self) -> None:
+        # Every format keeps this checksum, so that damage is never taken for a newer release.
+        if self.checksum != _checksum(self):
+            raise DamagedLog(self.cycle, "does not match its checksum")
+
+    def decode(self) -> Entry:
+        self.verify()
+        try:
+            if self.format <= FORMAT:
+                return _decode(decompress(self.body))
+            detail = f"format {self.format}"
+        except msgspec.ValidationError as error:
+            detail = str(error)
+        raise NewerLog(
+            f"cycle {self.cycle} was written by Moorage {self.release}, and {RELEASE} cannot read "
+            f"it ({detail}); run {self.release} or a newer release"
+        )
+
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Entry).decode
+
+
+def encode_row(entry: Entry, *, cycle: int, position: int, seq: int, epoch: int) -> Row:
+    time_us = microseconds(entry.cycle.time)
+    row = Row(cycle, time_us, position, seq, epoch, FORMAT, RELEASE, 0, compress(_encode(entry)))
+    return msgspec.structs.replace(row, checksum=_checksum(row))
+
+
+def microseconds(time: datetime) -> int:
+    return (time - _ORIGIN) // timedelta(microseconds=1)
+
+
+def compress(data: bytes) -> bytes:
+    return bytes(cramjam.zstd.compress(data, level=1))
+
+
+def decompress(data: bytes) -> bytes:
+    return bytes(cramjam.zstd.decompress(data))
+
+
+def _checksum(row: Row) -> int:
+    columns = (row.cycle, row.time_us, row.position, row.seq, row.epoch, row.format, row.release)
+    return zlib.crc32(row.body, zlib.crc32(" ".join(map(str, columns)).encode()))
