@@ -90,10 +90,15 @@ class PodSpec(Wire):
     def __post_init__(self) -> None:
         if self.preemption_policy:
             check_choice("preemptionPolicy", self.preemption_policy, POLICIES)
+        # Protobuf's maps cannot tell empty from absent, so neither may mean more than the other.
         if self.overhead:
             check_amounts("overhead", self.overhead)
+        else:
+            self.overhead = None
         if self.node_selector:
             check_literals("nodeSelector", self.node_selector)
+        else:
+            self.node_selector = None
         if self.volumes:
             self.volumes = tuple(v for v in self.volumes if replace(v, name="") != _UNREAD_VOLUME)
             if len(self.volumes) > MAX_CLAIMS:
