@@ -12,7 +12,7 @@ import threading
 import time
 import uuid
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     BigInteger,
@@ -31,6 +31,7 @@ from moorage.log.errors import DatabaseError, LostLease
 from moorage.log.rows import Row
 from moorage.log.schema import cycles, pools, snapshots
 from moorage.log.store import Log, Published
+from moorage.wire.errors import MoorageError
 
 LEASE_MS = 3000
 RENEW_EVERY_S = 0.5
@@ -154,14 +155,23 @@ class Lease:
             raise LostLease(f"another process has taken over pool {self.log.pool}")
 
 
-async def holder_of(log: Log) -> str | None:
-    """Who leads the pool now, as host:pid:token."""
+class Status(NamedTuple):
+    head: int
+    leader: str | None  # host:pid:token
+
+
+async def status_of(log: Log) -> Status:
     live = pools.c.lease_until_ms >= _now_ms(log.database)
+    mine = (pools.c.pool == log.pool) & (pools.c.log_id == log.id)
     async with log.database.connect() as connection:
-        holder: str | None = await connection.scalar(
-            select(pools.c.holder).where(pools.c.pool == log.pool, live)
+        found = await connection.execute(select(pools.c.head, pools.c.holder, live).where(mine))
+        values = found.first()
+    if not values:
+        raise MoorageError(
+            f"{log.database.name} no longer holds this log of pool {log.pool}; "
+            "start again to open the one that is there now"
         )
-    return holder
+    return Status(values[0], values[1] if values[2] else None)
 
 
 def _now_ms(database: Database) -> ColumnElement[int]:

@@ -74,6 +74,7 @@ def work(cycle: Cycle) -> int:
 
 async def nearest_snapshot(log: Log, cycle: int) -> Replica:
     """The newest state at or before `cycle` that needs no folding; damaged ones are passed over."""
+    oldest = await log.oldest()  # first, since pruning saves its snapshot before it deletes
     at_most = cycle
     while snapshot := await log.snapshot(at_most):
         at_most = snapshot.cycle - 1
@@ -87,7 +88,6 @@ async def nearest_snapshot(log: Log, cycle: int) -> Replica:
             logger.warning("passing over the snapshot of cycle %d: %s", snapshot.cycle, error)
         else:
             return Replica(engine, row.cycle, row.checksum, row.decode().cursor)
-    oldest = await log.oldest()
     if oldest and oldest.cycle > cycle and oldest.cycle > 1:
         raise pruned(oldest)
     if oldest and oldest.cycle > 1:

@@ -1,0 +1,1 @@
+"""Kafka: connections and topics for every program, and the leader's source and publisher."""

@@ -1,0 +1,132 @@
+"""Publishing committed decisions exactly once.
+
+Starting a producer fences the pool's previous one and settles its open transaction. Only then is
+the topic read for the last `seq` in it, and publishing goes on from there. A publisher that has
+failed is never used again, so this is also the only way to recover.
+"""
+
+import contextlib
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.producer import sender
+from aiokafka.producer.message_accumulator import BatchBuilder
+
+from moorage.kafka.brokers import Brokers, KafkaUnavailable
+from moorage.kafka.records import MAX_RECORD_BYTES, encode, key_of, truncated
+from moorage.kafka.topics import (
+    DECISIONS_PARTITION,
+    LOG_ID_HEADER,
+    TRUNCATED_HEADER,
+    decisions_topic,
+)
+from moorage.wire.decisions import Decision
+
+# Back-to-back transactions meet CONCURRENT_TRANSACTIONS, on which aiokafka sleeps this long.
+# Its own 20 ms would take much of the latency budget, and no option sets it.
+sender.BACKOFF_OVERRIDE = 0.002
+
+RECORDS_PER_PRODUCER = 2**30  # aiokafka's sequence numbers wrap wrongly at 2**31
+TRANSACTION_TIMEOUT_MS = 20_000
+
+
+class Survey(NamedTuple):
+    """What the decisions topic holds from some offset on."""
+
+    end: int
+    last_seq: int  # of this log; 0 if there is none
+    other_log: str  # the id of another log whose decisions are there
+
+
+class _Numbered(msgspec.Struct):
+    seq: int
+
+
+class Publisher:
+    def __init__(
+        self, brokers: Brokers, producer: AIOKafkaProducer, pool: str, log_id: str
+    ) -> None:
+        self._brokers = brokers
+        self._producer = producer
+        self._partition = TopicPartition(decisions_topic(pool), DECISIONS_PARTITION)
+        self._log_id = log_id.encode()
+        self._records_sent = 0
+        self.seq = 0  # the last decision in the topic
+        self.offset = 0  # any later one will lie here or after
+
+    async def survey(self, start: int) -> Survey:
+        # A read_committed end could be held back by somebody else's open transaction.
+        async with (
+            self._brokers.consumer(isolation_level="read_uncommitted") as probe,
+            self._brokers.deadline("read from"),
+        ):
+            first = (await probe.beginning_offsets([self._partition]))[self._partition]
+            end = (await probe.end_offsets([self._partition]))[self._partition]
+        start = first if start > end else max(start, first)
+        if start == end:
+            return Survey(end, 0, "")
+        async with self._brokers.consumer(fetch_max_wait_ms=10) as consumer:
+            consumer.assign([self._partition])
+            consumer.seek(self._partition, start)
+            return await self._scan(consumer, start, end)
+
+    async def _scan(self, consumer: AIOKafkaConsumer, position: int, end: int) -> Survey:
+        last, other_log = None, b""
+        while position < end:
+            async with self._brokers.deadline("read from"):
+                stuck_at = position
+                while position == stuck_at:
+                    found = await consumer.getmany(timeout_ms=10)
+                    position = await consumer.position(self._partition)
+            for record in found.get(self._partition, ()):
+                log_id = dict(record.headers).get(LOG_ID_HEADER)
+                if log_id == self._log_id:
+                    last = record
+                elif log_id:
+                    other_log = log_id
+        last_seq = msgspec.json.decode(last.value, type=_Numbered).seq if last else 0
+        return Survey(end, last_seq, other_log.decode(errors="replace"))
+
+    async def publish(self, decisions: Sequence[Decision]) -> None:
+        """One transaction for those that are not in the topic yet."""
+        decisions = [decision for decision in decisions if decision.seq > self.seq]
+        if not decisions:
+            return
+        if self._records_sent > RECORDS_PER_PRODUCER:
+            raise KafkaUnavailable("the producer has used up its sequence numbers")
+        topic, partition = self._partition
+        offset = self.offset
+        async with self._brokers.deadline("publish to"):
+            await self._producer.begin_transaction()
+            # aiokafka would commit a transaction in which a batch failed, so each is awaited.
+            for batch in self._batches(decisions):
+                stored = await (await self._producer.send_batch(batch, topic, partition=partition))
+                if 0 <= stored.offset < offset:
+                    raise KafkaUnavailable(f"{topic} has become shorter")
+                offset = max(offset, stored.offset + batch.record_count())
+            await self._producer.commit_transaction()
+        self._records_sent += len(decisions)
+        self.seq, self.offset = decisions[-1].seq, offset
+
+    def _batches(self, decisions: Iterable[Decision]) -> Iterator[BatchBuilder]:
+        usual_headers = [(LOG_ID_HEADER, self._log_id)]
+        batch = self._producer.create_batch()
+        for decision in decisions:
+            key, value, headers = key_of(decision), encode(decision), usual_headers
+            if len(value) > MAX_RECORD_BYTES:
+                value, headers = truncated(decision), [*headers, (TRUNCATED_HEADER, b"true")]
+            # An empty batch takes a record of any size.
+            while batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+                yield batch
+                batch = self._producer.create_batch()
+        yield batch
+
+
+@contextlib.asynccontextmanager
+async def open_publisher(brokers: Brokers, pool: str, log_id: str) -> AsyncIterator[Publisher]:
+    async with brokers.producer(
+        transactional_id=f"moorage.{pool}", transaction_timeout_ms=TRANSACTION_TIMEOUT_MS
+    ) as producer:
+        yield Publisher(brokers, producer, pool, log_id)

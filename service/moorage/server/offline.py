@@ -1,0 +1,116 @@
+"""The loop without Kafka: time comes from the events, and we play the orchestrator."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+from datetime import datetime
+
+from moorage.core.cycle import Cycle
+from moorage.core.engine import Engine
+from moorage.log.inputs import Input
+from moorage.log.lease import LEASE_MS, Lease, status_of
+from moorage.log.replica import load
+from moorage.log.snapshots import Snapshot
+from moorage.log.store import Log, open_log
+from moorage.server.loop import Batch, Loop, Sink, snapshot_is_due
+from moorage.server.race import race
+from moorage.wire.config import Config
+from moorage.wire.decisions import Preempt, Victim
+from moorage.wire.errors import MoorageError
+from moorage.wire.events import Event, parse_event
+
+INPUTS_PER_ROW = 2000
+
+
+class TimedSource:
+    """Ends a cycle when `time` moves on, or the input ends or goes quiet."""
+
+    def __init__(self, chunks: AsyncIterator[Sequence[Input]], now: datetime, evict: bool) -> None:
+        self._chunks = chunks
+        self._now = now
+        self._evict = evict
+        self._unread: deque[Input] = deque()
+        self._undecided = False  # the last batch was partial
+
+    async def read(self, previous: Cycle | None, deadline: datetime | None) -> Batch | None:
+        if previous and not self._undecided:
+            evictions = _evictions(previous) if self._evict else []
+            if evictions or previous.full:
+                return Batch(self._now, evictions)
+        inputs: list[Input] = []
+        while len(inputs) < INPUTS_PER_ROW:
+            has_work = bool(inputs) or self._undecided
+            if self._unread:
+                parsed, _ = self._unread[0]
+                if isinstance(parsed, Event) and parsed.time and parsed.time > self._now:
+                    if has_work:
+                        break
+                    self._now = parsed.time
+                inputs.append(self._unread.popleft())
+            elif chunk := await anext(self._chunks, None):
+                self._unread.extend(chunk)
+            elif has_work:
+                break
+            elif chunk is None:
+                return None
+        self._undecided = len(inputs) == INPUTS_PER_ROW
+        return Batch(self._now, inputs, partial=self._undecided)
+
+
+def _evictions(cycle: Cycle) -> list[Input]:
+    return [
+        (parse_event(_deletion(victim)), f"eviction for decision {decision.seq}")
+        for decision in cycle.decisions
+        if isinstance(decision, Preempt)
+        for victim in decision.victims
+    ]
+
+
+def _deletion(victim: Victim) -> dict[str, object]:
+    namespace, _, name = victim.pod.partition("/")
+    metadata = {"namespace": namespace, "name": name, "uid": victim.uid}
+    return {"type": "DELETED", "object": {"kind": "Pod", "metadata": metadata}}
+
+
+async def run_offline(
+    chunks: AsyncIterator[Sequence[Input]],
+    sink: Sink,
+    *,
+    db: str | None,
+    pool: str,
+    config: Config | None = None,
+    evict: bool = True,
+) -> Engine:
+    """Schedule the inputs into a new or existing log, and return the state at their end.
+
+    An empty chunk says that the input has gone quiet. Without `config`, the log's own stays.
+    """
+    async with open_log(db, pool, "create") as log:
+        lease = await _acquire(log)
+
+        async def schedule() -> Engine:
+            replica = await load(log)
+            source = TimedSource(chunks, replica.engine.time, evict)
+            await Loop(lease, replica, source, sink, config).run()
+            if snapshot_is_due(replica, lease):
+                await log.save_snapshot(Snapshot.of(replica.cycle, replica.engine))
+            return replica.engine
+
+        try:
+            return await race(schedule(), lease.keep())
+        finally:
+            await lease.release()
+
+
+async def _acquire(log: Log) -> Lease:
+    """Waits just long enough for the lease of a process that died."""
+    give_up = time.monotonic() + LEASE_MS / 1000 + 0.5
+    while not (lease := await Lease.acquire(log)):
+        if time.monotonic() > give_up and (leader := (await status_of(log)).leader):
+            raise MoorageError(
+                f"pool {log.pool} in {log.database.name} is being scheduled by {leader}; stop "
+                "that process, give it the events with `moorage send`, or use another --pool"
+            )
+        await asyncio.sleep(0.1)
+    return lease
