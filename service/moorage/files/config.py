@@ -1,20 +1,23 @@
-"""Reading a configuration file."""
+"""Reading a configuration file, which is written as input files are."""
 
 from pathlib import Path
 
-import yaml
-
+from moorage.files.documents import UNDECODABLE, Unreadable
+from moorage.files.reader import read_file
 from moorage.wire.config import Config, parse_config
 from moorage.wire.errors import InvalidConfig
 
 
 def load_config(path: Path | None) -> Config:
-    """The configuration in a YAML or JSON file, or the default one. Errors name the file."""
-    if path is None:
-        return parse_config(None)
-    try:
-        return parse_config(yaml.safe_load(path.read_text(encoding="utf-8-sig")))
-    except OSError as error:
-        raise InvalidConfig(f"{path}: {error.strerror}") from None
-    except (InvalidConfig, UnicodeDecodeError, yaml.YAMLError) as error:
-        raise InvalidConfig(f"{path}: {error}") from None
+    """The configuration in a YAML or JSON file, or the default one. Errors name the place."""
+    config = None
+    for document in read_file(str(path)) if path else ():
+        if isinstance(document, Unreadable):
+            raise InvalidConfig(f"{path}:{document.line}: {document.message}")
+        if config is not None:
+            raise InvalidConfig(f"{path}:{document.line}: a second document; keep only one")
+        try:
+            config = parse_config(document.data())
+        except UNDECODABLE as error:  # includes InvalidConfig
+            raise InvalidConfig(f"{path}:{document.line_of(str(error))}: {error}") from None
+    return config or parse_config(None)

@@ -1,0 +1,253 @@
+"""From files to parsed events, each with its `file:line`. Workload manifests become pods here."""
+
+import difflib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from moorage.files.documents import (
+    UNDECODABLE,
+    Document,
+    Unreadable,
+    item_kind,
+    object_of,
+    with_kind,
+)
+from moorage.files.manifests import SUFFIXES, key_of, read_manifest
+from moorage.files.reader import STANDARD_INPUT, list_files, read_file
+from moorage.files.spelling import likely_slips, misspellings
+from moorage.files.workloads import Change, Controllers, Workload
+from moorage.wire.errors import InvalidEvent
+from moorage.wire.events import IGNORED, UPSERTS, Event, only, parse_event
+from moorage.wire.fields import quoted
+from moorage.wire.objects import KINDS, Node, PersistentVolumeClaim, Pod, StorageClass
+
+MAX_WARNINGS = 100
+_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+_KNOWN_KINDS = {kind.lower(): kind for kind in (*KINDS, *SUFFIXES, "List")}
+
+
+class Input(NamedTuple):
+    parsed: Event | InvalidEvent
+    source: str
+
+
+def read_inputs(paths: Sequence[str], warn: Callable[[str], None]) -> Iterator[Input]:
+    return Inputs(paths, warn).read()
+
+
+class Inputs:
+    def __init__(self, paths: Sequence[str], warn: Callable[[str], None]) -> None:
+        self._files = list_files(paths)
+        self._warn = warn
+        self._warned: set[str] = set()
+        self._controllers = Controllers()
+        self._held: list[Workload] = []
+        self._name = ""
+        self.ignored: Counter[str] = Counter()  # by kind
+        self.saw_nodes = False
+        self.saw_pods = False
+
+    def assume(self, nodes: Iterable[Node]) -> None:
+        """Nodes that the cluster has already, for DaemonSets."""
+        self._controllers.nodes |= {node.metadata.name: node for node in nodes}
+
+    def read(self, on_quiet: Callable[[], None] = lambda: None) -> Iterator[Input]:
+        """`on_quiet` is called while a pipe has nothing, and should take what `release` has."""
+        for path in self._files:
+            self._name = "stdin" if path == STANDARD_INPUT else _printable(path)
+            for document in read_file(path, on_quiet):
+                yield from self._inputs(document)
+        yield from self.release()
+        for workload in self._controllers.idle_daemon_sets():
+            self._warn(
+                f"{workload.source}: DaemonSet {workload.manifest.key} has no pods, "
+                "as no node of the input suits it; list the nodes beside it"
+            )
+
+    def release(self) -> Iterator[Input]:
+        """The pods of manifests that were waiting for the nodes."""
+        held, self._held = self._held, []
+        for workload in held:
+            yield from self._made(self._controllers.put(workload), None, workload.source)
+
+    def _inputs(self, document: Document | Unreadable) -> Iterator[Input]:
+        if isinstance(document, Unreadable):
+            yield Input(InvalidEvent(document.message), f"{self._name}:{document.line}")
+            return
+        try:
+            if not isinstance(document.content, bytes | dict):
+                found = quoted(document.content)
+                raise InvalidEvent(f"found {found}; write an object with a kind, in JSON or YAML")
+            parsed = parse_event(document.content)
+            if document.kind in ("Pod", "Node", ""):
+                yield from self._event(parsed, document)
+            else:
+                yield from self._other(parsed, document)
+        except InvalidEvent as error:
+            yield Input(error, self._source(document, error.message))
+
+    def _event(self, event: Event | InvalidEvent, document: Document) -> Iterator[Input]:
+        if isinstance(event, InvalidEvent):
+            raise event
+        if self._held and (event.time or event.type not in (*UPSERTS, IGNORED)):
+            yield from self.release()
+        source = f"{self._name}:{document.line}"
+        subject, exists = event.object, event.type in UPSERTS
+        if event.type == IGNORED:
+            self._ignore(document)
+        elif exists and isinstance(subject, Pod | Node) and not subject.metadata.uid:
+            self._check(document, f"{subject.kind} {subject.key}", subject, "")
+        yield Input(event, source)
+        if isinstance(subject, Pod):
+            self.saw_pods = True
+        elif isinstance(subject, Node):
+            self.saw_nodes = True
+            for change, origin in self._controllers.node_changed(subject, exists=exists):
+                yield from self._made([change], event.time, origin)
+        elif isinstance(subject, PersistentVolumeClaim):
+            self._controllers.claim_changed(subject, exists=exists)
+        elif exists and isinstance(subject, StorageClass) and _is_default_class(document):
+            yield from self._made(
+                self._controllers.set_default_class(subject.key), event.time, source
+            )
+
+    def _other(self, event: Event | InvalidEvent, document: Document) -> Iterator[Input]:
+        try:
+            data = document.data()
+        except UNDECODABLE:
+            data = {}
+        subject, kind = object_of(data), document.kind
+        group = str(subject.get("apiVersion")).rpartition("/")[0]
+        if not subject or (kind in SUFFIXES and "." in group):  # such as Volcano's Job
+            yield from self._event(event, document)
+        elif kind not in KINDS and (meant := _KNOWN_KINDS.get(kind.lower(), kind)) != kind:
+            raise InvalidEvent(f"kind: {quoted(kind)} is not a kind; write {meant}", kind)
+        elif item_kind(kind) in ("", *KINDS, *SUFFIXES):
+            yield from self._list(subject, document)
+        elif kind in SUFFIXES and data.get("type") == "DELETED":
+            yield from self._deletion(event, subject, document)
+        elif _is_manifest(kind, subject):
+            # The event without its object: a type or a time may be at fault too.
+            shell = {"object": {"kind": "Namespace", "metadata": {"name": "-"}}}
+            envelope = parse_event(only(data, "time", *["type"] * (subject is not data)) | shell)
+            if isinstance(envelope, InvalidEvent):
+                raise InvalidEvent(envelope.message, kind, key_of(subject))
+            yield from self._manifest(envelope, subject, document)
+        else:
+            if kind in SUFFIXES and not _is_live(subject) and only(subject.get("spec"), "replicas"):
+                problem = "spec.template: is missing, so there are no pods; add it"
+                self._warn_once(document, f"{kind} {key_of(subject)}", problem)
+            yield from self._event(event, document)
+
+    def _list(self, subject: dict[str, Any], document: Document) -> Iterator[Input]:
+        """A list that was not streamed: an empty one, or one inside another."""
+        items = subject.get("items", "") or []
+        if "items" not in subject or not isinstance(items, list):
+            raise InvalidEvent(
+                "items: is missing or no list; list the objects there", document.kind
+            )
+        for item in items:
+            each = Document.of(document.line, item)
+            yield from self._inputs(with_kind(each, item_kind(document.kind)))
+
+    def _deletion(
+        self, event: Event | InvalidEvent, subject: dict[str, Any], document: Document
+    ) -> Iterator[Input]:
+        if isinstance(event, InvalidEvent):
+            raise event
+        yield from self.release()
+        source = f"{self._name}:{document.line}"
+        changes = self._controllers.delete(document.kind, key_of(subject))
+        yield from self._made(changes, event.time, source)
+        yield Input(event, source)
+
+    def _manifest(
+        self, event: Event, subject: dict[str, Any], document: Document
+    ) -> Iterator[Input]:
+        kind, source = document.kind, f"{self._name}:{document.line}"
+        manifest, sample = read_manifest(kind, subject)
+        self.saw_pods = True
+        self._check(document, f"{kind} {manifest.key}", sample, "spec.template.")
+        workload = Workload(manifest, sample, source)
+        # A DaemonSet that comes before the nodes must not lose its place to the manifests after it.
+        if not event.time and (self._held or (kind == "DaemonSet" and not self._controllers.nodes)):
+            self._held.append(workload)
+        else:
+            yield from self.release()
+            yield from self._made(self._controllers.put(workload), event.time, source)
+
+    def _made(
+        self, changes: Iterable[Change], time: datetime | None, source: str
+    ) -> Iterator[Input]:
+        for event_type, made in changes:
+            yield Input(parse_event({"type": event_type, "time": time, "object": made}), source)
+
+    def _check(self, document: Document, name: str, subject: Pod | Node, prefix: str) -> None:
+        if len(self._warned) >= MAX_WARNINGS:
+            return
+        try:
+            problems = list(misspellings(document))
+        except UNDECODABLE:  # in a field that nobody reads
+            problems = []
+        if isinstance(subject, Pod):
+            problems += [prefix + each for each in likely_slips(subject)]
+        elif not (subject.status.allocatable or subject.status.capacity):
+            problems.append("status.allocatable: is missing, so the node has no room; add it")
+        for problem in problems:
+            self._warn_once(document, name, problem)
+
+    def _ignore(self, document: Document) -> None:
+        kind = document.kind[:128]
+        if kind not in self.ignored and len(self.ignored) >= MAX_WARNINGS:
+            kind = "other"
+        self.ignored[kind] += 1
+        if kind == "CronJob":
+            self._warn_once(
+                document, kind, "kind: has no pods until it runs; list a Job to try them"
+            )
+        elif kind.lower() not in _KNOWN_KINDS and (meant := _nearest_kind(kind)):
+            self._warn_once(document, kind, f"kind: is not read; did you mean {meant}?")
+
+    def _warn_once(self, document: Document, name: str, problem: str) -> None:
+        if problem not in self._warned and len(self._warned) < MAX_WARNINGS:
+            self._warned.add(problem)
+            self._warn(f"{self._source(document, problem)}: {name}: {problem}")
+            if len(self._warned) == MAX_WARNINGS:
+                self._warn(f"that was warning {MAX_WARNINGS}; no more are shown")
+
+    def _source(self, document: Document, message: str) -> str:
+        return f"{self._name}:{document.line_of(message)}"
+
+
+def _is_live(subject: dict[str, Any]) -> bool:
+    """A live workload's pods are listed beside it."""
+    return bool(only(subject.get("metadata"), "uid").get("uid"))
+
+
+def _is_manifest(kind: str, subject: dict[str, Any]) -> bool:
+    if kind not in SUFFIXES or _is_live(subject):
+        return False
+    # A ReplicaSet may be there only to lend its selector to default spreading.
+    return kind not in KINDS or bool(only(subject.get("spec"), "template"))
+
+
+def _is_default_class(document: Document) -> bool:
+    try:
+        annotations = object_of(document.data())["metadata"].get("annotations")
+    except UNDECODABLE:
+        return False
+    return only(annotations, _DEFAULT_CLASS).get(_DEFAULT_CLASS) in ("true", True)
+
+
+@lru_cache(maxsize=MAX_WARNINGS)
+def _nearest_kind(kind: str) -> str | None:
+    close = difflib.get_close_matches(kind.lower(), _KNOWN_KINDS, n=1, cutoff=0.85)
+    return _KNOWN_KINDS[close[0]] if close else None
+
+
+def _printable(path: str) -> str:
+    """A file's name need not be UTF-8, but what is logged must."""
+    return path.encode(errors="backslashreplace").decode()

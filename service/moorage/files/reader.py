@@ -1,0 +1,87 @@
+"""From paths to documents. Each value's own first characters say whether it is JSON or YAML."""
+
+import os
+import select
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from moorage.files.documents import Document, Unreadable
+from moorage.files.json_values import read_json, starts_json
+from moorage.files.text import NOT_UTF8, Text
+from moorage.files.yaml_documents import DOCUMENT_MARKER, read_yaml
+from moorage.wire.errors import MoorageError
+
+STANDARD_INPUT = "-"
+QUIET_SECONDS = 0.5
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+_CHUNK_BYTES = 1 << 16
+
+
+def list_files(paths: Sequence[str]) -> list[str]:
+    """The paths with folders replaced by their files, so that a wrong one fails before any work."""
+    files = []
+    for path in paths:
+        if path != STANDARD_INPUT and os.path.isdir(path):
+            if not (found := list(_files_in(path))):
+                raise MoorageError(f"{path}: no {', '.join(_SUFFIXES)} files in this folder")
+            files += found
+        else:
+            files.append(path)
+    for path in files:
+        if path != STANDARD_INPUT and not os.access(path, os.R_OK):
+            reason = "permission denied" if os.path.exists(path) else "no such file or folder"
+            raise MoorageError(f"{path}: {reason}")
+    return files
+
+
+def _files_in(top: str) -> Iterator[str]:
+    def fail(error: OSError) -> None:
+        raise MoorageError(f"{error.filename}: {error.strerror}")
+
+    for folder, folders, names in os.walk(top, onerror=fail):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if not name.startswith(".") and Path(name).suffix.lower() in _SUFFIXES:
+                yield os.path.join(folder, name)
+
+
+def read_file(
+    path: str, on_quiet: Callable[[], None] = lambda: None
+) -> Iterator[Document | Unreadable]:
+    """The documents of a file. `on_quiet` is called when a pipe has had nothing for a while."""
+
+    def read() -> bytes:
+        if os.name == "posix" and not select.select([file], [], [], QUIET_SECONDS)[0]:
+            on_quiet()
+            select.select([file], [], [])
+        return os.read(file.fileno(), _CHUNK_BYTES)
+
+    is_named = path != STANDARD_INPUT
+    try:
+        with open(path if is_named else sys.stdin.fileno(), "rb", 0, closefd=is_named) as file:
+            yield from read_documents(read)
+    except OSError as error:
+        raise MoorageError(f"{path}: {error.strerror}") from None
+
+
+def read_documents(read: Callable[[], bytes]) -> Iterator[Document | Unreadable]:
+    """The documents in the chunks that `read` returns, until it returns none."""
+    text = Text(read)
+    text.skip_blanks()
+    if "\0" in text.window[:8]:  # a line at a time, this would be one error for each
+        yield Unreadable(
+            1, f"{NOT_UTF8} (it may be UTF-16, as PowerShell's > writes, or compressed)"
+        )
+        return
+    while mark := text.skip_blanks():
+        if mark == ",":
+            text.advance(text.at + 1)
+        elif mark == "#" or (mark == "%" and text.peek_line().startswith(("%YAML", "%TAG"))):
+            text.skip_line()
+        elif mark in "-." and DOCUMENT_MARKER.match(text.peek_line()):
+            text.advance(text.at + len("---"))
+        elif starts_json(text):
+            yield from read_json(text)
+        else:
+            yield from read_yaml(text)

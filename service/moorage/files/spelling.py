@@ -1,0 +1,167 @@
+"""Warnings for hand-written objects: a field that Moorage skips may be meant to count."""
+
+import difflib
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from moorage.files.documents import Document, object_of
+from moorage.wire.events import Event
+from moorage.wire.fields import quoted
+from moorage.wire.objects import Annotations, Node, Pod
+from moorage.wire.pods import PodSpec
+
+# A field's own fields, or None where anything goes.
+Shape = dict[str, "Shape | None"]
+
+# What Kubernetes has beside the fields that Moorage reads. The inside of any other struct, such as
+# a volume's source, is not checked.
+_UNREAD = {
+    "Pod": "kind time",
+    "Node": "kind time",
+    "Metadata": """creationTimestamp deletionGracePeriodSeconds finalizers generateName generation
+        managedFields resourceVersion selfLink""",
+    "PodSpec": """activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy
+        enableServiceLinks ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname
+        hostnameOverride imagePullSecrets os readinessGates restartPolicy securityContext
+        serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
+        terminationGracePeriodSeconds""",
+    "Container": """args command env envFrom imagePullPolicy lifecycle livenessProbe name
+        readinessProbe resizePolicy restartPolicyRules securityContext startupProbe stdin stdinOnce
+        terminationMessagePath terminationMessagePolicy tty volumeDevices volumeMounts
+        workingDir""",
+    "Volume": """azureFile cephfs configMap csi downwardAPI emptyDir fc flexVolume flocker gitRepo
+        glusterfs hostPath image nfs photonPersistentDisk projected quobyte scaleIO secret storageos
+        vsphereVolume""",
+    "Resources": "claims",
+    "Port": "name",
+    "Toleration": "tolerationSeconds",
+    "NodeSpec": "configSource externalID podCIDR podCIDRs providerID",
+    "NodeStatus": """addresses conditions config daemonEndpoints features nodeInfo phase
+        runtimeHandlers volumesAttached volumesInUse""",
+    "Taint": "timeAdded",
+    **dict.fromkeys(("Affinity", "NodeAffinity", "NodeSelector", "NodeSelectorTerm"), ""),
+    **dict.fromkeys(("PreferredNodes", "PodAffinity", "PodAffinityTerm", "PreferredPods"), ""),
+    **dict.fromkeys(("LabelSelector", "Requirement", "SpreadConstraint"), ""),
+}
+_WORKLOAD_SPEC = """activeDeadlineSeconds backoffLimit backoffLimitPerIndex completionMode
+    completions managedBy manualSelector maxFailedIndexes minReadySeconds ordinals parallelism
+    paused persistentVolumeClaimRetentionPolicy podFailurePolicy podManagementPolicy
+    podReplacementPolicy progressDeadlineSeconds replicas revisionHistoryLimit selector serviceName
+    strategy successPolicy suspend ttlSecondsAfterFinished updateStrategy volumeClaimTemplates"""
+_POLICY = next(each.encode_name for each in msgspec.structs.fields(Annotations))
+
+
+def misspellings(document: Document) -> Iterator[str]:
+    """`path: problem; remedy` for each field of a pod, node or workload that does not belong."""
+    if isinstance(document.content, bytes) and _is_well_spelt(document.content, document.kind):
+        return
+    data, shape = document.data(), _shape_of_kind(document.kind)
+    subject = object_of(data)
+    if subject is not data:
+        yield from _strangers(data, _envelope(None), "", {})
+    yield from _strangers(subject, shape, "", shape)
+
+
+def likely_slips(pod: Pod) -> Iterator[str]:
+    """Values that are valid and hardly ever meant."""
+    if _POLICY in pod.metadata.labels:
+        yield f"metadata.labels.{_POLICY}: is ignored as a label; move it to metadata.annotations"
+    for path, amounts in _amounts(pod.spec):
+        memory = amounts.get("memory")
+        if isinstance(memory, str) and memory.endswith("m"):
+            yield f"{path}.memory: {quoted(memory)} is thousandths of a byte; write {memory[:-1]}Mi"
+
+
+def _amounts(spec: PodSpec) -> Iterator[tuple[str, dict[str, Any]]]:
+    holders = [("spec", spec.resources)]
+    for name, each in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+        holders += [(f"spec.{name}[{index}]", one.resources) for index, one in enumerate(each)]
+    for path, resources in holders:
+        if resources:
+            yield f"{path}.resources.requests", resources.requests
+            yield f"{path}.resources.limits", resources.limits
+
+
+def _strangers(value: Any, shape: Shape | None, path: str, root: Shape) -> Iterator[str]:
+    if shape is None:
+        return
+    if isinstance(value, list):
+        for index, each in enumerate(value):
+            yield from _strangers(each, shape, f"{path}[{index}]", root)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            place = f"{path}.{key}".removeprefix(".")
+            if key in shape:
+                yield from _strangers(each, shape[key], place, root)
+            elif not key.startswith(("x-", ".")):  # the custom for keys that only hold anchors
+                yield f"{place}: is ignored, as no such field is known; {_remedy(key, shape, root)}"
+
+
+def _remedy(key: str, shape: Shape, root: Shape) -> str:
+    by_lower_case = {name.lower(): name for name in shape}
+    close = difflib.get_close_matches(key.lower()[:100], by_lower_case, n=1, cutoff=0.75)
+    homes = sorted(_homes(key, root, ""), key=lambda home: home.count("."))
+    if key in ("cpu", "memory"):
+        return "amounts go under a pod's resources.requests or a node's status.allocatable"
+    if homes:
+        return f"move it under {' or '.join(homes[:2])}"
+    return f"did you mean {by_lower_case[close[0]]}?" if close else "check its spelling and place"
+
+
+def _homes(key: str, shape: Shape, path: str) -> Iterator[str]:
+    if key in shape:
+        yield path or "the top level"
+    for name, inner in shape.items():
+        if inner:
+            yield from _homes(key, inner, f"{path}.{name}".removeprefix("."))
+
+
+@cache
+def _shape_of_kind(kind: str) -> Shape:
+    shape = _shape(inspect.type_info(Node if kind == "Node" else Pod)) or {}
+    if kind in ("Pod", "Node"):
+        return shape
+    template: Shape = {"metadata": shape["metadata"], "spec": shape["spec"]}
+    spec: Shape = {**dict.fromkeys(_WORKLOAD_SPEC.split()), "template": template}
+    return shape | {"spec": spec}
+
+
+def _envelope(subject: Shape | None) -> Shape:
+    return {each.encode_name: None for each in msgspec.structs.fields(Event)} | {"object": subject}
+
+
+def _shape(info: inspect.Type) -> Shape | None:
+    match info:
+        case inspect.UnionType(types=(inner, *_)) | inspect.VarTupleType(item_type=inner):
+            return _shape(inner)
+        case inspect.StructType(cls=cls, fields=fields) if cls.__name__ in _UNREAD:
+            read = {each.encode_name: _shape(each.type) for each in fields}
+            return read | dict.fromkeys(_UNREAD[cls.__name__].split())
+    return None
+
+
+def _is_well_spelt(content: bytes, kind: str) -> bool:
+    """The same check at the decoder's speed, so that JSON Lines need no walk."""
+    try:
+        _strict_decoder(kind).decode(content)
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+@cache
+def _strict_decoder(kind: str) -> msgspec.json.Decoder[Any]:
+    shape = _shape_of_kind(kind)
+    return msgspec.json.Decoder(_strict_type(shape | _envelope(shape)))
+
+
+def _strict_type(shape: Shape | None) -> Any:
+    if shape is None:
+        return msgspec.Raw
+    fields = [(name, _strict_type(inner), None) for name, inner in shape.items()]
+    struct: Any = msgspec.defstruct("Strict", fields, forbid_unknown_fields=True, gc=False)
+    return struct | list[struct] | None

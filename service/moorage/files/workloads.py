@@ -1,0 +1,111 @@
+"""Plays Kubernetes' controllers for manifests: keeps each workload's pods as it asks for them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from moorage.files.daemons import daemon_spec, wants_daemon
+from moorage.files.manifests import Data, Manifest
+from moorage.wire.objects import Node, NodeSpec, PersistentVolumeClaim, Pod
+
+Change = tuple[str, Data]  # an event's type and object
+
+
+@dataclass
+class Workload:
+    manifest: Manifest
+    sample: Pod
+    source: str
+    pods: dict[int | str, None] = field(default_factory=dict)  # ordinals, or names of nodes
+
+
+class Controllers:
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node] = {}
+        self._workloads: dict[tuple[str, str], Workload] = {}
+        self._daemon_sets: dict[str, Workload] = {}
+        self._claims: set[str] = set()
+        self._default_class = ""
+        self._claims_without_class: dict[str, Data] = {}
+
+    def put(self, workload: Workload) -> Iterator[Change]:
+        manifest = workload.manifest
+        before = self._workloads.get((manifest.kind, manifest.key))
+        self._workloads[manifest.kind, manifest.key] = workload
+        had = before.pods if before else {}
+        if manifest.kind == "DaemonSet":
+            self._daemon_sets[manifest.key] = workload
+            workload.pods = dict.fromkeys(
+                name
+                for name, node in self.nodes.items()
+                if wants_daemon(node, workload.sample.spec, has_one=name in had)
+            )
+        else:
+            workload.pods = dict.fromkeys(manifest.ordinals())
+        if before:
+            gone = (suffix for suffix in had if suffix not in workload.pods)
+            yield from (("DELETED", before.manifest.pod(suffix)) for suffix in gone)
+        if owner := manifest.owner():
+            yield "ADDED", owner
+        for suffix in workload.pods:
+            yield from self._start(manifest, suffix)
+
+    def delete(self, kind: str, key: str) -> Iterator[Change]:
+        if workload := self._workloads.pop((kind, key), None):
+            if kind == "DaemonSet":
+                del self._daemon_sets[key]
+            yield from (("DELETED", workload.manifest.pod(suffix)) for suffix in workload.pods)
+            if owner := workload.manifest.owner():
+                yield "DELETED", owner
+
+    def node_changed(self, node: Node, *, exists: bool = True) -> Iterator[tuple[Change, str]]:
+        """The changes to daemon pods, each with its manifest's source."""
+        name = node.metadata.name
+        if exists:
+            self.nodes[name] = Node(metadata=node.metadata, spec=NodeSpec(taints=node.spec.taints))
+        else:
+            self.nodes.pop(name, None)
+        for workload in self._daemon_sets.values():
+            has_one = name in workload.pods
+            if exists and wants_daemon(node, workload.sample.spec, has_one=has_one):
+                if not has_one:
+                    workload.pods[name] = None
+                    yield from (
+                        (one, workload.source) for one in self._start(workload.manifest, name)
+                    )
+            elif has_one:
+                del workload.pods[name]
+                yield ("DELETED", workload.manifest.pod(name)), workload.source
+
+    def claim_changed(self, claim: PersistentVolumeClaim, *, exists: bool = True) -> None:
+        """A claim of the input is left alone, whatever a template says."""
+        self._claims_without_class.pop(claim.key, None)
+        (self._claims.add if exists else self._claims.discard)(claim.key)
+
+    def set_default_class(self, name: str) -> Iterator[Change]:
+        """As in Kubernetes, claims that came before the default StorageClass get it too."""
+        self._default_class = name
+        waiting, self._claims_without_class = self._claims_without_class, {}
+        for key, claim in waiting.items():
+            yield "MODIFIED", self._with_class(key, claim)
+
+    def idle_daemon_sets(self) -> list[Workload]:
+        return [each for each in self._daemon_sets.values() if not each.pods]
+
+    def _start(self, manifest: Manifest, suffix: int | str) -> Iterator[Change]:
+        for claim in manifest.claims(suffix):
+            key = f"{manifest.namespace}/{claim['metadata']['name']}"
+            if key not in self._claims:
+                yield "ADDED", self._with_class(key, claim)
+        pod = manifest.pod(suffix)
+        if manifest.kind == "DaemonSet":
+            pod["spec"] = daemon_spec(pod["spec"], str(suffix))
+        yield "ADDED", pod
+
+    def _with_class(self, key: str, claim: Data) -> Data:
+        spec = claim["spec"] or {}
+        if "storageClassName" in spec:
+            return claim
+        if not self._default_class:
+            self._claims_without_class[key] = claim
+            return claim
+        return claim | {"spec": spec | {"storageClassName": self._default_class}}

@@ -1,0 +1,165 @@
+"""What is wrong or ambiguous is named with its file, line, field and remedy; the rest is read."""
+
+import json
+
+import pytest
+
+from moorage.files.config import load_config
+from moorage.wire.errors import MoorageError
+from tests.files.reading import pod, workload
+
+A, Z = json.dumps(pod("a")), json.dumps(pod("z"))
+HEAD = "kind: Pod\nmetadata:\n  name: p\n"
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+
+# The faulty text, the line of the fault within it, and a part of the message.
+FAULTS = {
+    "2GB": (
+        HEAD + "spec:\n  containers:\n  - name: c\n    resources:\n      requests:\n"
+        "        cpu: 1\n        memory: 2GB",
+        10,
+        'spec.containers[0].resources.requests.memory: "2GB"',
+    ),
+    "2GB in JSON": (
+        json.dumps({"object": pod("p", overhead={"memory": "2GB"})}, indent="\t"),
+        14,
+        "2Gi",
+    ),
+    "number as label": (HEAD + "  labels:\n    a: b\n    a.b/v: 1.10", 6, "put quotes"),
+    "boolean as label": (HEAD + "  labels:\n    country: no", 5, "is a boolean"),
+    "kind: pod": ("metadata: {name: p}\nkind: pod", 2, "write Pod"),
+    "kind: deployment": ("kind: deployment", 1, "write Deployment"),
+    "no kind": ("metadata: {name: p}", 1, "kind: is missing"),
+    "List without items": ("kind: List\nitem: []", 1, "items: is missing"),
+    "prose": ("Thank you for installing", 1, "write an object"),
+    "no marker between objects": (HEAD + HEAD.replace(": p", ": q"), 5, "put --- between"),
+    "tab": ("kind: Pod\nmetadata:\n\tname: p", 3, "indent with spaces"),
+    "unfilled template": (HEAD + "  namespace: {{ .Release.Namespace }}", 4, "template"),
+    "unknown alias": (HEAD + "spec: *base", 4, "&base"),
+    "alias inside itself": (HEAD + "spec: &a [*a]", 4, "&a"),
+    "aliases that multiply": (BOMB, 17, "over 4 MiB"),
+    "unknown tag": (HEAD + "spec: !Ref x", 4, "!Ref"),
+    "wrong tag": (HEAD + "spec: !!int many", 1, "remove the tag"),
+    "deep YAML": ("a: " + "[" * 500, 1, "nested"),
+    "deep JSON": ('{"a": ' + "[" * 200_000, 1, "deep"),
+    "control character": (HEAD + "  namespace: \x1b[0m", 4, r"remove the character '\x1b'"),
+    "Latin-1 in YAML": (HEAD + "# caf\udce9", 4, "save it as UTF-8"),
+    "Latin-1 in JSON": ('{"kind": "Pod",\n"note": "caf\udce9"}', 2, "save it as UTF-8"),
+    "missing comma": ('{\n  "kind": "Pod"\n  "spec": {\n  }\n}', 3, "column 3"),
+    "huge JSON": (json.dumps(pod("p", note="x" * 5_000_000)), 1, "over 4 MiB"),
+    "huge YAML": (HEAD + "note: " + "x" * 5_000_000, 4, "over 4 MiB"),
+    "too many replicas": (json.dumps(workload("Deployment", replicas=10**9)), 1, "<= 150000"),
+    "no template": ("kind: Deployment\nmetadata: {name: d}\nspec: {}", 3, "spec.template: is"),
+    "fault in a template": (
+        "kind: Job\nmetadata: {name: j}\nspec:\n  parallelism: 5\n  template:\n    spec:\n"
+        "      overhead: {memory: 2GB}",
+        7,
+        "spec.template.spec.overhead.memory",
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "line", "part"), FAULTS.values(), ids=FAULTS)
+def test_fault(read, text, line, part):
+    reading = read(f"{A}\n{text}\n{Z}\n".encode(errors="surrogateescape"))
+    (error,) = reading.errors
+    assert error.startswith(f"in:{line + 1}: ")
+    assert part in error
+    assert reading.names == ["a", "z"]
+
+
+@pytest.mark.parametrize("indent", ["", "  "])
+def test_a_line_cut_anywhere_costs_only_itself(read, indent):
+    whole = json.dumps(pod("p", priority=10, tolerations=[{"key": "k"}], hostNetwork=True))
+    for length in range(2, len(whole)):
+        reading = read(f"{A}\n{whole[:length]}\n{indent}{Z}\n{indent}{A}\n")
+        assert reading.names == ["a", "z", "a"], whole[:length]
+        assert len(reading.errors) == 1
+
+
+def test_a_broken_first_line_costs_only_itself(read):
+    reading = read(f"{A[20:]}\n{Z}\n")
+    assert (reading.names, len(reading.errors)) == (["z"], 1)
+
+
+def test_a_broken_item_costs_only_itself(read):
+    text = json.dumps({"items": [pod("a"), pod("p"), pod("z")], "kind": "List"}, indent=2)
+    reading = read(text.replace('"p"', "p"))
+    assert reading.names == ["a", "z"]
+    assert reading.errors == ["in:19: not valid JSON at column 17: Expecting value"]
+
+
+@pytest.mark.parametrize("text", [f"[{A},", f'{{"kind": "List", "items": [{A}, {Z[:9]}'])
+def test_a_list_that_is_cut_short_says_so(read, text):
+    reading = read(text)
+    assert (reading.names, len(reading.errors)) == (["a"], 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_utf16_is_one_message(read, encoding):
+    (error,) = read(f"{A}\n{Z}\n".encode(encoding)).errors
+    assert error.startswith("in:1: this is not UTF-8 text; save it as UTF-8")
+
+
+WARNINGS = {
+    "misspelt": (HEAD + "spec:\n  nodeSelecter: {a: b}", 5, "did you mean nodeSelector?"),
+    "snake case": (HEAD + "spec:\n  node_selector: {a: b}", 5, "did you mean nodeSelector?"),
+    "misplaced": (HEAD + "spec:\n  containers:\n  - tolerations: []", 6, "move it under spec"),
+    "too high": (HEAD + "labels: {a: b}", 4, "move it under metadata"),
+    "amount": (HEAD + "spec:\n  resources: {cpu: 1}", 5, "resources.requests"),
+    "millibytes": (HEAD + "spec:\n  resources: {limits: {memory: 512m}}", 5, "write 512Mi"),
+    "policy label": (HEAD + "  labels: {moorage/preemption-policy: Never}", 4, "annotations"),
+    "JSON": (json.dumps(pod("p", afinity={})), 1, "did you mean affinity?"),
+    "event": (json.dumps({"tyme": "", "object": pod("p")}), 1, "did you mean"),
+    "template": (json.dumps(workload("Job", pod_spec={"priorty": 1})), 1, "template.spec.priorty"),
+    "workload": (json.dumps(workload("Deployment", replica=3)), 1, "did you mean replicas?"),
+    "empty node": ("kind: Node\nmetadata: {name: n}", 1, "status.allocatable: is missing"),
+    "kind": ("kind: Deploymnet", 1, "did you mean Deployment?"),
+    "CronJob": ("kind: CronJob", 1, "list a Job"),
+}
+
+
+@pytest.mark.parametrize(("text", "line", "part"), WARNINGS.values(), ids=WARNINGS)
+def test_warning(read, text, line, part):
+    reading = read(f"{text}\n---\n{text}")
+    (warning,) = reading.warnings
+    assert warning.startswith(f"in:{line}: ")
+    assert part in warning
+    assert reading.errors == []
+
+
+def test_valid_fields_and_live_objects_get_no_warning(read):
+    written = pod("a", containers=[{"name": "c", "env": [{"name": "X"}]}], dnsPolicy="Default")
+    live = pod("b", fieldOfNextYear=1) | {"metadata": {"name": "b", "uid": "1"}}
+    assert read([written, live]).warnings == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"preemption:\n  budgets: strict\n",
+        b"\xef\xbb\xbf---\r\n# strict\r\npreemption: {budgets: strict}\r\n---\r\n",
+        b'{\n\t"preemption": {"budgets": "strict"}\n}',
+    ],
+)
+def test_configuration_forms(tmp_path, content):
+    (tmp_path / "c").write_bytes(content)
+    assert load_config(tmp_path / "c").preemption.budgets == "strict"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"# x\npreemption:\n  budgets: lax", r"c:3: preemption\.budgets"),
+        (b"preemtion: {}", "c:1: .*did you mean preemption"),
+        (b"profiles: []\n---\nprofiles: []", "c:3: a second document"),
+        (b"antiAffinityMatch: any\nantiAffinityMatch: all", "c:2: .*also set on line 1"),
+        ("profiles: []".encode("utf-16"), "c:1: .*save it as UTF-8"),
+        (None, "c: No such file"),
+    ],
+)
+def test_configuration_faults(tmp_path, content, message):
+    if content:
+        (tmp_path / "c").write_bytes(content)
+    with pytest.raises(MoorageError, match=message):
+        load_config(tmp_path / "c")
