@@ -1,0 +1,10 @@
+"""Random histories from tiny alphabets, so that names, labels and rules keep colliding.
+
+A history is a list of `Round`s. It is written with the plain scheduler looking on, so that its
+events can answer real binds and delete real victims; once written it is plain data.
+"""
+
+from .author import Round, write_history
+from .themes import THEMES
+
+__all__ = ["THEMES", "Round", "write_history"]

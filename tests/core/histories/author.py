@@ -1,0 +1,262 @@
+"""Writes a history, playing the orchestrator: a forgetful and sometimes mistaken one."""
+
+import copy
+from dataclasses import dataclass, field
+
+from tests.core.plain import PlainScheduler, Unreadable
+from tests.core.plain.reading import REQUIRED
+
+from . import scenery
+from .dice import NAMESPACES, POD_LABELS, Dice, make
+
+START = 1_800_000_000
+BAD_SELECTOR = {"matchExpressions": [{"key": "app", "operator": "Near"}]}
+BAD_RULE = {"podAffinity": {REQUIRED: [{"topologyKey": "rack", "labelSelector": BAD_SELECTOR}]}}
+
+
+@dataclass
+class Round:
+    """One cycle: its time, a change of configuration, its events, and dry runs after it."""
+
+    time: int
+    config: dict | None = None
+    events: list = field(default_factory=list)
+    questions: list = field(default_factory=list)
+
+
+def begin(plain, round_):
+    plain.cluster.advance(round_.time)
+    if round_.config is not None:
+        plain.cluster.configure(round_.config)
+
+
+def feed(plain, event):
+    """Apply an event as a cycle does, where a rejection is a decision too."""
+    try:
+        plain.apply(event)
+    except Unreadable:
+        plain.seq += 1
+        return [{"type": "rejected", "seq": plain.seq}]
+    return []
+
+
+def write_history(theme, seed):
+    return Author(theme, Dice(seed)).write()
+
+
+class Author:
+    def __init__(self, theme, dice):
+        self.theme, self.dice = theme, dice
+        self.plain = PlainScheduler()
+        self.cluster = self.plain.cluster
+        self.templates = [self.template() for _ in range(dice.randint(3, 7))]
+        self.rounds, self.binds = [], []
+        self.changes = {
+            self.new_pod: 14,
+            self.delete_pod: 3,
+            self.edit_pod: 4,
+            self.echo: 2,
+            self.stop_victims: 3,
+            self.put_node: theme.node_churn,
+            self.delete_node: theme.node_churn / 3,
+            self.replace_nodes: theme.node_churn / 20,
+            self.put_object: 2 + len(theme.scenery) / 2,
+            self.delete_object: 1,
+            self.fail_bind: theme.trouble,
+            self.fail_preemption: theme.trouble,
+            self.sync: theme.trouble / 3,
+            self.bad_event: theme.trouble / 3,
+        }
+
+    def write(self):
+        dice, theme, time = self.dice, self.theme, START
+        for number in range(theme.rounds):
+            time += dice.pick(0, 0, 0, 1, 1, 2, 5, 300 if self.cluster.sync else 60)
+            self.rounds.append(Round(time))
+            if number == 0 or dice.chance(0.04):
+                self.rounds[-1].config = scenery.config(dice, theme.profiles)
+            begin(self.plain, self.rounds[-1])
+            if number == 0:
+                self.set_the_scene()
+            count = dice.pick(1, dice.randint(0, theme.burst), theme.burst)
+            for change in dice.choices(list(self.changes), list(self.changes.values()), k=count):
+                change()
+            if self.cluster.sync and dice.chance(0.6):
+                self.send("SYNC_END")
+            self.binds += [each for each in self.plain.schedule() if each["type"] == "bind"]
+            self.ask()
+        return self.rounds
+
+    def send(self, change, obj=None, **fields):
+        event = copy.deepcopy({"type": change, **({"object": obj} if obj else {}), **fields})
+        self.rounds[-1].events.append(event)
+        feed(self.plain, event)
+
+    def ask(self):
+        waiting = self.some_pod(self.cluster.is_waiting)
+        if self.dice.chance(0.5):
+            self.rounds[-1].questions.append(self.instance("question"))
+        if waiting and self.dice.chance(0.3):
+            self.rounds[-1].questions.append(waiting.key)
+
+    def set_the_scene(self):
+        for index in range(self.dice.randint(self.theme.nodes // 2, self.theme.nodes)):
+            self.put_node(f"n{index}")
+        for _ in range(4 * len(self.theme.scenery)):
+            self.put_object()
+        for _ in range(self.dice.randint(0, self.theme.pods // 2)):
+            self.new_pod(placed=0.8)
+
+    # Pods
+
+    def template(self):
+        dice = self.dice
+        requests = {"cpu": dice.pick("500m", "1", "1", "2"), "memory": dice.pick("256Mi", "1Gi")}
+        spec = {"containers": [{"image": "web", "resources": {"requests": requests}}]}
+        meta = {"labels": dice.labels(POD_LABELS, 0.8)}
+        pod = make("Pod", "", dice.choice(NAMESPACES), meta, spec=spec)
+        for feature, share in self.theme.features.items():
+            if dice.chance(share):
+                feature(dice, pod)
+        return pod
+
+    def instance(self, name):
+        pod = copy.deepcopy(self.dice.choice(self.templates))
+        pod["metadata"]["name"] = name
+        if self.dice.chance(0.25):
+            pod["metadata"]["labels"] |= self.dice.labels(POD_LABELS, 0.4)
+        return pod
+
+    def some_pod(self, wanted=lambda pod: True):
+        found = [pod for pod in self.cluster.pods.values() if wanted(pod)]
+        return self.dice.choice(found) if found else None
+
+    def some_node(self):
+        return f"n{self.dice.randrange(self.theme.nodes)}"
+
+    def status(self):
+        started = f"2026-01-01T00:00:0{self.dice.randrange(3)}Z"
+        ready = [{"type": "Ready", "status": self.dice.pick("True", "False")}]
+        return self.dice.maybe(0.6, phase="Running", startTime=started, conditions=ready)
+
+    def new_pod(self, placed=0.15):
+        dice = self.dice
+        if dice.chance(0.06):
+            self.templates[dice.randrange(len(self.templates))] = self.template()
+        pod = self.instance(f"p{dice.randrange(self.theme.pods)}")
+        meta = pod["metadata"]
+        meta |= dice.maybe(0.85, uid=f"u{dice.randrange(9)}")
+        if dice.chance(placed):
+            pod["spec"]["nodeName"], pod["status"] = self.some_node(), self.status()
+            if "priority" in pod["spec"] and dice.chance(0.6):
+                pod["spec"]["priority"] = dice.pick(-5, 0, 1)
+        self.send("ADDED", pod)
+        for volume in pod["spec"].get("volumes", ()):
+            if "ephemeral" in volume and dice.chance(0.8):
+                owner = {"kind": "Pod", "name": meta["name"], "controller": True}
+                owner["uid"] = meta.get("uid", "") if dice.chance(0.9) else "stranger"
+                name = f"{meta['name']}-{volume['name']}"
+                self.send("ADDED", scenery.claim(dice, name, meta["namespace"], owner))
+
+    def delete_pod(self):
+        if pod := self.some_pod():
+            uid = self.dice.pick(pod.uid, pod.uid, pod.uid, "", "stranger")
+            self.send("DELETED", make("Pod", pod.name, pod.namespace, {"uid": uid}))
+
+    def edit_pod(self):
+        if not (pod := self.some_pod()):
+            return
+        obj, dice = copy.deepcopy(pod.obj), self.dice
+        match dice.randrange(9):
+            case 0 | 1 | 2:
+                obj["metadata"]["labels"] = self.instance("")["metadata"]["labels"]
+            case 3:
+                obj["spec"] = self.instance("")["spec"]
+            case 4:
+                obj["spec"]["nodeName"] = self.some_node()
+            case 5:
+                obj["status"] = {"phase": dice.pick("Succeeded", "Failed")}
+            case 6:
+                obj["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+            case _:
+                obj["spec"].pop("schedulingGates", None)
+                obj["status"] = self.status()
+        self.send("MODIFIED", obj)
+
+    def answer(self, change):
+        """Answer a recent bind, which may have been superseded since."""
+        bind = self.dice.choice(self.binds[-5:]) if self.binds else {}
+        if pod := self.some_pod(lambda pod: pod.key == bind.get("pod")):
+            obj = pod.obj | {"spec": pod.spec | {"nodeName": bind["node"]}, "status": self.status()}
+            self.send(change, obj, **self.dice.maybe(0.6, seq=bind["seq"]))
+
+    def echo(self):
+        self.answer("MODIFIED")
+
+    def fail_bind(self):
+        self.answer("BIND_FAILED")
+
+    def stop_victims(self):
+        marked = [pod for pod in self.cluster.pods.values() if pod.marked]
+        for pod in self.dice.some(marked, 1, 3):
+            self.send("DELETED", make("Pod", pod.name, pod.namespace))
+
+    def fail_preemption(self):
+        if pod := self.some_pod(lambda pod: pod.marked or self.dice.chance(0.05)):
+            self.send("PREEMPT_FAILED", make("Pod", pod.name, pod.namespace))
+
+    # The rest
+
+    def put_node(self, name=None):
+        theme = self.theme
+        node = scenery.node(self.dice, name or self.some_node(), theme.cpus, theme.quirks)
+        old = self.cluster.objects["Node"].get(("", node["metadata"]["name"]))
+        if old and self.dice.chance(0.7):  # change one part, so that the others stay cached
+            part = self.dice.pick("metadata", "spec", "status")
+            node = old | {part: node[part]}
+        self.send("MODIFIED", node)
+
+    def delete_node(self):
+        self.send("DELETED", make("Node", self.some_node()))
+
+    def replace_nodes(self):
+        names = [f"n{index}" for index in range(self.theme.nodes)]
+        for name in self.dice.some(names, len(names) // 2, len(names)):
+            self.send("DELETED", make("Node", name))
+        for name in self.dice.some(names, len(names) // 2, len(names)):
+            self.put_node(name)
+
+    def put_object(self):
+        self.send("ADDED", self.dice.choice(self.theme.scenery)(self.dice))
+
+    def delete_object(self):
+        self.send("DELETED", self.dice.choice(self.theme.scenery)(self.dice))
+
+    def sync(self):
+        kinds = self.dice.maybe(0.4, kinds=self.dice.pick(["Pod"], ["Node"], ["Pod", "Node"]))
+        known = [obj for objects in self.cluster.objects.values() for obj in objects.values()]
+        for pod in self.cluster.pods.values():
+            where = self.dice.maybe(0.6, nodeName=pod.node) if pod.node else {}
+            spec = {key: value for key, value in pod.spec.items() if key != "nodeName"}
+            known.append(pod.obj | {"spec": spec | where})
+        self.send("SYNC_BEGIN", **kinds)
+        for obj in known:
+            if self.dice.chance(0.93):
+                self.send("ADDED", obj)
+        if self.dice.chance(0.6):
+            self.send("SYNC_END")
+
+    def bad_event(self):
+        pod = self.instance(f"p{self.dice.randrange(self.theme.pods)}")
+        pod["spec"] |= self.dice.maybe(0.6, nodeName=self.some_node())
+        match self.dice.randrange(6):
+            case 0:
+                self.send("SYNC_END")
+            case 1:
+                self.send("ADDED", make("Pod", ""))
+            case 2:
+                self.send("ADDED", make("ConfigMap", "ignored"))
+            case 3:
+                self.send("ADDED", pod | {"spec": pod["spec"] | {"overhead": {"cpu": "2GB"}}})
+            case _:
+                self.send("ADDED", pod | {"spec": pod["spec"] | {"affinity": BAD_RULE}})

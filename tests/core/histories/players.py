@@ -1,0 +1,126 @@
+"""Playing a history on either scheduler, and cutting a failing one down."""
+
+import json
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+
+import msgspec
+
+from moorage.core.cycle import OpenCycle
+from moorage.core.engine import Engine
+from moorage.wire.config import parse_config
+from moorage.wire.events import parse_event
+from tests.core.plain.queue import Queue
+
+from .audit import AuditedScheduler
+from .author import begin, feed
+
+NO_BOUND = 10_000
+
+
+def play_round(engine, round_, bound=NO_BOUND):
+    """The cycles that the round takes: more than one if `bound` is reached."""
+    time = datetime.fromtimestamp(round_.time, UTC)
+    config = None if round_.config is None else parse_config(round_.config)
+    cycle = OpenCycle(engine, time, config=config)
+    for event in round_.events:
+        cycle.take(parse_event(event), "history")
+    cycles = [cycle.close(bound)]
+    while cycles[-1].full:
+        assert len(cycles) * bound < NO_BOUND, "scheduling does not end"
+        cycles.append(OpenCycle(engine, time).close(bound))
+    return cycles
+
+
+def decisions_of(cycles):
+    return json.loads(msgspec.json.encode([each for cycle in cycles for each in cycle.decisions]))
+
+
+def as_plain(decision, wanted):
+    """The real decision, cut down to what the plain one says."""
+    found = {field: decision.get(field) for field in wanted}
+    if "volumes" in found:
+        found["volumes"] = found["volumes"] or {}
+    if found.get("victims"):
+        found["victims"] = [{"pod": each["pod"], "uid": each["uid"]} for each in found["victims"]]
+    if "reasons" in wanted and wanted["reasons"] is None:
+        found["reasons"] = None
+    return found
+
+
+def comparable(explanation):
+    """A plugin with nothing to say may be absent or score 0; a node's reasons have no order."""
+    feasible = {
+        node: (each["total"], {name: score for name, score in each["scores"].items() if score})
+        for node, each in explanation["feasible"].items()
+    }
+    return feasible, {node: sorted(why) for node, why in explanation["infeasible"].items()}
+
+
+def check_at_rest(engine, plain):
+    queue = Queue(plain.cluster)
+    for pod in queue.pods if not plain.cluster.sync else ():
+        if not queue.shortfall(pod):
+            assert not engine.explain(pod.key)["feasible"], f"{pod.key} waits, but fits"
+
+
+def check_questions(engine, plain, questions):
+    for question in questions:
+        if (wanted := plain.explain(question)) is not None:
+            got, wanted = comparable(engine.explain(question)), comparable(wanted)
+            assert got == wanted, f"explain {question}\n real: {got}\nplain: {wanted}"
+
+
+def compare(history, *, probing=True):
+    """Play both schedulers, and return the tally.
+
+    Dry runs refresh the cache, which could hide a stale entry: without `probing` there are none.
+    """
+    engine, plain = Engine(), AuditedScheduler()
+    for round_ in history:
+        begin(plain, round_)
+        wanted = [each for event in round_.events for each in feed(plain, event)]
+        wanted += plain.schedule()
+        got = decisions_of(play_round(engine, round_))
+        got = [*map(as_plain, got, wanted), *got[len(wanted) :]]
+        assert got == wanted, f"decisions\n real: {got}\nplain: {wanted}"
+        if probing:
+            check_questions(engine, plain, round_.questions)
+            check_at_rest(engine, plain)
+    return plain.tally
+
+
+def failure_of(check, history):
+    try:
+        check(history)
+    except Exception as error:
+        return type(error), str(error).split(" ")[0].split("\n")[0]
+    return None
+
+
+def cut_down(check, history):
+    """A shorter history that fails in the same way."""
+    failure = failure_of(check, history)
+    for _ in range(2):
+        for index in reversed(range(len(history))):
+            before, round_, after = history[:index], history[index], history[index + 1 :]
+            if failure_of(check, before + after) == failure:
+                history = before + after
+                continue
+            for part in ("events", "questions"):
+                for at in reversed(range(len(getattr(round_, part)))):
+                    items = getattr(round_, part)
+                    shorter = replace(round_, **{part: items[:at] + items[at + 1 :]})
+                    if failure_of(check, [*before, shorter, *after]) == failure:
+                        round_ = shorter
+            history = [*before, round_, *after]
+    return history
+
+
+def describe(history):
+    lines = []
+    for round_ in map(asdict, history):
+        lines.append(f"at {round_['time']}, config {json.dumps(round_['config'])}")
+        lines += [f"  {json.dumps(event)}" for event in round_["events"]]
+        lines += [f"  explain {json.dumps(question)}" for question in round_["questions"]]
+    return "\n".join(lines)

@@ -1,0 +1,96 @@
+"""What each family of histories dwells on."""
+
+from dataclasses import dataclass
+
+from . import features as f
+from . import scenery as s
+
+
+@dataclass(frozen=True)
+class Theme:
+    features: dict  # feature: the share of pod templates that have it
+    scenery: tuple = ()  # makers of the other objects that come and go
+    nodes: int = 4
+    pods: int = 14
+    cpus: tuple = ("2", "3", "4")
+    quirks: float = 0.1  # how often a node has taints, images and the like
+    profiles: float = 0.15
+    rounds: int = 16
+    burst: int = 5  # the most changes in a round
+    node_churn: int = 3
+    trouble: int = 1  # the weight of syncs, failures and bad events
+
+
+STORAGE = (s.storage_class, s.csi_node, s.volume, s.volume, s.claim, s.claim)
+OWNERS = (s.service, s.controller, s.controller)
+ROOMY = ("4", "8", "16")
+EVERYTHING = dict.fromkeys((f.sizes, f.node_choice, f.tolerations, f.ports, f.pod_affinity), 0.2)
+EVERYTHING |= dict.fromkeys((f.spread, f.owner, f.volumes, f.policy, f.gang), 0.2)
+
+THEMES = {
+    "life": Theme(
+        {f.sizes: 0.4, f.priority: 0.5, f.policy: 0.2, f.oddity: 0.25},
+        (s.priority_class, s.runtime_class),
+        pods=8,
+        trouble=4,
+        profiles=0.3,
+    ),
+    "nodes": Theme(
+        {f.sizes: 0.8, f.node_choice: 0.6, f.tolerations: 0.5, f.ports: 0.3, f.oddity: 0.1},
+        (s.runtime_class,),
+        nodes=6,
+        quirks=0.4,
+        profiles=0.6,
+        node_churn=6,
+    ),
+    "affinity": Theme(
+        {f.pod_affinity: 0.8, f.node_choice: 0.1}, (s.namespace,), nodes=5, cpus=ROOMY, profiles=0.3
+    ),
+    "spread": Theme(
+        {f.spread: 0.6, f.owner: 0.6, f.node_choice: 0.3, f.tolerations: 0.2},
+        OWNERS,
+        nodes=6,
+        pods=20,
+        cpus=ROOMY,
+        quirks=0.2,
+        profiles=0.4,
+    ),
+    "volumes": Theme({f.volumes: 0.9, f.priority: 0.4, f.gang: 0.1}, (*STORAGE, s.pod_group)),
+    "preemption": Theme(
+        {f.priority: 1, f.policy: 0.35, f.node_choice: 0.1},
+        (s.budget, s.budget, s.priority_class),
+        nodes=3,
+        pods=18,
+        node_churn=1,
+    ),
+    "preemption-by-rules": Theme(
+        {f.priority: 1, f.pod_affinity: 0.5, f.spread: 0.3, f.ports: 0.2, f.policy: 0.15},
+        (s.budget, s.namespace),
+        cpus=("3", "4", "8"),
+        node_churn=1,
+    ),
+    "gangs": Theme(
+        {f.gang: 0.65, f.priority: 0.9, f.policy: 0.2, f.pod_affinity: 0.15, f.spread: 0.15},
+        (s.pod_group, s.pod_group, s.budget),
+        pods=18,
+        node_churn=2,
+    ),
+    "everything": Theme(
+        EVERYTHING | {f.priority: 0.7, f.oddity: 0.05},
+        (*STORAGE, *OWNERS, s.budget, s.pod_group, s.namespace, s.priority_class, s.runtime_class),
+        nodes=5,
+        quirks=0.2,
+        profiles=0.3,
+    ),
+    # Enough nodes for the tables to grow and be compacted, and for every size of refresh.
+    "large": Theme(
+        {f.sizes: 0.3, f.node_choice: 0.3, f.pod_affinity: 0.2, f.spread: 0.2, f.priority: 0.3},
+        (s.service,),
+        nodes=90,
+        pods=60,
+        quirks=0.15,
+        rounds=24,
+        burst=8,
+        node_churn=8,
+    ),
+}

@@ -1,0 +1,63 @@
+"""How many more pods each PodDisruptionBudget lets go."""
+
+import math
+
+from .reading import dig, expressions_of, selects
+
+
+def covers(budget, pod):
+    selector = dig(budget, "spec", "selector")
+    return (
+        budget["metadata"]["namespace"] == pod.namespace
+        and bool(pod.labels)
+        and selects(selector, pod.labels)
+        and bool(expressions_of(selector))
+    )
+
+
+def charged_for(pod, budgets):
+    """The keys of the budgets that evicting the pod would draw on."""
+    return [
+        key
+        for key, budget in budgets.items()
+        if covers(budget, pod)
+        and pod.name not in dig(budget, "status", "disruptedPods", default={})
+    ]
+
+
+def is_healthy(pod):
+    conditions = dig(pod.obj, "status", "conditions", default=[])
+    unready = any(each["type"] == "Ready" and each["status"] != "True" for each in conditions)
+    return pod.node is not None and not (pod.terminating or pod.marked or unready)
+
+
+def out_of(amount, total):
+    return math.ceil(int(amount[:-1]) * total / 100) if isinstance(amount, str) else amount
+
+
+def allowance(key, cluster):
+    budget = cluster.objects["PodDisruptionBudget"][key]
+    stated = dig(budget, "status", "disruptionsAllowed")
+    if stated is not None:
+        return stated - sum(cluster.strict or each.present for each in cluster.charges[key])
+    pods = [pod for pod in cluster.pods.values() if covers(budget, pod) and not pod.finished]
+    spec = budget["spec"]
+    if "maxUnavailable" in spec:
+        desired = max(0, len(pods) - out_of(spec["maxUnavailable"], len(pods)))
+    else:
+        desired = out_of(spec.get("minAvailable", 0), len(pods))
+    return sum(map(is_healthy, pods)) - desired
+
+
+def breaking(pods, cluster, already=()):
+    """Those of `pods` that overdraw a budget, if they go in this order after `already`."""
+    budgets = cluster.objects["PodDisruptionBudget"]
+    left = {key: allowance(key, cluster) for key in budgets}
+    found = []
+    for pod in (*already, *pods):
+        keys = charged_for(pod, budgets)
+        for key in keys:
+            left[key] -= 1
+        if pod in pods and any(left[key] < 0 for key in keys):
+            found.append(pod)
+    return found

@@ -1,0 +1,310 @@
+"""The state, and what each event and each decision does to it."""
+
+import copy
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import count
+
+from .budgets import charged_for
+from .placement import Profile
+from .reading import HOST, Unreadable, annotation, check_operators, dig, exact, labels_of, rounded
+from .records import BackOff, Node, Pod, World
+from .resources import requests_of
+from .volumes import is_bound
+
+NAMESPACED = (
+    *("Pod", "PodGroup", "PodDisruptionBudget", "PersistentVolumeClaim"),
+    *("Service", "ReplicaSet", "StatefulSet", "ReplicationController"),
+)
+GLOBAL = (
+    *("Node", "Namespace", "PriorityClass", "RuntimeClass"),
+    *("PersistentVolume", "StorageClass", "CSINode"),
+)
+BUILT_IN = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+SYNC_PATIENCE_SECONDS = 300
+
+
+@dataclass
+class Sync:
+    kinds: list
+    active_at: float
+    listed: set = field(default_factory=set)
+    unechoed: set = field(default_factory=set)  # pods last listed without a node
+    deletes: bool = True
+
+
+@dataclass
+class Charge:
+    victim: Pod
+    present: bool = True
+
+
+def uid_of(obj):
+    return obj["metadata"].get("uid", "")
+
+
+def same_uid(first, second):
+    return not first or not second or first == second
+
+
+def key_of(obj):
+    namespace = obj["metadata"].get("namespace") or "default"
+    return namespace if obj["kind"] in NAMESPACED else "", obj["metadata"]["name"]
+
+
+def new_pod(obj, arrival):
+    return Pod(*key_of(obj), uid_of(obj), arrival, labels_of(obj), obj)
+
+
+def new_node(obj):
+    name, status = obj["metadata"]["name"], obj.get("status") or {}
+    amounts = rounded(exact(status.get("allocatable") or status.get("capacity")))
+    return Node(name, {HOST: name} | labels_of(obj), amounts, obj)
+
+
+def wishes(obj):
+    spec = {key: value for key, value in (obj.get("spec") or {}).items() if key != "nodeName"}
+    return labels_of(obj), spec
+
+
+class Cluster:
+    def __init__(self, config):
+        self.objects = defaultdict(dict)
+        self.pods, self.settled, self.charges = {}, {}, {}
+        self.now, self.clock_is_set = 0, False
+        self.sync = self.closed_sync = None
+        self.ticks = count(1)
+        self.configure(config)
+
+    def configure(self, config):
+        self.config = config or {}
+        self.strict = dig(self.config, "preemption", "budgets") == "strict"
+        self.profiles = {
+            each.get("schedulerName", "default-scheduler"): Profile(each, self.config)
+            for each in self.config.get("profiles") or []
+        }
+        self.only_profile = None if self.profiles else Profile({}, self.config)
+        self._review_pods()
+
+    def profile_of(self, pod):
+        name = pod.spec.get("schedulerName") or "default-scheduler"
+        return self.only_profile or self.profiles.get(name)
+
+    def is_waiting(self, pod):
+        profile = self.profile_of(pod)
+        if pod.node or pod.finished or pod.terminating or not profile:
+            return False
+        return not (profile.honours_gates and pod.spec.get("schedulingGates"))
+
+    def world(self):
+        nodes = {key[1]: new_node(obj) for key, obj in self.objects["Node"].items()}
+        placed = [(pod, nodes[pod.node]) for pod in self.pods.values() if pod.node in nodes]
+        return World(list(nodes.values()), placed, self.settled, self.objects, self.now)
+
+    # Events
+
+    def apply(self, event):
+        event = copy.deepcopy(event if "type" in event else {"type": "ADDED", "object": event})
+        kind, obj = event["type"], event.get("object")
+        try:
+            self._check(kind, obj)
+        except Unreadable:
+            self._reject(event)
+            raise
+        if "time" in event:
+            self.advance(datetime.fromisoformat(event["time"]).timestamp())
+        if kind == "SYNC_BEGIN":
+            self.sync = Sync(event.get("kinds") or [*NAMESPACED, *GLOBAL], self.now)
+        elif kind == "SYNC_END":
+            self._end_sync()
+        elif obj:
+            self._note_activity(obj if kind in ("ADDED", "MODIFIED") else None)
+            if obj["kind"] in NAMESPACED + GLOBAL:
+                self._change(kind, obj, event.get("seq"))
+        self._review_pods()
+
+    def advance(self, now):
+        self.now = max(self.now, now)
+        if self.sync and not self.clock_is_set:
+            self.sync.active_at = self.now
+        self.clock_is_set = True
+        if self.sync and self.now - self.sync.active_at >= SYNC_PATIENCE_SECONDS:
+            self._close_sync()
+
+    def _check(self, kind, obj):
+        if obj is None:
+            return
+        if not dig(obj, "metadata", "name"):
+            raise Unreadable("no name")
+        if kind in ("ADDED", "MODIFIED") and obj["kind"] == "Node":
+            new_node(obj)
+        if kind in ("ADDED", "MODIFIED") and obj["kind"] == "Pod":
+            requests_of(new_pod(obj, 0))
+            check_operators(dig(obj, "spec", "affinity"))
+
+    def _reject(self, event):
+        obj = event["object"]
+        if not dig(obj, "metadata", "name"):
+            if self.sync:
+                self.sync.deletes = False
+            self._note_activity(None)
+            return
+        self._note_activity(obj)
+        if dig(obj, "spec", "nodeName"):
+            requests_of(new_pod(obj, 0))  # raises if it cannot even hold its room
+            del obj["spec"]["affinity"]
+            self._put_pod(obj, event.get("seq"))
+            self._review_pods()
+
+    def _note_activity(self, listed):
+        if self.sync:
+            self.sync.active_at = self.now
+            if listed:
+                self.sync.listed.add((listed["kind"], key_of(listed)))
+
+    def _end_sync(self):
+        if not self.sync:
+            raise Unreadable("no sync is open")
+        for kind in self.sync.kinds if self.sync.deletes else ():
+            for key in list(self.pods if kind == "Pod" else self.objects[kind]):
+                if (kind, key) not in self.sync.listed:
+                    self._delete(kind, key)
+        self._close_sync()
+
+    def _close_sync(self):
+        if self.closed_sync:
+            self.sync.unechoed |= self.closed_sync.unechoed
+        self.sync, self.closed_sync = None, self.sync
+
+    def _change(self, change, obj, seq):
+        kind, key = obj["kind"], key_of(obj)
+        if change in ("ADDED", "MODIFIED"):
+            return self._put_pod(obj, seq) if kind == "Pod" else self._put(kind, key, obj)
+        known = self.pods.get(key) if kind == "Pod" else self.objects[kind].get(key)
+        if not known or not same_uid(known.uid if kind == "Pod" else uid_of(known), uid_of(obj)):
+            return None
+        if change == "DELETED":
+            self._delete(kind, key)
+        elif change == "PREEMPT_FAILED":
+            self._spare(known)
+        elif known.node == obj["spec"]["nodeName"] and not self._is_superseded(known, seq):
+            self._fail_bind(known)
+        return None
+
+    def _put(self, kind, key, obj):
+        obj["metadata"]["namespace"] = key[0]
+        old = self.objects[kind].get(key)
+        replaced = old is None or not same_uid(uid_of(old), uid_of(obj))
+        if kind == "PodDisruptionBudget" and (replaced or old.get("status") != obj.get("status")):
+            self.charges[key] = []
+        if kind == "PersistentVolumeClaim" and (replaced or is_bound(obj)):
+            self.settled.pop(key, None)
+        self.objects[kind][key] = obj
+
+    def _delete(self, kind, key):
+        if kind == "Pod":
+            self._unbind(self.pods.pop(key))
+        else:
+            del self.objects[kind][key]
+        if kind == "PersistentVolumeClaim":
+            self.settled.pop(key, None)
+
+    def _put_pod(self, obj, seq):
+        key = key_of(obj)
+        if key in self.pods and not same_uid(self.pods[key].uid, uid_of(obj)):
+            self._delete("Pod", key)
+        pod = self.pods.setdefault(key, new_pod(obj, next(self.ticks)))
+        pod.uid = pod.uid or uid_of(obj)
+        if pod.finished:
+            return
+        if wishes(pod.obj) != wishes(obj):
+            pod.reported = False
+        pod.obj = obj
+        if not pod.node:
+            self.fill_in(pod)
+        node = dig(obj, "spec", "nodeName")
+        if dig(obj, "status", "phase") in ("Succeeded", "Failed"):
+            pod.finished = True
+            self._unbind(pod)
+        elif node and node != pod.node and not self._is_superseded(pod, seq):
+            self._unbind(pod)
+            self._place(pod, node)
+        if self.sync and node:
+            self.sync.unechoed.discard(pod)
+        elif self.sync:
+            self.sync.unechoed.add(pod)
+
+    def _is_superseded(self, pod, seq):
+        return seq is not None and pod.ever_bound_by_us and seq != dig(pod.bind or {}, "seq")
+
+    def _fail_bind(self, pod):
+        pod.failed_on.setdefault(pod.node, BackOff()).fail(self.now)
+        for claim in dig(pod.bind or {}, "volumes", default={}):
+            if self.settled.get((pod.namespace, claim), [None])[-1] is pod:
+                del self.settled[pod.namespace, claim]
+        self._unbind(pod)
+        pod.reported = False
+
+    def _spare(self, pod):
+        if pod.marked:
+            pod.marked = False
+            pod.spared.fail(self.now)
+            for charges in self.charges.values():
+                charges[:] = [c for c in charges if not (c.victim is pod and c.present)]
+
+    def _place(self, pod, node):
+        pod.node, pod.bound_order, pod.reserved = node, next(self.ticks), None
+
+    def _unbind(self, pod):
+        pod.node, pod.bind, pod.marked = None, None, False
+        for charges in self.charges.values():
+            for charge in charges:
+                charge.present &= charge.victim is not pod
+
+    def _review_pods(self):
+        for pod in self.pods.values():
+            self.fill_in(pod)
+            if not self.is_waiting(pod):
+                pod.reserved = None
+
+    def fill_in(self, pod):
+        """Do what an API server would have done."""
+        spec = pod.spec
+        runtime = self.objects["RuntimeClass"].get(("", spec.get("runtimeClassName")))
+        if runtime and pod.overhead is None:
+            pod.overhead = dig(runtime, "overhead", "podFixed", default={})
+        pod.requests = requests_of(pod)
+        if pod.node and pod.priority is not None:
+            return
+        found = self._priority_class(spec)
+        pod.priority = spec.get("priority", found.get("value"))
+        pod.policy = (
+            annotation(pod.obj, "moorage/preemption-policy")
+            or spec.get("preemptionPolicy")
+            or found.get("preemptionPolicy", "PreemptLowerPriority")
+        )
+
+    def _priority_class(self, spec):
+        classes = self.objects["PriorityClass"]
+        if name := spec.get("priorityClassName"):
+            return classes.get(("", name), {"value": BUILT_IN.get(name)})
+        defaults = [
+            c for c in classes.values() if c.get("globalDefault") and "priority" not in spec
+        ]
+        return min(defaults, key=lambda c: (c["value"], key_of(c)), default={"value": 0})
+
+    # Decisions
+
+    def bind(self, pod, decision):
+        self._place(pod, decision["node"])
+        pod.bind, pod.ever_bound_by_us = decision, True
+        for claim, volume in decision["volumes"].items():
+            self.settled[pod.namespace, claim] = volume, pod.node, pod
+
+    def reserve(self, pod, node, victims):
+        pod.reserved, pod.victims = node, victims
+        for victim in victims:
+            victim.marked = True
+            for key in charged_for(victim, self.objects["PodDisruptionBudget"]):
+                self.charges[key].append(Charge(victim))

@@ -1,0 +1,113 @@
+"""A profile: which filters and scores run, in what order and with what weights."""
+
+from . import affinity, nodes, resources, spread, volumes
+from .reading import dig
+
+FILTERS = {
+    "NodeUnschedulable": nodes.cordon,
+    "TaintToleration": nodes.taints,
+    "NodeAffinity": nodes.affinity,
+    "NodePorts": nodes.ports,
+    "NodeResourcesFit": resources.fit,
+    "VolumeRestrictions": volumes.restrictions,
+    "NodeVolumeLimits": volumes.limits,
+    "VolumeBinding": volumes.binding,
+    "VolumeZone": volumes.zones,
+    "PodTopologySpread": spread.skew,
+    "InterPodAffinity": affinity.between_pods,
+}
+REFUSALS = {
+    "NodeAffinity": lambda pod, _: (
+        nodes.named_nodes(pod) == set() and "pod affinity terms conflict"
+    ),
+    "VolumeRestrictions": volumes.missing_claim,
+    "VolumeBinding": volumes.unusable_claim,
+    "VolumeZone": volumes.missing_volume,
+}
+SCORES = {
+    "TaintToleration": nodes.taint_scores,
+    "NodeAffinity": nodes.affinity_scores,
+    "NodeResourcesFit": resources.fit_scores,
+    "PodTopologySpread": spread.scores,
+    "InterPodAffinity": affinity.scores,
+    "NodeResourcesBalancedAllocation": resources.balance_scores,
+    "ImageLocality": nodes.image_scores,
+    "LeastRequested": resources.least_requested_scores,
+    "ResourceLimits": resources.limit_scores,
+}
+OTHERS = ("SchedulingGates", "DefaultPreemption", "NodeResourcesBalancedAllocation")
+DEFAULT_WEIGHTS = dict.fromkeys((*FILTERS, *OTHERS, "ImageLocality"), 1) | {
+    "TaintToleration": 3,
+    "NodeAffinity": 2,
+    "PodTopologySpread": 2,
+    "InterPodAffinity": 2,
+}
+
+
+def changes(profile, point):
+    enabled = dig(profile, "plugins", point, "enabled", default=[])
+    disabled = [each["name"] for each in dig(profile, "plugins", point, "disabled", default=[])]
+    return {each["name"]: each.get("weight") or 1 for each in enabled}, disabled
+
+
+def surviving(weights, disabled):
+    return {name: n for name, n in weights.items() if name not in disabled and "*" not in disabled}
+
+
+def plugins_at(profile, point):
+    """Name to weight, in running order: those enabled anew at the point itself come first."""
+    enabled, disabled = changes(profile, "multiPoint")
+    everywhere = surviving(DEFAULT_WEIGHTS, disabled) | enabled
+    enabled, disabled = changes(profile, point)
+    inherited = surviving(everywhere, disabled)
+    return {name: 0 for name in enabled if name in inherited} | inherited | enabled
+
+
+class Profile:
+    def __init__(self, profile, config):
+        self.filters = [name for name in plugins_at(profile, "filter") if name in FILTERS]
+        self.pre_filters = [*plugins_at(profile, "preFilter"), *self.filters]
+        self.weights = {n: w for n, w in plugins_at(profile, "score").items() if n in SCORES}
+        self.preempts = "DefaultPreemption" in plugins_at(profile, "postFilter")
+        self.honours_gates = "SchedulingGates" in plugins_at(profile, "preEnqueue")
+        self.args = {name: {} for name in FILTERS | SCORES}
+        self.args |= {each["name"]: dict(each["args"]) for each in profile.get("pluginConfig", [])}
+        self.args["InterPodAffinity"]["antiAffinityMatch"] = config.get("antiAffinityMatch")
+
+    def refusal(self, pod, world):
+        """A reason that holds for every node, if there is one."""
+        for name, check in REFUSALS.items():
+            if name in self.pre_filters and (reason := check(pod, world)):
+                return reason
+        return None
+
+    def failures(self, pod, node, world):
+        """The reasons of the first filter that refuses the node."""
+        if reason := self.refusal(pod, world):
+            return [reason]
+        if node.name in pod.failed_on and world.now < pod.failed_on[node.name].until:
+            return ["node(s) recently failed to start the pod"]
+        named = nodes.named_nodes(pod)
+        if "NodeAffinity" in self.pre_filters and named and node.name not in named:
+            return ["node(s) didn't satisfy plugin(s) [NodeAffinity]"]
+        for name in self.filters:
+            if reasons := FILTERS[name](pod, node, world, self.args[name]):
+                return reasons
+        return []
+
+    def scores(self, pod, feasible, world):
+        """Each node's weighted score from each plugin."""
+        table = {node: {} for node in feasible}
+        for name, weight in self.weights.items() if feasible else ():
+            found = SCORES[name](pod, feasible, world, self.args[name])
+            for node, score in zip(feasible, found, strict=True):
+                table[node][name] = score * weight
+        return table
+
+    def best(self, pod, feasible, world):
+        """The highest total, and among equals the node added first."""
+        table = self.scores(pod, feasible, world)
+        return max(feasible, key=lambda node: sum(table[node].values()), default=None)
+
+    def volumes(self, pod, node, world):
+        return volumes.choose(pod, node, world) if "VolumeBinding" in self.filters else {}

@@ -1,0 +1,92 @@
+"""Choosing a node and victims for one pod."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import combinations
+
+from .budgets import breaking
+from .reading import dig
+from .records import NON_PREEMPTIBLE, PREEMPTING, Node
+
+
+@dataclass
+class Candidate:
+    node: Node
+    victims: list  # most important first
+    violations: int
+
+
+def start_of(pod):
+    started = dig(pod.obj, "status", "startTime")
+    return (0, datetime.fromisoformat(started).timestamp()) if started else (1, pod.bound_order)
+
+
+def by_importance(pods):
+    return sorted(pods, key=lambda pod: (-pod.priority, start_of(pod), pod.bound_order))
+
+
+def cost(candidate):
+    victims = candidate.victims
+    if not victims:
+        return (0, 0, 0)
+    return (
+        sum(each.policy in NON_PREEMPTIBLE for each in victims),
+        candidate.violations,
+        1,
+        victims[0].priority,
+        sum(each.priority + 2**31 for each in victims),
+        len(victims),
+        [-part for part in start_of(victims[0])],
+    )
+
+
+def is_lower(other, pod):
+    return other.priority is not None and other.priority < pod.priority
+
+
+def awaits_victim(pod, node, cluster):
+    """Whether a pod of lower priority is already on its way off the node."""
+    return any(
+        other.marked and other.node == node.name and is_lower(other, pod)
+        for other in cluster.pods.values()
+    )
+
+
+def candidate_on(node, pod, future, cluster, already, override):
+    def fits_without(gone):
+        return not cluster.profile_of(pod).failures(pod, node, future.without(gone))
+
+    lower = by_importance(
+        other
+        for other in future.pods_on(node)
+        if other.node and is_lower(other, pod) and cluster.now >= other.spared.until
+    )
+    ordinary = [other for other in lower if other.policy not in NON_PREEMPTIBLE]
+    protected = [other for other in reversed(lower) if override and other not in ordinary]
+    subsets = (each for size in range(len(protected) + 1) for each in combinations(protected, size))
+    forced = next((each for each in subsets if fits_without([*ordinary, *each])), None)
+    if forced is None:
+        return None
+    victims = by_importance([*ordinary, *forced])
+    violating = breaking(victims, cluster, already)
+    for other in sorted(ordinary, key=lambda each: each not in violating):
+        others = [each for each in victims if each is not other]
+        if fits_without(others):
+            victims = others
+    if not victims and not awaits_victim(pod, node, cluster):
+        return None
+    if cluster.strict and breaking(victims, cluster, already):
+        return None
+    return Candidate(node, victims, sum(each in violating for each in victims))
+
+
+def best_candidate(pod, future, cluster, already=()):
+    """`already` are victims chosen earlier in the same trial, which are not marked yet."""
+    if pod.policy not in PREEMPTING or not cluster.profile_of(pod).preempts:
+        return None
+    critical = pod.priority >= dig(cluster.config, "preemption", "criticalPriority", default=2e9)
+    for override in (False, True) if critical else (False,):
+        found = [candidate_on(n, pod, future, cluster, already, override) for n in future.nodes]
+        if any(found):
+            return min(filter(None, found), key=cost)
+    return None

@@ -1,0 +1,100 @@
+"""What is remembered about a pod or a node, and the cluster as a rule sees it."""
+
+from dataclasses import dataclass, field, replace
+
+from .reading import dig, labels_of
+
+NON_PREEMPTIBLE = ("NonPreemptible", "NonPreemptiblePreemptNever")
+PREEMPTING = ("PreemptLowerPriority", "NonPreemptible")
+
+
+@dataclass
+class BackOff:
+    failures: int = 0
+    until: float = 0
+
+    def fail(self, now):
+        self.failures += 1
+        self.until = now + min(2 ** (self.failures - 1), 60)
+
+
+@dataclass(eq=False)
+class Pod:
+    namespace: str
+    name: str
+    uid: str
+    arrival: int
+    first_labels: dict
+    obj: dict
+    overhead: dict | None = None  # its RuntimeClass's
+    requests: dict = field(default_factory=dict)
+    priority: int | None = None  # None while its class is unknown
+    policy: str = "PreemptLowerPriority"
+    finished: bool = False
+    reported: bool = False
+
+    node: str | None = None
+    bound_order: int = 0
+    bind: dict | None = None  # our decision, while it stands
+    ever_bound_by_us: bool = False
+    failed_on: dict = field(default_factory=dict)  # node name: BackOff
+
+    reserved: str | None = None
+    victims: list = field(default_factory=list)
+    marked: bool = False
+    spared: BackOff = field(default_factory=BackOff)
+
+    @property
+    def key(self):
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def spec(self):
+        return self.obj.get("spec") or {}
+
+    @property
+    def labels(self):
+        return labels_of(self.obj)
+
+    @property
+    def terminating(self):
+        return bool(dig(self.obj, "metadata", "deletionTimestamp"))
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    labels: dict
+    allocatable: dict
+    obj: dict
+
+
+@dataclass(frozen=True)
+class World:
+    """The real cluster or an imagined one. Only pods on nodes that exist are placed."""
+
+    nodes: list
+    placed: list  # (pod, node)
+    settled: dict  # (namespace, claim name): (volume name or "", node name, the bind's pod)
+    objects: dict  # kind: {(namespace, name): object}
+    now: float
+
+    def get(self, kind, name, namespace=""):
+        return self.objects[kind].get((namespace, name))
+
+    def all(self, kind, namespace=""):
+        return [obj for key, obj in self.objects[kind].items() if key[0] == namespace]
+
+    def node(self, name):
+        return next((node for node in self.nodes if node.name == name), None)
+
+    def pods_on(self, node):
+        return [pod for pod, where in self.placed if where is node]
+
+    def adding(self, pod, node, volumes=None):
+        chosen = (volumes or {}).items()
+        settled = {(pod.namespace, claim): (volume, node.name, pod) for claim, volume in chosen}
+        return replace(self, placed=[*self.placed, (pod, node)], settled=self.settled | settled)
+
+    def without(self, pods):
+        return replace(self, placed=[each for each in self.placed if each[0] not in pods])

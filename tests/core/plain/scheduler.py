@@ -1,0 +1,118 @@
+"""The scheduling loop, step for step as it is defined."""
+
+import math
+from collections import Counter
+
+from .cluster import Cluster, new_pod
+from .queue import Queue
+from .turns import Turn
+
+
+class PlainScheduler:
+    """Like `moorage.Scheduler`, with dicts for decisions.
+
+    `reasons` is None where the wording is Moorage's own: for gangs and for blocked pods.
+    """
+
+    def __init__(self, config=None):
+        self.cluster = Cluster(config)
+        self.seq = 0
+        self.decisions = []
+
+    def apply(self, event):
+        self.cluster.apply(event)
+
+    def schedule(self):
+        self.decisions = []
+        if self.cluster.sync:
+            return []
+        if self.cluster.closed_sync:
+            self._repeat()
+        while self._take_first_turn():
+            pass
+        for pod in Queue(self.cluster).pods:
+            if not pod.reserved and not pod.reported:
+                self._report(pod)
+        return self.decisions
+
+    def _take_first_turn(self):
+        queue = Queue(self.cluster)
+        for pod in queue.pods:
+            party = queue.party(pod)
+            if pod is party[0] and self._take(Turn(queue, party)):
+                return True
+        return False
+
+    def _take(self, turn):
+        if binds := turn.binds():
+            for pod, node, volumes in binds:
+                self.cluster.bind(pod, self._emit("bind", pod, node=node.name, volumes=volumes))
+            return True
+        if turn.holds_valid_reservations():
+            return False
+        preemptions = turn.preemptions()
+        renewed = [pod for pod, _, _ in preemptions]
+        for pod in turn.party:
+            if pod.reserved and pod not in renewed:
+                self._report(pod)
+        for pod, node, victims in preemptions:
+            self._emit_preempt(pod, node.name, victims)
+            self.cluster.reserve(pod, node.name, victims)
+        return turn.holder or bool(preemptions)
+
+    def _repeat(self):
+        """Tell a client that has just synced what it may have missed."""
+        unechoed, self.cluster.closed_sync = self.cluster.closed_sync.unechoed, None
+        for pod in sorted(unechoed, key=lambda pod: pod.bound_order):
+            if pod.bind:
+                pod.bind = self._emit("bind", pod, node=pod.node, volumes=pod.bind["volumes"])
+        queue = Queue(self.cluster)
+        named = [victim for pod in queue.pods if pod.reserved for victim in pod.victims]
+        for pod, node in queue.reservations(party=[]):
+            marked = [each for each in queue.world.pods_on(node) if each.marked]
+            own = [each for each in pod.victims if each in marked]
+            orphans = [each for each in marked if each not in named]
+            pod.victims = own + sorted(orphans, key=lambda each: each.bound_order)
+            named += orphans
+            self._emit_preempt(pod, node.name, pod.victims)
+
+    def _report(self, pod):
+        queue, reasons = Queue(self.cluster), None
+        holder = bool(pod.reserved)
+        if not queue.shortfall(pod) and not queue.is_blocked(pod, [pod], holder):
+            world = queue.world
+            verdicts = [queue.failures(pod, node, world, [pod], holder) for node in world.nodes]
+            reasons = dict(Counter(reason for verdict in verdicts for reason in verdict))
+        self._emit("unschedulable", pod, reasons=reasons)
+        pod.reserved, pod.reported = None, True
+
+    def _emit_preempt(self, pod, node, victims):
+        named = [{"pod": victim.key, "uid": victim.uid} for victim in victims]
+        self._emit("preempt", pod, node=node, victims=named)
+
+    def _emit(self, kind, pod, **fields):
+        self.seq += 1
+        decision = {"type": kind, "seq": self.seq, "pod": pod.key, "uid": pod.uid, **fields}
+        self.decisions.append(decision)
+        return decision
+
+    def explain(self, subject):
+        """A dry run for a pod object or a waiting pod's key; None if the pod is blocked."""
+        if isinstance(subject, str):
+            pod = self.cluster.pods[tuple(subject.split("/"))]
+        else:
+            pod = new_pod(subject, arrival=math.inf)
+            self.cluster.fill_in(pod)
+        queue, profile = Queue(self.cluster), self.cluster.profile_of(pod)
+        world, holder = queue.world, bool(pod.reserved)
+        if not profile or queue.is_blocked(pod, [pod], holder):
+            return None
+        verdicts = {node: queue.failures(pod, node, world, [pod], holder) for node in world.nodes}
+        table = profile.scores(pod, [node for node in world.nodes if not verdicts[node]], world)
+        return {
+            "feasible": {
+                node.name: {"total": sum(scores.values()), "scores": scores}
+                for node, scores in table.items()
+            },
+            "infeasible": {node.name: reasons for node, reasons in verdicts.items() if reasons},
+        }
