@@ -1,0 +1,202 @@
+"""The client itself."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from aiokafka import AIOKafkaProducer
+
+from moorage.client.decisions import OutOfStep, follow
+from moorage.client.records import Record, to_record
+from moorage.client.shapes import amounts, given, named
+from moorage.kafka.brokers import Brokers, KafkaUnavailable
+from moorage.kafka.topics import ensure_topics, events_topic
+from moorage.wire.decisions import Decision
+from moorage.wire.errors import InvalidEvent
+from moorage.wire.objects import GANG_LABEL
+from moorage.wire.quantity import Quantity
+
+_RECORDS_PER_DEADLINE = 2000
+
+
+class Client:
+    """One pool's topics, as an orchestrator uses them. Open it with `async with`.
+
+    A pod or a gang is named `namespace/name`, or by a bare name in `default`. Each method returns
+    once Kafka has the event, and raises `InvalidEvent` or `KafkaUnavailable` otherwise.
+    """
+
+    def __init__(self, kafka: str, *, pool: str = "default") -> None:
+        self._brokers = Brokers(kafka)
+        self._pool = pool
+        self._topic = events_topic(pool)
+        self._producer: AIOKafkaProducer | None = None
+        self._opened = contextlib.AsyncExitStack()
+        self._failed_sends = 0
+
+    async def __aenter__(self) -> Self:
+        await ensure_topics(self._brokers, self._pool)
+        self._producer = await self._opened.enter_async_context(self._brokers.producer())
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._close()
+
+    async def add_node(
+        self,
+        name: str,
+        *,
+        cpu: Quantity | None = None,
+        memory: Quantity | None = None,
+        resources: Mapping[str, Quantity] | None = None,
+        labels: Mapping[str, str] | None = None,
+        taints: Iterable[Mapping[str, str]] = (),
+        unschedulable: bool = False,
+        uid: str = "",
+    ) -> None:
+        """Add a node, or replace all that is known of it."""
+        spec = {"taints": list(taints), "unschedulable": unschedulable}
+        status = {"allocatable": amounts(cpu, memory, resources)}
+        await self.send(named("Node", name, uid, labels) | {"spec": spec, "status": status})
+
+    async def remove_node(self, name: str, *, uid: str = "") -> None:
+        """Its pods are not rescheduled: delete them, and submit those that should run again."""
+        await self.send({"type": "DELETED", "object": named("Node", name, uid)})
+
+    async def add_gang(self, gang: str, *, min_member: int) -> None:
+        """None of the pods submitted with this `gang` is bound until `min_member` can be."""
+        await self.send(named("PodGroup", gang) | {"spec": {"minMember": min_member}})
+
+    async def remove_gang(self, gang: str) -> None:
+        await self.send({"type": "DELETED", "object": named("PodGroup", gang)})
+
+    async def submit_pod(
+        self,
+        pod: str,
+        *,
+        cpu: Quantity | None = None,
+        memory: Quantity | None = None,
+        resources: Mapping[str, Quantity] | None = None,
+        labels: Mapping[str, str] | None = None,
+        priority: int | None = None,
+        preemption_policy: str | None = None,
+        node_selector: Mapping[str, str] | None = None,
+        gang: str | None = None,
+        node: str | None = None,
+        spec: Mapping[str, Any] | None = None,
+        uid: str = "",
+        seq: int = 0,
+    ) -> None:
+        """Add a pod, or replace all that is known of it.
+
+        `node` says where it already runs, and `seq` which bind put it there. `spec` takes any
+        other field of a Kubernetes pod's spec, such as `affinity`.
+        """
+        subject = named("Pod", pod, uid, labels)
+        if gang is not None:
+            with self._counting_failure():
+                subject["metadata"]["labels"][GANG_LABEL] = _gang_name(gang, pod)
+        requests = amounts(cpu, memory, resources)
+        subject["spec"] = dict(spec or {}) | given(
+            resources={"requests": requests} if requests else None,
+            priority=priority,
+            preemptionPolicy=preemption_policy,
+            nodeSelector=dict(node_selector) if node_selector else None,
+            nodeName=node,
+        )
+        await self.send({"type": "ADDED", "seq": seq, "object": subject})
+
+    async def finish_pod(self, pod: str, *, failed: bool = False, uid: str = "") -> None:
+        """Free the pod's room for good. It stays known, as finished, until it is deleted."""
+        status = {"phase": "Failed" if failed else "Succeeded"}
+        await self.send({"type": "MODIFIED", "object": named("Pod", pod, uid) | {"status": status}})
+
+    async def delete_pod(self, pod: str, *, uid: str = "") -> None:
+        """Free the pod's room and forget it."""
+        await self.send({"type": "DELETED", "object": named("Pod", pod, uid)})
+
+    async def bind_failed(
+        self, pod: str, *, node: str, reason: str = "", uid: str = "", seq: int = 0
+    ) -> None:
+        """The pod could not start on the node. Give the bind's `seq`, in case another followed."""
+        subject = named("Pod", pod, uid) | {"spec": {"nodeName": node}}
+        await self.send({"type": "BIND_FAILED", "seq": seq, "reason": reason, "object": subject})
+
+    async def preempt_failed(self, victim: str, *, reason: str = "", uid: str = "") -> None:
+        """This victim will not be stopped."""
+        subject = named("Pod", victim, uid)
+        await self.send({"type": "PREEMPT_FAILED", "reason": reason, "object": subject})
+
+    async def send(self, *events: Mapping[str, Any] | bytes, check: bool = True) -> None:
+        """Send Kubernetes-shaped objects or events, less the fields and kinds that are not read.
+
+        If one is invalid, none is sent. With `check=False` it goes too, for Moorage to reject:
+        then it counts as listed in a sync, and a running pod holds its room.
+        """
+        with self._counting_failure():
+            records = [record for each in events if (record := to_record(each, check=check))]
+            for at in range(0, len(records), _RECORDS_PER_DEADLINE):
+                await self._produce(records[at : at + _RECORDS_PER_DEADLINE])
+
+    @contextlib.asynccontextmanager
+    async def sync(self, kinds: Iterable[str] = ()) -> AsyncIterator[None]:
+        """Send every object (of these kinds) inside the block; Moorage deletes the others.
+
+        After an error the sync is left open, since ending it would delete what was not reached.
+        """
+        listed = [kinds] if isinstance(kinds, str) else list(kinds)
+        await self.send({"type": "SYNC_BEGIN", "kinds": listed})
+        failed_before = self._failed_sends
+        yield
+        if self._failed_sends != failed_before:
+            raise OutOfStep("an event in this sync was not sent, so it was left open; sync again")
+        await self.send({"type": "SYNC_END"})
+
+    def decisions(
+        self, start: int | None = None
+    ) -> contextlib.AbstractAsyncContextManager[AsyncIterator[Decision]]:
+        """Committed decisions in order, from the `seq` given or from when the block is entered.
+
+        The iterator never ends. It skips types and fields that this release does not know, and
+        raises `OutOfStep` rather than miss a decision.
+        """
+        if start is not None and start < 1:
+            raise ValueError(f"start is {start}; give a seq, which counts from 1, or None for now")
+        return follow(self._brokers, self._pool, start)
+
+    @contextlib.contextmanager
+    def _counting_failure(self) -> Iterator[None]:
+        """A sync must know of an object that was left out, even if the caller catches the error."""
+        try:
+            yield
+        except BaseException:
+            self._failed_sends += 1
+            raise
+
+    async def _produce(self, records: Sequence[Record]) -> None:
+        producer = self._producer
+        if producer is None:
+            raise KafkaUnavailable("the client is closed; open it with `async with`, and sync")
+        try:
+            async with self._brokers.deadline("send to"):
+                stored = [await producer.send(self._topic, value, key) for key, value in records]
+                await asyncio.gather(*stored)
+        except KafkaUnavailable:
+            # Left alone it would go on retrying, and deliver stale events after newer ones.
+            await self._close()
+            raise
+
+    async def _close(self) -> None:
+        self._producer = None
+        await self._opened.aclose()
+
+
+def _gang_name(gang: str, pod: str) -> str:
+    """The label's value. A gang is always of its pods' namespace."""
+    metadata = named("PodGroup", gang)["metadata"]
+    namespace = named("Pod", pod)["metadata"].get("namespace") or "default"
+    if (metadata.get("namespace") or "default") != namespace:
+        remedy = f"write {namespace}/{metadata['name']}"
+        raise InvalidEvent(f"gang: {gang} is of another namespace; {remedy}", "Pod", pod)
+    return str(metadata["name"])

@@ -1,0 +1,27 @@
+"""Keyword arguments as Kubernetes-shaped objects."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from moorage.wire.objects import KINDS
+from moorage.wire.quantity import Quantity
+
+
+def named(
+    kind: str, name: str, uid: str = "", labels: Mapping[str, str] | None = None
+) -> dict[str, Any]:
+    """An object with its metadata; `name` is `namespace/name`, or a name in `default`."""
+    metadata = {"name": name, "uid": uid, "labels": dict(labels or {})}
+    if KINDS[kind].namespaced and "/" in name:
+        metadata["namespace"], _, metadata["name"] = name.partition("/")
+    return {"kind": kind, "metadata": metadata}
+
+
+def amounts(
+    cpu: Quantity | None, memory: Quantity | None, others: Mapping[str, Quantity] | None
+) -> dict[str, Quantity]:
+    return dict(others or {}) | given(cpu=cpu, memory=memory)
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,116 @@
+import contextlib
+import socket
+
+import pytest
+
+from moorage.client import Client, InvalidEvent, KafkaUnavailable, OutOfStep
+from tests.client.topics import sent
+
+
+def event(type, kind, metadata, beside=None, **fields):
+    subject = {"kind": kind, "metadata": metadata, **fields}
+    return {"type": type, **(beside or {}), "object": subject}
+
+
+async def test_keyword_arguments_become_events(client, kafka, pool):
+    taint = {"key": "gpu", "effect": "NoSchedule"}
+    await client.add_node("n1", cpu=4, resources={"gpu": 2}, labels={"zone": "a"}, taints=[taint])
+    await client.add_gang("ml/train", min_member=2)
+    await client.submit_pod(
+        "ml/job/0",
+        uid="u1",
+        memory="1Gi",
+        priority=0,
+        preemption_policy="Never",
+        node_selector={"zone": "a"},
+        gang="ml/train",
+        node="n1",
+        seq=3,
+        spec={"tolerations": [{"key": "gpu"}], "hostname": "unread"},
+    )
+    await client.bind_failed("web", node="n1", seq=7, reason="disk full")
+    await client.preempt_failed("web", uid="u2")
+    await client.finish_pod("web", failed=True)
+    await client.delete_pod("web")
+    await client.remove_gang("ml/train")
+    await client.remove_node("n1")
+
+    node = {"spec": {"taints": [taint]}, "status": {"allocatable": {"cpu": 4, "gpu": 2}}}
+    gang, web = {"name": "train", "namespace": "ml"}, {"name": "web"}
+    member = {"name": "job/0", "namespace": "ml", "uid": "u1"}
+    member["labels"] = {"scheduling.x-k8s.io/pod-group": "train"}
+    spec = {
+        "nodeName": "n1",
+        "resources": {"requests": {"memory": "1Gi"}},
+        "priority": 0,
+        "preemptionPolicy": "Never",
+        "nodeSelector": {"zone": "a"},
+        "tolerations": [{"key": "gpu"}],
+    }
+    failure = {"seq": 7, "reason": "disk full"}
+    keys, events = zip(*await sent(kafka, pool), strict=True)
+    assert events == (
+        event("ADDED", "Node", {"name": "n1", "labels": {"zone": "a"}}, **node),
+        event("ADDED", "PodGroup", gang, spec={"minMember": 2}),
+        event("ADDED", "Pod", member, {"seq": 3}, spec=spec),
+        event("BIND_FAILED", "Pod", web, failure, spec={"nodeName": "n1"}),
+        event("PREEMPT_FAILED", "Pod", web | {"uid": "u2"}, spec={}),
+        event("MODIFIED", "Pod", web, spec={}, status={"phase": "Failed"}),
+        event("DELETED", "Pod", web, spec={}),
+        event("DELETED", "PodGroup", gang, spec={}),
+        event("DELETED", "Node", {"name": "n1"}, spec={}, status={}),
+    )
+    assert keys[:4] == ("Node/n1", "PodGroup/ml/train", "Pod/ml/job/0", "Pod/default/web")
+
+
+async def test_a_long_listing_keeps_its_order(client, kafka, pool):
+    names = [f"n{number}" for number in range(4500)]
+    async with client.sync(["Node"]):
+        await client.send(*({"kind": "Node", "metadata": {"name": name}} for name in names))
+    begin, *listed, end = await sent(kafka, pool)
+    assert begin == (None, {"type": "SYNC_BEGIN", "kinds": ["Node"]})
+    assert [key for key, _ in listed] == [f"Node/{name}" for name in names]
+    assert end == (None, {"type": "SYNC_END"})
+
+
+async def test_a_sync_is_left_open_after_any_error(client, kafka, pool):
+    with pytest.raises(ConnectionError):
+        async with client.sync():
+            raise ConnectionError("the listing broke off")
+    for mistake in ({"memory": "2GB"}, {"gang": "other/train"}):
+        with pytest.raises(OutOfStep, match="sync again"):
+            async with client.sync():
+                with contextlib.suppress(InvalidEvent):
+                    await client.submit_pod("web", **mistake)
+    async with client.sync():
+        pass
+    types = [each["type"] for _, each in await sent(kafka, pool)]
+    assert types == [*["SYNC_BEGIN"] * 4, "SYNC_END"]
+
+
+async def test_nothing_is_sent_beside_an_invalid_event(client, kafka, pool):
+    good = {"kind": "Node", "metadata": {"name": "n1"}}
+    with pytest.raises(InvalidEvent, match=r"Node n1: status.capacity.memory: .* write 2G or 2Gi"):
+        await client.send(good, good | {"status": {"capacity": {"memory": "2GB"}}})
+    assert await sent(kafka, pool) == []
+
+
+async def test_a_failed_send_closes_the_client_until_it_is_opened_again(kafka, pool):
+    client = Client(kafka, pool=pool)
+    async with client:
+        with pytest.raises(KafkaUnavailable, match="larger than"):
+            await client.add_node("n1", labels={str(key): "x" * 4000 for key in range(400)})
+        with pytest.raises(KafkaUnavailable, match="closed"):
+            await client.add_node("n2")
+    async with client:
+        await client.add_node("n3")
+    assert [key for key, _ in await sent(kafka, pool)] == ["Node/n3"]
+
+
+async def test_no_broker_is_a_clear_error():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        hosts = f"127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(KafkaUnavailable, match=f"cannot connect to Kafka at {hosts}"):
+            async with Client(hosts):
+                pass
