@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
-from moorage.client import Bind, OutOfStep
+from moorage.client import Bind, KafkaUnavailable, OutOfStep
 from moorage.kafka.brokers import Brokers
+from moorage.kafka.topics import decisions_topic
 from tests.client.topics import bind, publish
 
 
@@ -81,3 +82,10 @@ async def test_a_new_log_stops_a_follower_and_is_the_one_searched(client, leader
         with pytest.raises(OutOfStep, match="decision 4 was due, but 1 came"):
             await take(decisions)
     assert (await first_from(client, 2)).node == "new"
+
+
+async def test_a_deleted_topic_is_an_error_and_not_silence(client, kafka, pool):
+    async with client.decisions() as decisions, Brokers(kafka).admin() as admin:
+        await admin.delete_topics([decisions_topic(pool)])
+        with pytest.raises(KafkaUnavailable, match="topics have changed"):
+            await take(decisions)
