@@ -25,7 +25,7 @@ pretty = partial(json.dumps, indent=4)
 FORMS = {
     "JSON Lines": "".join(compact(each) + "\n" for each in PODS),
     "lines with gaps and no last newline": "\n\n  ".join(map(compact, PODS)),
-    "lines with commas and comments": "# pods\n" + ",\n".join(map(compact, PODS)),
+    "lines with commas and comments": "# pods\n// all\n" + ",\n".join(map(compact, PODS)),
     "values on one line": "".join(map(compact, PODS)),
     "kubectl --watch": "".join(pretty({"type": "ADDED", "object": each}) + "\n" for each in PODS),
     "array": compact(PODS),
@@ -46,6 +46,7 @@ FORMS = {
     "YAML with directives": yaml.safe_dump_all(PODS, version=(1, 1), explicit_end=True),
     "YAML in flow style": yaml.safe_dump_all(PODS, default_flow_style=True, explicit_start=True),
     "YAML indented": "".join(f"  {line}\n" for line in yaml.safe_dump(PODS).splitlines()),
+    "YAML in a Markdown fence": f"```yaml\n{yaml.safe_dump_all(PODS)}```\n",
     "YAML List": yaml.safe_dump(LIST),
     "YAML PodList with its kind last": yaml.safe_dump(TYPED),
     "JSON between markers": "---\n".join(pretty(each) + "\n" for each in PODS),

@@ -1,5 +1,6 @@
 """The `moorage` command: its subcommands, and how any of them ends."""
 
+import io
 import os
 import sys
 from typing import Annotated, Any
@@ -7,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from moorage.cli import run, send, watch
 from moorage.cli.printing import complain
 from moorage.wire.errors import MoorageError
 
@@ -70,7 +72,12 @@ def moorage(
 
 
 # The commands, in the order of --help.
+app.command()(run.run)
+app.command()(send.send)
+app.command()(watch.watch)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be beyond the locale's characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="moorage")

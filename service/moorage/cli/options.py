@@ -14,14 +14,10 @@ class Format(StrEnum):
     JSON = "json"
 
 
-_db = typer.Option(
-    "--db",
-    envvar="MOORAGE_DB",
-    metavar="DB",
-    help="The log: a postgresql:// URL or the path of a SQLite file.",
-)
-Db = Annotated[str, _db]
-OptionalDb = Annotated[str | None, _db]
+_DB_HELP = "The log: a postgresql:// URL or the path of a SQLite file."
+Db = Annotated[str, typer.Option("--db", envvar="MOORAGE_DB", metavar="DB", help=_DB_HELP)]
+# Not from the environment: trying out a file must not write to the service's log.
+OptionalDb = Annotated[str | None, typer.Option("--db", metavar="DB", help=_DB_HELP)]
 
 Pool = Annotated[
     str,

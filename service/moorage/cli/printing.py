@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -14,6 +16,7 @@ from moorage.cli.options import Format
 _encoder = msgspec.json.Encoder()
 _COLOURS = {"bind": 32, "preempt": 35, "unschedulable": 33, "rejected": 31}  # ANSI codes
 _WIDEST_COLUMN = 60
+_CONTROLS_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]")  # those that JSON leaves as they are
 
 
 def plain(text: str) -> str:
@@ -36,10 +39,46 @@ def complain(text: str) -> None:
     note(f"moorage: {text}")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def note_ignored(kinds: Mapping[str, int]) -> None:
+    if kinds:
+        listed = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
+        note(f"Ignored, as scheduling does not read them: {listed}.")
+
+
+class Progress:
+    """A line that rewrites itself on a terminal. Clear it before printing anything else."""
+
+    def __init__(self) -> None:
+        self._shown = False
+
+    def show(self, text: str) -> None:
+        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            self._write(plain(text)[: shutil.get_terminal_size().columns - 1])
+
+    def clear(self) -> None:
+        if self._shown:
+            self._write("")
+
+    def warn(self, text: str) -> None:
+        self.clear()
+        warn(text)
+
+    def _write(self, text: str) -> None:
+        print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+        self._shown = bool(text)
+
+
 def print_json_lines(values: Iterable[Any]) -> None:
     """Structs or plain data, one a line, as UTF-8 whatever the locale."""
+    lines = _encoder.encode_lines(values)
+    if sys.stdout.isatty():
+        lines = _CONTROLS_IN_JSON.sub(lambda found: b"\\u%04x" % found[0][-1], lines)
     sys.stdout.flush()
-    sys.stdout.buffer.write(_encoder.encode_lines(values))
+    sys.stdout.buffer.write(lines)
     sys.stdout.buffer.flush()
 
 

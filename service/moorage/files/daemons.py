@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from moorage.core.node_masks import required_terms, tolerates
+from moorage.core.nodes import HOSTNAME
+from moorage.core.selectors import Selector
 from moorage.wire.objects import Node
 from moorage.wire.pods import PodSpec
-from moorage.wire.rules import INTEGER, NodeSelectorTerm, Requirement, Taint, Toleration
+from moorage.wire.rules import Toleration
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _TOLERATED = {
@@ -34,9 +37,7 @@ def wants_daemon(node: Node, spec: PodSpec, *, has_one: bool) -> bool:
     effects = ("NoExecute",) if has_one else ("NoExecute", "NoSchedule")
     tolerations = (*spec.tolerations, *_added_tolerations(spec.host_network))
     return _selects(spec, node) and all(
-        any(_tolerates(each, taint) for each in tolerations)
-        for taint in node.spec.taints
-        if taint.effect in effects
+        tolerates(tolerations, taint) for taint in node.spec.taints if taint.effect in effects
     )
 
 
@@ -48,37 +49,16 @@ def _added_tolerations(host_network: bool) -> list[Toleration]:
     ]
 
 
-def _tolerates(toleration: Toleration, taint: Taint) -> bool:
-    return (
-        toleration.effect in ("", taint.effect)
-        and toleration.key in ("", taint.key)
-        and (toleration.operator == "Exists" or toleration.value == taint.value)
-    )
-
-
 def _selects(spec: PodSpec, node: Node) -> bool:
     name = node.metadata.name
-    labels = {"kubernetes.io/hostname": name} | node.metadata.labels
-    if spec.node_name not in ("", name) or not (spec.node_selector or {}).items() <= labels.items():
+    labels = {HOSTNAME: name} | node.metadata.labels
+    if spec.node_name not in ("", name) or not Selector.of(spec.node_selector or {}).matches(
+        labels
+    ):
         return False
     affinity = spec.affinity and spec.affinity.node_affinity
-    if not affinity or not affinity.required:
-        return True
-    return any(_term_holds(term, name, labels) for term in affinity.required.node_selector_terms)
-
-
-def _term_holds(term: NodeSelectorTerm, name: str, labels: dict[str, str]) -> bool:
-    checks = [_holds(each, labels.get(each.key)) for each in term.match_expressions]
-    checks += [_holds(each, name) for each in term.match_fields]
-    return bool(checks) and all(checks)
-
-
-def _holds(requirement: Requirement, value: str | None) -> bool:
-    operator, values = requirement.operator, requirement.values
-    if operator in ("In", "NotIn"):
-        return (value in values) == (operator == "In")
-    if operator in ("Exists", "DoesNotExist"):
-        return (value is not None) == (operator == "Exists")
-    if value is None or not INTEGER.fullmatch(value):
-        return False
-    return int(value) > int(values[0]) if operator == "Gt" else int(value) < int(values[0])
+    terms = required_terms(affinity.required if affinity else None)
+    return terms is None or any(
+        term.labels.matches(labels) and all(each.admits(name) for each in term.names)
+        for term in terms
+    )

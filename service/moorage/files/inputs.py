@@ -1,6 +1,7 @@
 """From files to parsed events, each with its `file:line`. Workload manifests become pods here."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -26,7 +27,8 @@ from moorage.wire.objects import KINDS, Node, PersistentVolumeClaim, Pod, Storag
 
 MAX_WARNINGS = 100
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
-_KNOWN_KINDS = {kind.lower(): kind for kind in (*KINDS, *SUFFIXES, "List")}
+_LISTS = {f"{kind}List" for kind in ("", *KINDS, *SUFFIXES)}
+_KNOWN_KINDS = {kind.lower(): kind for kind in (*KINDS, *SUFFIXES, *sorted(_LISTS))}
 
 
 class Input(NamedTuple):
@@ -48,7 +50,7 @@ class Inputs:
         self._name = ""
         self.ignored: Counter[str] = Counter()  # by kind
         self.saw_nodes = False
-        self.saw_pods = False
+        self.open_sync = ""  # the source of a SYNC_BEGIN that has had no SYNC_END
 
     def assume(self, nodes: Iterable[Node]) -> None:
         """Nodes that the cluster has already, for DaemonSets."""
@@ -101,8 +103,8 @@ class Inputs:
         elif exists and isinstance(subject, Pod | Node) and not subject.metadata.uid:
             self._check(document, f"{subject.kind} {subject.key}", subject, "")
         yield Input(event, source)
-        if isinstance(subject, Pod):
-            self.saw_pods = True
+        if event.type in ("SYNC_BEGIN", "SYNC_END"):
+            self.open_sync = source if event.type == "SYNC_BEGIN" else ""
         elif isinstance(subject, Node):
             self.saw_nodes = True
             for change, origin in self._controllers.node_changed(subject, exists=exists):
@@ -125,7 +127,10 @@ class Inputs:
             yield from self._event(event, document)
         elif kind not in KINDS and (meant := _KNOWN_KINDS.get(kind.lower(), kind)) != kind:
             raise InvalidEvent(f"kind: {quoted(kind)} is not a kind; write {meant}", kind)
-        elif item_kind(kind) in ("", *KINDS, *SUFFIXES):
+        elif not re.fullmatch(r"[A-Za-z0-9-]+", kind):
+            meant = _nearest_kind(kind[:128]) or "it in plain letters, such as Pod"
+            raise InvalidEvent(f"kind: {quoted(kind)} is not a kind; write {meant}")
+        elif kind in _LISTS:
             yield from self._list(subject, document)
         elif kind in SUFFIXES and data.get("type") == "DELETED":
             yield from self._deletion(event, subject, document)
@@ -169,7 +174,6 @@ class Inputs:
     ) -> Iterator[Input]:
         kind, source = document.kind, f"{self._name}:{document.line}"
         manifest, sample = read_manifest(kind, subject)
-        self.saw_pods = True
         self._check(document, f"{kind} {manifest.key}", sample, "spec.template.")
         workload = Workload(manifest, sample, source)
         # A DaemonSet that comes before the nodes must not lose its place to the manifests after it.

@@ -24,13 +24,20 @@ class _Head(_Kind):
 
 
 _decode_head = msgspec.json.Decoder(_Head).decode
-_scan = json.JSONDecoder(parse_int=str).raw_decode  # numbers are only passed over here
 
 
 class _Broken(Exception):
     def __init__(self, index: int, message: str) -> None:
         self.index = index
         self.message = message
+
+
+def _refuse_constant(name: str) -> None:
+    raise FloatingPointError(name)
+
+
+# Numbers are only passed over here, so their size is no matter.
+_scan = json.JSONDecoder(parse_int=str, parse_constant=_refuse_constant).raw_decode
 
 
 def starts_json(text: Text) -> bool:
@@ -148,6 +155,9 @@ def _value(text: Text, index: int) -> tuple[Any, int]:
             value, end = _scan(text.window, index)
         except RecursionError:
             raise _Broken(index, "Nested too deeply") from None
+        except FloatingPointError as error:
+            place = text.window.find(str(error), index)
+            raise _Broken(place, f"{error} is no number in JSON; write one") from None
         except json.JSONDecodeError as error:
             # No token spans lines, so only an error on the last line can be for want of input.
             if text.window.find("\n", error.pos) < 0:
@@ -182,7 +192,9 @@ def _describe(text: Text, error: _Broken) -> Unreadable:
     mark = text.window[error.index : error.index + 1]
     if not mark or (mark == "{" and line > text.line and column <= text.column):
         return Unreadable(text.line, "not valid JSON: this value is never closed; is it cut short?")
-    return Unreadable(line, f"not valid JSON at column {column + 1}: {error.message}")
+    after_comma = text.window[text.at : error.index].rstrip().endswith(",")
+    problem = "remove the comma before this" if after_comma and mark in "}]" else error.message
+    return Unreadable(line, f"not valid JSON at column {column + 1}: {problem}")
 
 
 def _resume(text: Text, depth: int) -> str:

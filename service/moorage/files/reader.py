@@ -3,6 +3,7 @@
 import os
 import select
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from moorage.wire.errors import MoorageError
 
 STANDARD_INPUT = "-"
 QUIET_SECONDS = 0.5
+TRICKLE_SECONDS = 2.0  # shorter pauses add up to this, or a steady trickle would never be quiet
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 _CHUNK_BYTES = 1 << 16
 
@@ -50,11 +52,19 @@ def read_file(
     path: str, on_quiet: Callable[[], None] = lambda: None
 ) -> Iterator[Document | Unreadable]:
     """The documents of a file. `on_quiet` is called when a pipe has had nothing for a while."""
+    waited = 0.0
 
     def read() -> bytes:
-        if os.name == "posix" and not select.select([file], [], [], QUIET_SECONDS)[0]:
-            on_quiet()
-            select.select([file], [], [])
+        nonlocal waited
+        if os.name == "posix":  # elsewhere only sockets can be waited for
+            started = time.monotonic()
+            patience = min(QUIET_SECONDS, max(TRICKLE_SECONDS - waited, 0))
+            if select.select([file], [], [], patience)[0]:
+                waited += time.monotonic() - started
+            else:
+                waited = 0
+                on_quiet()
+                select.select([file], [], [])
         return os.read(file.fileno(), _CHUNK_BYTES)
 
     is_named = path != STANDARD_INPUT
@@ -77,10 +87,10 @@ def read_documents(read: Callable[[], bytes]) -> Iterator[Document | Unreadable]
     while mark := text.skip_blanks():
         if mark == ",":
             text.advance(text.at + 1)
-        elif mark == "#" or (mark == "%" and text.peek_line().startswith(("%YAML", "%TAG"))):
+        elif mark in "#/%" and text.peek_line().startswith(("#", "//", "%YAML", "%TAG")):
             text.skip_line()
-        elif mark in "-." and DOCUMENT_MARKER.match(text.peek_line()):
-            text.advance(text.at + len("---"))
+        elif mark in "-.`" and (marker := DOCUMENT_MARKER.match(text.peek_line())):
+            text.advance(text.at + marker.end())
         elif starts_json(text):
             yield from read_json(text)
         else:

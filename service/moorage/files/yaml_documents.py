@@ -15,9 +15,11 @@ from yaml.constructor import SafeConstructor
 from moorage.files.documents import Document, Listing, Unreadable
 from moorage.files.text import MAX_OBJECT_CHARS, NOT_UTF8, TOO_LARGE, Text
 
-DOCUMENT_MARKER = re.compile(r"\ufeff?(---|\.\.\.)(?=\s|$)")
+DOCUMENT_MARKER = re.compile(r"\ufeff?(---|\.\.\.|```\w*)(?=\s|$)")  # or Markdown's fence
 _JSON_START = re.compile(r'\ufeff?[\[{]\s*(["{]|$)')
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
+# Text copied from a web page. To YAML this is no space, but part of a key.
+_NO_BREAK_SPACE = re.compile(r"[ -]*+(?:[\w./-]++: *)?\xa0")
 _MAX_DEPTH = 100
 _TAG = "tag:yaml.org,2002:"
 # YAML 1.1 also has dates, 010 for eight and 1:30 for ninety. Here those stay text, as written.
@@ -59,6 +61,8 @@ class _Lines:
         if found := _NOT_TEXT.search(line):
             is_byte = "\ud800" <= found[0] <= "\udfff"
             raise _Refused(number, NOT_UTF8 if is_byte else f"remove the character {found[0]!a}")
+        if "\xa0" in line and _NO_BREAK_SPACE.match(line):
+            raise _Refused(number, "this line has a no-break space; replace it with a plain one")
         return line.encode()
 
     def skip_rest(self) -> None:
@@ -219,7 +223,7 @@ def _describe(error: _Refused | yaml.MarkedYAMLError, first_line: int) -> Unread
     mark = error.problem_mark
     message = f"not valid YAML at column {mark.column + 1 if mark else 1}: {error.problem}"
     if "tab" in str(error.problem) or "cannot start any token" in str(error.problem):
-        message += "; indent with spaces, and quote a value that starts with @, ` or %"
+        message += "; indent with spaces, not tabs, and quote a value that starts with @, ` or %"
     elif error.context and error.context_mark:
         message += f" ({error.context} from line {first_line + error.context_mark.line})"
     return Unreadable(first_line + (mark.line if mark else 0), message)

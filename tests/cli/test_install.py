@@ -1,0 +1,55 @@
+"""The wheel works in an empty environment outside the checkout, migrations included."""
+
+import signal
+import subprocess
+import sys
+import venv
+
+import pytest
+
+from tests.cli.commands import EXAMPLES, ROOT, as_lines, decisions, moorage, running
+from tests.files.reading import node, pod
+
+
+def check(*command):
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """A folder with the installed environment. The wheel is built from the source archive."""
+    home = tmp_path_factory.mktemp("install")
+    check(sys.executable, "-m", "build", "--outdir", home / "dist", ROOT)
+    venv.create(home / "env")
+    (wheel,) = (home / "dist").glob("*.whl")
+    pip = (sys.executable, "-m", "pip", "--python", home / "env/bin/python")
+    check(*pip, "install", "--no-compile", wheel)
+    return home
+
+
+@pytest.fixture
+def installed(home, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    return {"program": [home / "env/bin/moorage"], "cwd": home}
+
+
+def test_run(home, installed):
+    result = moorage("run", EXAMPLES / "cluster.yaml", "--db", "log.db", "-o", "json", **installed)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert decisions(result)[0]["type"] == "bind"
+    assert moorage("replay", "--db", "log.db", **installed).returncode == 0
+    assert list(home.glob("env/lib/*/site-packages/moorage/py.typed"))
+
+
+def test_serve(kafka, postgres, pool, installed):
+    where = ("--kafka", kafka, "--pool", pool)
+    sending = moorage("send", "-", *where, stdin=as_lines(node("n"), pod("a")), **installed)
+    assert sending.returncode == 0, sending.stderr
+    with (
+        running("serve", *where, "--db", postgres, "--http", "127.0.0.1:0", **installed) as serve,
+        running("watch", *where, "-o", "json", **installed) as watch,
+    ):
+        assert watch.next_decision()["node"] == "n"
+        status, log = serve.end_with(signal.SIGTERM)
+    assert status == 0, log
