@@ -1,14 +1,13 @@
 """Reading the events topic from where the log says that it was left."""
 
-import asyncio
 import contextlib
 import zlib
 from collections.abc import AsyncIterator
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from moorage.kafka.brokers import Brokers, KafkaUnavailable
-from moorage.kafka.topics import Layout, decisions_topic, events_topic, partition_counts
+from moorage.kafka.brokers import Brokers
+from moorage.kafka.topics import Layout, events_topic
 from moorage.log.inputs import Input
 from moorage.log.loss import Consent
 from moorage.log.rows import Cursor, Mark
@@ -16,8 +15,6 @@ from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import Event, parse_event
 
 BATCH_RECORDS = 1000
-WATCH_EVERY_S = 1.0
-WATCH_FAILURES = 3  # one broker of several may be down
 
 
 class EventReader:
@@ -186,21 +183,3 @@ async def _is_same_topic(
             if record and record.offset == mark.last_offset and _digest(record) != mark.last_digest:
                 return False
     return True
-
-
-async def watch_topics(brokers: Brokers, pool: str, layout: Layout) -> None:
-    """Raises when the topics vanish or change; a consumer would wait in silence."""
-    names = [events_topic(pool), decisions_topic(pool)]
-    failures = 0
-    async with brokers.admin() as admin:
-        while True:
-            await asyncio.sleep(WATCH_EVERY_S)
-            try:
-                async with brokers.deadline("reach", seconds=5):
-                    counts = await partition_counts(admin, names)
-                if not counts or counts[0] != layout.event_partitions:
-                    raise KafkaUnavailable(f"the partitions of pool {pool}'s topics have changed")
-                failures = 0
-            except KafkaUnavailable:
-                if (failures := failures + 1) == WATCH_FAILURES:
-                    raise

@@ -12,6 +12,8 @@ from moorage.pool import check_pool
 LOG_ID_HEADER = "moorage-log"
 TRUNCATED_HEADER = "moorage-truncated"
 DECISIONS_PARTITION = 0  # one order needs one partition, however many the topic has
+WATCH_EVERY_S = 1.0
+WATCH_FAILURES = 3  # one broker of several may be down
 
 
 class Layout(NamedTuple):
@@ -35,12 +37,30 @@ async def ensure_topics(brokers: Brokers, pool: str) -> Layout:
         # Describing a missing topic would have some brokers create it with their own defaults.
         if missing := sorted(set(names) - set(await admin.list_topics())):
             await _create(admin, missing, replicas=min(3, len(cluster["brokers"])))
-        while not (counts := await partition_counts(admin, names)):
+        while not (counts := await _partition_counts(admin, names)):
             await asyncio.sleep(0.02)
         return Layout(cluster["cluster_id"], counts[0])
 
 
-async def partition_counts(admin: AIOKafkaAdminClient, names: list[str]) -> list[int] | None:
+async def watch_topics(brokers: Brokers, pool: str, layout: Layout) -> None:
+    """Raises when the topics vanish or change; a consumer would wait in silence."""
+    names = [events_topic(pool), decisions_topic(pool)]
+    failures = 0
+    async with brokers.admin() as admin:
+        while True:
+            await asyncio.sleep(WATCH_EVERY_S)
+            try:
+                async with brokers.deadline("reach", seconds=5):
+                    counts = await _partition_counts(admin, names)
+                if not counts or counts[0] != layout.event_partitions:
+                    raise KafkaUnavailable(f"the partitions of pool {pool}'s topics have changed")
+                failures = 0
+            except KafkaUnavailable:
+                if (failures := failures + 1) == WATCH_FAILURES:
+                    raise
+
+
+async def _partition_counts(admin: AIOKafkaAdminClient, names: list[str]) -> list[int] | None:
     """None unless every topic exists and every partition has a leader."""
     topics = {topic["topic"]: topic["partitions"] for topic in await admin.describe_topics(names)}
     if all(parts and all(part["leader"] >= 0 for part in parts) for parts in topics.values()):

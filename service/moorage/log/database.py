@@ -35,7 +35,13 @@ _FAILURES = (
 class Database:
     """`location` is a postgresql:// URL, the path of a SQLite file, or None for memory."""
 
-    def __init__(self, location: str | None, *, read_only: bool = False) -> None:
+    def __init__(
+        self,
+        location: str | None,
+        *,
+        read_only: bool = False,
+        timeout_s: float = STATEMENT_TIMEOUT_S,
+    ) -> None:
         self.location = location
         self.is_postgres = bool(location and ("://" in location or "password=" in location))
         if location and self.is_postgres:
@@ -46,7 +52,7 @@ class Database:
                     "in a URL, percent-encode any @ / ? or # of the user and password"
                 )
             self.name = f"postgresql://{url['place']}"
-            self._engine = _postgres(f"postgresql://{url['rest']}")
+            self._engine = _postgres(f"postgresql://{url['rest']}", timeout_s)
             self._autocommit = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         else:
             if location == "":
@@ -88,7 +94,7 @@ class Database:
         return DatabaseError(f"cannot use the database {self.name}: {reason}; check {advice}")
 
 
-def _postgres(url: str) -> AsyncEngine:
+def _postgres(url: str, timeout_s: float) -> AsyncEngine:
     password = secret("MOORAGE_DB_PASSWORD")
 
     # asyncpg reads the URL itself, so sslmode, sslrootcert and PG* mean what they do to psql.
@@ -98,7 +104,7 @@ def _postgres(url: str) -> AsyncEngine:
                 url,
                 password=password,
                 timeout=CONNECT_TIMEOUT_S,
-                command_timeout=STATEMENT_TIMEOUT_S,
+                command_timeout=timeout_s,
             )
         except OSError:
             raise  # a refused certificate is a ValueError too, and its text is safe

@@ -35,6 +35,7 @@ from moorage.wire.errors import MoorageError
 
 LEASE_MS = 3000
 RENEW_EVERY_S = 0.5
+ANSWER_WITHIN_S = 5
 LONGEST_STALL_S = 120  # an event loop that is stuck for longer loses its lease
 
 # One statement, so that a leader paused in mid-commit holds no lock against its successor.
@@ -109,8 +110,9 @@ class Lease:
         await self._set(lease_until_ms=_now_ms(self.log.database) + LEASE_MS)
 
     async def release(self) -> None:
-        with contextlib.suppress(DatabaseError, LostLease):  # then it runs out by itself
-            await self._set(holder="", lease_until_ms=0)
+        with contextlib.suppress(DatabaseError, LostLease, TimeoutError):  # then it runs out
+            async with asyncio.timeout(ANSWER_WITHIN_S):
+                await self._set(holder="", lease_until_ms=0)
 
     async def keep(self) -> None:
         """Renew until cancelled; raises as soon as the lease is lost or in doubt.
@@ -133,7 +135,8 @@ class Lease:
             renewing.cancel()
 
     async def _renew_until(self, stop: threading.Event) -> None:
-        database = Database(self.log.database.location)  # connections belong to one event loop
+        # Connections belong to one event loop.
+        database = Database(self.log.database.location, timeout_s=ANSWER_WITHIN_S)
         twin = Lease(Log(database, self.log.pool, self.log.id), self.epoch, self.holder)
         try:
             while not stop.wait(RENEW_EVERY_S):

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from datetime import datetime
 
 from moorage.core.cycle import Cycle
@@ -13,6 +13,7 @@ from moorage.log.lease import LEASE_MS, Lease, status_of
 from moorage.log.replica import load
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import Log, open_log
+from moorage.server.garbage import collect_in_small_steps
 from moorage.server.loop import Batch, Loop, Sink, snapshot_is_due
 from moorage.server.race import race
 from moorage.wire.config import Config
@@ -81,16 +82,20 @@ async def run_offline(
     pool: str,
     config: Config | None = None,
     evict: bool = True,
+    on_loaded: Callable[[Engine], None] | None = None,
 ) -> Engine:
     """Schedule the inputs into a new or existing log, and return the state at their end.
 
     An empty chunk says that the input has gone quiet. Without `config`, the log's own stays.
+    `on_loaded` sees the log's state before the first chunk is drawn.
     """
     async with open_log(db, pool, "create") as log:
         lease = await _acquire(log)
 
         async def schedule() -> Engine:
             replica = await load(log)
+            if on_loaded:
+                on_loaded(replica.engine)
             source = TimedSource(chunks, replica.engine.time, evict)
             await Loop(lease, replica, source, sink, config).run()
             if snapshot_is_due(replica, lease):
@@ -98,7 +103,7 @@ async def run_offline(
             return replica.engine
 
         try:
-            return await race(schedule(), lease.keep())
+            return await race(schedule(), lease.keep(), collect_in_small_steps())
         finally:
             await lease.release()
 

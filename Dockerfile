@@ -1,0 +1,17 @@
+FROM python:3.12-slim AS build
+WORKDIR /source
+COPY pyproject.toml README.md ./
+COPY service service
+COPY migrations migrations
+RUN python -m venv /opt/moorage && /opt/moorage/bin/pip install --no-cache-dir .
+
+FROM python:3.12-slim
+COPY --from=build /opt/moorage /opt/moorage
+RUN useradd --system --uid 10001 moorage
+USER 10001
+ENV PATH=/opt/moorage/bin:$PATH MOORAGE_HTTP=0.0.0.0:8480
+EXPOSE 8480
+HEALTHCHECK --interval=5s --timeout=5s --start-period=30s \
+    CMD ["python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:8480/readyz')"]
+ENTRYPOINT ["moorage"]
+CMD ["serve"]

@@ -1,0 +1,47 @@
+"""moorage prune"""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+import typer
+
+from moorage.cli.options import DEFAULT_POOL, Db, Pool
+from moorage.cli.printing import note
+from moorage.wire.errors import MoorageError
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+Keep = Annotated[
+    str,
+    typer.Option("--keep", metavar="AGE", help="The history to keep, such as 30d, 12h or 90m."),
+]
+
+
+def prune(db: Db, keep: Keep, pool: Pool = DEFAULT_POOL) -> None:
+    """Replace old history with a snapshot.
+
+    Safe beside a running leader. Decisions that are not published yet always stay.
+
+    \b
+    Example:
+      moorage prune --keep 30d --db postgresql://localhost/moorage
+    """
+    import asyncio
+
+    from moorage.log import prune as retention
+    from moorage.log.store import open_log
+
+    if not (age := re.fullmatch(r"([0-9]{1,9})([smhd])", keep)):
+        raise MoorageError(f"--keep is {keep!r}; write a number and s, m, h or d, such as 30d")
+    now = datetime.now(UTC)
+    before = now - min(timedelta(**{_UNITS[age[2]]: int(age[1])}), timedelta(days=365_000))
+
+    async def run() -> retention.Pruning:
+        async with open_log(db, pool, "write") as log:
+            return await retention.prune(log, before)
+
+    done = asyncio.run(run())
+    print(f"Dropped {done.dropped_cycles} cycles of pool {pool}.")
+    if done.held_back:
+        note("Some older history stays, because its decisions are not published yet.")

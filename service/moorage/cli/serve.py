@@ -1,0 +1,59 @@
+"""moorage serve"""
+
+from typing import Annotated
+
+import typer
+
+from moorage.cli.options import DEFAULT_POOL, ConfigFile, Db, Kafka, Pool
+
+Http = Annotated[
+    str,
+    typer.Option(
+        "--http",
+        envvar="MOORAGE_HTTP",
+        metavar="HOST:PORT",
+        help="Where /healthz, /readyz and /metrics listen; port 0 picks a free one.",
+    ),
+]
+Accept = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--accept",
+        envvar="MOORAGE_ACCEPT",
+        metavar="TOKEN",
+        help="Go on after the loss that a stop's message named. May be repeated.",
+    ),
+]
+
+
+def serve(
+    kafka: Kafka,
+    db: Db,
+    pool: Pool = DEFAULT_POOL,
+    config: ConfigFile = None,
+    http: Http = "127.0.0.1:8480",
+    accept: Accept = None,
+) -> None:
+    """Schedule from the pool's events topic to its decisions topic.
+
+    Creates missing topics and tables. Further copies are standbys. Every flag can be set as
+    MOORAGE_<FLAG>; TLS and SASL are set by MOORAGE_KAFKA_* (docs/operations.md).
+
+    \b
+    Examples:
+      moorage serve --kafka localhost:9092 --db postgresql://localhost/moorage
+      moorage serve --kafka localhost:9092 --db try.db --pool batch --http 127.0.0.1:0
+    """
+    import asyncio
+
+    from moorage.files.config import load_config
+    from moorage.server import service
+    from moorage.server.json_log import log_as_json
+
+    loaded = load_config(config)
+    log_as_json(pool)
+    asyncio.run(
+        service.serve(
+            kafka=kafka, db=db, pool=pool, config=loaded, http=http, accepted=accept or ()
+        )
+    )

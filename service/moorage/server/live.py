@@ -1,0 +1,41 @@
+"""The leader's source: Kafka's records, at the time of the leader's clock."""
+
+import asyncio
+import time
+from datetime import UTC, datetime
+
+from moorage.core.cycle import Cycle
+from moorage.kafka.source import EventReader
+from moorage.server.loop import Batch
+
+# A trickle of input would otherwise cost a row, a commit and a transaction for each record.
+CYCLE_SPACING_S = 0.005
+POLL_S = 0.05
+
+
+class LiveSource:
+    def __init__(self, reader: EventReader, stopping: asyncio.Event, held_until: dict[int, int]):
+        """Nothing is decided until each partition in `held_until` is read up to its offset."""
+        self._reader = reader
+        self._stopping = stopping
+        self._held_until = held_until
+        self._last_batch_at = 0.0
+
+    async def read(self, previous: Cycle | None, deadline: datetime | None) -> Batch | None:
+        await asyncio.sleep(self._last_batch_at + CYCLE_SPACING_S - time.monotonic())
+        while not self._stopping.is_set():
+            before = self._reader.cursor
+            wait_s = POLL_S
+            if previous is None or (previous.full and not self._is_held()):
+                wait_s = 0
+            elif deadline and deadline > previous.time:
+                wait_s = min(POLL_S, max(0, (deadline - datetime.now(UTC)).total_seconds()))
+            inputs = await self._reader.read(wait_s)
+            if wait_s == 0 or self._reader.cursor != before:
+                self._last_batch_at = time.monotonic()
+                return Batch(datetime.now(UTC), inputs, self._reader.cursor, self._is_held())
+        return None
+
+    def _is_held(self) -> bool:
+        marks = self._reader.cursor.partitions
+        return any(marks[number].next_offset < end for number, end in self._held_until.items())

@@ -1,0 +1,96 @@
+"""One spell as leader, from taking the lease to the first failure or the signal to stop."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+
+from moorage.core.cycle import Cycle
+from moorage.kafka.brokers import Brokers
+from moorage.kafka.publisher import Publisher, open_publisher
+from moorage.kafka.source import EventReader, open_events
+from moorage.kafka.topics import Layout, ensure_topics, watch_topics
+from moorage.log.lease import Lease
+from moorage.log.loss import Consent, Loss
+from moorage.log.replica import Replica
+from moorage.log.store import Published
+from moorage.server.live import LiveSource
+from moorage.server.loop import Loop
+from moorage.server.metrics import Metrics
+from moorage.server.race import race
+from moorage.server.resume import find_watermark, publish_backlog, stand_in_for_lost
+from moorage.wire.config import Config
+
+logger = logging.getLogger(__name__)
+
+NOTE_PUBLISHED_EVERY_S = 1.0
+
+
+@dataclass
+class Term:
+    lease: Lease
+    replica: Replica  # at the log's head
+    brokers: Brokers
+    config: Config
+    consent: Consent
+    metrics: Metrics
+    stopping: asyncio.Event
+
+    async def run(self) -> None:
+        """Returns only when told to stop, with every decision published."""
+        try:
+            await self._lead()
+        except Loss:
+            # To a leader that was paused and replaced, its successor's work looks like a loss.
+            await self.lease.renew()
+            raise
+        finally:
+            self.metrics.step_down()
+
+    async def _lead(self) -> None:
+        log = self.lease.log
+        layout = await ensure_topics(self.brokers, log.pool)
+        async with (
+            open_events(
+                self.brokers, log.pool, layout, self.replica.cursor, self.consent
+            ) as reader,
+            open_publisher(self.brokers, log.pool, log.id) as publisher,
+        ):
+            publisher.seq, publisher.offset = await find_watermark(log, publisher, self.consent)
+            held_until = {}
+            if publisher.seq > self.replica.engine.seq:
+                await stand_in_for_lost(self.lease, self.replica, publisher.seq, self.consent)
+                # The input to read again may say where those pods went: hear it all first.
+                held_until = await reader.ends()
+            await self._note_published(publisher)
+            await publish_backlog(log, publisher)
+            source = LiveSource(reader, self.stopping, held_until)
+            await self._schedule(source, reader, publisher, layout)
+            await self._note_published(publisher)
+
+    async def _schedule(
+        self, source: LiveSource, reader: EventReader, publisher: Publisher, layout: Layout
+    ) -> None:
+        async def publish(cycles: list[Cycle]) -> None:
+            decisions = [decision for cycle in cycles for decision in cycle.decisions]
+            await publisher.publish(decisions)
+            self.metrics.count(decisions)
+
+        self.metrics.lead(reader, publisher)
+        logger.info("leading", extra={"epoch": self.lease.epoch, "seq": self.replica.engine.seq})
+        await race(
+            Loop(self.lease, self.replica, source, publish, self.config, self.metrics.time).run(),
+            watch_topics(self.brokers, self.lease.log.pool, layout),
+            self._keep_noting_published(publisher),
+        )
+
+    async def _keep_noting_published(self, publisher: Publisher) -> None:
+        """The note shortens a successor's search of the topic, and tells pruning what may go."""
+        noted = None
+        while True:
+            await asyncio.sleep(NOTE_PUBLISHED_EVERY_S)
+            if publisher.seq != noted:
+                noted = publisher.seq
+                await self._note_published(publisher)
+
+    async def _note_published(self, publisher: Publisher) -> None:
+        await self.lease.note_published(Published(publisher.seq, publisher.offset))

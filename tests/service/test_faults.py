@@ -1,0 +1,138 @@
+"""No fault loses or repeats a decision."""
+
+import signal
+
+import pytest
+
+from moorage.log.store import open_log
+from scripts.local_services import Kafka, Postgres
+from tests.service.faults import FAULTS, Trial
+from tests.service.harness import Serve, eventually, node, pod
+
+# Each plants a fault in a real process, at the point where the decision for pod "doomed" passes.
+BETWEEN_COMMIT_AND_PUBLISH = """
+import os, signal
+from moorage.kafka.publisher import Publisher
+publish = Publisher.publish
+async def die_first(self, decisions):
+    if any(decision.pod == "default/doomed" for decision in decisions):
+        os.kill(os.getpid(), signal.SIGKILL)
+    await publish(self, decisions)
+Publisher.publish = die_first
+"""
+AROUND = """
+import os, signal
+from {module} import {owner} as owner
+from moorage.server.loop import Loop
+run_cycle, original, armed = Loop._run_cycle, owner.{method}, []
+def arm(self, batch):
+    cycle = run_cycle(self, batch)
+    armed.extend(each for each in cycle.decisions if each.pod == "default/doomed")
+    return cycle
+async def faulty(self, *arguments):
+    if not armed:
+        return await original(self, *arguments)
+    armed.clear()
+    {fault}
+Loop._run_cycle, owner.{method} = arm, faulty
+"""
+COMMIT = {"module": "moorage.log.lease", "owner": "Lease", "method": "append"}
+END_TRANSACTION = {
+    "module": "aiokafka",
+    "owner": "AIOKafkaProducer",
+    "method": "commit_transaction",
+}
+GO_ON = "await original(self, *arguments)"
+DIE = "os.kill(os.getpid(), signal.SIGKILL)"
+PAUSE = "os.kill(os.getpid(), signal.SIGSTOP)"
+DOUBT = "from moorage.log.errors import DatabaseError; raise DatabaseError('connection lost')"
+
+
+def pods(prefix, count=20):
+    return [pod(f"{prefix}{number}") for number in range(count)]
+
+
+async def warm_up(leader, audit):
+    await leader.leading()
+    audit.send(node("n1"), *pods("before"))
+    await audit.check()
+    # The cycle that holds the fault must be the only one under way.
+    audit.send(pod("doomed"))
+
+
+async def head_seq(postgres, pool):
+    async with open_log(postgres, pool) as log:
+        return (await log.head()).seq
+
+
+async def test_each_kind_of_fault_under_load(kafka, postgres):
+    """Asks for the shared servers only to be skipped where none can be had."""
+    with Kafka() as own_kafka, Postgres() as own_postgres:
+        audit = await Trial(own_kafka, own_postgres, seed=1).run(FAULTS)
+    assert {"bind", "rejected"} <= {decision["type"] for decision in audit.decisions}
+
+
+async def test_a_restart_in_mid_stream(kafka, postgres, pool, topics, audit):
+    audit.send(node("n1", cpu="1000"), *pods("a", 3000))
+    async with Serve(kafka, postgres, pool) as first:
+        await first.leading()
+        audit.send(*pods("b", 3000), flush=False)
+    assert first.process.returncode == 0
+    # It drained: what it had committed is published, with no successor's help.
+    committed = await head_seq(postgres, pool)
+    assert len(await topics.read(committed)) == committed
+
+    audit.send(*pods("c"))
+    async with Serve(kafka, postgres, pool):
+        await audit.check()
+    assert len(audit.decisions) == 6020
+
+
+@pytest.mark.parametrize(
+    ("fault", "records_left_open"),
+    [
+        (BETWEEN_COMMIT_AND_PUBLISH, 0),
+        (AROUND.format(**END_TRANSACTION, fault=DIE), 1),
+    ],
+    ids=["between commit and publish", "in the middle of a transaction"],
+)
+async def test_a_crash(kafka, postgres, pool, topics, audit, fault, records_left_open):
+    async with Serve(kafka, postgres, pool, prelude=fault) as leader:
+        await warm_up(leader, audit)
+        assert await leader.exited() == -signal.SIGKILL
+    assert await head_seq(postgres, pool) == 21
+    assert len(await topics.read(20)) == 20
+    assert len(await topics.records(20, "read_uncommitted")) == 20 + records_left_open
+
+    audit.send(*pods("after"))
+    async with Serve(kafka, postgres, pool):
+        await audit.check()
+    assert len(audit.decisions) == 41
+
+
+@pytest.mark.parametrize("where", [COMMIT, END_TRANSACTION], ids=["commit", "publish"])
+async def test_a_paused_leader_wakes_to_find_that_it_cannot(kafka, postgres, pool, audit, where):
+    fault = AROUND.format(**where, fault=f"{PAUSE}; {GO_ON}")
+    async with Serve(kafka, postgres, pool, prelude=fault) as paused:
+        await warm_up(paused, audit)
+        async with Serve(kafka, postgres, pool) as successor:
+            await successor.leading()
+            audit.send(*pods("meanwhile"))
+            await audit.check()
+
+            paused.signal(signal.SIGCONT)
+            await paused.standing_by()
+            audit.send(*pods("after"))
+            await audit.check()
+    assert len(audit.decisions) == 61
+
+
+@pytest.mark.parametrize("fault", [DOUBT, f"{GO_ON}; {DOUBT}"], ids=["failed", "took effect"])
+async def test_a_doubtful_commit_that(kafka, postgres, pool, audit, fault):
+    once = f"Loop._run_cycle = run_cycle; {fault}"
+    async with Serve(kafka, postgres, pool, prelude=AROUND.format(**COMMIT, fault=once)) as serve:
+        await warm_up(serve, audit)
+        await eventually(lambda: "connection lost" in serve.output, "the fault")
+        audit.send(*pods("after"))
+        await audit.check()
+    assert len(audit.decisions) == 41

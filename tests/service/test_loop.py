@@ -1,0 +1,132 @@
+"""Where the loop ends its cycles, and how its stages wait for each other."""
+
+import asyncio
+
+import pytest
+from moorage.core.snapshot import capture
+
+from moorage.log.lease import Lease
+from moorage.log.replica import Replica, load, nearest_snapshot, work
+from moorage.log.store import open_log
+from moorage.server import loop, offline
+from moorage.server.offline import run_offline
+from moorage.wire.config import parse_config
+from moorage.wire.errors import MoorageError
+from moorage.wire.events import parse_event
+from tests.service.harness import at, eventually, node, pod, run_events
+
+
+def outcomes(cycles):
+    return [
+        [f"{type(each).__name__} {each.pod.removeprefix('default/')}" for each in cycle.decisions]
+        for cycle in cycles
+    ]
+
+
+def inputs(*events):
+    return [(parse_event(event), "test") for event in events]
+
+
+async def test_a_cycle_ends_when_time_moves_on():
+    events = [at(1, pod("a")), node("n1"), at(1, pod("b")), at(2, pod("c")), at(1, pod("late"))]
+    cycles = await run_events(None, "default", events)
+    assert outcomes(cycles) == [["Bind a", "Bind b"], ["Bind c", "Bind late"]]
+    assert [cycle.time.second for cycle in cycles] == [1, 2]
+
+
+async def test_a_cycle_ends_when_the_input_goes_quiet():
+    delivered = []
+
+    async def chunks():
+        yield inputs(pod("a"))
+        yield []
+        await eventually(lambda: delivered, "the first cycle")
+        yield []
+        yield inputs(node("n1"))
+
+    async def sink(cycles):
+        delivered.extend(cycles)
+
+    await run_offline(chunks(), sink, db=None, pool="default")
+    assert outcomes(delivered) == [["Unschedulable a"], ["Bind a"]]
+
+
+@pytest.mark.parametrize("count", [3, 4])
+async def test_long_input_is_logged_in_parts_and_decided_as_one(monkeypatch, count):
+    monkeypatch.setattr(offline, "INPUTS_PER_ROW", 2)
+    pods = [pod(f"p{n}", "1", priority=n) for n in range(count)]
+    cycles = await run_events(None, "default", [node("n1", cpu="1"), *pods])
+    assert max(len(cycle.events) for cycle in cycles) == 2
+    assert outcomes(cycles)[:-1] == [[], []]
+    assert outcomes(cycles)[-1][0] == f"Bind p{count - 1}"
+
+
+async def test_a_full_cycle_is_followed_by_another_before_time_moves(monkeypatch):
+    monkeypatch.setattr(loop, "DECISIONS_PER_CYCLE", 2)
+    events = [at(1, node("n1")), pod("a"), pod("b"), pod("c"), at(2, pod("d"))]
+    cycles = await run_events(None, "default", events)
+    assert outcomes(cycles) == [["Bind a", "Bind b"], ["Bind c"], ["Bind d"]]
+
+
+@pytest.mark.parametrize(("evict", "after"), [(True, [["Bind high"]]), (False, [])])
+async def test_victims_are_deleted_at_once(evict, after):
+    events = [at(1, node("n1", cpu="1")), pod("low", "1"), at(2, pod("high", "1", priority=9))]
+    cycles = await run_events(None, "default", events, evict=evict)
+    assert outcomes(cycles) == [["Bind low"], ["Preempt high"], *after]
+
+
+async def test_a_second_run_goes_on_with_the_state_and_the_configuration(db, pool):
+    config = parse_config({"profiles": [{"schedulerName": "ours"}]})
+    await run_events(
+        db, pool, [node("n1", "1"), pod("a", "1", schedulerName="ours")], config=config
+    )
+    cycles = await run_events(db, pool, [pod("b", "1", schedulerName="ours"), pod("not-ours")])
+    assert outcomes(cycles) == [["Unschedulable b"]]
+    assert cycles[0].decisions[0].seq == 2
+
+
+async def test_a_run_refuses_a_pool_that_has_a_leader(tmp_path):
+    db = str(tmp_path / "log.db")
+    async with open_log(db, "default", "create") as log:
+        lease = await Lease.acquire(log)
+        keeping = asyncio.create_task(lease.keep())
+        with pytest.raises(MoorageError, match=f"is being scheduled by {lease.holder}"):
+            await run_events(db, "default", [node("n1")])
+        keeping.cancel()
+
+
+async def test_nothing_is_delivered_before_its_commit_and_input_waits_for_delivery(
+    db, pool, monkeypatch
+):
+    monkeypatch.setattr(loop, "MAX_BACKLOG_WORK", 50)
+    read, delivered = [], []
+
+    async def chunks():
+        for number in range(200):
+            read.append(number)
+            yield inputs(at(number, pod(f"p{number}")))
+
+    async def slow_sink(cycles):
+        await asyncio.sleep(0.01)
+        assert (len(read) - len(delivered) - 2) * work(cycles[0]) <= 50
+        delivered.extend(cycles)
+        assert (await log.head()).cycle >= len(delivered)
+
+    async with open_log(db, pool, "create") as log:
+        await run_offline(chunks(), slow_sink, db=db, pool=pool)
+    assert len(delivered) == 200
+
+
+async def test_snapshots_taken_on_the_move_equal_a_fold(db, pool, monkeypatch):
+    monkeypatch.setattr(loop, "SNAPSHOT_EVERY_WORK", 100)
+    monkeypatch.setattr(loop, "MAX_BACKLOG_WORK", 50)
+    await run_events(db, pool, [node("n1"), *(at(n, pod(f"p{n}")) for n in range(300))])
+    folded, compared = Replica(), 0
+    async with open_log(db, pool) as log:
+        async for row in log.rows():
+            folded.fold(row)
+            if (restored := await nearest_snapshot(log, row.cycle)).cycle == row.cycle:
+                assert list(capture(restored.engine)) == list(capture(folded.engine))
+                compared += 1
+        assert list(capture((await load(log)).engine)) == list(capture(folded.engine))
+    assert compared >= 2

@@ -1,0 +1,141 @@
+"""Each loss stops the service with a way to go on, and that way works."""
+
+import re
+import shutil
+import sqlite3
+
+import pytest
+
+from moorage.log.replica import load
+from moorage.log.store import open_log
+from tests.service.harness import Serve, node, pod
+
+
+class Pool:
+    """A pool on a SQLite log, which is easy to copy and to damage."""
+
+    def __init__(self, kafka, db, name, topics):
+        self.kafka, self.db, self.name, self.topics = kafka, db, name, topics
+
+    async def serve_until(self, count, *arguments, **options):
+        """The topic's decisions, as (seq, pod), once there are `count`."""
+        async with Serve(self.kafka, self.db, self.name, *arguments, **options) as serve:
+            await serve.leading()
+            await self.topics.read(count)
+        assert serve.process.returncode == 0, serve.output
+        return [(each["seq"], each["pod"][8:]) for each in await self.topics.read(count)]
+
+    async def stop(self, *arguments):
+        """The last line of a service that refuses to go on."""
+        async with Serve(self.kafka, self.db, self.name, *arguments) as serve:
+            assert await serve.exited() == 2, serve.output
+        assert "Traceback" not in serve.output
+        return serve.lines[-1]
+
+
+def accepting(message):
+    return re.search(r"start again with (--accept \S+)$", message)[1].split()
+
+
+@pytest.fixture
+async def served(kafka, tmp_path, pool, topics):
+    served = Pool(kafka, tmp_path / "log.db", pool, topics)
+    topics.send(node("n1"), pod("a"))
+    assert await served.serve_until(1) == [(1, "a")]
+    return served
+
+
+async def test_expired_input(served, topics):
+    topics.send(pod("lost"))
+    topics.expire(topics.events)
+    topics.send(pod("b"))
+    message = await served.stop()
+    assert f"offsets 2 to 2 of {topics.events}:0 expired before they were read" in message
+    assert await served.serve_until(2, *accepting(message)) == [(1, "a"), (2, "b")]
+
+    topics.send(pod("lost-too"))
+    topics.expire(topics.events)
+    assert "offsets 4 to 4" in await served.stop(*accepting(message))
+
+
+async def test_input_that_expired_after_it_was_read_is_no_loss(served, topics):
+    topics.expire(topics.events)
+    topics.expire(topics.decisions)
+    topics.send(pod("b"))
+    assert await served.serve_until(1) == [(2, "b")]
+
+
+async def test_a_recreated_events_topic_that_has_grown_past_our_offset(served, topics):
+    await topics.recreate(topics.events)
+    topics.send(pod("b"), pod("c"), pod("d"))
+    message = await served.stop()
+    assert f"{topics.events} is not the topic that this log was read from" in message
+    decisions = await served.serve_until(4, *accepting(message))
+    assert decisions == [(1, "a"), (2, "b"), (3, "c"), (4, "d")]
+
+
+async def test_topics_recreated_under_a_running_leader(served, topics):
+    async with Serve(served.kafka, served.db, served.name) as serve:
+        await serve.leading()
+        topics.admin.delete_topics([topics.events, topics.decisions])[topics.events].result()
+        assert await serve.exited() == 2
+    assert f"{topics.events} is not the topic" in serve.lines[-1]
+    first = accepting(serve.lines[-1])
+
+    message = await served.stop(*first)
+    assert f"{topics.decisions} ends at offset 0" in message
+    topics.reconnect()
+    topics.send(pod("b"))
+    assert await served.serve_until(1, *first, *accepting(message)) == [(2, "b")]
+
+
+async def test_a_restored_database(served, topics, tmp_path):
+    shutil.copy(served.db, tmp_path / "backup.db")
+    topics.send(pod("b"), pod("c"))
+    await served.serve_until(3)
+    topics.send({"type": "MODIFIED", "seq": 2, "object": pod("b", nodeName="n1")})
+    shutil.copy(tmp_path / "backup.db", served.db)
+
+    message = await served.stop()
+    assert "is ahead of the database: it holds seq 3, and the log ends at 1" in message
+    # The orchestrator had confirmed b, so only c is decided again; no seq is used twice.
+    decisions = await served.serve_until(4, *accepting(message))
+    assert decisions == [(1, "a"), (2, "b"), (3, "c"), (4, "c")]
+    async with open_log(str(served.db), served.name) as log:
+        assert (await load(log)).engine.seq == 4
+
+
+async def test_a_new_database_on_old_topics(served, topics):
+    served.db.unlink()
+    message = await served.stop()
+    assert "holds decisions of log" in message
+    assert await served.serve_until(2, *accepting(message)) == [(1, "a"), (1, "a")]
+    old, new = [dict(record.headers())["moorage-log"] for record in await topics.records(2)]
+    assert old != new
+
+
+async def test_a_checksum_mismatch(served, topics):
+    topics.send(pod("b"))
+    await served.serve_until(2)
+    connection = sqlite3.connect(served.db)
+    with connection:
+        connection.execute("DROP TRIGGER cycles_never_change")
+        [(cycle,)] = connection.execute("SELECT min(cycle) FROM cycles WHERE seq = 2")
+        connection.execute("UPDATE cycles SET body = zeroblob(9) WHERE cycle = ?", [cycle])
+    connection.close()
+
+    message = await served.stop()
+    assert f"cycle {cycle} does not match its checksum" in message
+    message = await served.stop(*accepting(message))
+    assert "is ahead of the database" in message
+    assert await served.serve_until(3, *accepting(message)) == [(1, "a"), (2, "b"), (3, "b")]
+
+
+async def test_a_log_from_a_newer_release(served, topics):
+    newer = "import moorage.log.rows as rows; rows.FORMAT += 1; rows.RELEASE = '99.0'"
+    await served.serve_until(1, prelude=newer)
+    message = await served.stop()
+    assert "was written by Moorage 99.0" in message
+    assert "run 99.0 or a newer release" in message
+    topics.send(pod("b"))
+    assert await served.serve_until(2, prelude=newer) == [(1, "a"), (2, "b")]
