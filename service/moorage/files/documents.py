@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 import yaml
 
+LIBRARY_LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # libyaml's, if it was built
+
 
 @dataclass(slots=True)
 class Unreadable:
@@ -57,7 +59,7 @@ def object_of(data: Any) -> Any:
 
 def _layout_of_json(content: bytes) -> yaml.Node | None:
     try:
-        node: yaml.Node | None = yaml.compose(content.replace(b"\t", b" "), yaml.BaseLoader)
+        node: yaml.Node | None = yaml.compose(content.replace(b"\t", b" "), LIBRARY_LOADER)
     except (yaml.YAMLError, RecursionError):  # YAML holds nearly all of JSON
         return None
     return node

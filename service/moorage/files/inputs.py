@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from moorage.files.documents import (
@@ -45,6 +46,7 @@ class Inputs:
         self._files = list_files(paths)
         self._warn = warn
         self._warned: set[str] = set()
+        self._misspelt: set[str] = set()
         self._controllers = Controllers()
         self._held: list[Workload] = []
         self._name = ""
@@ -193,7 +195,7 @@ class Inputs:
         if len(self._warned) >= MAX_WARNINGS:
             return
         try:
-            problems = list(misspellings(document))
+            problems = list(islice(misspellings(document, self._misspelt), MAX_WARNINGS))
         except UNDECODABLE:  # in a field that nobody reads
             problems = []
         if isinstance(subject, Pod):

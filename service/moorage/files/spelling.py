@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -55,15 +56,17 @@ _WORKLOAD_SPEC = """activeDeadlineSeconds backoffLimit backoffLimitPerIndex comp
 _POLICY = next(each.encode_name for each in msgspec.structs.fields(Annotations))
 
 
-def misspellings(document: Document) -> Iterator[str]:
-    """`path: problem; remedy` for each field of a pod, node or workload that does not belong."""
+def misspellings(document: Document, seen: set[str]) -> Iterator[str]:
+    """`path: problem; remedy` for each field that does not belong, and whose path is not `seen`."""
     if isinstance(document.content, bytes) and _is_well_spelt(document.content, document.kind):
         return
-    data, shape = document.data(), _shape_of_kind(document.kind)
+    data, root = document.data(), _shape_of_kind(document.kind)
     subject = object_of(data)
-    if subject is not data:
-        yield from _strangers(data, _envelope(None), "", {})
-    yield from _strangers(subject, shape, "", shape)
+    in_envelope = () if subject is data else _strangers(data, _envelope(None), "")
+    for place, key, shape in chain(in_envelope, _strangers(subject, root, "")):
+        if place not in seen:
+            seen.add(place)
+            yield f"{place}: is ignored, as no such field is known; {_remedy(key, shape, root)}"
 
 
 def likely_slips(pod: Pod) -> Iterator[str]:
@@ -86,19 +89,20 @@ def _amounts(spec: PodSpec) -> Iterator[tuple[str, dict[str, Any]]]:
             yield f"{path}.resources.limits", resources.limits
 
 
-def _strangers(value: Any, shape: Shape | None, path: str, root: Shape) -> Iterator[str]:
+def _strangers(value: Any, shape: Shape | None, path: str) -> Iterator[tuple[str, str, Shape]]:
+    """The path and key of each unknown field, and the shape that lacks it."""
     if shape is None:
         return
     if isinstance(value, list):
         for index, each in enumerate(value):
-            yield from _strangers(each, shape, f"{path}[{index}]", root)
+            yield from _strangers(each, shape, f"{path}[{index}]")
     elif isinstance(value, dict):
         for key, each in value.items():
-            place = f"{path}.{key}".removeprefix(".")
+            place = f"{path}.{key[:100]}".removeprefix(".")
             if key in shape:
-                yield from _strangers(each, shape[key], place, root)
+                yield from _strangers(each, shape[key], place)
             elif not key.startswith(("x-", ".")):  # the custom for keys that only hold anchors
-                yield f"{place}: is ignored, as no such field is known; {_remedy(key, shape, root)}"
+                yield place, key, shape
 
 
 def _remedy(key: str, shape: Shape, root: Shape) -> str:

@@ -12,7 +12,7 @@ import yaml
 from yaml.composer import Composer
 from yaml.constructor import SafeConstructor
 
-from moorage.files.documents import Document, Listing, Unreadable
+from moorage.files.documents import LIBRARY_LOADER, Document, Listing, Unreadable
 from moorage.files.text import MAX_OBJECT_CHARS, NOT_UTF8, TOO_LARGE, Text
 
 DOCUMENT_MARKER = re.compile(r"\ufeff?(---|\.\.\.|```\w*)(?=\s|$)")  # or Markdown's fence
@@ -24,7 +24,6 @@ _MAX_DEPTH = 100
 _TAG = "tag:yaml.org,2002:"
 # YAML 1.1 also has dates, 010 for eight and 1:30 for ninety. Here those stay text, as written.
 _DECIMAL = re.compile(r"[-+]?(0|[1-9][0-9]{0,99}|[0-9]*\.[0-9]*([eE][-+][0-9]{1,2})?)")
-_Library: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class _Refused(Exception):
@@ -70,7 +69,7 @@ class _Lines:
             pass
 
 
-class _Loader(_Library):  # type: ignore[misc]
+class _Loader(LIBRARY_LOADER):  # type: ignore[misc]
     # Python's composer in place of libyaml's, which can only compose a whole document.
     compose_scalar_node = Composer.compose_scalar_node
     compose_sequence_node = Composer.compose_sequence_node
