@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from moorage.cli import run, send, watch
+from moorage.cli import prune, run, send, serve, watch
 from moorage.cli.printing import complain
 from moorage.wire.errors import MoorageError
 
@@ -73,8 +73,10 @@ def moorage(
 
 # The commands, in the order of --help.
 app.command()(run.run)
+app.command()(serve.serve)
 app.command()(send.send)
 app.command()(watch.watch)
+app.command()(prune.prune)
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """The stored form of a snapshot: the core's chunks, each compressed, under one CRC-32."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -26,7 +26,10 @@ class Snapshot(msgspec.Struct, frozen=True):
     def of(cls, cycle: int, engine: Engine) -> "Snapshot":
         return cls.pack(cycle, map(compress, capture(engine)))
 
-    def restore(self) -> Engine:
+    def chunks(self) -> Iterator[bytes]:
         if zlib.crc32(self.body) != self.checksum:
             raise ValueError("it does not match its checksum")
-        return restore(map(decompress, msgspec.msgpack.decode(self.body, type=list[bytes])))
+        return map(decompress, msgspec.msgpack.decode(self.body, type=list[bytes]))
+
+    def restore(self) -> Engine:
+        return restore(self.chunks())

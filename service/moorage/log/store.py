@@ -56,11 +56,11 @@ class Log:
             last = min(through, after + PAGE_ROWS)
             page = self._select().where(cycles.c.cycle.between(after + 1, last))
             async with self.database.connect() as connection:
-                found = {values[0]: values for values in await connection.execute(page)}
+                found = {values[0]: Row(*values) for values in await connection.execute(page)}
             for cycle in range(after + 1, last + 1):
                 if cycle not in found:
                     raise await self._missing(cycle)
-                yield Row(*found[cycle])
+                yield found[cycle]
             after = last
 
     async def cycle_of(self, seq: int) -> int:
@@ -147,11 +147,11 @@ class Log:
             return pruned(oldest)
         return DamagedLog(cycle, "is missing")
 
-    def _select(self) -> Select[Any]:
+    def _select(self) -> "Select[*tuple[Any, ...]]":
         columns = (cycles.c[name] for name in Row.__struct_fields__)
         return select(*columns).where(cycles.c.pool == self.pool)
 
-    async def _one(self, query: Select[Any]) -> Row | None:
+    async def _one(self, query: "Select[*tuple[Any, ...]]") -> Row | None:
         return Row(*values) if (values := await self._first(query)) else None
 
     async def _first(self, query: Any) -> Any:

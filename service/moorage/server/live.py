@@ -26,7 +26,7 @@ class LiveSource:
         while not self._stopping.is_set():
             before = self._reader.cursor
             wait_s = POLL_S
-            if previous is None or (previous.full and not self._is_held()):
+            if previous is None or (not self._is_held() and previous.full):
                 wait_s = 0
             elif deadline and deadline > previous.time:
                 wait_s = min(POLL_S, max(0, (deadline - datetime.now(UTC)).total_seconds()))

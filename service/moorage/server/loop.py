@@ -152,7 +152,7 @@ def snapshot_is_due(replica: Replica, lease: Lease) -> bool:
 
 async def _draw_gently(chunks: Iterator[bytes]) -> list[bytes]:
     """Compress a snapshot's chunks between cycles, resting in proportion to the time taken."""
-    drawn = []
+    drawn: list[bytes] = []
     may_go_on = time.perf_counter()
     while True:
         started = time.perf_counter()

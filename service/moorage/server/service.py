@@ -52,7 +52,7 @@ class Service:
             try:
                 await self._serve_a_term()
             except (DatabaseError, KafkaUnavailable, LostLease, Pruned) as error:
-                self.metrics.fail(str(error))
+                self.metrics.fail()
                 logger.warning("will try again: %s", error)
                 await asyncio.sleep(RETRY_S)
 

@@ -1,0 +1,109 @@
+"""What the process is doing, for /readyz and /metrics."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from moorage.core.cycle import Cycle
+from moorage.core.engine import Engine
+from moorage.kafka.publisher import Publisher
+from moorage.kafka.source import EventReader
+from moorage.wire.decisions import Decision
+
+CYCLE_BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class Metrics(Collector):
+    def __init__(self, pool: str) -> None:
+        self.engine = Engine()
+        self.state = "starting"
+        self._pool = pool
+        self._leading: tuple[EventReader, Publisher] | None = None
+        self._published: Counter[type] = Counter()
+        self._failures = 0
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+        self._cycle_seconds = Histogram(
+            "moorage_cycle_seconds",
+            "Time to apply a batch, schedule, and encode the row.",
+            ["pool"],
+            buckets=CYCLE_BUCKETS_S,
+            registry=self.registry,
+        ).labels(pool)
+
+    @property
+    def is_leader(self) -> bool:
+        return self._leading is not None
+
+    @property
+    def is_ready(self) -> bool:
+        return self.state in ("leader", "standby")
+
+    def stand_by(self) -> None:
+        self.state = "standby"
+
+    def lead(self, reader: EventReader, publisher: Publisher) -> None:
+        self.state, self._leading = "leader", (reader, publisher)
+
+    def step_down(self) -> None:
+        self.state, self._leading = "stepping down", None
+
+    def fail(self) -> None:
+        self.state = "failing; see the service's messages"
+        self._failures += 1
+
+    def time(self, _: Cycle, seconds: float) -> None:
+        self._cycle_seconds.observe(seconds)
+
+    def count(self, published: Iterable[Decision]) -> None:
+        self._published.update(map(type, published))
+
+    def collect(self) -> Iterator[Metric]:
+        decisions = CounterMetricFamily(
+            "moorage_decisions", "Decisions made and published here.", labels=["pool", "type"]
+        )
+        for kind in get_args(Decision):
+            decisions.add_metric([self._pool, kind.__struct_config__.tag], self._published[kind])
+        yield decisions
+        for name, meaning, value in self._readings():
+            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+            family = kind(f"moorage_{name}", meaning, labels=["pool"])
+            family.add_metric([self._pool], value)
+            yield family
+
+    def _readings(self) -> Iterator[tuple[str, str, float]]:
+        yield "leader", "1 while this process leads the pool.", self.is_leader
+        yield "failures_total", "Failures of Kafka, the database or the lease.", self._failures
+        yield "seq", "The last decision in this process's state.", self.engine.seq
+        if self._leading:
+            reader, publisher = self._leading
+            yield "input_lag_records", "Offsets of the events topic not read yet.", reader.lag
+            yield (
+                "publish_lag_decisions",
+                "Made and not published.",
+                self.engine.seq - publisher.seq,
+            )
+        stats = self.engine.stats()
+        yield "nodes", "Nodes in the pool.", stats.nodes
+        yield "pods", "Pods that are known.", stats.pods
+        yield "waiting_pods", "Pods that wait for a node.", stats.waiting
+        yield "oldest_waiting_pod_seconds", "The longest wait, or 0.", _age(stats.oldest_waiting)
+        yield (
+            "oldest_reservation_seconds",
+            "The longest wait for victims, or 0.",
+            _age(stats.oldest_reservation),
+        )
+        yield "open_sync_seconds", "How long a sync has been open, or 0.", _age(stats.sync_open_since)
+        yield "ignored_events_total", "Events of kinds that are not read.", stats.ignored
+        yield "cache_reused_total", "Answers brought up to date row by row.", stats.cache_reused
+        yield "cache_computed_total", "Answers worked out for every node.", stats.cache_computed
+
+
+def _age(since: datetime | None) -> float:
+    return max(0, (datetime.now(UTC) - since).total_seconds()) if since else 0
