@@ -137,7 +137,7 @@ def _decision_row(decision: Mapping[str, Any]) -> list[object]:
 def _detail(decision: Mapping[str, Any]) -> str:
     parts = [decision.get("source"), decision.get("message")]
     if victims := decision.get("victims"):
-        parts.insert(0, "evicts " + ", ".join(victim["pod"] for victim in victims))
+        parts.insert(0, "stops " + ", ".join(victim["pod"] for victim in victims))
     for claim, volume in (decision.get("volumes") or {}).items():
         parts.append(f"claim {claim} on {volume or 'a new volume'}")
     return ": ".join(filter(None, parts))

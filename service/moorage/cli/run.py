@@ -125,8 +125,8 @@ def _warn_of_idle_input(engine: Engine, inputs: Inputs) -> None:
             f"{counted(count, 'pod')} left alone: no profile has the schedulerName {name}; "
             "add one to the configuration"
         )
-    if inputs.open_sync:
+    if engine.sync:
         warn(
-            f"{inputs.open_sync}: nothing is scheduled after this SYNC_BEGIN; "
+            f"{inputs.last_sync or 'the log'}: nothing is scheduled after SYNC_BEGIN; "
             "end the listing with SYNC_END"
         )

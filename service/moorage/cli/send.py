@@ -17,7 +17,7 @@ _UNIDENTIFIABLE = {"kind": "Pod"}
 
 
 def send(files: Files, kafka: Kafka, pool: Pool = DEFAULT_POOL) -> None:
-    """Send files of objects, events and manifests to a pool's events topic.
+    """Send files of objects, events and manifests to a pool.
 
     Only the fields that scheduling reads leave this machine.
 

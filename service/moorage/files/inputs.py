@@ -52,7 +52,7 @@ class Inputs:
         self._name = ""
         self.ignored: Counter[str] = Counter()  # by kind
         self.saw_nodes = False
-        self.open_sync = ""  # the source of a SYNC_BEGIN that has had no SYNC_END
+        self.last_sync = ""  # the source of the latest SYNC_BEGIN
 
     def assume(self, nodes: Iterable[Node]) -> None:
         """Nodes that the cluster has already, for DaemonSets."""
@@ -105,8 +105,8 @@ class Inputs:
         elif exists and isinstance(subject, Pod | Node) and not subject.metadata.uid:
             self._check(document, f"{subject.kind} {subject.key}", subject, "")
         yield Input(event, source)
-        if event.type in ("SYNC_BEGIN", "SYNC_END"):
-            self.open_sync = source if event.type == "SYNC_BEGIN" else ""
+        if event.type == "SYNC_BEGIN":
+            self.last_sync = source
         elif isinstance(subject, Node):
             self.saw_nodes = True
             for change, origin in self._controllers.node_changed(subject, exists=exists):
