@@ -28,10 +28,13 @@ class Commands(TyperGroup):
         except MoorageError as error:
             complain(str(error))
             raise typer.Exit(COULD_NOT_RUN) from None
-        except BrokenPipeError:
+        except OSError as error:
             # Python flushes standard output once more as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(PIPE_CLOSED) from None
+            if isinstance(error, BrokenPipeError):
+                raise typer.Exit(PIPE_CLOSED) from None
+            complain(str(error))  # such as a full disk
+            raise typer.Exit(COULD_NOT_RUN) from None
 
 
 app = typer.Typer(

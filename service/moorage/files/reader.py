@@ -31,6 +31,8 @@ def list_files(paths: Sequence[str]) -> list[str]:
         else:
             files.append(path)
     for path in files:
+        if path == STANDARD_INPUT and sys.stdin is None:
+            raise MoorageError("standard input is closed; pipe something in, or name a file")
         if path != STANDARD_INPUT and not os.access(path, os.R_OK):
             reason = "permission denied" if os.path.exists(path) else "no such file or folder"
             raise MoorageError(f"{path}: {reason}")
