@@ -160,7 +160,7 @@ class Kafka(Service):
         self.hosts = f"127.0.0.1:{self.port}"
         controller = f"127.0.0.1:{free_port()}"
         self.format_options: list[str] = []
-        # The quick compiler alone starts sooner; benchmarks take this option away.
+        # The quick compiler alone starts sooner, and leaves the cores to what is under test.
         self.java_options = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         self.properties = {
             "process.roles": "broker,controller",

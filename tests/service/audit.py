@@ -3,10 +3,10 @@
 import json
 
 import msgspec
+
 from moorage.core.cycle import redecide
 from moorage.core.engine import Engine
 from moorage.core.snapshot import capture
-
 from moorage.log.errors import DatabaseError
 from moorage.log.replica import Replica, load
 from moorage.log.store import open_log
@@ -75,7 +75,8 @@ class Audit:
         # Only if each leader's memory equalled the fold would it have decided the same.
         assert redecide(self._redecided, row.decode().cycle) == cycle.decisions
         for event in cycle.events:
-            self.logged.append((event.type, event.object and event.object.metadata.name))
+            named = event.type != "REJECTED" and event.object
+            self.logged.append((event.type, named.metadata.name if named else None))
         if cycle.decisions:
             self.decisions += json.loads(msgspec.json.encode(cycle.decisions))
             self.cycles.append((cycle.decisions[0].seq, cycle.decisions[-1].seq))

@@ -203,7 +203,7 @@ async def test_tables_from_a_newer_release_are_refused(tmp_path):
     db = str(tmp_path / "log.db")
     await run_events(db, "default", [node("n1")])
     await execute(db, "UPDATE moorage_version SET version_num = '9999'")
-    with pytest.raises(NewerLog, match="newer release .* upgrade Moorage"):
+    with pytest.raises(NewerLog, match=r"newer release .* upgrade Moorage"):
         await run_events(db, "default", [node("n2")])
 
 

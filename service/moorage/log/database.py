@@ -129,6 +129,11 @@ def _sqlite(path: str | None, read_only: bool) -> AsyncEngine:
     )
     pragmas = ["query_only=ON"] if read_only else ["journal_mode=WAL", "synchronous=FULL"]
 
+    @event.listens_for(engine.sync_engine, "do_connect")
+    def try_path(*_: Any) -> None:
+        # After a failure of its own, aiosqlite leaves a thread that prints a traceback at exit.
+        sqlite3.connect(engine.url.database or ":memory:").close()
+
     @event.listens_for(engine.sync_engine, "connect")
     def configure(connection: Any, _: Any) -> None:
         cursor = connection.cursor()

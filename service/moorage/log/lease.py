@@ -124,7 +124,9 @@ class Lease:
             await asyncio.Event().wait()  # nobody else can reach a log in memory
         self._loop_seen = time.monotonic()
         stop = threading.Event()
-        renewing = asyncio.ensure_future(asyncio.to_thread(asyncio.run, self._renew_until(stop)))
+        renewing = asyncio.get_running_loop().run_in_executor(
+            None, lambda: asyncio.run(self._renew_until(stop))
+        )
         try:
             while not renewing.done():
                 self._loop_seen = time.monotonic()

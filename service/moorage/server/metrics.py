@@ -99,7 +99,11 @@ class Metrics(Collector):
             "The longest wait for victims, or 0.",
             _age(stats.oldest_reservation),
         )
-        yield "open_sync_seconds", "How long a sync has been open, or 0.", _age(stats.sync_open_since)
+        yield (
+            "open_sync_seconds",
+            "How long a sync has been open, or 0.",
+            _age(stats.sync_open_since),
+        )
         yield "ignored_events_total", "Events of kinds that are not read.", stats.ignored
         yield "cache_reused_total", "Answers brought up to date row by row.", stats.cache_reused
         yield "cache_computed_total", "Answers worked out for every node.", stats.cache_computed

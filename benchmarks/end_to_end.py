@@ -1,0 +1,77 @@
+"""Real Kafka in, a Postgres commit, real Kafka out, all on this machine.
+
+python -m benchmarks.end_to_end [--running PODS] [--seconds SECONDS]
+"""
+
+import argparse
+import asyncio
+import statistics
+import time
+
+import confluent_kafka
+
+from benchmarks.service_rig import NODES, Rig, deletion, pod, rig
+
+TIMED_PODS = 10_000
+WARM_UP_ROUNDS, ROUNDS = 3, 5  # the broker's JIT needs the first ones
+PACED_PER_S = 1000
+WARM_UP_S = 10
+
+
+async def throughput(bench: Rig) -> list[float]:
+    """Pods a second, from producing the first of 10,000 to consuming the last bind."""
+    rates = []
+    for round_ in range(WARM_UP_ROUNDS + ROUNDS):
+        names = [f"r{round_}-{number}" for number in range(TIMED_PODS)]
+        pods = [pod(name) for name in names]
+        rates.append(TIMED_PODS / await bench.schedule(pods, TIMED_PODS))
+        await bench.schedule([*(deletion("Pod", name) for name in names), pod(f"r{round_}")], 1)
+    return rates[WARM_UP_ROUNDS:]
+
+
+def latencies_ms(bench: Rig, seconds: int) -> list[float]:
+    """From when each pod was due to be produced, so that a stall here counts too, to its bind."""
+    settings = {"bootstrap.servers": bench.kafka, "linger.ms": 0, "socket.nagle.disable": True}
+    producer = confluent_kafka.Producer(settings)
+    pods = [pod(f"paced-{number}") for number in range((WARM_UP_S + seconds) * PACED_PER_S)]
+    sent, latencies = 0, []
+    started = time.perf_counter()
+    while len(latencies) < len(pods):
+        elapsed = time.perf_counter() - started
+        if elapsed > WARM_UP_S + seconds + 120:
+            raise TimeoutError(f"{len(pods) - len(latencies)} binds have not come")
+        while sent < min(len(pods), elapsed * PACED_PER_S):
+            producer.produce(bench.topics.events, pods[sent])
+            sent += 1
+        producer.poll(0)
+        for message in bench.consumer.consume(1000, 0.001):
+            if not message.value().startswith(b'{"type":"bind"'):
+                raise RuntimeError(f"expected a bind: {message.value()}")
+            due = int(message.key().rpartition(b"-")[2]) / PACED_PER_S
+            latencies.append((time.perf_counter() - started - due) * 1000)
+    return latencies[WARM_UP_S * PACED_PER_S :]
+
+
+async def main(running: int, seconds: int) -> None:
+    async with rig() as bench, bench.serve() as serve:
+        await serve.leading()
+        await bench.fill(running)
+        print(f"{NODES:,} nodes, {running:,} running pods")
+        rates = await throughput(bench)
+        print(
+            f"basic: {statistics.median(rates):,.0f} pods/s "
+            f"(median of {ROUNDS}; {min(rates):,.0f} to {max(rates):,.0f})"
+        )
+        latencies = await asyncio.to_thread(latencies_ms, bench, seconds)
+        cuts = statistics.quantiles(latencies, n=100)
+        print(
+            f"at {PACED_PER_S:,} pods/s for {seconds} s: p50 {cuts[49]:.1f} ms, "
+            f"p99 {cuts[98]:.1f} ms, slowest {max(latencies):.1f} ms"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--running", type=int, default=1000, help="at most 150,000")
+    parser.add_argument("--seconds", type=int, default=30, help="of paced load")
+    asyncio.run(main(**vars(parser.parse_args())))

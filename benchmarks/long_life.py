@@ -1,0 +1,76 @@
+"""The leader's memory and the log's size while a million pods come and go.
+
+Names, labels, selectors, requests and nodes are never used again, so anything that is kept for
+each of them shows as growth.
+
+python -m benchmarks.long_life [--pods PODS]
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import uuid
+from collections.abc import Iterator
+
+from benchmarks.service_rig import deletion, node, pod, rig
+from tests.service.harness import execute
+
+NODES = 1000
+WAVE_PODS = 5000
+WAVES_ALIVE = 4
+JOB_PODS = 50
+NODES_REPLACED = 50  # with each wave
+
+
+def arrivals(wave: int, rng: random.Random) -> Iterator[bytes]:
+    for job in range(wave * WAVE_PODS // JOB_PODS, (wave + 1) * WAVE_PODS // JOB_PODS):
+        app = f"job{job}"
+        spec = {}
+        if job % 4 == 0:
+            term = {
+                "labelSelector": {"matchLabels": {"app": app}},
+                "topologyKey": "kubernetes.io/hostname",
+            }
+            required = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
+            spec = {"affinity": {"podAntiAffinity": required}}
+        template = json.loads(pod("", app, **spec))
+        requests = {"cpu": f"{10 + job % 90}m", "memory": f"{100_000 + job}Ki"}
+        template["spec"]["containers"][0]["resources"] = {"requests": requests}
+        for index in range(JOB_PODS):
+            name = f"p{job * JOB_PODS + index}"
+            uid = str(uuid.UUID(int=rng.getrandbits(128)))
+            template["metadata"] = {"name": name, "uid": uid, "labels": {"app": app, "pod": name}}
+            yield json.dumps(template).encode()
+
+
+def departures(wave: int) -> Iterator[bytes]:
+    for number in range(wave * WAVE_PODS, (wave + 1) * WAVE_PODS):
+        yield deletion("Pod", f"p{number}")
+    for number in range(wave * NODES_REPLACED, (wave + 1) * NODES_REPLACED):
+        yield deletion("Node", f"n{number}")
+        yield node(NODES + number, **{f"batch{wave}": "yes"})
+
+
+async def main(pods: int) -> None:
+    rng = random.Random(1)
+    waves = pods // WAVE_PODS
+    async with rig() as bench, bench.serve() as serve:
+        await serve.leading()
+        await bench.schedule(map(node, range(NODES)), 0)
+        print(f"{NODES:,} nodes and {WAVE_PODS * WAVES_ALIVE:,} pods at a time")
+        for wave in range(waves):
+            leaving = departures(wave - WAVES_ALIVE) if wave >= WAVES_ALIVE else ()
+            await bench.schedule([*leaving, *arrivals(wave, rng)], WAVE_PODS)
+            if (wave + 1) % max(1, waves // 10) == 0:
+                resident = (await serve.metrics())["process_resident_memory_bytes"]
+                print(f"{(wave + 1) * WAVE_PODS:>9,} pods: {resident / 1e6:.0f} MB", flush=True)
+        for table in ("cycles", "snapshots"):
+            [(size,)] = await execute(bench.db, f"SELECT pg_total_relation_size('{table}')")
+            print(f"{table}: {size / pods:.0f} bytes for each pod")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pods", type=int, default=1_000_000)
+    asyncio.run(main(**vars(parser.parse_args())))

@@ -1,0 +1,90 @@
+"""What the benchmarks of the service share: real servers, a cluster, and a count of decisions."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import AsyncIterator, Iterable
+
+from scripts.local_services import Kafka, Postgres
+from tests.service.harness import Serve, Topics
+
+NODES = 5000
+POOL = "benchmark"
+
+
+def node(number: int, **labels: str) -> bytes:
+    room = {"cpu": "4", "memory": "32Gi", "pods": "110"}
+    labels |= {
+        "kubernetes.io/hostname": f"n{number}",
+        "topology.kubernetes.io/zone": f"z{number % 3}",
+    }
+    metadata = {"name": f"n{number}", "labels": labels}
+    status = {"capacity": room, "allocatable": room}
+    return json.dumps({"kind": "Node", "metadata": metadata, "status": status}).encode()
+
+
+def pod(name: str, app: str = "web", cpu: str = "100m", **spec: object) -> bytes:
+    requests = {"cpu": cpu, "memory": "500Mi"}
+    resources = {"requests": requests, "limits": requests}
+    spec["containers"] = [{"name": "main", "image": "app:1", "resources": resources}]
+    metadata = {"name": name, "namespace": "default", "labels": {"app": app}}
+    return json.dumps(
+        {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    ).encode()
+
+
+def deletion(kind: str, name: str) -> bytes:
+    subject = {"kind": kind, "metadata": {"name": name}}
+    return json.dumps({"type": "DELETED", "object": subject}).encode()
+
+
+class Rig:
+    def __init__(self, kafka: str, db: str) -> None:
+        self.kafka, self.db = kafka, db
+        self.topics = Topics(kafka, POOL)
+        self.topics.create(self.topics.events)
+        self.topics.create(self.topics.decisions)
+        self.consumer = self.topics.consumer(**{"fetch.queue.backoff.ms": 1})
+
+    def serve(self, **options: str) -> Serve:
+        return Serve(self.kafka, self.db, POOL, **options)
+
+    async def schedule(self, events: Iterable[bytes], decisions: int) -> float:
+        """Seconds from producing the first event to consuming the last of that many binds."""
+        return await asyncio.to_thread(self._schedule, events, decisions)
+
+    def _schedule(self, events: Iterable[bytes], decisions: int) -> float:
+        started = time.perf_counter()
+        for event in events:
+            while True:
+                try:
+                    self.topics.producer.produce(self.topics.events, event)
+                    break
+                except BufferError:
+                    self.topics.producer.poll(0.05)
+        while decisions > 0:
+            if time.perf_counter() - started > 600:
+                raise TimeoutError(f"{decisions} decisions have not come")
+            for message in self.consumer.consume(min(decisions, 10_000), 0.05):
+                if message.error() or not message.value().startswith(b'{"type":"bind"'):
+                    raise RuntimeError(f"expected a bind: {message.error() or message.value()}")
+                decisions -= 1
+        elapsed = time.perf_counter() - started
+        self.topics.producer.poll(0)
+        return elapsed
+
+    async def fill(self, pods: int, apps: int = 1) -> None:
+        """5,000 nodes, and that many pods scheduled on them."""
+        await self.schedule(map(node, range(NODES)), 0)
+        await self.schedule((pod(f"old{n}", f"app{n % apps}") for n in range(pods)), pods)
+
+
+@contextlib.asynccontextmanager
+async def rig() -> AsyncIterator[Rig]:
+    with Kafka() as kafka, Postgres() as postgres:
+        started = Rig(kafka.hosts, postgres.url)
+        try:
+            yield started
+        finally:
+            started.consumer.close()

@@ -1,0 +1,40 @@
+"""Logs of every format that was ever released still open."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import msgspec
+import pytest
+
+from moorage.core.snapshot import capture
+from moorage.log.replica import Replica, load, nearest_snapshot
+from moorage.log.rows import FORMAT
+from moorage.log.store import open_log
+from tests.service.harness import pod, run_events
+from tests.service.make_fixture import CURSOR, FIXTURES, SNAPSHOT_CYCLE
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+async def test_an_old_log_opens_and_goes_on(tmp_path, number):
+    db = str(tmp_path / "log.db")
+    with closing(sqlite3.connect(db)) as connection:
+        connection.executescript((FIXTURES / f"format-{number}.sql").read_text())
+    expected = (FIXTURES / f"format-{number}.jsonl").read_text().splitlines()
+
+    folded = Replica()
+    async with open_log(db, "default") as log:
+        decisions = [each async for row in log.rows() for each in folded.fold(row).decisions]
+        assert (await nearest_snapshot(log, folded.cycle)).cycle == SNAPSHOT_CYCLE
+        assert list(capture((await load(log)).engine)) == list(capture(folded.engine))
+    assert folded.cursor == CURSOR
+    for decision, line in zip(decisions, expected, strict=True):
+        # Later releases may add fields.
+        assert json.loads(line).items() <= json.loads(msgspec.json.encode(decision)).items()
+
+    # The pod that preempted still holds its room in zone a.
+    [cycle] = await run_events(db, "default", [pod("new", "1", nodeSelector={"zone": "a"})])
+    assert (cycle.decisions[0].seq, cycle.decisions[0].reasons["Insufficient cpu"]) == (
+        len(expected) + 1,
+        1,
+    )

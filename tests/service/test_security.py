@@ -1,0 +1,141 @@
+"""TLS and passwords, against a broker and a database that demand them."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from moorage.kafka.brokers import Brokers, KafkaUnavailable
+from moorage.kafka.topics import ensure_topics
+from moorage.log.errors import DatabaseError
+from moorage.log.store import open_log
+from moorage.wire.errors import MoorageError
+from scripts.local_services import Kafka, Postgres, free_port
+from tests.service.harness import Serve, Topics, execute, node, pod
+
+PASSWORD = "correct-horse"
+LOGIN = "org.apache.kafka.common.security"
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tls")
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -keyout key.pem -out cert.pem"
+    names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*command.split(), *names], cwd=folder, check=True, capture_output=True)
+    both = (folder / "key.pem").read_text() + (folder / "cert.pem").read_text()
+    (folder / "keystore.pem").write_text(both)
+    (folder / "password").write_text(f"{PASSWORD}\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def broker(kafka, files):
+    """With a second listener, `secure`, for SASL over TLS."""
+    broker = Kafka()
+    broker.secure = f"127.0.0.1:{free_port()}"
+    for key in ("listeners", "advertised.listeners"):
+        broker.properties[key] += f",SASL_SSL://{broker.secure}"
+    broker.properties["listener.security.protocol.map"] += ",SASL_SSL:SASL_SSL"
+    broker.properties |= {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": files / "keystore.pem",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": (
+            f"{LOGIN}.scram.ScramLoginModule required;"
+        ),
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": (
+            f'{LOGIN}.plain.PlainLoginModule required user_moorage="{PASSWORD}";'
+        ),
+    }
+    broker.format_options = ["--add-scram", f"SCRAM-SHA-512=[name=moorage,password={PASSWORD}]"]
+    with broker:
+        yield broker
+
+
+@pytest.fixture(scope="module")
+def database(postgres, files):
+    """Admits the user `service` only over TLS and with a password."""
+    database = Postgres()
+    rules = "host all moorage 127.0.0.1/32 trust\nhostssl all service 127.0.0.1/32 scram-sha-256\n"
+    (database.folder / "hba").write_text(rules)
+    shutil.copy(files / "keystore.pem", database.folder)
+    (database.folder / "keystore.pem").chmod(0o600)
+    database.own(database.folder / "keystore.pem")
+    database.settings |= {"ssl": "on", "hba_file": database.folder / "hba"}
+    for setting in ("ssl_cert_file", "ssl_key_file"):
+        database.settings[setting] = database.folder / "keystore.pem"
+    with database:
+        yield database
+
+
+@pytest.fixture
+def sasl(files):
+    return {
+        "MOORAGE_KAFKA_SECURITY_PROTOCOL": "SASL_SSL",
+        "MOORAGE_KAFKA_SASL_MECHANISM": "SCRAM-SHA-512",
+        "MOORAGE_KAFKA_CA_FILE": str(files / "cert.pem"),
+        "MOORAGE_KAFKA_USERNAME": "moorage",
+        "MOORAGE_KAFKA_PASSWORD_FILE": str(files / "password"),
+    }
+
+
+def set_all(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+
+
+async def test_serving_over_tls_with_passwords_from_files(broker, database, files, sasl, pool):
+    await execute(database.url, f"CREATE ROLE service LOGIN SUPERUSER PASSWORD '{PASSWORD}'")
+    url = database.url.replace("moorage@", "service@")
+    verified = f"{url}?sslmode=verify-full&sslrootcert={files / 'cert.pem'}"
+    env = sasl | {"MOORAGE_DB_PASSWORD_FILE": str(files / "password")}
+    async with Serve(broker.secure, verified, pool, env=env) as serve:
+        await serve.leading()
+        topics = Topics(broker.hosts, pool)
+        topics.send(node("n1"), pod("a"))
+        assert (await topics.read(1))[0]["node"] == "n1"
+        assert PASSWORD not in (await serve.get("/metrics"))[1]
+    assert PASSWORD not in serve.output
+
+    wrong = verified.replace("service@", "service:wrong-horse@")
+    with pytest.raises(DatabaseError, match="password authentication failed") as refusal:
+        async with open_log(wrong, pool):
+            pass
+    assert "horse" not in str(refusal.value)
+
+
+async def test_sasl_plain(broker, sasl, pool, monkeypatch):
+    set_all(monkeypatch, sasl | {"MOORAGE_KAFKA_SASL_MECHANISM": "PLAIN"})
+    assert (await ensure_topics(Brokers(broker.secure), pool)).event_partitions == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"MOORAGE_KAFKA_PASSWORD": "wrong-horse"}, "Authentication failed"),
+        ({"MOORAGE_KAFKA_CA_FILE": ""}, "certificate verify failed"),
+    ],
+)
+async def test_a_refusal_says_why(broker, sasl, pool, monkeypatch, change, complaint):
+    set_all(monkeypatch, sasl | change)
+    with pytest.raises(KafkaUnavailable, match=complaint) as refusal:
+        await ensure_topics(Brokers(broker.secure), pool)
+    assert "horse" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"MOORAGE_KAFKA_SECURITY_PROTOCOL": "TLS"}, "set it to one of PLAINTEXT, SSL"),
+        ({"MOORAGE_KAFKA_SECURITY_PROTOCOL": "SSL"}, "which SSL would not use"),
+        ({"MOORAGE_KAFKA_SECURITY_PROTOCOL": "SASL_PLAINTEXT"}, "TLS files are set"),
+        ({"MOORAGE_KAFKA_USERNAME": ""}, "needs MOORAGE_KAFKA_USERNAME"),
+        ({"MOORAGE_KAFKA_PASSWORD_FILE": "missing"}, "cannot read missing"),
+        ({"MOORAGE_KAFKA_CA_FILE": "missing"}, "cannot load Kafka's TLS files"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(sasl, monkeypatch, change, complaint):
+    set_all(monkeypatch, sasl | change)
+    with pytest.raises(MoorageError, match=complaint):
+        Brokers("127.0.0.1:1")
