@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from moorage.cli import prune, run, send, serve, watch
+from moorage.cli import adapter, prune, run, send, serve, watch
 from moorage.cli.printing import complain
 from moorage.wire.errors import MoorageError
 
@@ -80,6 +80,7 @@ app.command()(serve.serve)
 app.command()(send.send)
 app.command()(watch.watch)
 app.command()(prune.prune)
+app.add_typer(adapter.adapters, name="adapter")
 
 
 def main() -> None:

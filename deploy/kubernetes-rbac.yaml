@@ -1,0 +1,81 @@
+# The account of `moorage adapter kubernetes`, with all that it needs and nothing more.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: moorage
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: moorage-adapter
+  namespace: moorage
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-adapter
+rules:
+  # Following the cluster.
+  - apiGroups: [""]
+    resources:
+      - namespaces
+      - nodes
+      - persistentvolumeclaims
+      - persistentvolumes
+      - pods
+      - replicationcontrollers
+      - services
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, storageclasses]
+    verbs: [list, watch]
+  # Binding and evicting.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  # Only for a victim whose disruption budget is broken; not needed with `budgets: strict`.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  # Settling claims that wait for their first consumer.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get, patch]
+  # Saying why a pod waits.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: moorage-adapter
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: moorage-adapter
+subjects:
+  - kind: ServiceAccount
+    name: moorage-adapter
+    namespace: moorage

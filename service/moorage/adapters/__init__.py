@@ -1,0 +1,1 @@
+"""Moorage under real orchestrators: one shared loop, and a package for each."""

@@ -1,0 +1,79 @@
+"""The events of one connection, in order: first a listing inside a sync, then real changes."""
+
+import asyncio
+from hashlib import blake2b
+from typing import NoReturn
+
+from moorage.adapters.orchestrator import Json
+from moorage.client import Client
+from moorage.client.records import to_record
+
+_BATCH_EVENTS = 1000
+
+
+class Feed:
+    """Adding never waits, so what an adapter adds in one step stays together and in order."""
+
+    def __init__(self) -> None:
+        self._unsent: list[bytes] = []
+        self._digests: dict[bytes | None, bytes] = {}
+        self._listed = asyncio.Event()
+        self._added = asyncio.Event()
+
+    def put(self, subject: Json) -> None:
+        """Report an object, unless nothing that Moorage reads of it has changed."""
+        if record := to_record({"type": "MODIFIED", "object": subject}, check=False):
+            digest = blake2b(record.value, digest_size=16).digest()
+            if self._digests.get(record.key) != digest:
+                self._digests[record.key] = digest
+                self._add(record.value)
+
+    def delete(self, subject: Json) -> None:
+        """Report that an object is gone, if it was ever reported."""
+        record = to_record({"type": "DELETED", "object": subject}, check=False)
+        if record and self._digests.pop(record.key, None):
+            self._add(record.value)
+
+    def bind_failed(self, pod: str, uid: str, node: str, reason: str, seq: int = 0) -> None:
+        subject = _named_pod(pod, uid) | {"spec": {"nodeName": node}}
+        self._report({"type": "BIND_FAILED", "seq": seq, "reason": reason, "object": subject})
+
+    def preempt_failed(self, pod: str, uid: str, reason: str) -> None:
+        self._report({"type": "PREEMPT_FAILED", "reason": reason, "object": _named_pod(pod, uid)})
+
+    def end_listing(self) -> None:
+        self._listed.set()
+
+    async def wait_for_listing(self) -> None:
+        await self._listed.wait()
+
+    async def sync(self, client: Client) -> int:
+        """Send the listing, and return the number of its objects."""
+        count = len(self._digests)
+        async with client.sync():
+            await self._flush(client)
+        return count
+
+    async def send_changes(self, client: Client) -> NoReturn:
+        while True:
+            await self._added.wait()
+            await self._flush(client)
+
+    def _report(self, event: Json) -> None:
+        if record := to_record(event, check=False):
+            self._add(record.value)
+
+    def _add(self, event: bytes) -> None:
+        self._unsent.append(event)
+        self._added.set()
+
+    async def _flush(self, client: Client) -> None:
+        events, self._unsent = self._unsent, []
+        self._added.clear()
+        for start in range(0, len(events), _BATCH_EVENTS):
+            await client.send(*events[start : start + _BATCH_EVENTS], check=False)
+
+
+def _named_pod(pod: str, uid: str) -> Json:
+    namespace, _, name = pod.partition("/")
+    return {"kind": "Pod", "metadata": {"namespace": namespace, "name": name, "uid": uid}}

@@ -1,0 +1,1 @@
+"""The Kubernetes adapter. It needs the `kubernetes` extra."""

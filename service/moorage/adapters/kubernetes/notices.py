@@ -1,0 +1,69 @@
+"""What `kubectl describe pod` shows of Moorage: events, conditions and the nominated node."""
+
+import logging
+from datetime import UTC, datetime
+
+from moorage.adapters.kubernetes.api import Api, ApiError, path_of
+from moorage.adapters.orchestrator import Json
+
+log = logging.getLogger(__name__)
+
+
+class Notices:
+    """For one pod. A notice that cannot be written changes no placement, so it is only logged."""
+
+    def __init__(self, api: Api, scheduler_name: str, pod: str, uid: str) -> None:
+        self._api, self._scheduler_name, self._pod, self._uid = api, scheduler_name, pod, uid
+
+    async def event(self, severity: str, reason: str, message: str) -> None:
+        namespace, _, name = self._pod.partition("/")
+        subject = {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": name}
+        now = _now()
+        event = {
+            "metadata": {"generateName": f"{name[:40].rstrip('.-')}-"},
+            "involvedObject": subject | {"uid": self._uid},
+            "type": severity,
+            "reason": reason,
+            "message": message,
+            "source": {"component": self._scheduler_name},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        await self._write("POST", path_of("events", f"{namespace}/").rstrip("/"), event)
+
+    async def waits(self, reason: str, message: str, nominated_node: str | None = None) -> None:
+        condition = _condition("PodScheduled", "False", reason, message)
+        await self._status({"conditions": [condition], "nominatedNodeName": nominated_node})
+        await self.event("Warning", "FailedScheduling", message)
+
+    async def disrupted(self, message: str) -> None:
+        """What a Job's `podFailurePolicy` reads to tell a preemption from a crash."""
+        condition = _condition("DisruptionTarget", "True", "PreemptionByScheduler", message)
+        await self._status({"conditions": [condition]})
+
+    async def _status(self, status: Json) -> None:
+        # A uid cannot be changed, so naming it keeps the patch off a successor of the same name.
+        patch = {"metadata": {"uid": self._uid}, "status": status}
+        await self._write("PATCH", f"{path_of('pods', self._pod)}/status", patch)
+
+    async def _write(self, method: str, path: str, body: Json) -> None:
+        try:
+            await self._api.call(method, path, body)
+        except ApiError as error:
+            if error.status != 404:
+                log.warning("cannot write a notice about %s: %s", self._pod, error)
+
+
+def _condition(kind: str, status: str, reason: str, message: str) -> Json:
+    return {
+        "type": kind,
+        "status": status,
+        "reason": reason,
+        "message": message,
+        "lastTransitionTime": _now(),
+    }
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

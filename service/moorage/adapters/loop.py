@@ -1,0 +1,127 @@
+"""The loop that every adapter runs: sync, follow, act once, report.
+
+An adapter stores nothing. It reads decisions from the topic's end and then syncs, which makes
+Moorage repeat every decision that the listing shows to be still open. So a restart, a lost
+connection and an expired watch all have the same remedy: begin again.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from typing import NoReturn
+
+from moorage.adapters.feed import Feed
+from moorage.adapters.orchestrator import Orchestrator, Refused
+from moorage.client import Bind, Client, Decision, MoorageError, Preempt, Rejected, Victim
+
+Connect = Callable[[Feed], AbstractAsyncContextManager[Orchestrator]]
+
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30.0
+_MAX_OPEN_ACTIONS = 4096
+
+log = logging.getLogger(__name__)
+
+
+class Adapter:
+    def __init__(self, kafka: str, pool: str, connect: Connect) -> None:
+        self._kafka, self._pool, self._connect = kafka, pool, connect
+        self._ever_synced = False
+
+    async def run(self) -> NoReturn:
+        """Raises only what stops the first sync, which is most likely a wrong setting."""
+        pause_s = _FIRST_PAUSE_S
+        while True:
+            began = time.monotonic()
+            try:
+                await self._connection()
+            except* MoorageError as errors:
+                cause = _first(errors)
+            if not self._ever_synced:
+                raise cause
+            if time.monotonic() - began > 2 * _LONGEST_PAUSE_S:
+                pause_s = _FIRST_PAUSE_S
+            log.warning("%s; syncing again in %g s", cause, pause_s)
+            await asyncio.sleep(pause_s)
+            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+
+    async def _connection(self) -> None:
+        feed = Feed()
+        async with (
+            self._connect(feed) as orchestrator,
+            Client(self._kafka, pool=self._pool) as client,
+            asyncio.TaskGroup() as tasks,
+        ):
+            tasks.create_task(orchestrator.follow())
+            await feed.wait_for_listing()
+            async with client.decisions() as decisions:
+                log.info("synced %d objects to pool %s", await feed.sync(client), self._pool)
+                self._ever_synced = True
+                tasks.create_task(feed.send_changes(client))
+                actions = Actions(orchestrator, feed, tasks)
+                async for decision in decisions:
+                    await actions.start(decision)
+
+
+class Actions:
+    """Carries out decisions: in order for any one pod, side by side for different pods."""
+
+    def __init__(self, orchestrator: Orchestrator, feed: Feed, tasks: asyncio.TaskGroup) -> None:
+        self._orchestrator, self._feed, self._tasks = orchestrator, feed, tasks
+        self._latest: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._room = asyncio.Semaphore(_MAX_OPEN_ACTIONS)
+
+    async def start(self, decision: Decision) -> None:
+        explain = self._orchestrator.explain
+        if isinstance(decision, Bind):
+            await self._queue((decision.pod, decision.uid), partial(self._bind, decision))
+        elif isinstance(decision, Rejected):
+            log.warning(
+                "Moorage rejected %s %s: %s", decision.kind, decision.name, decision.message
+            )
+            await self._queue((decision.name, ""), partial(explain, decision))
+        else:
+            log.info("%s waits: %s", decision.pod, decision.message)
+            await self._queue((decision.pod, decision.uid), partial(explain, decision))
+        if isinstance(decision, Preempt):
+            for victim in decision.victims:
+                # In the victim's own queue, since its bind may not have been carried out yet.
+                await self._queue((victim.pod, victim.uid), partial(self._evict, victim, decision))
+
+    async def _queue(self, pod: tuple[str, str], action: Callable[[], Awaitable[None]]) -> None:
+        await self._room.acquire()
+        earlier = self._latest.get(pod)
+
+        async def in_turn() -> None:
+            if earlier:
+                await earlier
+            await action()
+            self._room.release()
+            if self._latest[pod] is asyncio.current_task():
+                del self._latest[pod]
+
+        self._latest[pod] = self._tasks.create_task(in_turn())
+
+    async def _bind(self, decision: Bind) -> None:
+        log.info("binding %s to %s", decision.pod, decision.node)
+        try:
+            await self._orchestrator.bind(decision)
+        except Refused as why:
+            log.warning("%s could not start on %s: %s", decision.pod, decision.node, why)
+            self._feed.bind_failed(
+                decision.pod, decision.uid, decision.node, str(why), decision.seq
+            )
+
+    async def _evict(self, victim: Victim, decision: Preempt) -> None:
+        log.info("evicting %s for %s", victim.pod, decision.pod)
+        try:
+            await self._orchestrator.evict(victim, decision)
+        except Refused as why:
+            log.warning("%s could not be evicted: %s", victim.pod, why)
+            self._feed.preempt_failed(victim.pod, victim.uid, str(why))
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

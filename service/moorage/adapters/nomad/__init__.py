@@ -1,0 +1,1 @@
+"""The Nomad adapter. It needs the `nomad` extra."""

@@ -1,0 +1,67 @@
+"""Where a group stands, worked out from its pin and its allocations alone.
+
+An attempt is one pod: it waits, is pinned, runs and ends. Nomad restarts a job through a pin that
+was left in place, so a pin is taken back as soon as its allocation has ended.
+"""
+
+from typing import NamedTuple
+
+from moorage.adapters.nomad.pins import WAITING, Pin
+from moorage.adapters.orchestrator import Json
+
+
+class Standing(NamedTuple):
+    pin: Pin  # as it should be; if the job has another, the job is due to be rewritten
+    allocation: Json | None = None  # the one that the pod stands for
+    failed: Json | None = None  # an allocation to report as a failed bind
+
+
+def is_live(allocation: Json) -> bool:
+    return allocation["ClientStatus"] not in ("complete", "failed", "lost")
+
+
+def should_run(allocation: Json) -> bool:
+    return bool(allocation["DesiredStatus"] == "run")
+
+
+def standing(job: Json, pin: Pin, allocations: list[Json]) -> Standing:
+    """`allocations` are those of the pin's group."""
+    allocations = sorted(allocations, key=lambda each: (should_run(each), each["CreateIndex"]))
+    if live := [each for each in allocations if is_live(each)]:
+        current = live[-1]
+        if should_run(current) and pin.target.startswith(WAITING):
+            # The file was submitted again, or Nomad placed the group just as it was unpinned.
+            since = pin.since or current["CreateIndex"] - 1
+            return Standing(Pin(current["NodeID"], pin.attempt, since), current)
+        return Standing(pin, current)
+    if not pin.since:
+        return Standing(pin._replace(target=WAITING))
+    ended = [each for each in allocations if each["CreateIndex"] > pin.since]
+    if not ended:
+        return Standing(Pin(WAITING, pin.attempt))
+    last = max(ended, key=lambda each: each["CreateIndex"])
+    if job["Type"] == "batch" and _ran_to_its_end(last):
+        return Standing(pin, last)
+    if last["ClientStatus"] == "failed":
+        # The same pod waits again, so Moorage's back-off slows a crash loop and tries elsewhere.
+        return Standing(Pin(WAITING, pin.attempt), failed=last)
+    return Standing(Pin(WAITING, max(job["JobModifyIndex"], pin.attempt + 1)))
+
+
+def failure_of(allocation: Json) -> str:
+    events = [
+        event
+        for task in (allocation.get("TaskStates") or {}).values()
+        for event in task.get("Events") or ()
+        if event["Type"] in ("Driver Failure", "Setup Failure", "Terminated")
+    ]
+    if not events:
+        return str(allocation["ClientDescription"])
+    # Only the type: a driver's message may quote the task's command or environment.
+    return f"{events[-1]['Type']}; see nomad alloc status {allocation['ID'][:8]}"
+
+
+def _ran_to_its_end(allocation: Json) -> bool:
+    tasks = (allocation.get("TaskStates") or {}).values()
+    started = any(task.get("StartedAt") for task in tasks)
+    return started and should_run(allocation) and allocation["ClientStatus"] != "lost"

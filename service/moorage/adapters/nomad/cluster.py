@@ -1,0 +1,173 @@
+"""Follows a Nomad cluster and carries out Moorage's decisions in it.
+
+An event is only a hint that a node or a job is worth reading again. Nomad's stream can replay or
+skip without saying so, and says nothing of the allocations that a purge deletes.
+"""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import NoReturn
+
+from moorage.adapters.feed import Feed
+from moorage.adapters.nomad.affinity import UNMANAGED_NAMESPACE
+from moorage.adapters.nomad.api import Api, Change, open_api
+from moorage.adapters.nomad.constraints import Constraint
+from moorage.adapters.nomad.jobs import Job
+from moorage.adapters.nomad.mapping import node_name, node_object
+from moorage.adapters.orchestrator import Json, Refused
+from moorage.client import Bind, Preempt, Rejected, Unschedulable, Victim
+
+JobKey = tuple[str, str]  # namespace and ID
+
+_RETRY_S = 30
+
+log = logging.getLogger(__name__)
+
+
+class Cluster:
+    def __init__(self, api: Api, feed: Feed) -> None:
+        self._api, self._feed = api, feed
+        self._nodes: dict[str, Json] = {}
+        self._node_ids: dict[str, str] = {}
+        self._jobs: dict[JobKey, Job] = {}
+        self._pods: dict[JobKey, dict[tuple[str, str], Json]] = {}
+        self._constraints: dict[JobKey, set[Constraint]] = {}
+        self._constraint_users: Counter[Constraint] = Counter()
+        self._stale_nodes: set[str] = set()
+        self._stale_jobs: set[JobKey] = set()
+        self._hinted = asyncio.Event()
+
+    async def follow(self) -> NoReturn:
+        # The stream is opened first, so that nothing falls between it and the listing.
+        async with self._api.changes() as changes, asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._take_hints(changes))
+            await self._list()
+            self._feed.end_listing()
+            while True:
+                await self._hinted.wait()
+                await self._refresh()
+
+    async def bind(self, decision: Bind) -> None:
+        if not (node_id := self._node_ids.get(decision.node)):
+            raise Refused("the node has left Nomad")
+        async with self._job_of(decision.pod) as job:
+            await job.pin(decision.pod, decision.uid, node_id)
+
+    async def evict(self, victim: Victim, decision: Preempt) -> None:
+        if victim.pod.startswith(f"{UNMANAGED_NAMESPACE}/"):
+            raise Refused("it was not placed by Moorage")
+        async with self._job_of(victim.pod) as job:
+            await job.stop(victim.pod, victim.uid)
+
+    async def explain(self, decision: Preempt | Unschedulable | Rejected) -> None:
+        """Nomad has no place for a reason short of a new job version, so the log has to do."""
+
+    async def _take_hints(self, changes: AsyncIterator[Change]) -> None:
+        async for change in changes:
+            if change.topic == "Node":
+                self._stale_nodes.add(change.key)
+                self._hinted.set()
+            elif change.topic == "Job":
+                self._hint((change.namespace, change.key))
+            elif change.filter_keys:  # an allocation's first is its job
+                self._hint((change.namespace, change.filter_keys[0]))
+
+    def _hint(self, key: JobKey) -> None:
+        self._stale_jobs.add(key)
+        self._hinted.set()
+
+    async def _list(self) -> None:
+        self._stale_nodes.update(each["ID"] for each in await self._api.get("/v1/nodes"))
+        for path, field in (("/v1/jobs", "ID"), ("/v1/allocations", "JobID")):
+            found = await self._api.get(path, namespace="*", task_states="false")
+            self._stale_jobs.update((each["Namespace"], each[field]) for each in found)
+        await self._refresh()
+
+    async def _refresh(self) -> None:
+        node_ids, keys = sorted(self._stale_nodes), sorted(self._stale_jobs)
+        self._stale_nodes, self._stale_jobs = set(), set()
+        self._hinted.clear()
+        async with asyncio.TaskGroup() as reads:
+            for node_id in node_ids:
+                reads.create_task(self._refresh_node(node_id))
+        async with asyncio.TaskGroup() as reads:
+            for key in keys:
+                reads.create_task(self._settle(key))
+        # Together and oldest first, so that Moorage queues them as Nomad received them.
+        for key in sorted(keys, key=lambda each: self._job(each).arrival):
+            async with self._job(key).lock:
+                self._publish(key)
+
+    async def _refresh_node(self, node_id: str) -> None:
+        node = await self._api.get(f"/v1/node/{node_id}")
+        before = self._nodes.pop(node_id, None)
+        if before and (not node or node["Name"] != before["Name"]):
+            del self._node_ids[node_name(before["Name"], node_id)]
+            self._feed.delete(node_object(before))
+        if node:
+            self._nodes[node_id] = node
+            self._node_ids[node_name(node["Name"], node_id)] = node_id
+            self._feed.put(node_object(node, self._constraint_users))
+
+    async def _settle(self, key: JobKey) -> None:
+        job = self._job(key)
+        async with job.lock:
+            try:
+                await job.settle()
+            except Refused as why:
+                log.warning("cannot rewrite job %s: %s; trying in %d s", job.name, why, _RETRY_S)
+                asyncio.get_running_loop().call_later(_RETRY_S, self._hint, key)
+
+    def _job(self, key: JobKey) -> Job:
+        if key not in self._jobs:
+            self._jobs[key] = Job(self._api, self._feed, *key)
+        return self._jobs[key]
+
+    @asynccontextmanager
+    async def _job_of(self, pod: str) -> AsyncIterator[Job]:
+        namespace, _, name = pod.partition("/")
+        key = (namespace, name.rpartition(".")[0])
+        job = self._job(key)
+        async with job.lock:
+            try:
+                yield job
+            finally:
+                self._hint(key)
+
+    def _publish(self, key: JobKey) -> None:
+        job = self._job(key)
+        self._label_nodes(key, job.computed_constraints())
+        pods = {(pod["metadata"]["namespace"], pod["metadata"]["name"]): pod for pod in job.pods()}
+        # What comes is sent before what goes, so that no room looks free in between.
+        # A new uid under an old name needs no DELETED: it says that the old pod is gone.
+        for pod in pods.values():
+            self._feed.put(pod)
+        for name, pod in self._pods.pop(key, {}).items():
+            if name not in pods:
+                self._feed.delete(pod)
+        if pods:
+            self._pods[key] = pods
+        if not job.exists:
+            del self._jobs[key]
+
+    def _label_nodes(self, key: JobKey, needed: set[Constraint]) -> None:
+        before = self._constraints.pop(key, set())
+        if needed:
+            self._constraints[key] = needed
+        if needed == before:
+            return
+        any_new = any(each not in self._constraint_users for each in needed)
+        self._constraint_users += Counter(needed)
+        self._constraint_users -= Counter(before)
+        if any_new:
+            for node in self._nodes.values():
+                self._feed.put(node_object(node, self._constraint_users))
+
+
+@asynccontextmanager
+async def connect(feed: Feed, *, address: str) -> AsyncIterator[Cluster]:
+    async with open_api(address) as api:
+        yield Cluster(api, feed)

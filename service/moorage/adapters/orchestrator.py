@@ -1,0 +1,32 @@
+"""What the shared loop needs of an orchestrator, and how an orchestrator says no."""
+
+from typing import Any, NoReturn, Protocol
+
+from moorage.client import Bind, Preempt, Rejected, Unschedulable, Victim
+from moorage.wire.errors import MoorageError
+
+Json = dict[str, Any]
+
+
+class Refused(Exception):
+    """The orchestrator did not carry out a decision. Moorage is told, and decides again."""
+
+
+class Disconnected(MoorageError):
+    """The orchestrator's state is no longer known, so the loop connects again and syncs."""
+
+
+class Orchestrator(Protocol):
+    """One connection. A sync repeats open decisions, so acting on one twice must change nothing."""
+
+    async def follow(self) -> NoReturn:
+        """Put every object in the feed, call its `end_listing`, then put each change in it."""
+
+    async def bind(self, decision: Bind) -> None:
+        """Start the pod on its node, or raise Refused."""
+
+    async def evict(self, victim: Victim, decision: Preempt) -> None:
+        """Stop the victim, or raise Refused. Its end is reported as any other change."""
+
+    async def explain(self, decision: Preempt | Unschedulable | Rejected) -> None:
+        """Show why a pod waits, where the orchestrator's users will look."""

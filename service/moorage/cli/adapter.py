@@ -1,0 +1,122 @@
+"""moorage adapter kubernetes|nomad"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage.cli.options import DEFAULT_POOL, Kafka, Pool
+from moorage.wire.errors import MoorageError
+
+if TYPE_CHECKING:
+    from moorage.adapters.loop import Connect
+
+adapters = typer.Typer(
+    no_args_is_help=True, help="Let a pool place the work of a Kubernetes or a Nomad cluster."
+)
+
+Kubeconfig = Annotated[
+    str | None,
+    typer.Option(
+        "--kubeconfig",
+        envvar="KUBECONFIG",
+        metavar="FILE",
+        help="Without it: the pod's service account in a cluster, else ~/.kube/config.",
+    ),
+]
+Context = Annotated[
+    str | None,
+    typer.Option("--context", metavar="NAME", help="A context other than the current one."),
+]
+SchedulerName = Annotated[
+    str,
+    typer.Option(
+        "--scheduler-name",
+        envvar="MOORAGE_SCHEDULER_NAME",
+        metavar="NAME",
+        help="Pods with this schedulerName are placed.",
+    ),
+]
+Address = Annotated[
+    str, typer.Option("--address", envvar="NOMAD_ADDR", metavar="URL", help="Nomad's HTTP API.")
+]
+
+
+@adapters.command()
+def kubernetes(
+    kafka: Kafka,
+    pool: Pool = DEFAULT_POOL,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    scheduler_name: SchedulerName = "moorage",
+) -> None:
+    """Place the pods of a Kubernetes cluster that name this scheduler.
+
+    Its account needs deploy/kubernetes-rbac.yaml. Run one copy for a pool, beside `moorage serve`.
+
+    \b
+    Example:
+      moorage adapter kubernetes --kafka localhost:9092 --kubeconfig ~/.kube/config
+    """
+    with _needing_extra("kubernetes", "kubernetes_asyncio"):
+        from moorage.adapters.kubernetes.cluster import connect
+
+    cluster = partial(
+        connect, kubeconfig=kubeconfig, context=context, scheduler_name=scheduler_name
+    )
+    _run(kafka, pool, cluster)
+
+
+@adapters.command()
+def nomad(kafka: Kafka, address: Address, pool: Pool = DEFAULT_POOL) -> None:
+    """Place the Nomad jobs that constrain ${node.unique.id} to "moorage".
+
+    NOMAD_TOKEN, NOMAD_CACERT, NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY are read. Run one copy for a
+    pool, beside `moorage serve`.
+
+    \b
+    Example:
+      moorage adapter nomad --kafka localhost:9092 --address http://127.0.0.1:4646
+    """
+    with _needing_extra("nomad", "re2"):
+        from moorage.adapters.nomad.cluster import connect
+
+    _run(kafka, pool, partial(connect, address=address))
+
+
+@contextmanager
+def _needing_extra(extra: str, module: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name != module:
+            raise
+        raise MoorageError(
+            f"this adapter needs the {extra} extra; in Moorage's folder, "
+            f"run: pip install '.[{extra}]'"
+        ) from None
+
+
+def _run(kafka: str, pool: str, connect: Connect) -> None:
+    """Until a signal. Stopping in mid-action is safe, since the next start syncs."""
+    import asyncio
+    import signal
+
+    from moorage.adapters.loop import Adapter
+    from moorage.pool import check_pool
+    from moorage.server.json_log import log_as_json
+
+    async def until_signalled() -> None:
+        running = asyncio.create_task(Adapter(kafka, pool, connect).run())
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+        with suppress(asyncio.CancelledError):
+            await running
+
+    check_pool(pool)
+    log_as_json(pool)
+    asyncio.run(until_signalled())
