@@ -108,6 +108,8 @@ async def open_api(kubeconfig: str | None, context: str | None) -> AsyncIterator
     settings = client.Configuration()
     in_cluster = not kubeconfig and not context and "KUBERNETES_SERVICE_HOST" in os.environ
     try:
+        if kubeconfig and not any(map(os.path.exists, kubeconfig.split(os.pathsep))):
+            raise FileNotFoundError("there is no such file")
         if in_cluster:
             config.load_incluster_config(settings)
         else:

@@ -27,25 +27,30 @@ def should_run(allocation: Json) -> bool:
 def standing(job: Json, pin: Pin, allocations: list[Json]) -> Standing:
     """`allocations` are those of the pin's group."""
     allocations = sorted(allocations, key=lambda each: (should_run(each), each["CreateIndex"]))
-    if live := [each for each in allocations if is_live(each)]:
+    # What an earlier attempt left is not this pod, even while it is still stopping.
+    own = [each for each in allocations if pin.since and each["CreateIndex"] > pin.since]
+    if live := [
+        each for each in allocations if is_live(each) and (should_run(each) or each in own)
+    ]:
         current = live[-1]
         if should_run(current) and pin.target.startswith(WAITING):
             # The file was submitted again, or Nomad placed the group just as it was unpinned.
             since = pin.since or current["CreateIndex"] - 1
             return Standing(Pin(current["NodeID"], pin.attempt, since), current)
         return Standing(pin, current)
-    if not pin.since:
-        return Standing(pin._replace(target=WAITING))
-    ended = [each for each in allocations if each["CreateIndex"] > pin.since]
-    if not ended:
-        return Standing(Pin(WAITING, pin.attempt))
-    last = max(ended, key=lambda each: each["CreateIndex"])
+    next_attempt = Pin(WAITING, max(job["JobModifyIndex"], pin.attempt + 1))
+    # A sync repeats only Moorage's own binds. One that it merely heard of must end with its uid.
+    taken_over = 0 < pin.since < pin.attempt
+    same_attempt = next_attempt if taken_over else Pin(WAITING, pin.attempt)
+    if not own:
+        return Standing(same_attempt)
+    last = max(own, key=lambda each: each["CreateIndex"])
     if job["Type"] == "batch" and _ran_to_its_end(last):
         return Standing(pin, last)
     if last["ClientStatus"] == "failed":
         # The same pod waits again, so Moorage's back-off slows a crash loop and tries elsewhere.
-        return Standing(Pin(WAITING, pin.attempt), failed=last)
-    return Standing(Pin(WAITING, max(job["JobModifyIndex"], pin.attempt + 1)))
+        return Standing(same_attempt, failed=last)
+    return Standing(next_attempt)
 
 
 def failure_of(allocation: Json) -> str:

@@ -82,6 +82,7 @@ class Job:
         if not (name := self._waiting_group(pod, uid)):
             return
         await self._write({name: Pin(node_id, int(uid), self._job["JobModifyIndex"])})
+        await self._replace_failed(name)
         failures = await self._placement_failures()
         # Nomad accepts a pin that does not fit, and would start the group whenever it did.
         await self.settle()
@@ -92,9 +93,7 @@ class Job:
         await self.settle()
         for group, now in self._groups(pod, uid):
             if now.allocation and is_live(now.allocation) and should_run(now.allocation):
-                # Still pinned, it would be replaced where it is.
-                await self._write({group["Name"]: now.pin._replace(target=WAITING)})
-                await self._stop(now.allocation)
+                await self._stop(group, now.pin, now.allocation)
 
     def _groups(self, pod: str = "", uid: str = "") -> Iterator[tuple[Json, Standing]]:
         """The groups that Moorage places; given a pod, only the one that is that pod."""
@@ -139,16 +138,15 @@ class Job:
         if self._refusal:
             return await self._write_refusal(REFUSAL + self._refusal)
         for group, now in self._groups():
-            if now.pin == self._pins[group["Name"]] or not self._is_wanted(group):
+            if now.pin == self._pins[group["Name"]]:
                 continue
             if now.allocation and not await self._may_stay(group, now.pin, now.allocation):
                 log.info("%s has changed and must be placed again", now.allocation["Name"])
-                await self._write({group["Name"]: now.pin._replace(target=WAITING)})
-                await self._stop(now.allocation)
+                await self._stop(group, now.pin, now.allocation)
             else:
                 await self._write({group["Name"]: now.pin})
             if now.failed:
-                await self._report_failure(group, now.pin, now.failed)
+                self._report_failure(group, now.pin, now.failed)
             return True
         return False
 
@@ -170,12 +168,11 @@ class Job:
         plan = await self._api.post(job_path(self._id, "/plan"), {"Job": job}, self._namespace)
         return group["Name"] not in (plan.get("FailedTGAllocs") or {})
 
-    async def _report_failure(self, group: Json, pin: Pin, failed: Json) -> None:
+    def _report_failure(self, group: Json, pin: Pin, failed: Json) -> None:
         pod = f"{self._namespace}/{pod_name(self._id, group['Name'])}"
         node, why = node_name(failed["NodeName"], failed["NodeID"]), failure_of(failed)
         log.warning("%s failed on %s: %s", pod, node, why)
         self._feed.bind_failed(pod, str(pin.attempt), node, why)
-        await self._stop(failed)  # until then Nomad counts it as the group's one copy
 
     async def _write(self, changed: dict[str, Pin]) -> None:
         request = {
@@ -185,7 +182,19 @@ class Job:
         }
         await self._api.post("/v1/jobs", request, self._namespace)
 
-    async def _stop(self, allocation: Json) -> None:
+    async def _replace_failed(self, group_name: str) -> None:
+        """Nomad counts a service's failed allocation as its one copy, until told otherwise."""
+        if self._job["Type"] == "service" and any(
+            (each["TaskGroup"], each["ClientStatus"]) == (group_name, "failed")
+            and not each.get("NextAllocation")
+            for each in self._allocations
+        ):
+            request = {"JobID": self._id, "EvalOptions": {"ForceReschedule": True}}
+            await self._api.post(job_path(self._id, "/evaluate"), request, self._namespace)
+
+    async def _stop(self, group: Json, pin: Pin, allocation: Json) -> None:
+        # Still pinned, it would be replaced where it is.
+        await self._write({group["Name"]: pin._replace(target=WAITING)})
         await self._api.post(f"/v1/allocation/{allocation['ID']}/stop", {}, self._namespace)
         await self._placement_failures()  # the allocation is marked only by its evaluation
 

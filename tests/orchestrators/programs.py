@@ -1,0 +1,75 @@
+"""`moorage serve` and an adapter, as the processes that a user runs."""
+
+import asyncio
+import os
+import subprocess
+import sys
+
+from tests.client.topics import sent
+from tests.orchestrators.waiting import until
+
+
+class Program:
+    def __init__(self, folder, *arguments):
+        self._folder, self._arguments = folder, arguments
+        self._log = folder / f"{arguments[0]}.log"
+        self._log.touch()
+        self.process = None
+
+    def start(self):
+        # Nothing is inherited, so no address or credential but the test's own can be used.
+        environment = {"PATH": os.environ["PATH"], "HOME": str(self._folder)}
+        with self._log.open("ab") as log:
+            command = [sys.executable, "-m", "moorage", *map(str, self._arguments)]
+            self.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+
+class Moorage:
+    """A pool of its own, with its leader and its adapter."""
+
+    def __init__(self, folder, kafka, db, pool, *adapter_arguments):
+        self.kafka, self.pool = kafka, pool
+        shared = ["--kafka", kafka, "--pool", pool]
+        self.serve = Program(folder, "serve", *shared, "--db", db, "--http", "127.0.0.1:0")
+        self.adapter = Program(folder, "adapter", *adapter_arguments, *shared)
+
+    def __enter__(self):
+        self.serve.start()
+        return self
+
+    def __exit__(self, *_):
+        self.adapter.kill()
+        self.serve.kill()
+        assert "Traceback" not in self.adapter.log, self.adapter.log
+
+    def start_adapter(self):
+        syncs = self.adapter.log.count("synced")
+        self.adapter.start()
+        self.until(lambda: self.adapter.log.count("synced") > syncs)
+
+    def until(self, condition):
+        def logs():
+            return f"adapter:\n{self.adapter.log[-4000:]}\nserve:\n{self.serve.log[-2000:]}"
+
+        def while_serving():
+            assert self.serve.process.poll() is None, logs()
+            assert self.adapter.process.poll() in (None, -9), logs()
+            return condition()
+
+        return until(while_serving, logs)
+
+    def until_logged(self, text):
+        self.until(lambda: text in self.adapter.log)
+
+    def events(self):
+        """All that the adapter has sent, as one text to search."""
+        return str(asyncio.run(sent(self.kafka, self.pool)))
