@@ -26,6 +26,6 @@ both_schedulers = pytest.mark.parametrize(
 def accepts(scheduler, event):
     try:
         scheduler.apply(event)
-    except (Unreadable, getattr(moorage, "InvalidEvent", Unreadable)):
+    except (Unreadable, moorage.InvalidEvent):
         return False
     return True

@@ -8,6 +8,7 @@ from tests.core.plain.queue import Queue
 from tests.core.plain.reading import dig
 from tests.core.plain.records import NON_PREEMPTIBLE
 from tests.core.plain.resources import is_ignored, used
+from tests.core.plain.volumes import named_volume
 
 MOST_DECISIONS = 1000
 
@@ -53,7 +54,8 @@ class AuditedScheduler(PlainScheduler):
             for name, amount in pod.requests.items():
                 if amount and not is_ignored(name, profile.args["NodeResourcesFit"]):
                     assert used(name, pods) <= home.allocatable[name], f"{node} is overfilled"
-        booked = [volume for volume, _, _ in self.cluster.settled.values()]
+        claims = self.cluster.objects["PersistentVolumeClaim"].values()
+        booked = [named_volume(claim, queue.world) for claim in claims]
         assert not any(volume and volume in booked for volume in volumes.values())
         self.tally["bind to a free volume"] += any(volumes.values())
         self.tally["bind that provisions"] += "" in volumes.values()

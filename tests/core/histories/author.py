@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from tests.core.plain import PlainScheduler, Unreadable
 from tests.core.plain.reading import REQUIRED
+from tests.core.plain.records import GROUP_LABEL
+from tests.core.plain.resources import used
 
 from . import scenery
 from .dice import NAMESPACES, POD_LABELS, Dice, make
@@ -49,10 +51,11 @@ class Author:
         self.theme, self.dice = theme, dice
         self.plain = PlainScheduler()
         self.cluster = self.plain.cluster
-        self.templates = [self.template() for _ in range(dice.randint(3, 7))]
+        self.templates = [self.template() for _ in range(dice.randint(3, 9))]
         self.rounds, self.binds = [], []
         self.changes = {
-            self.new_pod: 14,
+            self.new_pod: theme.arrivals,
+            self.squat: theme.crowd,
             self.delete_pod: 3,
             self.edit_pod: 4,
             self.echo: 2,
@@ -60,10 +63,10 @@ class Author:
             self.put_node: theme.node_churn,
             self.delete_node: theme.node_churn / 3,
             self.replace_nodes: theme.node_churn / 20,
-            self.put_object: 2 + len(theme.scenery) / 2,
-            self.delete_object: 1,
+            self.put_object: theme.scenery_churn * (2 + len(theme.scenery) / 2),
+            self.delete_object: theme.scenery_churn,
             self.fail_bind: theme.trouble,
-            self.fail_preemption: theme.trouble,
+            self.fail_preemption: theme.trouble + theme.crowd / 4,
             self.sync: theme.trouble / 3,
             self.bad_event: theme.trouble / 3,
         }
@@ -74,7 +77,7 @@ class Author:
             time += dice.pick(0, 0, 0, 1, 1, 2, 5, 300 if self.cluster.sync else 60)
             self.rounds.append(Round(time))
             if number == 0 or dice.chance(0.04):
-                self.rounds[-1].config = scenery.config(dice, theme.profiles)
+                self.rounds[-1].config = scenery.config(dice, theme.profiles) | theme.config
             begin(self.plain, self.rounds[-1])
             if number == 0:
                 self.set_the_scene()
@@ -93,17 +96,19 @@ class Author:
         feed(self.plain, event)
 
     def ask(self):
-        waiting = self.some_pod(self.cluster.is_waiting)
+        known = self.some_pod(lambda pod: not (pod.finished or pod.terminating))
         if self.dice.chance(0.5):
             self.rounds[-1].questions.append(self.instance("question"))
-        if waiting and self.dice.chance(0.3):
-            self.rounds[-1].questions.append(waiting.key)
+        if known and self.dice.chance(0.3):
+            self.rounds[-1].questions.append(known.key)
 
     def set_the_scene(self):
         for index in range(self.dice.randint(self.theme.nodes // 2, self.theme.nodes)):
             self.put_node(f"n{index}")
-        for _ in range(4 * len(self.theme.scenery)):
+        for _ in range(self.dice.randint(3, 8) * len(self.theme.scenery)):
             self.put_object()
+        for _ in range(self.theme.crowd * self.theme.nodes):
+            self.squat()
         for _ in range(self.dice.randint(0, self.theme.pods // 2)):
             self.new_pod(placed=0.8)
 
@@ -157,6 +162,19 @@ class Author:
                 owner["uid"] = meta.get("uid", "") if dice.chance(0.9) else "stranger"
                 name = f"{meta['name']}-{volume['name']}"
                 self.send("ADDED", scenery.claim(dice, name, meta["namespace"], owner))
+
+    def squat(self):
+        """Take free room with a pod of low priority, so that others have to preempt."""
+        dice, world = self.dice, self.cluster.world()
+        pod = self.instance(f"s{dice.randrange(99)}")
+        pod["metadata"]["labels"].pop(GROUP_LABEL, None)
+        roomy = [n for n in world.nodes if used("cpu", world.pods_on(n)) < n.allocatable["cpu"]]
+        if roomy:
+            pod["spec"] |= {"nodeName": dice.choice(roomy).name, "priority": dice.pick(-5, 0, 0, 2)}
+            pod["spec"]["containers"] = [
+                {"resources": {"requests": {"cpu": dice.pick("1", "500m")}}}
+            ]
+            self.send("ADDED", pod | {"status": self.status()})
 
     def delete_pod(self):
         if pod := self.some_pod():

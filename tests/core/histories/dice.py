@@ -8,7 +8,7 @@ NODE_LABELS = {ZONE: "abc", "rack": "12", "size": ("1", "5", "big")}
 POD_LABELS = {"app": "xy", "tier": "12", "rare": "r"}
 TEAMS = {"team": "ab"}
 TOPOLOGY_KEYS = (HOST, HOST, ZONE, ZONE, "rack")
-NAMESPACES = ("default", "default", "default", "other")
+NAMESPACES = (*["default"] * 5, "other")
 GPU = "example.com/gpu"
 
 

@@ -1,14 +1,14 @@
 """The features that a pod may have. Each takes dice and a pod, and edits the pod."""
 
-from tests.core.plain.queue import GROUP_LABEL
 from tests.core.plain.reading import HOST, PREFERRED, REQUIRED
+from tests.core.plain.records import GROUP_LABEL
 
 from .dice import GPU, NODE_LABELS, TEAMS, TOPOLOGY_KEYS
 
 POLICIES = ("PreemptLowerPriority", "Never", "PreemptNever")
 POLICIES += ("NonPreemptible", "NonPreemptible", "NonPreemptiblePreemptNever")
 IMAGES = ("web", "web:latest", "db:1", "host:5000/tool")
-CLAIMS = ("c0", "c1", "c2", "c3", "c4")
+CLAIMS = ("c0", "c1", "c2", "c3")
 OWNERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
 NODES = ("n0", "n1", "n2", "n3")
 

@@ -18,17 +18,21 @@ from .author import begin, feed
 NO_BOUND = 10_000
 
 
+def one_cycle(engine, round_, bound, *, again=False):
+    """The round's cycle or, `again`, one that goes on from where the bound stopped it."""
+    config = None if again or round_.config is None else parse_config(round_.config)
+    cycle = OpenCycle(engine, datetime.fromtimestamp(round_.time, UTC), config=config)
+    for event in () if again else round_.events:
+        cycle.take(parse_event(event), "history")
+    return cycle.close(bound)
+
+
 def play_round(engine, round_, bound=NO_BOUND):
     """The cycles that the round takes: more than one if `bound` is reached."""
-    time = datetime.fromtimestamp(round_.time, UTC)
-    config = None if round_.config is None else parse_config(round_.config)
-    cycle = OpenCycle(engine, time, config=config)
-    for event in round_.events:
-        cycle.take(parse_event(event), "history")
-    cycles = [cycle.close(bound)]
+    cycles = [one_cycle(engine, round_, bound)]
     while cycles[-1].full:
         assert len(cycles) * bound < NO_BOUND, "scheduling does not end"
-        cycles.append(OpenCycle(engine, time).close(bound))
+        cycles.append(one_cycle(engine, round_, bound, again=True))
     return cycles
 
 
@@ -43,6 +47,8 @@ def as_plain(decision, wanted):
         found["volumes"] = found["volumes"] or {}
     if found.get("victims"):
         found["victims"] = [{"pod": each["pod"], "uid": each["uid"]} for each in found["victims"]]
+    if found.get("reasons"):  # with no nodes, a refusal is still given, and counts none
+        found["reasons"] = {reason: count for reason, count in found["reasons"].items() if count}
     if "reasons" in wanted and wanted["reasons"] is None:
         found["reasons"] = None
     return found

@@ -1,6 +1,8 @@
 """What each family of histories dwells on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from tests.core.plain.reading import ZONE
 
 from . import features as f
 from . import scenery as s
@@ -15,17 +17,26 @@ class Theme:
     cpus: tuple = ("2", "3", "4")
     quirks: float = 0.1  # how often a node has taints, images and the like
     profiles: float = 0.15
-    rounds: int = 16
+    crowd: int = 0  # pods of low priority that each node starts with
+    config: dict = field(default_factory=dict)  # laid over each random configuration
+    rounds: int = 20
     burst: int = 5  # the most changes in a round
+    arrivals: int = 14  # this and the rest are weights among the changes
+    scenery_churn: int = 1
     node_churn: int = 3
-    trouble: int = 1  # the weight of syncs, failures and bad events
+    trouble: int = 1  # syncs, failures and bad events
 
 
-STORAGE = (s.storage_class, s.csi_node, s.volume, s.volume, s.claim, s.claim)
+STORAGE = (s.storage_class, s.csi_node, s.volume, s.volume, s.claim, s.claim, s.claim)
 OWNERS = (s.service, s.controller, s.controller)
 ROOMY = ("4", "8", "16")
 EVERYTHING = dict.fromkeys((f.sizes, f.node_choice, f.tolerations, f.ports, f.pod_affinity), 0.2)
 EVERYTHING |= dict.fromkeys((f.spread, f.owner, f.volumes, f.policy, f.gang), 0.2)
+EVEN_ZONES = {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+HARD_DEFAULTS = {
+    "name": "PodTopologySpread",
+    "args": {"defaultingType": "List", "defaultConstraints": [EVEN_ZONES]},
+}
 
 THEMES = {
     "life": Theme(
@@ -56,22 +67,28 @@ THEMES = {
         profiles=0.4,
     ),
     "volumes": Theme({f.volumes: 0.9, f.priority: 0.4, f.gang: 0.1}, (*STORAGE, s.pod_group)),
+    "preemption-for-volumes": Theme(
+        {f.volumes: 0.7, f.priority: 1, f.gang: 0.25}, (*STORAGE, s.pod_group), nodes=3, crowd=3
+    ),
     "preemption": Theme(
         {f.priority: 1, f.policy: 0.35, f.node_choice: 0.1},
         (s.budget, s.budget, s.priority_class),
         nodes=3,
+        crowd=4,
         pods=18,
         node_churn=1,
     ),
     "preemption-by-rules": Theme(
         {f.priority: 1, f.pod_affinity: 0.5, f.spread: 0.3, f.ports: 0.2, f.policy: 0.15},
         (s.budget, s.namespace),
-        cpus=("3", "4", "8"),
+        cpus=("2", "3", "4"),
+        crowd=3,
         node_churn=1,
     ),
     "gangs": Theme(
         {f.gang: 0.65, f.priority: 0.9, f.policy: 0.2, f.pod_affinity: 0.15, f.spread: 0.15},
         (s.pod_group, s.pod_group, s.budget),
+        crowd=4,
         pods=18,
         node_churn=2,
     ),
@@ -79,8 +96,44 @@ THEMES = {
         EVERYTHING | {f.priority: 0.7, f.oddity: 0.05},
         (*STORAGE, *OWNERS, s.budget, s.pod_group, s.namespace, s.priority_class, s.runtime_class),
         nodes=5,
+        crowd=2,
         quirks=0.2,
         profiles=0.3,
+    ),
+    # In these three pods mostly wait, and the question is which changes wake them.
+    "waiting-on-spread": Theme(
+        {f.owner: 0.9, f.spread: 0.2, f.priority: 0.3, f.pod_affinity: 0.15},
+        (*OWNERS, s.controller),
+        cpus=("250m", "8", "8"),
+        config={"profiles": [{"pluginConfig": [HARD_DEFAULTS]}]},
+        scenery_churn=2,
+        node_churn=6,
+    ),
+    "waiting-on-storage": Theme(
+        {f.volumes: 1, f.gang: 0.15},
+        (*STORAGE, s.storage_class, s.pod_group),
+        cpus=ROOMY,
+        scenery_churn=3,
+        trouble=2,
+    ),
+    "waiting-gangs": Theme(
+        {f.gang: 0.85, f.priority: 0.6, f.node_choice: 0.35, f.pod_affinity: 0.2, f.ports: 0.2},
+        (s.pod_group,),
+        nodes=3,
+        crowd=1,
+        pods=10,
+        quirks=0.05,
+        rounds=30,
+        burst=3,
+    ),
+    "many-victims": Theme(
+        {f.priority: 1, f.policy: 0.2, f.gang: 0.2, f.node_choice: 0.1},
+        (s.budget, s.pod_group),
+        nodes=14,
+        crowd=4,
+        pods=30,
+        cpus=("1", "2"),
+        rounds=12,
     ),
     # Enough nodes for the tables to grow and be compacted, and for every size of refresh.
     "large": Theme(

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import count
 
@@ -10,8 +10,8 @@ from .budgets import charged_for
 from .placement import Profile
 from .reading import HOST, Unreadable, annotation, check_operators, dig, exact, labels_of, rounded
 from .records import BackOff, Node, Pod, World
-from .resources import requests_of
-from .volumes import is_bound
+from .resources import requests_of, scored_requests
+from .volumes import claim_names, is_bound
 
 NAMESPACED = (
     *("Pod", "PodGroup", "PodDisruptionBudget", "PersistentVolumeClaim"),
@@ -63,6 +63,16 @@ def new_node(obj):
     return Node(name, {HOST: name} | labels_of(obj), amounts, obj)
 
 
+def check_size(obj):
+    requests_of(new_pod(obj, 0))
+    exact(dig(obj, "spec", "overhead"))
+
+
+def demand(pod):
+    both = pod.requests, scored_requests(pod)
+    return [{name: amount for name, amount in each.items() if amount} for each in both]
+
+
 def wishes(obj):
     spec = {key: value for key, value in (obj.get("spec") or {}).items() if key != "nodeName"}
     return labels_of(obj), spec
@@ -73,7 +83,7 @@ class Cluster:
         self.objects = defaultdict(dict)
         self.pods, self.settled, self.charges = {}, {}, {}
         self.now, self.clock_is_set = 0, False
-        self.sync = self.closed_sync = None
+        self.sync = None
         self.ticks = count(1)
         self.configure(config)
 
@@ -140,7 +150,7 @@ class Cluster:
         if kind in ("ADDED", "MODIFIED") and obj["kind"] == "Node":
             new_node(obj)
         if kind in ("ADDED", "MODIFIED") and obj["kind"] == "Pod":
-            requests_of(new_pod(obj, 0))
+            check_size(obj)
             check_operators(dig(obj, "spec", "affinity"))
 
     def _reject(self, event):
@@ -152,10 +162,29 @@ class Cluster:
             return
         self._note_activity(obj)
         if dig(obj, "spec", "nodeName"):
-            requests_of(new_pod(obj, 0))  # raises if it cannot even hold its room
+            check_size(obj)  # raises if it cannot even hold its room
             del obj["spec"]["affinity"]
+            known = self.pods.get(key_of(obj))
+            if known and same_uid(known.uid, uid_of(obj)):
+                obj = self._resized(known, obj)
             self._put_pod(obj, event.get("seq"))
             self._review_pods()
+
+    def _resized(self, known, rejected):
+        """The last accepted version of a pod, with the size and place of a rejected one."""
+        offered = replace(known, obj=rejected)
+        if known.spec.get("runtimeClassName") != offered.spec.get("runtimeClassName"):
+            offered.overhead = None
+        self.fill_in(offered)
+        taken = ["nodeName"]
+        if demand(offered) != demand(known):
+            taken += ["containers", "initContainers", "resources", "overhead", "runtimeClassName"]
+        spec = {key: value for key, value in known.spec.items() if key not in taken}
+        spec |= {key: value for key, value in offered.spec.items() if key in taken}
+        return known.obj | {
+            "spec": spec,
+            "metadata": known.obj["metadata"] | {"uid": uid_of(rejected)},
+        }
 
     def _note_activity(self, listed):
         if self.sync:
@@ -173,9 +202,10 @@ class Cluster:
         self._close_sync()
 
     def _close_sync(self):
-        if self.closed_sync:
-            self.sync.unechoed |= self.closed_sync.unechoed
-        self.sync, self.closed_sync = None, self.sync
+        for pod in self.pods.values():
+            unechoed = pod.bind and pod in self.sync.unechoed
+            pod.owed |= bool(unechoed or ("", pod.reserved) in self.objects["Node"])
+        self.sync = None
 
     def _change(self, change, obj, seq):
         kind, key = obj["kind"], key_of(obj)
@@ -215,11 +245,13 @@ class Cluster:
         if key in self.pods and not same_uid(self.pods[key].uid, uid_of(obj)):
             self._delete("Pod", key)
         pod = self.pods.setdefault(key, new_pod(obj, next(self.ticks)))
-        pod.uid = pod.uid or uid_of(obj)
         if pod.finished:
             return
+        pod.uid = pod.uid or uid_of(obj)
         if wishes(pod.obj) != wishes(obj):
             pod.reported = False
+        if pod.spec.get("runtimeClassName") != dig(obj, "spec", "runtimeClassName"):
+            pod.overhead = None
         pod.obj = obj
         if not pod.node:
             self.fill_in(pod)
@@ -230,6 +262,8 @@ class Cluster:
         elif node and node != pod.node and not self._is_superseded(pod, seq):
             self._unbind(pod)
             self._place(pod, node)
+        if node and not self._is_superseded(pod, seq):
+            pod.owed = False
         if self.sync and node:
             self.sync.unechoed.discard(pod)
         elif self.sync:
@@ -241,8 +275,9 @@ class Cluster:
     def _fail_bind(self, pod):
         pod.failed_on.setdefault(pod.node, BackOff()).fail(self.now)
         for claim in dig(pod.bind or {}, "volumes", default={}):
-            if self.settled.get((pod.namespace, claim), [None])[-1] is pod:
-                del self.settled[pod.namespace, claim]
+            users = [p for p in self.pods.values() if p.node and p.namespace == pod.namespace]
+            if not any(claim in claim_names(each) for each in users if each is not pod):
+                self.settled.pop((pod.namespace, claim), None)
         self._unbind(pod)
         pod.reported = False
 
@@ -257,7 +292,9 @@ class Cluster:
         pod.node, pod.bound_order, pod.reserved = node, next(self.ticks), None
 
     def _unbind(self, pod):
-        pod.node, pod.bind, pod.marked = None, None, False
+        pod.node, pod.bind, pod.marked, pod.owed = None, None, False, False
+        for other in self.pods.values():
+            other.victims = [each for each in other.victims if each is not pod]
         for charges in self.charges.values():
             for charge in charges:
                 charge.present &= charge.victim is not pod
@@ -272,8 +309,8 @@ class Cluster:
         """Do what an API server would have done."""
         spec = pod.spec
         runtime = self.objects["RuntimeClass"].get(("", spec.get("runtimeClassName")))
-        if runtime and pod.overhead is None:
-            pod.overhead = dig(runtime, "overhead", "podFixed", default={})
+        kept = spec.get("runtimeClassName") and pod.overhead
+        pod.overhead = spec.get("overhead") or kept or dig(runtime or {}, "overhead", "podFixed")
         pod.requests = requests_of(pod)
         if pod.node and pod.priority is not None:
             return
@@ -300,7 +337,7 @@ class Cluster:
         self._place(pod, decision["node"])
         pod.bind, pod.ever_bound_by_us = decision, True
         for claim, volume in decision["volumes"].items():
-            self.settled[pod.namespace, claim] = volume, pod.node, pod
+            self.settled[pod.namespace, claim] = volume, pod.node
 
     def reserve(self, pod, node, victims):
         pod.reserved, pod.victims = node, victims

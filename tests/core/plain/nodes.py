@@ -115,8 +115,8 @@ def image_size(node, name):
 
 
 def image_scores(pod, nodes, world, args):
-    containers = (pod.spec.get("initContainers") or []) + (pod.spec.get("containers") or [{}])
-    least, most = 23 * MIB, 1000 * MIB * len(containers)
+    containers = (pod.spec.get("initContainers") or []) + (pod.spec.get("containers") or [])
+    least, most = 23 * MIB, 1000 * MIB * max(1, len(containers))
     scores = []
     for node in nodes:
         total = 0

@@ -44,6 +44,10 @@ def is_lower(other, pod):
     return other.priority is not None and other.priority < pod.priority
 
 
+def may_preempt(pod, cluster):
+    return pod.policy in PREEMPTING and cluster.profile_of(pod).preempts
+
+
 def awaits_victim(pod, node, cluster):
     """Whether a pod of lower priority is already on its way off the node."""
     return any(
@@ -60,15 +64,17 @@ def candidate_on(node, pod, future, cluster, already, override):
         other
         for other in future.pods_on(node)
         if other.node and is_lower(other, pod) and cluster.now >= other.spared.until
+        if other.policy not in NON_PREEMPTIBLE or override
+        if not pod.gang or other.gang != pod.gang
     )
-    ordinary = [other for other in lower if other.policy not in NON_PREEMPTIBLE]
-    protected = [other for other in reversed(lower) if override and other not in ordinary]
-    subsets = (each for size in range(len(protected) + 1) for each in combinations(protected, size))
-    forced = next((each for each in subsets if fits_without([*ordinary, *each])), None)
-    if forced is None:
+    if not fits_without(lower):
         return None
+    ordinary = [other for other in lower if other.policy not in NON_PREEMPTIBLE]
+    protected = [other for other in reversed(lower) if other not in ordinary]
+    subsets = (each for size in range(len(protected) + 1) for each in combinations(protected, size))
+    forced = next(each for each in subsets if fits_without([*ordinary, *each]))
     victims = by_importance([*ordinary, *forced])
-    violating = breaking(victims, cluster, already)
+    violating = breaking(lower, cluster, already)
     for other in sorted(ordinary, key=lambda each: each not in violating):
         others = [each for each in victims if each is not other]
         if fits_without(others):
@@ -82,7 +88,7 @@ def candidate_on(node, pod, future, cluster, already, override):
 
 def best_candidate(pod, future, cluster, already=()):
     """`already` are victims chosen earlier in the same trial, which are not marked yet."""
-    if pod.policy not in PREEMPTING or not cluster.profile_of(pod).preempts:
+    if not may_preempt(pod, cluster):
         return None
     critical = pod.priority >= dig(cluster.config, "preemption", "criticalPriority", default=2e9)
     for override in (False, True) if critical else (False,):

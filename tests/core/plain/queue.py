@@ -4,8 +4,6 @@ from .reading import dig, exact, rounded
 from .records import NON_PREEMPTIBLE
 from .resources import used
 
-GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
-
 
 def place_of(pod):
     return -(pod.priority or 0), pod.arrival
@@ -19,7 +17,7 @@ class Queue:
         self.pods = sorted(filter(cluster.is_waiting, cluster.pods.values()), key=place_of)
 
     def group_of(self, pod):
-        return self.world.get("PodGroup", pod.labels.get(GROUP_LABEL), pod.namespace)
+        return self.world.objects["PodGroup"].get(pod.gang)
 
     def shortfall(self, pod):
         """How many more members the pod's gang needs to reach its minimum."""
@@ -62,7 +60,7 @@ class Queue:
         """`placed` are the members of its gang that a trial has placed before it."""
         if pod.priority is None or pod.spec.get("resourceClaims"):
             return True
-        if GROUP_LABEL in pod.labels and not self.group_of(pod):
+        if pod.gang and not self.group_of(pod):
             return True
         quotas = dig(self.cluster.config, "preemption", "nonPreemptibleQuota", default={})
         if pod.policy not in NON_PREEMPTIBLE or not quotas:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from .reading import dig, labels_of
 
+GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
 NON_PREEMPTIBLE = ("NonPreemptible", "NonPreemptiblePreemptNever")
 PREEMPTING = ("PreemptLowerPriority", "NonPreemptible")
 
@@ -26,12 +27,13 @@ class Pod:
     arrival: int
     first_labels: dict
     obj: dict
-    overhead: dict | None = None  # its RuntimeClass's
+    overhead: dict | None = None  # its own or its RuntimeClass's
     requests: dict = field(default_factory=dict)
     priority: int | None = None  # None while its class is unknown
     policy: str = "PreemptLowerPriority"
     finished: bool = False
     reported: bool = False
+    owed: bool = False  # a sync showed that its bind or preempt must be said again
 
     node: str | None = None
     bound_order: int = 0
@@ -57,6 +59,11 @@ class Pod:
         return labels_of(self.obj)
 
     @property
+    def gang(self):
+        name = self.labels.get(GROUP_LABEL)
+        return name and (self.namespace, name)
+
+    @property
     def terminating(self):
         return bool(dig(self.obj, "metadata", "deletionTimestamp"))
 
@@ -75,7 +82,7 @@ class World:
 
     nodes: list
     placed: list  # (pod, node)
-    settled: dict  # (namespace, claim name): (volume name or "", node name, the bind's pod)
+    settled: dict  # (namespace, claim name): (volume name or "", node name)
     objects: dict  # kind: {(namespace, name): object}
     now: float
 
@@ -93,7 +100,7 @@ class World:
 
     def adding(self, pod, node, volumes=None):
         chosen = (volumes or {}).items()
-        settled = {(pod.namespace, claim): (volume, node.name, pod) for claim, volume in chosen}
+        settled = {(pod.namespace, claim): (volume, node.name) for claim, volume in chosen}
         return replace(self, placed=[*self.placed, (pod, node)], settled=self.settled | settled)
 
     def without(self, pods):

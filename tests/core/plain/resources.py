@@ -40,7 +40,7 @@ def requests_of(pod, assumed=None):
     total = larger(total, peak)
     total |= {name: amount for name, amount in stated(spec).items() if name not in named}
     total |= exact(dig(spec, "resources", "requests"))
-    return rounded(plus(total, exact(spec.get("overhead") or pod.overhead)))
+    return rounded(plus(total, exact(pod.overhead)))
 
 
 def scored_requests(pod):

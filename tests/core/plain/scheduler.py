@@ -4,6 +4,7 @@ import math
 from collections import Counter
 
 from .cluster import Cluster, new_pod
+from .preemption import by_importance
 from .queue import Queue
 from .turns import Turn
 
@@ -26,8 +27,7 @@ class PlainScheduler:
         self.decisions = []
         if self.cluster.sync:
             return []
-        if self.cluster.closed_sync:
-            self._repeat()
+        self._repeat()
         while self._take_first_turn():
             pass
         for pod in Queue(self.cluster).pods:
@@ -62,19 +62,23 @@ class PlainScheduler:
 
     def _repeat(self):
         """Tell a client that has just synced what it may have missed."""
-        unechoed, self.cluster.closed_sync = self.cluster.closed_sync.unechoed, None
-        for pod in sorted(unechoed, key=lambda pod: pod.bound_order):
+        owed = [pod for pod in self.cluster.pods.values() if pod.owed]
+        for pod in sorted(owed, key=lambda pod: pod.bound_order):
+            pod.owed = False
             if pod.bind:
                 pod.bind = self._emit("bind", pod, node=pod.node, volumes=pod.bind["volumes"])
         queue = Queue(self.cluster)
-        named = [victim for pod in queue.pods if pod.reserved for victim in pod.victims]
         for pod, node in queue.reservations(party=[]):
-            marked = [each for each in queue.world.pods_on(node) if each.marked]
-            own = [each for each in pod.victims if each in marked]
-            orphans = [each for each in marked if each not in named]
-            pod.victims = own + sorted(orphans, key=lambda each: each.bound_order)
-            named += orphans
-            self._emit_preempt(pod, node.name, pod.victims)
+            if pod in owed:
+                others = [
+                    victim for each, _ in queue.reservations([pod]) for victim in each.victims
+                ]
+                pod.victims = by_importance(
+                    each
+                    for each in queue.world.pods_on(node)
+                    if each.marked and (each in pod.victims or each not in others)
+                )
+                self._emit_preempt(pod, node.name, pod.victims)
 
     def _report(self, pod):
         queue, reasons = Queue(self.cluster), None
@@ -97,17 +101,18 @@ class PlainScheduler:
         return decision
 
     def explain(self, subject):
-        """A dry run for a pod object or a waiting pod's key; None if the pod is blocked."""
+        """A dry run for a pod object or a known pod's key; None if the pod is blocked."""
         if isinstance(subject, str):
             pod = self.cluster.pods[tuple(subject.split("/"))]
         else:
             pod = new_pod(subject, arrival=math.inf)
             self.cluster.fill_in(pod)
         queue, profile = Queue(self.cluster), self.cluster.profile_of(pod)
-        world, holder = queue.world, bool(pod.reserved)
-        if not profile or queue.is_blocked(pod, [pod], holder):
+        world, party = queue.world.without([pod]), queue.party(pod)
+        holder = any(each.reserved for each in party)
+        if not profile or queue.is_blocked(pod, party, holder):
             return None
-        verdicts = {node: queue.failures(pod, node, world, [pod], holder) for node in world.nodes}
+        verdicts = {node: queue.failures(pod, node, world, party, holder) for node in world.nodes}
         table = profile.scores(pod, [node for node in world.nodes if not verdicts[node]], world)
         return {
             "feasible": {

@@ -23,10 +23,8 @@ def default_selector(pod, world):
         kind = owner["kind"]
         if owner.get("controller") and (found := world.get(kind, owner["name"], pod.namespace)):
             selector = dig(found, "spec", "selector", default={})
-            if kind == "ReplicationController":
-                labels |= selector
-            else:
-                expressions += expressions_of(selector)
+            is_plain = kind == "ReplicationController"
+            expressions += expressions_of({"matchLabels": selector} if is_plain else selector)
     return {"matchLabels": labels, "matchExpressions": expressions}
 
 

@@ -1,6 +1,6 @@
 """What a party can do at its turn. A party is a gang below its minimum, or one pod."""
 
-from .preemption import awaits_victim, best_candidate
+from .preemption import awaits_victim, best_candidate, may_preempt
 
 
 class Turn:
@@ -41,7 +41,7 @@ class Turn:
                     return False
                 if self.cluster.profile_of(pod).failures(pod, node, future):
                     return False
-                future = future.adding(pod, node)
+                future = self._seat(pod, node, future)
                 placed.append(pod)
         return len(placed) >= self.needed
 
@@ -64,10 +64,16 @@ class Turn:
                 victims += candidate.victims
             else:
                 continue
-            future = future.without(victims).adding(pod, found[-1][1])
-        evicts = victims or any(awaits_victim(pod, node, self.cluster) for pod, node, _ in found)
+            future = self._seat(pod, found[-1][1], future.without(victims))
+        evicts = victims or any(
+            may_preempt(pod, self.cluster) and awaits_victim(pod, node, self.cluster)
+            for pod, node, _ in found
+        )
         nodes = {pod: node.name for pod, node, _ in found}
         return found if evicts and self.would_hold(nodes, victims) else []
+
+    def _seat(self, pod, node, future):
+        return future.adding(pod, node, self.cluster.profile_of(pod).volumes(pod, node, future))
 
     def _free_node(self, pod, future):
         profile = self.cluster.profile_of(pod)

@@ -49,12 +49,17 @@ def is_bound(claim):
 
 def settlement(claim, world):
     key = claim["metadata"]["namespace"], name_of(claim)
-    return world.settled.get(key, ("", None, None))
+    return world.settled.get(key, ("", None))
 
 
 def volume_name(claim, world):
     """The volume that the claim is bound to, in fact or by one of our binds."""
-    return claim["spec"]["volumeName"] if is_bound(claim) else settlement(claim, world)[0]
+    is_half_bound = dig(claim, "spec", "volumeName") and not is_bound(claim)
+    return "" if is_half_bound else named_volume(claim, world)
+
+
+def named_volume(claim, world):
+    return dig(claim, "spec", "volumeName") or settlement(claim, world)[0]
 
 
 def waits_for_consumer(claim, world):
@@ -105,9 +110,11 @@ def unusable_claim(pod, world):
 
 def missing_volume(pod, world):
     for claim in claims_of(pod, world, ephemeral=False):
-        name = volume_name(claim, world)
+        name = named_volume(claim, world)
         if name and not world.get("PersistentVolume", name):
             return f'persistentvolume "{name}" not found'
+        if not name and not waits_for_consumer(claim, world):
+            return "PersistentVolume had no name"
     return None
 
 
@@ -164,8 +171,7 @@ def attachment(source):
 def attachments(pod, world):
     found = {attachment(volume) for volume in pod.spec.get("volumes") or []}
     for claim in claims_of(pod, world):
-        name = dig(claim, "spec", "volumeName") or volume_name(claim, world)
-        if volume := world.get("PersistentVolume", name):
+        if volume := world.get("PersistentVolume", named_volume(claim, world)):
             found.add(attachment(volume["spec"]))
         elif provisioner := class_of(claim, world).get("provisioner"):
             drivers = {old: driver for _, driver, old in IN_TREE.values()}
@@ -254,9 +260,8 @@ def can_provision(claim, node, world):
 
 def choose(pod, node, world):
     """The volume for each unbound claim ("" to provision one), or None if one has none."""
-    chosen, taken = {}, {volume for volume, _, _ in world.settled.values()}
-    for other in world.objects["PersistentVolumeClaim"].values():
-        taken.add(dig(other, "spec", "volumeName"))
+    everyone = world.objects["PersistentVolumeClaim"].values()
+    chosen, taken = {}, {named_volume(claim, world) for claim in everyone}
     unbound = [claim for claim in claims_of(pod, world) if not volume_name(claim, world)]
     for claim in sorted(unbound, key=request_of):
         promised = settlement(claim, world)[1]
@@ -268,7 +273,7 @@ def choose(pod, node, world):
             taken.add(volume)
         elif not can_provision(claim, node, world):
             return None
-        elif not promised:
+        else:
             chosen[name_of(claim)] = ""
     return chosen
 
@@ -295,7 +300,7 @@ def zones(pod, node, world, args):
     if not any(key in node.labels for key in ZONE_LABELS):
         return []
     for claim in claims_of(pod, world, ephemeral=False):
-        volume = world.get("PersistentVolume", volume_name(claim, world))
+        volume = world.get("PersistentVolume", named_volume(claim, world))
         for key, value in (labels_of(volume) if volume else {}).items():
             allowed = value.split("__")
             here = node.labels.get(key, node.labels.get(BETA_LABELS.get(key)))

@@ -1,0 +1,82 @@
+# Changes that let a waiting pod in although they free no room.
+shapes:
+- &has2 {allocatable: {cpu: "2", memory: 8Gi}}
+- &has9 {allocatable: {cpu: "9", memory: 8Gi}}
+- &cpu1 {resources: {requests: {cpu: "1"}}}
+- &cpu2 {resources: {requests: {cpu: "2"}}}
+- &roomy {kind: Node, metadata: {name: roomy, labels: {zone: a}}, status: *has9}
+- &full {kind: Node, metadata: {name: full, labels: {zone: b}}, status: {allocatable: {cpu: "0"}}}
+- &web {app: web}
+- &running {kind: Pod, metadata: {name: running, labels: *web}, spec: {nodeName: roomy}}
+- &even {maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule}
+- &waits [{type: unschedulable, pod: default/p}]
+- &binds [{type: bind, pod: default/p, node: roomy}]
+- &in-g {scheduling.x-k8s.io/pod-group: g}
+
+scenarios:
+- name: Deleting the emptiest zone's node lets a spread pod in
+  steps:
+  - events:
+    - *roomy
+    - *full
+    - *running
+    - kind: Pod
+      metadata: {name: p, labels: *web}
+      spec: {<<: *cpu1, topologySpreadConstraints: [{<<: *even, labelSelector: {matchLabels: *web}}]}
+    expect: *waits
+  - {events: [{type: DELETED, object: *full}], expect: *binds}
+
+- name: Deleting its controller frees a pod from the default constraints
+  config:
+    profiles: [{pluginConfig: [{name: PodTopologySpread, args: {defaultingType: List, defaultConstraints: [*even]}}]}]
+  steps:
+  - events:
+    - *roomy
+    - *full
+    - *running
+    - &set {kind: ReplicaSet, metadata: {name: web}, spec: {selector: {matchLabels: *web}}}
+    - kind: Pod
+      metadata: {name: p, labels: *web, ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]}
+      spec: *cpu1
+    expect: *waits
+  - {events: [{type: DELETED, object: *set}], expect: *binds}
+
+- name: A storage class that comes to allow a zone lets its claim's pod in
+  steps:
+  - events:
+    - *roomy
+    - &disks {kind: StorageClass, metadata: {name: disks}, provisioner: disk.example.com,
+              volumeBindingMode: WaitForFirstConsumer,
+              allowedTopologies: [{matchLabelExpressions: [{key: zone, values: [b]}]}]}
+    - {kind: PersistentVolumeClaim, metadata: {name: c}, spec: {storageClassName: disks}}
+    - {kind: Pod, metadata: {name: p}, spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]}}
+    expect: *waits
+  - {events: [{<<: *disks, allowedTopologies: []}], expect: *binds}
+
+- name: A gang fits once a new pod turns its first member away from the node that the second needs
+  steps:
+  - events:
+    - {kind: Node, metadata: {name: n1, labels: {disk: ssd}}, status: *has2}
+    - {kind: Node, metadata: {name: n2}, status: *has2}
+    - {kind: PodGroup, metadata: {name: g}, spec: {minMember: 2}}
+    - {kind: Pod, metadata: {name: easy, labels: *in-g}, spec: *cpu2}
+    - {kind: Pod, metadata: {name: picky, labels: *in-g}, spec: {<<: *cpu1, nodeSelector: {disk: ssd}}}
+    expect: [{type: unschedulable, pod: default/easy}, {type: unschedulable, pod: default/picky}]
+  - events: [{kind: Pod, metadata: {name: new}, spec: {<<: *cpu1, nodeName: n1}}]
+    expect: [{type: bind, pod: default/easy, node: n2}, {type: bind, pod: default/picky, node: n1}]
+
+- name: A gang's reservations stop holding a pod back when the member that gave it its turn leaves
+  steps:
+  - events:
+    - {kind: Node, metadata: {name: n1}, status: *has2}
+    - {kind: Pod, metadata: {name: low}, spec: {<<: *cpu1, priority: 1, nodeName: n1}}
+    - {kind: PodGroup, metadata: {name: g}, spec: {minMember: 1}}
+    - &chief {kind: Pod, metadata: {name: chief, labels: *in-g}, spec: {priority: 20, nodeSelector: {disk: none}}}
+    - {kind: Pod, metadata: {name: worker, labels: *in-g}, spec: {<<: *cpu2, priority: 5}}
+    - {kind: Pod, metadata: {name: p}, spec: {<<: *cpu1, priority: 10}}
+    expect:
+    - {type: preempt, pod: default/worker, victims: [default/low]}
+    - {type: unschedulable, pod: default/chief}
+    - {type: unschedulable, pod: default/p}
+  - events: [{type: DELETED, object: *chief}]
+    expect: [{type: bind, pod: default/p}, {type: unschedulable, pod: default/worker}]

@@ -1,0 +1,212 @@
+"""The cached scheduler makes exactly the plain one's decisions, however it is run.
+
+MOORAGE_HISTORIES=50 makes every test here fifty times as long, and MOORAGE_SEED changes the dice.
+A failing history is cut down and printed; it belongs in scenarios/regressions.yaml.
+"""
+
+import os
+from collections import Counter
+from itertools import pairwise
+
+import msgspec
+import pytest
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+
+from moorage.core.classes import ClassCache, PodClass
+from moorage.core.cycle import Cycle, fold, redecide
+from moorage.core.engine import Engine
+from moorage.core.nodes import NodeTable
+from moorage.core.parking import Parking
+from moorage.core.rows import Journal
+from moorage.core.selections import Selections
+from moorage.core.snapshot import capture, restore
+from tests.core.histories import THEMES, write_history
+from tests.core.histories.players import (
+    compare,
+    cut_down,
+    decisions_of,
+    describe,
+    one_cycle,
+    play_round,
+)
+
+LENGTH = float(os.environ.get("MOORAGE_HISTORIES", 1))
+SEED = int(os.environ.get("MOORAGE_SEED", 0))
+
+every_theme = pytest.mark.parametrize("theme", THEMES)
+
+
+def for_histories(theme, count, check):
+    """Run `check` on `count` histories of a small cluster, or on fewer of a large one."""
+    examples = max(1, round(count * LENGTH * min(1, 5 / THEMES[theme].nodes)))
+
+    @seed(SEED)
+    @settings(
+        max_examples=examples,
+        phases=[Phase.generate],  # a smaller seed is no smaller history; `cut_down` finds one
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(st.integers(0, 2**64))
+    def run(number):
+        history = write_history(THEMES[theme], f"{SEED} {check.__name__} {number}")
+        try:
+            check(history)
+        except Exception:
+            history = cut_down(check, history)
+            print(describe(history))
+            check(history)
+            raise
+
+    run()
+
+
+def snapshot(engine):
+    return b"".join(capture(engine))
+
+
+def all_decisions(history, **options):
+    engine = Engine()
+    return [decisions_of(play_round(engine, round_, **options)) for round_ in history]
+
+
+# What a theme's histories must come across, lest they agree by never meeting anything hard.
+MUST_MEET = {
+    "life": ["repeated bind", "node(s) recently failed to start the pod"],
+    "nodes": ["node(s) didn't satisfy plugin(s) [NodeAffinity]", "Too many pods"],
+    "affinity": ["node(s) didn't satisfy existing pods anti-affinity rules"],
+    "spread": ["node(s) didn't match pod topology spread constraints"],
+    "volumes": ["bind to a free volume", "bind that provisions", "node(s) exceed max volume count"],
+    "preemption": [
+        *("preempt of several", "preempt without victims", "repeated preempt"),
+        *("reservation given up", "reservation replaced", "critical override"),
+    ],
+    "gangs": ["gang bind", "gang preempt", "gang reservation given up"],
+}
+
+
+@every_theme
+def test_every_decision_and_explanation_is_the_plain_schedulers(theme):
+    tally = Counter()
+
+    def equal(history):
+        tally.update(compare(history))
+
+    for_histories(theme, 25, equal)
+    assert [each for each in MUST_MEET.get(theme, ["bind"]) if not tally[each]] == []
+
+
+@every_theme
+def test_decisions_are_equal_with_no_dry_run_to_refresh_the_cache(theme):
+    def unprobed(history):
+        compare(history, probing=False)
+
+    for_histories(theme, 15, unprobed)
+
+
+@every_theme
+def test_restoring_a_snapshot_after_any_decision_changes_nothing(theme):
+    def restored(history):
+        steady, engine = Engine(), Engine()
+        for round_ in history:
+            wanted = decisions_of(play_round(steady, round_))
+            cycles = []
+            while not cycles or cycles[-1].full:
+                engine = restore(capture(engine))
+                cycles.append(one_cycle(engine, round_, 1, again=bool(cycles)))
+            assert decisions_of(cycles) == wanted, "decisions"
+            assert snapshot(engine) == snapshot(steady), "snapshots"
+
+    for_histories(theme, 4, restored)
+
+
+@every_theme
+def test_the_log_folds_to_the_same_state_and_is_decided_the_same_again(theme):
+    def folded(history):
+        leader, standby, verifier = Engine(), Engine(), Engine()
+        for round_ in history:
+            for cycle in play_round(leader, round_, bound=3):
+                row = msgspec.json.encode(cycle)
+                fold(standby, msgspec.json.decode(row, type=Cycle))
+                again = redecide(verifier, msgspec.json.decode(row, type=Cycle))
+                assert again == cycle.decisions, "decisions"
+            assert snapshot(standby) == snapshot(leader), "snapshots"
+        assert snapshot(verifier) == snapshot(leader), "snapshots"
+
+    for_histories(theme, 4, folded)
+
+
+@every_theme
+def test_a_standby_that_takes_over_decides_as_the_leader_would_have(theme):
+    def taken_over(history):
+        engines = [Engine(), Engine()]
+        for index, (round_, wanted) in enumerate(zip(history, all_decisions(history), strict=True)):
+            leader, standby = engines[:: 1 if index // 3 % 2 else -1]
+            cycles = play_round(leader, round_)
+            assert decisions_of(cycles) == wanted, "decisions"
+            for cycle in cycles:
+                fold(standby, msgspec.json.decode(msgspec.json.encode(cycle), type=Cycle))
+
+    for_histories(theme, 4, taken_over)
+
+
+@every_theme
+def test_a_small_bound_gives_the_same_decisions(theme):
+    def bounded(history):
+        assert all_decisions(history, bound=1) == all_decisions(history), "decisions"
+
+    for_histories(theme, 4, bounded)
+
+
+TINY_LIMITS = {
+    "caches dropped and swept at every chance": [
+        (ClassCache, "LIMIT_BYTES", 0),
+        (Engine, "SWEEP_AFTER", -(10**9)),
+        (Selections, "MEMO_ENTRIES", 1),
+    ],
+    "short journal, tight table": [
+        (Journal, "LENGTH", 4),
+        (NodeTable, "SPARE_ROWS", 1),
+        (Parking, "ROWS_AT_ONCE", 1),
+    ],
+    "rows refreshed one by one": [(PodClass, "FEW_ROWS", 999), (PodClass, "MANY_ROWS_SHARE", 999)],
+    "rows refreshed together": [(PodClass, "FEW_ROWS", 0), (PodClass, "MANY_ROWS_SHARE", 999)],
+}
+
+
+@every_theme
+def test_the_limits_of_the_cache_change_no_decision(theme):
+    def limited(history):
+        wanted = all_decisions(history)
+        for name, limits in TINY_LIMITS.items():
+            with pytest.MonkeyPatch.context() as patch:
+                for limit in limits:
+                    patch.setattr(*limit)
+                assert all_decisions(history) == wanted, f"decisions with {name}"
+
+    for_histories(theme, 4, limited)
+
+
+def test_large_histories_reach_every_size_of_refresh_and_of_table(monkeypatch):
+    met, judge = set(), PodClass._judge
+
+    def spy(pod_class, rows):
+        met.add(type(rows).__name__)
+        return judge(pod_class, rows)
+
+    def watched(history):
+        engine, sizes = Engine(), []
+        for round_ in history:
+            play_round(engine, round_)
+            sizes.append(engine.cluster.nodes.size)
+        met.update(
+            "grown" if new > old else "compacted" for old, new in pairwise(sizes) if new != old
+        )
+        compare(history, probing=False)
+
+    monkeypatch.setattr(PodClass, "_judge", spy)
+    for number in range(3):
+        watched(write_history(THEMES["large"], number))
+    assert met == {"Host", "SomeRows", "Rows", "grown", "compacted"}

@@ -1,0 +1,114 @@
+from itertools import product
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moorage.core.selectors import InvalidSelector, LabelIndex, SelectorIndex, parse_selector
+from tests.seeded import seeded
+
+LABELS = {"app": "web", "example.com/size": "12", "empty": ""}
+MATCHES = {
+    "": True,
+    "app": True,
+    "!app": False,
+    "!canary": True,
+    "app=web": True,
+    " app == web ": True,
+    "app=we": False,
+    "app!=web": False,
+    "canary!=yes": True,
+    "empty=": True,
+    "canary=": False,
+    "app in (db, web)": True,
+    "app in(db)": False,
+    "app notin (db,web)": False,
+    "canary notin (yes)": True,
+    "app in (db,web),!canary": True,
+    "app in (db,web), canary": False,
+    "example.com/size>9": True,
+    "example.com/size>12": False,
+    "example.com/size<13": True,
+    "app>1": False,
+}
+
+
+@pytest.mark.parametrize(("text", "matches"), MATCHES.items())
+def test_string_syntax(text, matches):
+    assert parse_selector(text).matches(LABELS) is matches
+
+
+@pytest.mark.parametrize("text", ["app=web*", "app=~web", "app=^web$", "app like web", "a in (.+)"])
+def test_patterns_are_refused_with_the_alternatives(text):
+    with pytest.raises(InvalidSelector, match=r"add a label.*SQL tables"):
+        parse_selector(text)
+
+
+@pytest.mark.parametrize("text", ["app in (a", "app,", ",", "=web", "!", "!a=b", "size>big", "a b"])
+def test_malformed_text_is_refused_and_quoted(text):
+    with pytest.raises(InvalidSelector) as caught:
+        parse_selector(text)
+    assert f'"{text}"' in str(caught.value)
+
+
+@seeded(500)
+@given(st.text() | st.lists(st.sampled_from([*"a1 ,()!=<>*\0", " in ", " notin "])).map("".join))
+def test_any_text_is_a_selector_or_is_refused(text):
+    try:
+        selector = parse_selector(text)
+    except InvalidSelector as error:
+        assert str(error).startswith("selector ")
+    else:
+        assert selector.overlaps(selector) or not selector.matches(LABELS)
+
+
+CLAUSES = [
+    form.replace("K", key)
+    for key in "ab"
+    for form in (
+        *("K", "!K", "K=x", "K=2", "K!=x", "K!=2", "K in (x,3)", "K notin (1,2,02)"),
+        *("K>1", "K>2", "K<2", "K<3"),
+    )
+]
+# Every value that the clauses can tell apart, such as a spelling of 2 that none of them names.
+VALUES = (None, "x", "other", "0", "1", "2", "02", "002", "3", "4")
+EVERY_LABELLING = [
+    {key: value for key, value in zip("ab", values, strict=True) if value is not None}
+    for values in product(VALUES, repeat=2)
+]
+selectors = st.lists(st.sampled_from(CLAUSES), max_size=3).map(",".join).map(parse_selector)
+
+
+@seeded(500)
+@given(selectors, selectors)
+def test_overlap_is_exact(first, second):
+    shared = any(first.matches(each) and second.matches(each) for each in EVERY_LABELLING)
+    assert first.overlaps(second) is shared
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "overlap"),
+    [("a>1,a<3", "a notin (2)", True), ("a>1", "a<2", False), ("a>1", "a=x", False)],
+)
+def test_overlap_of_numbers_allows_for_other_spellings(first, second, overlap):
+    assert parse_selector(first).overlaps(parse_selector(second)) is overlap
+
+
+@seeded(60)
+@given(st.lists(selectors, max_size=5))
+def test_both_indexes_find_every_match_once_and_empty_out(chosen):
+    labellings = {str(number): labels for number, labels in enumerate(EVERY_LABELLING)}
+    forward, reverse = LabelIndex(labellings.items), SelectorIndex()
+    for number, selector in enumerate(chosen):
+        reverse.add(selector, number)
+    for number, selector in enumerate(chosen):
+        candidates = list(forward.candidates(selector))
+        for name, labels in labellings.items():
+            if selector.matches(labels):
+                assert candidates.count(name) == reverse.candidates(labels).count(number) == 1
+    for number, selector in enumerate(chosen):
+        reverse.remove(selector, number)
+    for name, labels in labellings.items():
+        forward.remove(name, labels)
+    assert not reverse.slots
+    assert not any(forward.by_key.values())
