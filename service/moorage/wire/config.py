@@ -51,6 +51,7 @@ _INERT = ("PrioritySort", "NodeName", "DefaultBinder", "DynamicResources")
 _ON_BY_DEFAULT = dict.fromkeys((*FILTERS, "DefaultPreemption", "SchedulingGates"), 1)
 _KNOWN = (*_ON_BY_DEFAULT, *SCORES, *_INERT)
 _SERVED_BY = {
+    "preFilter": FILTERS,
     "filter": FILTERS,
     "score": SCORES,
     "postFilter": ("DefaultPreemption",),
@@ -58,7 +59,7 @@ _SERVED_BY = {
 }
 _POINTS = (
     *_SERVED_BY,
-    *("multiPoint", "queueSort", "preFilter", "preScore", "reserve", "permit"),
+    *("multiPoint", "queueSort", "preScore", "reserve", "permit"),
     *("preBind", "bind", "postBind"),
 )
 _ABOUT_RUNNING_KUBE_SCHEDULER = (
@@ -67,13 +68,14 @@ _ABOUT_RUNNING_KUBE_SCHEDULER = (
     *("podInitialBackoffSeconds", "podMaxBackoffSeconds", "delayCacheUntilActive"),
     *("healthzBindAddress", "metricsBindAddress"),
 )
-_UNKNOWN_KEY = re.compile(r"Object contains unknown field `(.*)`(?: - at `\$(.*)`)?", re.DOTALL)
+_UNKNOWN_KEY = re.compile(r"Object contains unknown field `(.*?)`(?: - at `\$(.*)`)?", re.DOTALL)
 
 T = TypeVar("T")
 
 
 class Profile(Section):
     scheduler_name: str = "default-scheduler"
+    pre_filters: tuple[str, ...] = FILTERS
     filters: tuple[str, ...] = FILTERS
     weights: dict[str, int] = field(default_factory=DEFAULT_WEIGHTS.copy)
     preempts: bool = True
@@ -195,6 +197,7 @@ def _resolve(written: _ProfileAsWritten, place: str) -> Profile:
             arguments[name] = _convert(args, section, f"{place}.pluginConfig[{index}].args")
     return Profile(
         written.scheduler_name,
+        pre_filters=tuple(at("preFilter")),
         filters=tuple(at("filter")),
         weights=at("score"),
         preempts=bool(at("postFilter")),

@@ -21,7 +21,6 @@ Weight = Annotated[int, Meta(ge=1, le=100)]
 Positive = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 
 SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
-INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 SETS_ONLY = (
     "selectors compare whole values, so add a label that says what you mean, "
     "or query the SQL tables"
@@ -59,7 +58,8 @@ class Requirement(Wire):
             if self.values:
                 raise field_error("values", f"{operator} takes no values; remove them or use In")
         elif operator in ("Gt", "Lt"):
-            if len(self.values) != 1 or not INTEGER.fullmatch(self.values[0]):
+            # An API server lets a bound through that is no number, and then it matches no node.
+            if len(self.values) != 1:
                 raise field_error("values", f'{operator} needs one whole number, such as ["4"]')
         else:
             known = f"{', '.join(SET_OPERATORS)} or, for nodes, Gt or Lt"

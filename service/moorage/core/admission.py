@@ -1,0 +1,82 @@
+"""What an API server would fill in, and what is taken out of a spec as one pod's own."""
+
+from copy import copy
+
+from msgspec.structs import replace
+
+from moorage.core.pod import DEFAULT_POLICY, Claim
+from moorage.core.selectors import Labels
+from moorage.core.template import KeyValues
+from moorage.wire.objects import PriorityClass
+from moorage.wire.pods import PodSpec
+from moorage.wire.rules import Affinity
+
+_BUILT_IN = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+
+
+class Priorities:
+    def __init__(self) -> None:
+        self._classes: dict[str, PriorityClass] = {}
+        self._default: PriorityClass | None = None
+
+    def set(self, name: str, new: PriorityClass | None) -> None:
+        self._classes.pop(name, None)
+        if new:
+            self._classes[name] = new
+        defaults = (each for each in self._classes.values() if each.global_default)
+        self._default = min(defaults, key=lambda each: (each.value, each.key), default=None)
+
+    def rank(self, spec: PodSpec, annotated_policy: str) -> tuple[int, str, bool]:
+        """The priority, the policy, and whether the class that they need is known."""
+        priority, name = spec.priority, spec.priority_class_name
+        found = self._classes.get(name) if name or priority is not None else self._default
+        if priority is None:
+            priority = found.value if found else _BUILT_IN.get(name) if name else 0
+        policy = annotated_policy or spec.preemption_policy or (found and found.preemption_policy)
+        policy = "Never" if policy == "PreemptNever" else policy or DEFAULT_POLICY
+        return priority or 0, policy, priority is not None
+
+
+def split_own(spec: PodSpec, name: str) -> tuple[PodSpec, str, tuple[Claim, ...]]:
+    """The spec that replicas share, then this pod's pin and claims. `spec` is left as it is."""
+    shared = copy(spec)
+    shared.node_name = pin = ""
+    claims: dict[Claim, None] = {}
+    if spec.volumes:
+        for volume in spec.volumes:
+            if volume.persistent_volume_claim:
+                claims[Claim(volume.persistent_volume_claim.claim_name, False)] = None
+            elif volume.ephemeral:
+                claims[Claim(f"{name}-{volume.name}", True)] = None
+        inline = (v for v in spec.volumes if not (v.persistent_volume_claim or v.ephemeral))
+        shared.volumes = tuple(replace(volume, name="") for volume in inline)
+    if spec.affinity:
+        shared.affinity, pin = _split_pin(spec.affinity)
+    return shared, pin, tuple(claims)
+
+
+def _split_pin(affinity: Affinity) -> tuple[Affinity, str]:
+    """A DaemonSet's pods differ only in the one node that each names."""
+    nodes = affinity.node_affinity
+    if not nodes or not nodes.required or len(nodes.required.node_selector_terms) != 1:
+        return affinity, ""
+    (term,) = nodes.required.node_selector_terms
+    if len(term.match_fields) != 1:
+        return affinity, ""
+    (field,) = term.match_fields
+    if field.operator != "In" or len(field.values) != 1 or not field.values[0]:
+        return affinity, ""
+    rest = None
+    if term.match_expressions:
+        rest = replace(nodes.required, node_selector_terms=(replace(term, match_fields=()),))
+    return replace(affinity, node_affinity=replace(nodes, required=rest)), field.values[0]
+
+
+def key_values(spec: PodSpec, labels: Labels) -> KeyValues:
+    """The labels that `matchLabelKeys` and `mismatchLabelKeys` take their values from."""
+    keys = [key for each in spec.topology_spread_constraints for key in each.match_label_keys]
+    if affinity := spec.affinity:
+        for terms in filter(None, (affinity.pod_affinity, affinity.pod_anti_affinity)):
+            for term in (*terms.required, *[each.pod_affinity_term for each in terms.preferred]):
+                keys += term.match_label_keys + term.mismatch_label_keys
+    return tuple([(key, labels[key]) for key in keys if key in labels]) if keys else ()

@@ -1,0 +1,308 @@
+"""The pods and objects that Moorage knows, and the one place where their indexes are kept."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from moorage.core.admission import Priorities
+from moorage.core.budgets import Budgets
+from moorage.core.changes import BUDGETS, FOR_ALL, Changes, gang_topic, quota_topic
+from moorage.core.nodes import Host, NodeTable
+from moorage.core.occupancy import Occupancy
+from moorage.core.pod import Pod
+from moorage.core.queue import Queue
+from moorage.core.selections import Selection, Selections
+from moorage.core.storage import Storage
+from moorage.core.template import Templates
+from moorage.wire.config import Config, Profile
+from moorage.wire.objects import KINDS, AnyObject, PodGroup
+
+
+class Gang:
+    def __init__(self) -> None:
+        self.waiting: dict[str, Pod] = {}
+        self.reserved: set[str] = set()
+        self.bound = 0
+        self.turn: int | None = None  # worked out when first needed
+
+
+class Cluster:
+    def __init__(self) -> None:
+        # Durable.
+        self.config = Config()
+        self.now_us = 0
+        self.bindings = 0  # how many there have been, which gives each its order
+        self.pods: dict[str, Pod] = {}
+        self.objects: dict[str, dict[str, AnyObject]] = {k: {} for k in KINDS if k != "Pod"}
+        self.storage = Storage()
+
+        # Derived, but for the victims that each budget counts.
+        self.profiles: dict[str, Profile] = {}
+        self.queue = Queue()
+        self.changes = Changes()
+        self.nodes = NodeTable()
+        self.priorities = Priorities()
+        self.selections = Selections(self.pods, self.nodes.hosts, self.refile)
+        self.services: dict[str, Selection] = {}
+        self.templates = Templates(self.selections)
+        self.occupancy = Occupancy(self.nodes, self.selections, self.storage)
+        self.budgets = Budgets(self.pods, self.selections)
+        self.waiting: dict[str, None] = {}
+        self.unreported: dict[str, None] = {}
+        self.reserved: dict[str, Pod] = {}
+        self.marked: dict[str, Pod] = {}
+        self.owed: set[str] = set()
+        self.gangs: dict[str, Gang] = {}
+        self.gang_turns = 0  # changes whenever a gang's reservations may have changed their turn
+        self.stranded: dict[str, set[str]] = {}  # by unknown node: pods bound or reserved there
+        self.claim_users: dict[str, set[str]] = {}
+        self.seated_priorities: dict[int, int] = {}
+        self.protected_use: dict[str, Counter[str]] = {}  # by namespace
+        self.timers: list[tuple[int, str]] = []  # a heap of back-offs' ends; some may be stale
+
+    def profile_for(self, scheduler_name: str) -> Profile | None:
+        return self.profiles.get(scheduler_name) if self.profiles else self.config.fallback
+
+    def put(self, old: Pod | None, new: Pod | None) -> None:
+        """Replace a pod's record. `old` is the current one; None on either side is no pod."""
+        if old and new and old.node and old.node == new.node and _same_footprint(old, new):
+            self._amend(old, new)
+            return
+        relabelled = not (old and new and _selected_alike(old, new))
+        was_gathering = (
+            self._gathering_before(old, new) if (old and old.gang) or (new and new.gang) else None
+        )
+        if old and not old.finished:
+            self._withdraw(old)
+            if relabelled:
+                self.selections.forget(old)
+        if new:
+            self.pods[new.key] = new
+            if not new.finished:
+                if relabelled:
+                    self.selections.learn(new)
+                self._enter(new)
+        elif old:
+            del self.pods[old.key]
+        if was_gathering:
+            for gang, was in was_gathering.items():
+                self.gang_changed(gang, was)
+
+    def note_reported(self, pod: Pod) -> None:
+        """`put` for a waiting pod of which only `reported` has changed, which wakes nothing."""
+        self.pods[pod.key] = pod
+        self.unreported.pop(pod.key, None)
+        if pod.gang:
+            self.gangs[pod.gang].waiting[pod.key] = pod
+
+    @contextmanager
+    def recounting(self, keys: Iterable[str]) -> Iterator[None]:
+        """Take pods out of every index while something that their entries rest on changes."""
+        pods = [pod for pod in map(self.pods.__getitem__, keys) if not pod.finished]
+        for pod in pods:
+            self._withdraw(pod)
+            self.selections.forget(pod)
+        yield
+        for pod in pods:
+            self.selections.learn(pod)
+            self._enter(pod)
+
+    def refile(self, pod: Pod) -> None:
+        """Its class may be another now."""
+        if pod.waiting:
+            self.queue.remove(pod.key)
+            self.queue.unfiled[pod.key] = None
+
+    def minimum_of(self, gang: str) -> int | None:
+        group = self.objects["PodGroup"].get(gang)
+        return group.spec.min_member if isinstance(group, PodGroup) else None
+
+    def is_gathering(self, gang: str) -> bool:
+        """Whether the gang is below its minimum, so that its members are tried together."""
+        members = self.gangs.get(gang)
+        return (members.bound if members else 0) < (self.minimum_of(gang) or 0)
+
+    def turn_of(self, pod: Pod) -> int:
+        gang = self.gangs.get(pod.gang)
+        if not gang or not gang.waiting or not self.is_gathering(pod.gang):
+            return pod.order
+        if gang.turn is None:
+            gang.turn = min(member.order for member in gang.waiting.values())
+        return gang.turn
+
+    def gang_changed(self, key: str, was_gathering: bool | None) -> None:
+        self.changes.stir(gang_topic(key))
+        gang = self.gangs.get(key)
+        if gang is None:
+            return
+        if self.is_gathering(key) != was_gathering:
+            for member in gang.waiting.values():
+                self.refile(member)
+        if gang.reserved:
+            self.gang_turns += 1
+            if self.changes.listening:
+                self.changes.gangs.add(key)
+
+    def announce(self, pod: Pod, host: Host, eased: bool, seen_from: int = FOR_ALL) -> None:
+        """Tell parked pods that this one came to the node, left it, or changed there."""
+        changes = self.changes
+        if eased:
+            changes.eased.add(host)
+        changes.stir(host, seen_from)
+        for topic in self.occupancy.touched_by(pod):
+            changes.stir(topic, seen_from)
+        if pod.protected:
+            changes.stir(quota_topic(pod.namespace), seen_from)
+
+    def _gathering_before(self, old: Pod | None, new: Pod | None) -> dict[str, bool]:
+        return {pod.gang: self.is_gathering(pod.gang) for pod in (old, new) if pod and pod.gang}
+
+    def _enter(self, pod: Pod) -> None:
+        key = pod.key
+        if pod.node:
+            self._seat(pod, 1)
+        elif pod.waiting:
+            self.waiting[key] = self.queue.unfiled[key] = None
+            if pod.reservation:
+                self._reserve(pod, pod.reservation.node, True)
+            elif not pod.reported:
+                self.unreported[key] = None
+        if pod.gang or pod.claims or pod.owed or self.budgets.by_key:
+            self._index_rare(pod, True)
+
+    def _withdraw(self, pod: Pod) -> None:
+        key = pod.key
+        if pod.node:
+            self._seat(pod, -1)
+        elif pod.waiting:
+            del self.waiting[key]
+            self.unreported.pop(key, None)
+            self.queue.remove(key)
+            if pod.reservation:
+                self._reserve(pod, pod.reservation.node, False)
+        if pod.gang or pod.claims or pod.owed or self.budgets.by_key:
+            self._index_rare(pod, False)
+
+    def _seat(self, pod: Pod, sign: int) -> None:
+        host = self.nodes.hosts.get(pod.node)
+        if host is None:
+            _index(self.stranded, pod.node, pod.key, sign > 0)
+            return
+        if sign > 0:
+            self.occupancy.add(pod, host)
+        else:
+            self.occupancy.remove(pod, host)
+        self.nodes.journal.append(host.row)
+        priorities = self.seated_priorities
+        if count := priorities.get(pod.priority, 0) + sign:
+            priorities[pod.priority] = count
+        else:
+            del priorities[pod.priority]
+        if pod.marked:
+            self._mark(pod, host, sign > 0)
+        if pod.protected:
+            self._count_protected(pod, sign)
+        if self.changes.listening:
+            # While a preemption is under way, even a new pod can open a way in: as a victim.
+            self.announce(pod, host, sign < 0 or bool(self.marked or self.reserved))
+
+    def _amend(self, old: Pod, new: Pod) -> None:
+        """A bound pod changed in a way that takes up nothing more or less."""
+        self.pods[new.key] = new
+        (self.owed.add if new.owed else self.owed.discard)(new.key)
+        self._stir_budgets(new)
+        if host := self.nodes.hosts.get(new.node):
+            host.pods[new.key] = new
+            self._mark(new, host, new.marked)
+            self.nodes.journal.append(host.row)
+            if old.marked == new.marked and old.spared == new.spared:
+                self.changes.stir(host)
+            elif self.changes.listening:
+                self.announce(new, host, eased=True)
+
+    def _mark(self, pod: Pod, host: Host, marked: bool) -> None:
+        if marked:
+            host.marked[pod.key] = self.marked[pod.key] = pod
+        elif host.marked.pop(pod.key, None):
+            del self.marked[pod.key]
+
+    def _reserve(self, pod: Pod, node: str, held: bool) -> None:
+        host = self.nodes.hosts.get(node)
+        if host is None:
+            _index(self.stranded, node, pod.key, held)
+            return
+        if held:
+            host.reserved[pod.key] = self.reserved[pod.key] = pod
+        else:
+            del host.reserved[pod.key], self.reserved[pod.key]
+        self.nodes.journal.append(host.row)
+        if self.changes.listening:
+            self.announce(pod, host, not held, FOR_ALL if pod.gang else pod.order)
+
+    def _count_protected(self, pod: Pod, sign: int) -> None:
+        use = self.protected_use.setdefault(pod.namespace, Counter())
+        if sign > 0:
+            use += pod.template.demand.requests
+        else:
+            use -= pod.template.demand.requests
+        if not use:
+            del self.protected_use[pod.namespace]
+
+    def _index_rare(self, pod: Pod, present: bool) -> None:
+        for claim in pod.claims:
+            _index(self.claim_users, pod.claim_key(claim.name), pod.key, present)
+        if pod.owed:
+            (self.owed.add if present else self.owed.discard)(pod.key)
+        self._stir_budgets(pod)
+        if pod.gang and (pod.node or pod.waiting):
+            self._index_member(pod, present)
+
+    def _index_member(self, pod: Pod, present: bool) -> None:
+        gang = self.gangs.get(pod.gang) or self.gangs.setdefault(pod.gang, Gang())
+        gang.turn = None
+        if pod.node:
+            gang.bound += 1 if present else -1
+        elif present:
+            gang.waiting[pod.key] = pod
+            if pod.reservation:
+                gang.reserved.add(pod.key)
+        else:
+            del gang.waiting[pod.key]
+            gang.reserved.discard(pod.key)
+        if not (gang.bound or gang.waiting):
+            del self.gangs[pod.gang]
+
+    def _stir_budgets(self, pod: Pod) -> None:
+        if self.changes.listening and self.budgets.by_key and pod.key in self.selections.of:
+            self.changes.stir(BUDGETS)
+
+    def start_timers(self, pod: Pod) -> None:
+        for until_us in pod.timers_us:
+            heapq.heappush(self.timers, (until_us, pod.key))
+
+
+def _selected_alike(old: Pod, new: Pod) -> bool:
+    return (
+        old.labels is new.labels
+        and old.terminating == new.terminating
+        and old.finished == new.finished
+    )
+
+
+def _same_footprint(old: Pod, new: Pod) -> bool:
+    return (
+        old.template is new.template
+        and _selected_alike(old, new)
+        and (old.claims, old.priority, old.policy, old.ranked)
+        == (new.claims, new.priority, new.policy, new.ranked)
+    )
+
+
+def _index(index: dict[str, set[str]], name: str, key: str, present: bool) -> None:
+    if present:
+        index.setdefault(name, set()).add(key)
+    else:
+        index[name].remove(key)
+        if not index[name]:
+            del index[name]

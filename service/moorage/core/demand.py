@@ -1,0 +1,98 @@
+"""What a pod asks of a node's resources."""
+
+from typing import NamedTuple
+
+from moorage.wire.pods import Container, PodSpec, Resources
+from moorage.wire.quantity import in_units, thousandths
+
+PODS = "pods"
+# In thousandths: 100m and 200Mi.
+_SCORED_WHEN_UNSET = {"cpu": 100, "memory": 200 * 2**20 * 1000}
+_NO_CONTAINERS = (Container(),)
+_NO_RESOURCES = Resources()
+
+Amounts = dict[str, int]
+
+
+class Demand(NamedTuple):
+    """In millicores for cpu, and in whole units for the rest."""
+
+    requests: Amounts  # only what is above zero, and one of `pods`
+    scored: Amounts  # the same, with an unset cpu or memory request at its default
+    entries: tuple[tuple[str, int, int], ...]  # resource, requested, scored
+
+
+def demand_of(spec: PodSpec) -> Demand:
+    containers = [_requests(each.resources) for each in spec.containers or _NO_CONTAINERS]
+    inits = [(each, _requests(each.resources)) for each in spec.init_containers]
+    requests = _peak(containers, inits)
+    overhead = {name: thousandths(each) for name, each in (spec.overhead or {}).items()}
+    own: Amounts = {}
+    defaults = _SCORED_WHEN_UNSET
+    if spec.resources:
+        own = {
+            name: amount
+            for name, amount in _requests(spec.resources).items()
+            if name in spec.resources.requests or name not in requests
+        }
+        named = own | requests | overhead if own else {}
+        defaults = {name: amount for name, amount in defaults.items() if name not in named}
+    scored = _peak(
+        [defaults | each for each in containers], [(c, defaults | each) for c, each in inits]
+    )
+    requests, scored = _finish(requests | own, overhead), _finish(scored | own, overhead)
+    entries = tuple([(name, requests.get(name, 0), amount) for name, amount in scored.items()])
+    return Demand(requests, scored, entries)
+
+
+def limits_of(spec: PodSpec) -> Amounts:
+    """The containers' limits summed, or the largest init container's if that is more."""
+    total: Amounts = {}
+    for each in spec.containers:
+        total = _sum(total, _limits(each.resources))
+    for each in spec.init_containers:
+        total = _larger(total, _limits(each.resources))
+    return {name: in_units(name, each) for name, each in (total | _limits(spec.resources)).items()}
+
+
+def is_sidecar(container: Container) -> bool:
+    return container.restart_policy == "Always"
+
+
+def _requests(resources: Resources | None) -> Amounts:
+    resources = resources or _NO_RESOURCES
+    return {name: thousandths(q) for name, q in (resources.limits | resources.requests).items()}
+
+
+def _limits(resources: Resources | None) -> Amounts:
+    return {name: thousandths(q) for name, q in (resources or _NO_RESOURCES).limits.items()}
+
+
+def _peak(containers: list[Amounts], inits: list[tuple[Container, Amounts]]) -> Amounts:
+    """The most that runs at once: sidecars stay up beside later init containers and the rest."""
+    running: Amounts = {}
+    starting: Amounts = {}
+    for container, amounts in inits:
+        if is_sidecar(container):
+            running = _sum(running, amounts)
+        else:
+            starting = _larger(starting, _sum(running, amounts))
+    for amounts in containers:
+        running = _sum(running, amounts) if running else amounts
+    return _larger(running, starting) if starting else running
+
+
+def _finish(amounts: Amounts, overhead: Amounts) -> Amounts:
+    if overhead:
+        amounts = _sum(amounts, overhead)
+    units = {name: in_units(name, amount) for name, amount in amounts.items() if amount}
+    units[PODS] = 1
+    return units
+
+
+def _sum(a: Amounts, b: Amounts) -> Amounts:
+    return a | {name: a.get(name, 0) + amount for name, amount in b.items()}
+
+
+def _larger(a: Amounts, b: Amounts) -> Amounts:
+    return a | {name: max(a.get(name, 0), amount) for name, amount in b.items()}

@@ -1,0 +1,107 @@
+"""Which nodes a node selector picks, or a pod's tolerations accept, as masks over the rows."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage.core.nodes import NodeTable
+from moorage.core.rows import Array
+from moorage.core.selectors import Requirement, Selector
+from moorage.wire import rules as wire
+from moorage.wire.rules import Taint, Toleration
+
+
+class NodeTerm(NamedTuple):
+    labels: Selector
+    names: frozenset[Requirement]
+
+    @classmethod
+    def of(cls, written: wire.NodeSelectorTerm | None) -> "NodeTerm | None":
+        """None for an empty term, which selects no node."""
+        if written is None or not (written.match_expressions or written.match_fields):
+            return None
+        labels = Selector(frozenset(map(Requirement.of, written.match_expressions)))
+        return cls(labels, frozenset(map(Requirement.of, written.match_fields)))
+
+
+# A node has to meet one of the terms. None where nothing is required.
+NodeTerms = frozenset[NodeTerm] | None
+Preferences = tuple[tuple[int, NodeTerm], ...]
+
+
+def required_terms(written: wire.NodeSelector | None) -> NodeTerms:
+    if written is None:
+        return None
+    return frozenset(filter(None, map(NodeTerm.of, written.node_selector_terms)))
+
+
+def preferred_terms(written: wire.NodeAffinity | None) -> Preferences:
+    weighted = (
+        [(each.weight, NodeTerm.of(each.preference)) for each in written.preferred]
+        if written
+        else []
+    )
+    return tuple((weight, term) for weight, term in weighted if term)
+
+
+def meeting(nodes: NodeTable, requirement: Requirement) -> Array:
+    label = nodes.label(requirement.key)
+    if requirement.operator in ("Gt", "Lt"):
+        return label.map(requirement.admits)
+    # All values that the requirement does not name fare alike. No label can hold a NUL.
+    verdicts = np.full(len(label.code_of), requirement.admits("\0"))
+    for value in (None, *requirement.values):
+        if value in label.code_of:
+            verdicts[label.code_of[value]] = requirement.admits(value)
+    return verdicts.take(label.codes)
+
+
+def selected_by(nodes: NodeTable, selector: Selector) -> Array:
+    mask = nodes.present.array.copy()
+    for requirement in selector.requirements:
+        mask &= meeting(nodes, requirement)
+    return mask
+
+
+def labelled(nodes: NodeTable, keys: Iterable[str]) -> Array:
+    return selected_by(nodes, Selector(frozenset(Requirement(key, "Exists") for key in keys)))
+
+
+def named(nodes: NodeTable, names: Iterable[str]) -> Array:
+    mask = np.zeros(nodes.size, bool)
+    mask[[nodes.hosts[name].row for name in names if name in nodes.hosts]] = True
+    return mask
+
+
+def selected_by_term(nodes: NodeTable, term: NodeTerm) -> Array:
+    mask = selected_by(nodes, term.labels)
+    for each in term.names:
+        mask &= named(nodes, each.values) == (each.operator == "In")
+    return mask
+
+
+def selected_by_any(nodes: NodeTable, terms: NodeTerms) -> Array:
+    if terms is None:
+        return nodes.present.array
+    mask = np.zeros(nodes.size, bool)
+    for term in terms:
+        mask |= selected_by_term(nodes, term)
+    return mask
+
+
+def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:
+    return any(
+        each.effect in ("", taint.effect)
+        and each.key in ("", taint.key)
+        and (each.operator == "Exists" or each.value == taint.value)
+        for each in tolerations
+    )
+
+
+def tolerated(nodes: NodeTable, tolerations: frozenset[Toleration]) -> Array:
+    return nodes.by_taints(
+        lambda taints: all(
+            taint.effect == "PreferNoSchedule" or tolerates(tolerations, taint) for taint in taints
+        )
+    )

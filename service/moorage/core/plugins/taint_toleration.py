@@ -1,0 +1,42 @@
+"""Refuses nodes with a taint that the pod does not tolerate, and avoids those that ask it to."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from moorage.core.node_masks import tolerated, tolerates
+from moorage.core.plugins.base import Check, Plugin, Score
+from moorage.core.rows import Column, Rows, Values, highest
+from moorage.core.shape import Shape
+
+
+class TaintToleration(Plugin):
+    def checks(self, shape: Shape) -> Iterable[Check]:
+        tolerations = shape.rules.tolerations
+        return self.node_check(
+            "node(s) had untolerated taint(s)",
+            tolerations,
+            lambda: tolerated(self.nodes, tolerations),
+        )
+
+    def score(self, shape: Shape) -> Score:
+        tolerations = shape.rules.tolerations
+
+        def count_objections() -> Column | None:
+            counts = self.nodes.by_taints(
+                lambda taints: sum(
+                    taint.effect == "PreferNoSchedule" and not tolerates(tolerations, taint)
+                    for taint in taints
+                )
+            )
+            return Column(counts.astype(float)) if counts[self.nodes.present.array].any() else None
+
+        objections = self.nodes.memo((self.name, tolerations), count_objections)
+        if objections is None:
+            return Score(lambda rows: 100, constant=True)
+
+        def relative(rows: Rows) -> Values:
+            counts = rows.read(objections)
+            return 100 - np.floor(100 * counts / (highest(counts) or 1))
+
+        return Score(relative, relative=True)

@@ -1,0 +1,42 @@
+"""The scheduler as a library."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from moorage.core.engine import Engine
+from moorage.core.verdicts import Explanation
+from moorage.wire.config import parse_config
+from moorage.wire.decisions import Decision
+from moorage.wire.errors import InvalidEvent
+from moorage.wire.events import parse_event
+from moorage.wire.salvage import stand_in
+
+
+class Scheduler:
+    """Takes events and gives decisions. It does no I/O and reads no clock."""
+
+    def __init__(self, config: Mapping[str, Any] | None = None) -> None:
+        self._engine = Engine()
+        self._engine.configure(parse_config(config))
+
+    def apply(self, event: bytes | str | Mapping[str, Any]) -> None:
+        """Take one event, or a bare object, as JSON or as a mapping. May raise `InvalidEvent`."""
+        engine, parsed = self._engine, parse_event(event)
+        try:
+            if isinstance(parsed, InvalidEvent):
+                raise parsed
+            if parsed.time:
+                engine.advance(parsed.time)
+            engine.check(parsed)
+        except InvalidEvent as error:
+            engine.apply(stand_in(error))
+            raise
+        engine.apply(parsed)
+
+    def schedule(self) -> list[Decision]:
+        """Decide until no waiting pod can do anything more."""
+        return self._engine.schedule()
+
+    def explain(self, pod: bytes | str | Mapping[str, Any]) -> Explanation:
+        """Every node's verdict on a pod object, or on a known "namespace/name". Changes nothing."""
+        return self._engine.explain(pod)
