@@ -27,7 +27,7 @@ class Announcements:
     def preempt(
         self, pod: Pod, node: str, victims: Sequence[Pod], broken_budgets: Sequence[str] = ()
     ) -> None:
-        override = any([victim.protected for victim in victims])
+        override = any(victim.protected for victim in victims)
         self._make(
             Preempt(
                 *self._heading(pod),

@@ -18,14 +18,13 @@ from moorage.core.plugins import PLUGINS
 from moorage.core.plugins.base import Check, Plugin, Reach, Refused, Score
 from moorage.core.pod import Pod
 from moorage.core.rows import Array, Column, Rows, SomeRows, Values
-from moorage.core.selections import Role, Selection
+from moorage.core.selections import UNREAD_ROLES, Selection
 from moorage.core.shape import Owner, Shape, owner_of
 from moorage.core.template import Template
 from moorage.wire.config import FILTERS, Profile
 
 Stage = tuple[int, list[Check]]  # one plugin's checks, and its place in the profile's order
 Weighted = tuple[str, int, Score]
-_UNREAD_ROLES = (Role.BUDGET, Role.SPREADS)
 
 
 class Pipeline:
@@ -251,7 +250,7 @@ class ClassCache:
     ) -> PodClass:
         rules = template.rules
         own = [each.selection for each in rules.spreads]
-        read = tuple([s for s in selections if s.query.role not in _UNREAD_ROLES or s in own])
+        read = tuple([s for s in selections if s.query.role not in UNREAD_ROLES or s in own])
         family = self._families.get((rules, read, owner, pin))
         if family is None:
             pipeline = self._pipeline(rules.scheduler_name)

@@ -238,7 +238,8 @@ class Cluster:
             del host.reserved[pod.key], self.reserved[pod.key]
         self.nodes.journal.append(host.row)
         if self.changes.listening:
-            self.announce(pod, host, not held, FOR_ALL if pod.gang else pod.order)
+            # A new one eases too: a pod that was content to wait for this room may now evict.
+            self.announce(pod, host, True, FOR_ALL if pod.gang else pod.order)
 
     def _count_protected(self, pod: Pod, sign: int) -> None:
         use = self.protected_use.setdefault(pod.namespace, Counter())
@@ -293,6 +294,7 @@ def _selected_alike(old: Pod, new: Pod) -> bool:
 def _same_footprint(old: Pod, new: Pod) -> bool:
     return (
         old.template is new.template
+        and not new.finished
         and _selected_alike(old, new)
         and (old.claims, old.priority, old.policy, old.ranked)
         == (new.claims, new.priority, new.policy, new.ranked)

@@ -145,6 +145,8 @@ class Engine(Ledger):
             used = {selection for each in rules for selection in each.selections()}
             used.update(spread.selection for shape in shapes for spread in shape.spreads)
             cluster.selections.keep_only(used)
+            cluster.occupancy.drop_idle_drivers()
+            self._drop_caches()
             self._kept = self._derived()
 
     def _derived(self) -> int:

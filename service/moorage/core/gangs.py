@@ -25,6 +25,7 @@ from moorage.core.pod import Pod
 from moorage.core.preemption import Plan, Preemptor, allowances_now
 from moorage.core.storage import Settlement
 from moorage.core.verdicts import Verdicts
+from moorage.core.victims import awaits_victim
 from moorage.core.wishes import big_enough
 from moorage.wire.quantity import LARGEST
 
@@ -60,7 +61,7 @@ class _Seating:
         for name, volume in volumes.items() if volumes else ():
             key = pod.claim_key(name)
             self._settled_before.append((key, storage.settled.get(key)))
-            storage.settle(key, Settlement(volume, host.name, 0))
+            storage.settle(key, Settlement(volume, host.name))
         self.trial.add(pod, host)
         if pod.protected:
             self._protected_use.update(pod.template.demand.requests)
@@ -126,7 +127,8 @@ class GangTurn:
         ):
             return []
         plans = self._plan_each(preemptor)
-        evicting = any(self._relies_on_eviction(plan) for plan in plans)
+        classes = {pod.key: pod_class for pod, pod_class in self.members}
+        evicting = any(self._relies_on_eviction(plan, classes[plan.pod.key]) for plan in plans)
         if len(plans) < self.needed or not evicting:
             return []
         victims = [victim for plan in plans for victim in plan.victims]
@@ -220,9 +222,9 @@ class GangTurn:
                     break
         return plans
 
-    def _relies_on_eviction(self, plan: Plan) -> bool:
-        marked = plan.host.marked.values()
-        return bool(plan.victims) or any(pod.priority < plan.pod.priority for pod in marked)
+    def _relies_on_eviction(self, plan: Plan, pod_class: PodClass) -> bool:
+        applicant = Applicant(self._cluster, plan.pod, pod_class)
+        return bool(plan.victims) or (applicant.may_evict and awaits_victim(plan.pod, plan.host))
 
     def _would_hold(self, hosts: dict[str, Host | None], victims: Iterable[Pod]) -> bool:
         if len(hosts) < self.needed:

@@ -136,10 +136,10 @@ class Lifecycle:
         pod, cluster = self.find(written), self._cluster
         if not pod or pod.finished or pod.node != written.spec.node_name or _superseded(pod, seq):
             return
-        for name in pod.settled or ():
-            settlement = cluster.storage.settled.get(pod.claim_key(name))
-            if settlement and settlement.arrival == pod.arrival:
-                self._settle(pod.claim_key(name), None)
+        for claim in map(pod.claim_key, pod.settled or ()):
+            sharers = cluster.claim_users.get(claim, set()) - {pod.key}
+            if claim in cluster.storage.settled and not any(cluster.pods[k].node for k in sharers):
+                self._settle(claim, None)
         backoffs = dict(pod.backoffs or {})
         backoffs[pod.node] = backoffs.get(pod.node, Backoff()).after_failure(cluster.now_us)
         new = replace(self._unseated(pod), node="", backoffs=backoffs, reported=False)
@@ -170,7 +170,7 @@ class Lifecycle:
             cluster.put(pod, replace(pod, bind_seq=decision.seq, owed=False))
             return
         for name, volume in decision.volumes.items() if decision.volumes else ():
-            self._settle(pod.claim_key(name), Settlement(volume, decision.node, pod.arrival))
+            self._settle(pod.claim_key(name), Settlement(volume, decision.node))
         cluster.bindings += 1
         bound = replace(
             pod,

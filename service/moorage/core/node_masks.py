@@ -7,7 +7,7 @@ import numpy as np
 
 from moorage.core.nodes import NodeTable
 from moorage.core.rows import Array
-from moorage.core.selectors import Requirement, Selector
+from moorage.core.selectors import NOTHING, Requirement, Selector
 from moorage.wire import rules as wire
 from moorage.wire.rules import Taint, Toleration
 
@@ -17,10 +17,9 @@ class NodeTerm(NamedTuple):
     names: frozenset[Requirement]
 
     @classmethod
-    def of(cls, written: wire.NodeSelectorTerm | None) -> "NodeTerm | None":
-        """None for an empty term, which selects no node."""
+    def of(cls, written: wire.NodeSelectorTerm | None) -> "NodeTerm":
         if written is None or not (written.match_expressions or written.match_fields):
-            return None
+            return cls(NOTHING, frozenset())
         labels = Selector(frozenset(map(Requirement.of, written.match_expressions)))
         return cls(labels, frozenset(map(Requirement.of, written.match_fields)))
 
@@ -33,16 +32,12 @@ Preferences = tuple[tuple[int, NodeTerm], ...]
 def required_terms(written: wire.NodeSelector | None) -> NodeTerms:
     if written is None:
         return None
-    return frozenset(filter(None, map(NodeTerm.of, written.node_selector_terms)))
+    return frozenset(map(NodeTerm.of, written.node_selector_terms))
 
 
 def preferred_terms(written: wire.NodeAffinity | None) -> Preferences:
-    weighted = (
-        [(each.weight, NodeTerm.of(each.preference)) for each in written.preferred]
-        if written
-        else []
-    )
-    return tuple((weight, term) for weight, term in weighted if term)
+    preferred = written.preferred if written else ()
+    return tuple((each.weight, NodeTerm.of(each.preference)) for each in preferred)
 
 
 def meeting(nodes: NodeTable, requirement: Requirement) -> Array:

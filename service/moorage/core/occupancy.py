@@ -58,6 +58,9 @@ class Occupancy:
     def attached_by(self, driver: str) -> Tally:
         return self.attached.get(driver) or self.attached.setdefault(driver, Tally())
 
+    def drop_idle_drivers(self) -> None:
+        self.attached = {name: each for name, each in self.attached.items() if each.by_host}
+
     def hosts_attaching(self, attachment: Attachment) -> dict[Host, int]:
         return self.holders.of(("attached", attachment))
 

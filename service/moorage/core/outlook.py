@@ -80,9 +80,12 @@ class Outlook:
             limit = in_units(name, thousandths(quota[name]))
             wanted = pod.template.demand.requests.get(name, 0)
             if used[name] + wanted > limit:
-                amounts = (format_amount(name, each) for each in (limit, used[name], wanted))
-                return "nonPreemptibleQuota of namespace {} allows {} {}: {} in use, {} more asked".format(
-                    pod.namespace, next(amounts), name, *amounts
+                allowed, taken, asked = (
+                    format_amount(name, n) for n in (limit, used[name], wanted)
+                )
+                return (
+                    f"nonPreemptibleQuota of namespace {pod.namespace} allows {allowed} {name}: "
+                    f"{taken} in use, {asked} more asked"
                 )
         return ""
 

@@ -32,6 +32,11 @@ class Role(Enum):
     BUDGET = auto()
 
 
+# Being in one of these changes no pod's class, unless it is the pod's own spread, which is older
+# than the pod.
+UNREAD_ROLES = (Role.BUDGET, Role.SPREADS)
+
+
 class Clause(NamedTuple):
     selector: Selector
     namespaces: frozenset[str]
@@ -76,9 +81,9 @@ class Selections:
         self,
         pods: dict[str, Pod],
         hosts: dict[str, Host],
-        on_new_member: Callable[[Pod], None],
+        on_member_change: Callable[[Pod], None],
     ) -> None:
-        self._pods, self._hosts, self._on_member_change = pods, hosts, on_new_member
+        self._pods, self._hosts, self._on_member_change = pods, hosts, on_member_change
         self.by_query: dict[Query, Selection] = {}
         self.of: dict[str, tuple[Selection, ...]] = {}  # by pod; absent if it is in none
         self.namespace_labels: dict[str, Labels] = {}
@@ -105,7 +110,8 @@ class Selections:
                 self.of[key] = (*self.of.get(key, ()), selection)
                 if pod.node in self._hosts:
                     selection.seated.add(self._hosts[pod.node], 1)
-                self._on_member_change(pod)
+                if query.role not in UNREAD_ROLES:
+                    self._on_member_change(pod)
         return selection
 
     def drop(self, selection: Selection) -> None:
@@ -120,7 +126,8 @@ class Selections:
             self.of[key] = tuple(each for each in self.of[key] if each is not selection)
             if not self.of[key]:
                 del self.of[key]
-            self._on_member_change(self._pods[key])
+            if selection.query.role not in UNREAD_ROLES:
+                self._on_member_change(self._pods[key])
 
     def keep_only(self, used: set[Selection]) -> None:
         """Services and budgets are dropped with their objects, not here."""

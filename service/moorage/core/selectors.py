@@ -129,7 +129,8 @@ def parse_selector(text: str) -> Selector:
         if clause is None:
             raise InvalidSelector(
                 f"selector {quoted(text)}: cannot read {quoted(text[position:].strip())}; write "
-                f"key=value, key!=value, key in (a,b), key notin (a,b), key or !key; {wire.SETS_ONLY}"
+                "key=value, key!=value, key in (a,b), key notin (a,b), key or !key; "
+                + wire.SETS_ONLY
             )
         try:
             requirements.append(Requirement.of(_requirement(clause)))

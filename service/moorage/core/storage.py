@@ -29,7 +29,6 @@ class Settlement(NamedTuple):
 
     volume: str  # or "" for "provision on that node"
     node: str
-    arrival: int  # of the pod whose bind it was
 
 
 def class_of(each: PersistentVolume | PersistentVolumeClaim) -> str:

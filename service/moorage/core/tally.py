@@ -62,7 +62,7 @@ class DomainSums:
 
 
 class Tally:
-    """A number for each node. Sums over domains are made on demand, and then follow every change."""
+    """A number for each node. Sums over domains are made on demand, then follow every change."""
 
     __slots__ = ("_sums", "by_host")
 

@@ -60,6 +60,11 @@ def may_evict(priority: int, other: Pod, override: bool) -> bool:
     )
 
 
+def awaits_victim(pod: Pod, host: Host) -> bool:
+    """Whether a pod of lower priority is already on its way off the node."""
+    return any(other.priority < pod.priority for other in host.marked.values())
+
+
 class Search:
     """One pod's search on one node. `checks` are those to be passed, apart from room."""
 
@@ -88,10 +93,7 @@ class Search:
             return None
         eviction = self._rank(*victims)
         if not eviction.victims:
-            relies_on_eviction = any(
-                p.priority < self._priority for p in self._host.marked.values()
-            )
-            return eviction if relies_on_eviction else None
+            return eviction if awaits_victim(self._applicant.pod, self._host) else None
         strict = self._cluster.config.preemption.budgets == "strict"
         if strict and self.consulted and broken(self._applicant, eviction.victims, allowances):
             self.over_budget = True

@@ -4,7 +4,6 @@ What is logged is fully resolved, so it means the same under a release with othe
 """
 
 import difflib
-import re
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -13,7 +12,7 @@ from msgspec import Meta, field
 
 from moorage.wire.diagnosis import diagnose
 from moorage.wire.errors import InvalidConfig
-from moorage.wire.events import without_nulls
+from moorage.wire.events import refuse_nul, without_nulls
 from moorage.wire.fields import Amounts, Int32, Name, check_amounts, check_choice, quoted
 from moorage.wire.plugin_args import (
     AffinityArgs,
@@ -68,7 +67,6 @@ _ABOUT_RUNNING_KUBE_SCHEDULER = (
     *("podInitialBackoffSeconds", "podMaxBackoffSeconds", "delayCacheUntilActive"),
     *("healthzBindAddress", "metricsBindAddress"),
 )
-_UNKNOWN_KEY = re.compile(r"Object contains unknown field `(.*?)`(?: - at `\$(.*)`)?", re.DOTALL)
 
 T = TypeVar("T")
 
@@ -160,6 +158,10 @@ def parse_config(mapping: Mapping[str, Any] | None) -> Config:
         raise InvalidConfig(f"kind: found {quoted(document['kind'])}; give a scheduler's settings")
     for key in _ABOUT_RUNNING_KUBE_SCHEDULER:
         document.pop(key, None)
+    try:
+        refuse_nul(document)
+    except ValueError as error:
+        raise InvalidConfig(str(error).lstrip(".")) from None
     written = _convert(document, _ConfigAsWritten, "")
     profiles: dict[str, Profile] = {}
     for index, each in enumerate(written.profiles):
@@ -234,19 +236,23 @@ def _check_known(name: object, known: tuple[str, ...], place: str, what: str) ->
 
 
 def _convert(document: Any, section: type[T], place: str) -> T:
+    _check_keys(document, msgspec.inspect.type_info(section), place)
     try:
         return msgspec.convert(document, section)
     except msgspec.ValidationError as error:
-        if unknown := _UNKNOWN_KEY.fullmatch(str(error)):
-            path = unknown[2] or ""
-            _check_known(unknown[1], _keys_at(section, path), f"{place}{path}".lstrip("."), "key")
         raise InvalidConfig(f"{place}.{diagnose(error, document)}".lstrip(".")) from None
 
 
-def _keys_at(section: type, path: str) -> tuple[str, ...]:
-    info: Any = msgspec.inspect.type_info(section)
-    for name in re.findall(r"\.(\w+)", path):
-        info = next(each.type for each in info.fields if each.encode_name == name)
-        while not isinstance(info, msgspec.inspect.StructType):
-            info = info.types[0] if isinstance(info, msgspec.inspect.UnionType) else info.item_type
-    return tuple(each.encode_name for each in info.fields)
+def _check_keys(document: Any, info: msgspec.inspect.Type, place: str) -> None:
+    """Also inside the structs that events share, where an unknown key is no error."""
+    match info, document:
+        case msgspec.inspect.UnionType(), _:
+            _check_keys(document, info.types[0], place)
+        case msgspec.inspect.VarTupleType(), list() | tuple():
+            for index, each in enumerate(document):
+                _check_keys(each, info.item_type, f"{place}[{index}]")
+        case msgspec.inspect.StructType(), dict():
+            types = {each.encode_name: each.type for each in info.fields}
+            for key, value in document.items():
+                _check_known(key, tuple(types), place.lstrip("."), "key")
+                _check_keys(value, types[key], f"{place}.{key}")

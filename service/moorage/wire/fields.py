@@ -41,6 +41,8 @@ def field_error(field: str, problem: str) -> ValueError:
 
 
 def quoted(value: object) -> str:
+    if isinstance(value, dict | list):  # it may hold secrets, and messages are logged
+        return "a mapping" if isinstance(value, dict) else "a list"
     text = json.dumps(value, ensure_ascii=False, default=str)
     return text if len(text) <= 80 else f"{text[:79]}…"
 

@@ -11,8 +11,8 @@ from moorage.wire.rules import NodeAffinity, SpreadConstraint
 Percent = Annotated[int, Meta(ge=0, le=100)]
 
 
-class Section(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
-    """Part of a configuration, where a misspelt key is an error."""
+class Section(msgspec.Struct, rename="camel"):
+    """Part of a configuration. Defaults are written out when it is logged."""
 
 
 class ResourceWeight(Section, frozen=True):

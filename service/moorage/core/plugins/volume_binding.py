@@ -116,6 +116,7 @@ class _Matching:
                 or spec.volume_mode != wanted.volume_mode
                 or spec.volume_attributes_class_name != wanted.volume_attributes_class_name
                 or volume.metadata.deletion_timestamp
+                or volume.key in self._storage.claims_on
             ):
                 continue
             if reference := spec.claim_ref:
@@ -124,7 +125,6 @@ class _Matching:
                     yield volume
             elif (
                 volume.status.phase in ("", "Available")
-                and volume.key not in self._storage.claims_on
                 and selector.matches(volume.metadata.labels)
                 and set(wanted.access_modes) <= set(spec.access_modes)
             ):
