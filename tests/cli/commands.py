@@ -48,10 +48,13 @@ class Running:
         self.process.stdin.write(text)
         self.process.stdin.flush()
 
-    def next_decision(self):
+    def next_line(self):
         line = self._lines.get(timeout=PATIENCE_S)
         assert line, self.process.stderr.read()
-        return json.loads(line)
+        return line
+
+    def next_decision(self):
+        return json.loads(self.next_line())
 
     def end_with(self, signal):
         """The exit status, and all that was written to standard error."""

@@ -51,3 +51,18 @@ def test_a_table_has_its_headings_once_and_columns_that_only_widen():
     assert table.lines([]) == []
     assert table.lines([("long", 1)]) == ["A     B", "long  1"]
     assert table.lines([("x", 2)]) == ["x     2"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "lines"),
+    [
+        (100, ["1  " + "x" * 30 + "  " + "word " * 9 + "end"]),
+        (76, ["1  " + "x" * 30 + "  " + "word " * 7 + "word", " " * 35 + "word end"]),
+        (60, ["1  " + "x" * 30, "   " + "word " * 9 + "end"]),
+    ],
+    ids=["whole", "in its column", "under the row"],
+)
+def test_a_sentence_wraps_on_a_terminal(monkeypatch, columns, lines):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", str(columns))
+    assert Table("A", "B", "C").lines([(1, "x" * 30, "word " * 9 + "end")])[1:] == lines

@@ -43,6 +43,23 @@ def test_the_example_cluster_does_what_its_comments_say():
     assert made[8]["reasons"]["Insufficient memory"] == 2
 
 
+def test_the_demo_lines_up_and_names_the_survivor_and_the_pod_that_waits(tmp_path):
+    result = moorage("run", EXAMPLES / "cluster.yaml", "--db", tmp_path / "demo.db")
+    heading, *rows = result.stdout.splitlines()
+    assert {row.index("default/") for row in rows} == {heading.index("POD")}
+    assert result.stderr.splitlines()[-2:] == [
+        "Non-preemptible, still running: default/train.",
+        "Still waiting: default/yearly-report.",
+    ]
+
+
+def test_a_table_does_not_wait_for_the_end_of_a_pipe():
+    with running("run", "-") as process:
+        process.write(as_lines(node("n"), pod("a")))
+        assert process.next_line().startswith("SEQ")
+        assert process.next_line().split() == ["1", "-", "bind", "default/a", "n"]
+
+
 def test_without_its_policy_the_survivor_is_the_victim_and_no_evict_leaves_it():
     text = (EXAMPLES / "cluster.yaml").read_text().replace(": NonPreemptible", ": Never")
     made = decisions(moorage("run", "-", "-o", "json", "--no-evict", stdin=text))

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from moorage.cli.options import Format
 _encoder = msgspec.json.Encoder()
 _COLOURS = {"bind": 32, "preempt": 35, "unschedulable": 33, "rejected": 31}  # ANSI codes
 _WIDEST_COLUMN = 60
+_NARROWEST_WRAP = 40
 _CONTROLS_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]")  # those that JSON leaves as they are
 
 
@@ -90,7 +92,7 @@ class Table:
         self._widths = [len(heading) for heading in headings]
 
     def lines(self, rows: Iterable[Sequence[object]]) -> list[str]:
-        """The rows as text, under the headings if these are the first."""
+        """The rows as text, under the headings if these are the first, to suit a terminal."""
         cells: list[Sequence[str]] = [[plain(str(cell)) for cell in row] for row in rows]
         if cells and self._headings:
             cells.insert(0, self._headings)
@@ -98,10 +100,28 @@ class Table:
         for column, texts in enumerate(zip(*cells, strict=True)):
             widest = min(max(map(len, texts)), _WIDEST_COLUMN)
             self._widths[column] = max(self._widths[column], widest)
-        return ["  ".join(map(str.ljust, row, self._widths)).rstrip() for row in cells]
+        if not sys.stdout.isatty():
+            return [self._joined(row).rstrip() for row in cells]
+        width = shutil.get_terminal_size().columns
+        return [line for row in cells for line in self._wrapped(row, width)]
 
     def print(self, rows: Iterable[Sequence[object]]) -> None:
         _print_lines(self.lines(rows))
+
+    def _joined(self, cells: Sequence[str]) -> str:
+        return "  ".join(map(str.ljust, cells, self._widths))
+
+    def _wrapped(self, row: Sequence[str], width: int) -> list[str]:
+        """A sentence in the last column wraps there, or under the row if little room is left."""
+        whole, start = self._joined(row).rstrip(), self._joined(row[:-1]) + "  "
+        if len(whole) <= width or " " not in row[-1]:
+            return [whole]
+        beside = width - len(start) >= _NARROWEST_WRAP
+        indent = " " * (len(start) if beside else self._widths[0] + 2)
+        room = max(width - len(indent), _NARROWEST_WRAP)
+        parts = textwrap.wrap(row[-1], room, break_long_words=False, break_on_hyphens=False)
+        first = start + parts.pop(0) if beside and parts else start
+        return [first.rstrip(), *(indent + part for part in parts)]
 
 
 class DecisionPrinter:
@@ -150,7 +170,7 @@ def _wants_colour() -> bool:
 def _coloured(line: str) -> str:
     # The decision's type is the first word of its row that has letters.
     word = next((each for each in line.split(maxsplit=4) if each.isalpha()), "")
-    if word not in _COLOURS:
+    if word not in _COLOURS or line.startswith(" "):
         return line
     return line.replace(word, f"\x1b[{_COLOURS[word]}m{word}\x1b[0m", 1)
 

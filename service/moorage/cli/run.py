@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 import time
 from collections import Counter
+from collections.abc import Collection
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,6 +18,10 @@ if TYPE_CHECKING:
     from moorage.core.cycle import Cycle
     from moorage.core.engine import Engine
     from moorage.files.inputs import Inputs
+    from moorage.wire.decisions import Decision
+
+_MOST_NAMED = 5
+_ROWS_TOGETHER = 500
 
 NoEvict = Annotated[
     bool, typer.Option("--no-evict", help="Leave victims running until the input deletes them.")
@@ -53,9 +59,12 @@ def run(
     def on_loaded(engine: Engine) -> None:
         feed.inputs.assume(host.node for host in engine.cluster.nodes.hosts.values())
 
+    async def sink(cycles: list[Cycle]) -> None:
+        report.add(cycles, at_once=feed.is_live or output is Format.JSON)
+
     running = run_offline(
         feed.chunks(),
-        report.add,
+        sink,
         db=db,
         pool=pool,
         config=settings,
@@ -66,7 +75,7 @@ def run(
     try:
         engine = asyncio.run(running)
     finally:
-        report.progress.clear()
+        report.flush()
     feed.raise_if_cut_short()
     _warn_of_idle_input(engine, feed.inputs)
     if output is Format.TABLE or sys.stderr.isatty():
@@ -80,24 +89,36 @@ class _Report:
         self.progress = Progress()
         self.counts: Counter[object] = Counter()  # by type of decision
         self._events = 0
+        self._unprinted: list[Decision] = []
         self._printer = DecisionPrinter(output)
         self._started = time.monotonic()
 
-    async def add(self, cycles: list[Cycle]) -> None:
+    def add(self, cycles: list[Cycle], *, at_once: bool) -> None:
+        """Rows otherwise wait for more, since only those printed together are sure to line up."""
         decisions = [each for cycle in cycles for each in cycle.decisions]
         self.counts.update(each.__struct_config__.tag for each in decisions)
         self._events += sum(len(cycle.events) for cycle in cycles)
+        self._unprinted += decisions
+        if at_once or len(self._unprinted) >= _ROWS_TOGETHER:
+            self.flush()
+        self.progress.show(self._so_far())
+
+    def flush(self) -> None:
+        decisions, self._unprinted = self._unprinted, []
         self.progress.clear()
         self._printer.print(decisions)
-        self.progress.show(self._so_far())
 
     def summarise(self, engine: Engine, inputs: Inputs) -> None:
         cluster = engine.cluster
         note("")
         note(f"{self._so_far()}, in {time.monotonic() - self._started:.1f} s.")
-        bound = sum(bool(pod.node) and not pod.finished for pod in cluster.pods.values())
+        bound = [pod for pod in cluster.pods.values() if pod.node and not pod.finished]
         nodes = counted(len(cluster.nodes.hosts), "node")
-        note(f"At the end: {counted(bound, 'pod')} on {nodes}, {len(cluster.waiting):,} waiting.")
+        waiting = cluster.waiting
+        note(f"At the end: {counted(len(bound), 'pod')} on {nodes}, {len(waiting):,} waiting.")
+        if self.counts["preempt"]:
+            _note_pods("Non-preemptible, still running", [p.key for p in bound if p.protected])
+        _note_pods("Still waiting", waiting)
         note_ignored(inputs.ignored)
 
     def _so_far(self) -> str:
@@ -105,6 +126,12 @@ class _Report:
             f"{counted(self._events, 'event')}: {counted(self.counts['bind'], 'bind')}, "
             f"{counted(self.counts['preempt'], 'preemption')}, {self.counts['rejected']:,} rejected"
         )
+
+
+def _note_pods(heading: str, keys: Collection[str]) -> None:
+    if keys:
+        rest = f" and {len(keys) - _MOST_NAMED:,} more" if len(keys) > _MOST_NAMED else ""
+        note(f"{heading}: {', '.join(islice(keys, _MOST_NAMED))}{rest}.")
 
 
 def _warn_of_idle_input(engine: Engine, inputs: Inputs) -> None:

@@ -19,6 +19,7 @@ class Feed:
 
     def __init__(self, paths: Sequence[str], warn: Callable[[str], None]) -> None:
         self.inputs = Inputs(paths, self._post)
+        self.is_live = False  # it has gone quiet, so its end may be far off
         self._warn = warn
         self._queue: asyncio.Queue[_Message] = asyncio.Queue(_CHUNKS_AHEAD)
         self._chunk: list[Input] = []
@@ -50,6 +51,7 @@ class Feed:
         self._post(failure)
 
     def _gone_quiet(self) -> None:
+        self.is_live = True
         for each in self.inputs.release():
             self._add(each)
         self._flush()
