@@ -9,7 +9,6 @@ from tests.orchestrators.nomad_cluster import ADDRESS, NomadCluster
 from tests.orchestrators.programs import Moorage
 
 HAND_OVER = 'constraint {\n attribute = "${node.unique.id}"\n value = "moorage"\n}'
-DEAF = "trap '' INT TERM; exec sleep 600"  # stops only when it is killed, 5 s later
 
 
 def constraint(attribute, operator, value):
@@ -203,9 +202,12 @@ def test_a_job_that_is_stopped_or_scaled_to_nothing_loses_its_pin(nomad, moorage
 
 
 def test_a_job_submitted_while_its_last_run_is_stopping_runs_again(nomad, moorage, running):
-    slow = job("web", in_zone("a"), group(cpu=800, script=DEAF))
+    deaf = nomad.folder / "deaf"  # from then on it stops only when it is killed, 5 s later
+    script = f"trap '' INT TERM; touch {deaf}; exec sleep 600"
+    slow = job("web", in_zone("a"), group(cpu=800, script=script))
     nomad.submit(slow)
     (first,) = running("web")
+    moorage.until(deaf.exists)
     nomad.call("DELETE", "/v1/job/web")
     moorage.until(lambda: "deletionTimestamp" in moorage.events())
     nomad.submit(slow)

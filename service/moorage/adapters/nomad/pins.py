@@ -19,6 +19,12 @@ REFUSAL = "moorage refuses this job: "
 EQUALS = ("=", "==", "is")
 
 _RECEIPT = re.compile(r"moorage:([0-9]{1,19}):([0-9]{1,19})")
+# Nomad could only try the pinned node again. But it replaces a service's failed allocation only by
+# rescheduling, and ignores `ForceReschedule` where that is off. So for a service it is merely slow.
+_RESCHEDULING: dict[str, Json] = {
+    "batch": {"Attempts": 0, "Unlimited": False},
+    "service": {"Attempts": 0, "Unlimited": True, "DelayFunction": "constant", "Delay": 60 * 10**9},
+}
 
 
 class Pin(NamedTuple):
@@ -50,6 +56,8 @@ def with_pins(job: Json, pins: dict[str, Pin]) -> Json:
     for group in job["TaskGroups"]:
         if group["Name"] in pins:
             _pin_group(group, pins[group["Name"]])
+            if job["Type"] in _RESCHEDULING:
+                group["ReschedulePolicy"] = _RESCHEDULING[job["Type"]]
     job["Constraints"] = users_constraints(job)
     return job
 
@@ -74,8 +82,6 @@ def _pin_group(group: Json, pin: Pin) -> None:
     ]
     for task in group["Tasks"]:
         task["Constraints"] = users_constraints(task)
-    if group.get("ReschedulePolicy"):  # Nomad could only try the pinned node again
-        group["ReschedulePolicy"] |= {"Attempts": 0, "Unlimited": False}
 
 
 def _names_node(rule: Json) -> bool:
