@@ -4,14 +4,16 @@ No kubelet runs, so a test removes an evicted pod itself.
 """
 
 import asyncio
+import json
 import signal
 
 import pytest
+from kubernetes_asyncio.config import incluster_config
 
-from moorage.adapters.feed import Feed
-from moorage.adapters.kubernetes.api import open_api
+from moorage.adapters.kubernetes.api import ApiError, open_api
 from moorage.adapters.kubernetes.cluster import Cluster
 from moorage.adapters.orchestrator import Refused
+from moorage.adapters.outbox import Outbox
 from moorage.client import Bind, Client, Preempt, Victim
 from tests.orchestrators.kubernetes_cluster import KubernetesCluster
 from tests.orchestrators.programs import Moorage
@@ -224,10 +226,10 @@ async def test_a_stale_decision_touches_nothing(kube):
     """The watch lags, so the API server's own checks are the last guard."""
     uid = kube.create(pod("p"))["metadata"]["uid"]
     async with open_api(str(kube.adapter_kubeconfig), None) as api:
-        feed = Feed()
-        adapter = Cluster(api, feed, "moorage")
+        outbox = Outbox()
+        adapter = Cluster(api, outbox, "moorage")
         following = asyncio.create_task(adapter.follow())
-        await asyncio.wait_for(feed.wait_for_listing(), PATIENCE_S)
+        await asyncio.wait_for(outbox.wait_for_listing(), PATIENCE_S)
         following.cancel()
 
         await adapter.bind(Bind(1, 1, "", "default/p", uid, "n1"))
@@ -243,6 +245,20 @@ async def test_a_stale_decision_touches_nothing(kube):
         victim = Victim("default/p", uid, 0, "")
         await adapter.evict(victim, Preempt(5, 1, "", "a/b", "", "n1", [], 1, "", [], False, ""))
         assert kube.node_of("p") is None
+
+
+async def test_in_a_pod_its_service_account_is_used(kube, tmp_path, monkeypatch):
+    token = tmp_path / "token"
+    token.write_text(json.loads(kube.adapter_kubeconfig.read_text())["users"][0]["user"]["token"])
+    certificate = kube.folder / "certs" / "apiserver.crt"
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(token))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(certificate))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(kube.port))
+    async with open_api(None, None) as api:
+        assert (await api.call("GET", "/api/v1/nodes"))["kind"] == "NodeList"
+        with pytest.raises(ApiError, match=r"serviceaccount:moorage:moorage-adapter.*HTTP 403"):
+            await api.call("GET", "/api/v1/secrets")
 
 
 def test_a_claim_is_bound_to_the_volume_that_was_chosen(kube, moorage):

@@ -13,11 +13,11 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import NoReturn
 
-from moorage.adapters.feed import Feed
 from moorage.adapters.orchestrator import Orchestrator, Refused
+from moorage.adapters.outbox import Outbox
 from moorage.client import Bind, Client, Decision, MoorageError, Preempt, Rejected, Victim
 
-Connect = Callable[[Feed], AbstractAsyncContextManager[Orchestrator]]
+Connect = Callable[[Outbox], AbstractAsyncContextManager[Orchestrator]]
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30.0
 _MAX_OPEN_ACTIONS = 4096
@@ -48,19 +48,19 @@ class Adapter:
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
     async def _connection(self) -> None:
-        feed = Feed()
+        outbox = Outbox()
         async with (
-            self._connect(feed) as orchestrator,
+            self._connect(outbox) as orchestrator,
             Client(self._kafka, pool=self._pool) as client,
             asyncio.TaskGroup() as tasks,
         ):
             tasks.create_task(orchestrator.follow())
-            await feed.wait_for_listing()
+            await outbox.wait_for_listing()
             async with client.decisions() as decisions:
-                log.info("synced %d objects to pool %s", await feed.sync(client), self._pool)
+                log.info("synced %d objects to pool %s", await outbox.sync(client), self._pool)
                 self._ever_synced = True
-                tasks.create_task(feed.send_changes(client))
-                actions = Actions(orchestrator, feed, tasks)
+                tasks.create_task(outbox.send_changes(client))
+                actions = Actions(orchestrator, outbox, tasks)
                 async for decision in decisions:
                     await actions.start(decision)
 
@@ -68,8 +68,10 @@ class Adapter:
 class Actions:
     """Carries out decisions: in order for any one pod, side by side for different pods."""
 
-    def __init__(self, orchestrator: Orchestrator, feed: Feed, tasks: asyncio.TaskGroup) -> None:
-        self._orchestrator, self._feed, self._tasks = orchestrator, feed, tasks
+    def __init__(
+        self, orchestrator: Orchestrator, outbox: Outbox, tasks: asyncio.TaskGroup
+    ) -> None:
+        self._orchestrator, self._outbox, self._tasks = orchestrator, outbox, tasks
         self._latest: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._room = asyncio.Semaphore(_MAX_OPEN_ACTIONS)
 
@@ -110,7 +112,7 @@ class Actions:
             await self._orchestrator.bind(decision)
         except Refused as why:
             log.warning("%s could not start on %s: %s", decision.pod, decision.node, why)
-            self._feed.bind_failed(
+            self._outbox.bind_failed(
                 decision.pod, decision.uid, decision.node, str(why), decision.seq
             )
 
@@ -120,7 +122,7 @@ class Actions:
             await self._orchestrator.evict(victim, decision)
         except Refused as why:
             log.warning("%s could not be evicted: %s", victim.pod, why)
-            self._feed.preempt_failed(victim.pod, victim.uid, str(why))
+            self._outbox.preempt_failed(victim.pod, victim.uid, str(why))
 
 
 def _first(error: BaseException) -> BaseException:

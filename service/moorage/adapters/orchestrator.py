@@ -20,7 +20,7 @@ class Orchestrator(Protocol):
     """One connection. A sync repeats open decisions, so acting on one twice must change nothing."""
 
     async def follow(self) -> NoReturn:
-        """Put every object in the feed, call its `end_listing`, then put each change in it."""
+        """Put every object in the outbox, call its `end_listing`, then put each change in it."""
 
     async def bind(self, decision: Bind) -> None:
         """Start the pod on its node, or raise Refused."""

@@ -41,6 +41,7 @@ async def _print_all(brokers: Brokers, pool: str, output: Format) -> None:
     """Unlike the client, this shows whatever the topic still holds, of any log and any type."""
     from aiokafka import TopicPartition
 
+    from moorage.client.decisions import heading_of
     from moorage.kafka.topics import DECISIONS_PARTITION, decisions_topic
 
     partition = TopicPartition(decisions_topic(pool), DECISIONS_PARTITION)
@@ -52,27 +53,16 @@ async def _print_all(brokers: Brokers, pool: str, output: Format) -> None:
                 arrived = await consumer.getmany(timeout_ms=1000, max_records=2000)
             decisions = []
             for record in arrived.get(partition, ()):
-                if decision := _decision(record.value or b"", output):
-                    decisions.append(decision)
+                if heading := heading_of(record.value):
+                    decisions.append(_decoded(record.value, output) or heading)
                 else:
                     warn(f"{partition.topic}: the record at offset {record.offset} is no decision")
             printer.print(decisions)
 
 
-class _Heading(msgspec.Struct):
-    type: str
-    seq: int
-
-
-def _decision(value: bytes, output: Format) -> Any:
-    """JSON keeps the types and fields of later releases; the table names their type."""
+def _decoded(value: bytes, output: Format) -> Any:
+    """JSON keeps the types and fields of later releases; the table knows only this one's."""
     try:
-        heading = msgspec.json.decode(value, type=_Heading)
-        if output is Format.JSON:
-            return msgspec.json.decode(value)
-    except (ValueError, RecursionError):
-        return None
-    try:
-        return msgspec.json.decode(value, type=Decision)
+        return msgspec.json.decode(value, type=Any if output is Format.JSON else Decision)
     except ValueError:
-        return heading
+        return None

@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaProducer
 
 from moorage.client.decisions import OutOfStep, follow
 from moorage.client.records import Record, to_record
-from moorage.client.shapes import amounts, given, named
+from moorage.client.shapes import amounts, bind_failure, given, named, preempt_failure
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.topics import ensure_topics, events_topic
 from moorage.wire.decisions import Decision
@@ -120,13 +120,11 @@ class Client:
         self, pod: str, *, node: str, reason: str = "", uid: str = "", seq: int = 0
     ) -> None:
         """The pod could not start on the node. Give the bind's `seq`, in case another followed."""
-        subject = named("Pod", pod, uid) | {"spec": {"nodeName": node}}
-        await self.send({"type": "BIND_FAILED", "seq": seq, "reason": reason, "object": subject})
+        await self.send(bind_failure(pod, uid, node, reason, seq))
 
     async def preempt_failed(self, victim: str, *, reason: str = "", uid: str = "") -> None:
         """This victim will not be stopped."""
-        subject = named("Pod", victim, uid)
-        await self.send({"type": "PREEMPT_FAILED", "reason": reason, "object": subject})
+        await self.send(preempt_failure(victim, uid, reason))
 
     async def send(self, *events: Mapping[str, Any] | bytes, check: bool = True) -> None:
         """Send Kubernetes-shaped objects or events, less the fields and kinds that are not read.

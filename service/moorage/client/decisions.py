@@ -26,7 +26,9 @@ class OutOfStep(MoorageError):
     """Decisions were missed, or a listing was incomplete. A new sync mends either."""
 
 
-class _Heading(msgspec.Struct):
+class Heading(msgspec.Struct):
+    """What a decision of any release has."""
+
     type: str
     seq: int
 
@@ -34,12 +36,12 @@ class _Heading(msgspec.Struct):
 class _Entry(NamedTuple):
     offset: int
     log_id: bytes | None
-    heading: _Heading
+    heading: Heading
     value: bytes
 
 
 _KNOWN_TYPES = {each.__struct_config__.tag for each in get_args(Decision)}
-_decode_heading = msgspec.json.Decoder(_Heading).decode
+_decode_heading = msgspec.json.Decoder(Heading).decode
 _decode_decision = msgspec.json.Decoder(Decision).decode
 
 
@@ -131,11 +133,16 @@ class DecisionStream:
         return OutOfStep(f"{self._partition.topic}: {what}; follow decisions from now, and sync")
 
 
-def _entry(record: ConsumerRecord) -> _Entry | None:
+def heading_of(value: bytes | None) -> Heading | None:
     """None for a stray record that is no decision."""
     try:
-        heading = _decode_heading(record.value or b"")
-    except ValueError:
+        return _decode_heading(value or b"")
+    except (ValueError, RecursionError):
+        return None
+
+
+def _entry(record: ConsumerRecord) -> _Entry | None:
+    if not (heading := heading_of(record.value)):
         return None
     return _Entry(record.offset, dict(record.headers).get(LOG_ID_HEADER), heading, record.value)
 

@@ -1,4 +1,4 @@
-"""Keyword arguments as Kubernetes-shaped objects."""
+"""Keyword arguments as Kubernetes-shaped objects and events."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +15,15 @@ def named(
     if KINDS[kind].namespaced and "/" in name:
         metadata["namespace"], _, metadata["name"] = name.partition("/")
     return {"kind": kind, "metadata": metadata}
+
+
+def bind_failure(pod: str, uid: str, node: str, reason: str, seq: int) -> dict[str, Any]:
+    subject = named("Pod", pod, uid) | {"spec": {"nodeName": node}}
+    return {"type": "BIND_FAILED", "seq": seq, "reason": reason, "object": subject}
+
+
+def preempt_failure(victim: str, uid: str, reason: str) -> dict[str, Any]:
+    return {"type": "PREEMPT_FAILED", "reason": reason, "object": named("Pod", victim, uid)}
 
 
 def amounts(

@@ -1,14 +1,10 @@
 """From files to parsed events, each with its `file:line`. Workload manifests become pods here."""
 
-import difflib
-import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import lru_cache
-from itertools import islice
 from typing import Any, NamedTuple
 
+from moorage.files.advice import Advice
 from moorage.files.documents import (
     UNDECODABLE,
     Document,
@@ -17,19 +13,16 @@ from moorage.files.documents import (
     object_of,
     with_kind,
 )
+from moorage.files.kinds import LISTS, check_kind
 from moorage.files.manifests import SUFFIXES, key_of, read_manifest
 from moorage.files.reader import STANDARD_INPUT, list_files, read_file
-from moorage.files.spelling import likely_slips, misspellings
 from moorage.files.workloads import Change, Controllers, Workload
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, UPSERTS, Event, only, parse_event
 from moorage.wire.fields import quoted
 from moorage.wire.objects import KINDS, Node, PersistentVolumeClaim, Pod, StorageClass
 
-MAX_WARNINGS = 100
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
-_LISTS = {f"{kind}List" for kind in ("", *KINDS, *SUFFIXES)}
-_KNOWN_KINDS = {kind.lower(): kind for kind in (*KINDS, *SUFFIXES, *sorted(_LISTS))}
 
 
 class Input(NamedTuple):
@@ -45,12 +38,11 @@ class Inputs:
     def __init__(self, paths: Sequence[str], warn: Callable[[str], None]) -> None:
         self._files = list_files(paths)
         self._warn = warn
-        self._warned: set[str] = set()
-        self._misspelt: set[str] = set()
+        self._advice = Advice(warn, self._source)
         self._controllers = Controllers()
         self._held: list[Workload] = []
         self._name = ""
-        self.ignored: Counter[str] = Counter()  # by kind
+        self.ignored = self._advice.ignored
         self.saw_nodes = False
         self.last_sync = ""  # the source of the latest SYNC_BEGIN
 
@@ -101,9 +93,9 @@ class Inputs:
         source = f"{self._name}:{document.line}"
         subject, exists = event.object, event.type in UPSERTS
         if event.type == IGNORED:
-            self._ignore(document)
+            self._advice.ignore(document)
         elif exists and isinstance(subject, Pod | Node) and not subject.metadata.uid:
-            self._check(document, f"{subject.kind} {subject.key}", subject, "")
+            self._advice.review(document, f"{subject.kind} {subject.key}", subject)
         yield Input(event, source)
         if event.type == "SYNC_BEGIN":
             self.last_sync = source
@@ -127,26 +119,18 @@ class Inputs:
         group = str(subject.get("apiVersion")).rpartition("/")[0]
         if not subject or (kind in SUFFIXES and "." in group):  # such as Volcano's Job
             yield from self._event(event, document)
-        elif kind not in KINDS and (meant := _KNOWN_KINDS.get(kind.lower(), kind)) != kind:
-            raise InvalidEvent(f"kind: {quoted(kind)} is not a kind; write {meant}", kind)
-        elif not re.fullmatch(r"[A-Za-z0-9-]+", kind):
-            meant = _nearest_kind(kind[:128]) or "it in plain letters, such as Pod"
-            raise InvalidEvent(f"kind: {quoted(kind)} is not a kind; write {meant}")
-        elif kind in _LISTS:
+            return
+        check_kind(kind)
+        if kind in LISTS:
             yield from self._list(subject, document)
         elif kind in SUFFIXES and data.get("type") == "DELETED":
             yield from self._deletion(event, subject, document)
         elif _is_manifest(kind, subject):
-            # The event without its object: a type or a time may be at fault too.
-            shell = {"object": {"kind": "Namespace", "metadata": {"name": "-"}}}
-            envelope = parse_event(only(data, "time", *["type"] * (subject is not data)) | shell)
-            if isinstance(envelope, InvalidEvent):
-                raise InvalidEvent(envelope.message, kind, key_of(subject))
-            yield from self._manifest(envelope, subject, document)
+            yield from self._manifest(_time_of(data, subject, kind), subject, document)
         else:
             if kind in SUFFIXES and not _is_live(subject) and only(subject.get("spec"), "replicas"):
                 problem = "spec.template: is missing, so there are no pods; add it"
-                self._warn_once(document, f"{kind} {key_of(subject)}", problem)
+                self._advice.warn(document, f"{kind} {key_of(subject)}", problem)
             yield from self._event(event, document)
 
     def _list(self, subject: dict[str, Any], document: Document) -> Iterator[Input]:
@@ -172,18 +156,18 @@ class Inputs:
         yield Input(event, source)
 
     def _manifest(
-        self, event: Event, subject: dict[str, Any], document: Document
+        self, time: datetime | None, subject: dict[str, Any], document: Document
     ) -> Iterator[Input]:
         kind, source = document.kind, f"{self._name}:{document.line}"
         manifest, sample = read_manifest(kind, subject)
-        self._check(document, f"{kind} {manifest.key}", sample, "spec.template.")
+        self._advice.review(document, f"{kind} {manifest.key}", sample, "spec.template.")
         workload = Workload(manifest, sample, source)
         # A DaemonSet that comes before the nodes must not lose its place to the manifests after it.
-        if not event.time and (self._held or (kind == "DaemonSet" and not self._controllers.nodes)):
+        if not time and (self._held or (kind == "DaemonSet" and not self._controllers.nodes)):
             self._held.append(workload)
         else:
             yield from self.release()
-            yield from self._made(self._controllers.put(workload), event.time, source)
+            yield from self._made(self._controllers.put(workload), time, source)
 
     def _made(
         self, changes: Iterable[Change], time: datetime | None, source: str
@@ -191,41 +175,17 @@ class Inputs:
         for event_type, made in changes:
             yield Input(parse_event({"type": event_type, "time": time, "object": made}), source)
 
-    def _check(self, document: Document, name: str, subject: Pod | Node, prefix: str) -> None:
-        if len(self._warned) >= MAX_WARNINGS:
-            return
-        try:
-            problems = list(islice(misspellings(document, self._misspelt), MAX_WARNINGS))
-        except UNDECODABLE:  # in a field that nobody reads
-            problems = []
-        if isinstance(subject, Pod):
-            problems += [prefix + each for each in likely_slips(subject)]
-        elif not (subject.status.allocatable or subject.status.capacity):
-            problems.append("status.allocatable: is missing, so the node has no room; add it")
-        for problem in problems:
-            self._warn_once(document, name, problem)
-
-    def _ignore(self, document: Document) -> None:
-        kind = document.kind[:128]
-        if kind not in self.ignored and len(self.ignored) >= MAX_WARNINGS:
-            kind = "other"
-        self.ignored[kind] += 1
-        if kind == "CronJob":
-            self._warn_once(
-                document, kind, "kind: has no pods until it runs; list a Job to try them"
-            )
-        elif kind.lower() not in _KNOWN_KINDS and (meant := _nearest_kind(kind)):
-            self._warn_once(document, kind, f"kind: is not read; did you mean {meant}?")
-
-    def _warn_once(self, document: Document, name: str, problem: str) -> None:
-        if problem not in self._warned and len(self._warned) < MAX_WARNINGS:
-            self._warned.add(problem)
-            self._warn(f"{self._source(document, problem)}: {name}: {problem}")
-            if len(self._warned) == MAX_WARNINGS:
-                self._warn(f"that was warning {MAX_WARNINGS}; no more are shown")
-
     def _source(self, document: Document, message: str) -> str:
         return f"{self._name}:{document.line_of(message)}"
+
+
+def _time_of(data: dict[str, Any], subject: dict[str, Any], kind: str) -> datetime | None:
+    """Checks the event around a manifest, with an object that is sure to pass in its place."""
+    envelope = only(data, "time") if subject is data else only(data, "time", "type")
+    event = parse_event(envelope | {"object": {"kind": "Namespace", "metadata": {"name": "-"}}})
+    if isinstance(event, InvalidEvent):
+        raise InvalidEvent(event.message, kind, key_of(subject))
+    return event.time
 
 
 def _is_live(subject: dict[str, Any]) -> bool:
@@ -246,12 +206,6 @@ def _is_default_class(document: Document) -> bool:
     except UNDECODABLE:
         return False
     return only(annotations, _DEFAULT_CLASS).get(_DEFAULT_CLASS) in ("true", True)
-
-
-@lru_cache(maxsize=MAX_WARNINGS)
-def _nearest_kind(kind: str) -> str | None:
-    close = difflib.get_close_matches(kind.lower(), _KNOWN_KINDS, n=1, cutoff=0.85)
-    return _KNOWN_KINDS[close[0]] if close else None
 
 
 def _printable(path: str) -> str:

@@ -22,6 +22,10 @@ class _Head(_Kind):
     object: _Kind | None = None
     items: msgspec.Raw = msgspec.Raw()
 
+    @property
+    def subject_kind(self) -> str:
+        return self.kind or (self.object and self.object.kind) or ""
+
 
 _decode_head = msgspec.json.Decoder(_Head).decode
 
@@ -70,7 +74,7 @@ def _whole_line(text: Text) -> Document | None:
         return None
     line = text.line
     text.advance(end)
-    return Document(line, head.kind or (head.object and head.object.kind) or "", content)
+    return Document(line, head.subject_kind, content)
 
 
 def _object(text: Text) -> Iterator[Document | Unreadable]:
@@ -182,7 +186,7 @@ def _take(text: Text, end: int) -> Document | Unreadable:
         head = _decode_head(content)
     except UNDECODABLE:  # not shaped like an event; parsing it will say how
         head = _Head()
-    return Document(line, head.kind or (head.object and head.object.kind) or "", content)
+    return Document(line, head.subject_kind, content)
 
 
 def _describe(text: Text, error: _Broken) -> Unreadable:

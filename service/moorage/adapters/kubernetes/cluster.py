@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NoReturn
 
-from moorage.adapters.feed import Feed
 from moorage.adapters.kubernetes.api import Api, ApiError, open_api, path_of
 from moorage.adapters.kubernetes.claims import settle_claims
 from moorage.adapters.kubernetes.mirror import Mirror
 from moorage.adapters.kubernetes.notices import Notices
 from moorage.adapters.orchestrator import Refused
+from moorage.adapters.outbox import Outbox
 from moorage.client import Bind, Preempt, Rejected, Unschedulable, Victim
 
 # How the eviction API says that a budget forbids it, and that several budgets cover the pod.
@@ -17,9 +17,9 @@ _BUDGET_REFUSALS = (429, 500)
 
 
 class Cluster:
-    def __init__(self, api: Api, feed: Feed, scheduler_name: str) -> None:
+    def __init__(self, api: Api, outbox: Outbox, scheduler_name: str) -> None:
         self._api, self._scheduler_name = api, scheduler_name
-        self._mirror = Mirror(api, feed, scheduler_name)
+        self._mirror = Mirror(api, outbox, scheduler_name)
 
     async def follow(self) -> NoReturn:
         await self._mirror.follow()
@@ -92,7 +92,7 @@ class Cluster:
 
 @asynccontextmanager
 async def connect(
-    feed: Feed, *, kubeconfig: str | None, context: str | None, scheduler_name: str
+    outbox: Outbox, *, kubeconfig: str | None, context: str | None, scheduler_name: str
 ) -> AsyncIterator[Cluster]:
     async with open_api(kubeconfig, context) as api:
-        yield Cluster(api, feed, scheduler_name)
+        yield Cluster(api, outbox, scheduler_name)

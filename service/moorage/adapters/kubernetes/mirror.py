@@ -3,9 +3,9 @@
 import asyncio
 from typing import NoReturn
 
-from moorage.adapters.feed import Feed
 from moorage.adapters.kubernetes.api import Api, ApiError
 from moorage.adapters.orchestrator import Disconnected, Json
+from moorage.adapters.outbox import Outbox
 
 PATHS = {
     "Namespace": "/api/v1/namespaces",
@@ -32,14 +32,14 @@ _REWATCH_PAUSE_S = 0.1
 
 
 class Mirror:
-    def __init__(self, api: Api, feed: Feed, scheduler_name: str) -> None:
-        self._api, self._feed, self._scheduler_name = api, feed, scheduler_name
+    def __init__(self, api: Api, outbox: Outbox, scheduler_name: str) -> None:
+        self._api, self._outbox, self._scheduler_name = api, outbox, scheduler_name
         # The uid of each pod that is ours to place, by `namespace/name`.
         self.waiting: dict[str, str] = {}
 
     async def follow(self) -> NoReturn:
         versions = {kind: await self._list(kind) for kind in PATHS}
-        self._feed.end_listing()
+        self._outbox.end_listing()
         async with asyncio.TaskGroup() as watches:
             for kind, version in versions.items():
                 watches.create_task(self._watch(kind, version))
@@ -56,9 +56,9 @@ class Mirror:
                     return
                 self.waiting[key] = meta["uid"]
         if deleted:
-            self._feed.delete(subject)
+            self._outbox.delete(subject)
         else:
-            self._feed.put(subject)
+            self._outbox.put(subject)
 
     async def _list(self, kind: str) -> str | None:
         """The version to watch from, or None where PodGroups are not installed."""

@@ -11,13 +11,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NoReturn
 
-from moorage.adapters.feed import Feed
 from moorage.adapters.nomad.affinity import UNMANAGED_NAMESPACE
 from moorage.adapters.nomad.api import Api, Change, open_api
 from moorage.adapters.nomad.constraints import Constraint
 from moorage.adapters.nomad.jobs import Job
 from moorage.adapters.nomad.mapping import node_name, node_object
 from moorage.adapters.orchestrator import Json, Refused
+from moorage.adapters.outbox import Outbox
 from moorage.client import Bind, Preempt, Rejected, Unschedulable, Victim
 
 JobKey = tuple[str, str]  # namespace and ID
@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 
 
 class Cluster:
-    def __init__(self, api: Api, feed: Feed) -> None:
-        self._api, self._feed = api, feed
+    def __init__(self, api: Api, outbox: Outbox) -> None:
+        self._api, self._outbox = api, outbox
         self._nodes: dict[str, Json] = {}
         self._node_ids: dict[str, str] = {}
         self._jobs: dict[JobKey, Job] = {}
@@ -45,7 +45,7 @@ class Cluster:
         async with self._api.changes() as changes, asyncio.TaskGroup() as tasks:
             tasks.create_task(self._take_hints(changes))
             await self._list()
-            self._feed.end_listing()
+            self._outbox.end_listing()
             while True:
                 await self._hinted.wait()
                 await self._refresh()
@@ -106,11 +106,11 @@ class Cluster:
         before = self._nodes.pop(node_id, None)
         if before and (not node or node["Name"] != before["Name"]):
             del self._node_ids[node_name(before["Name"], node_id)]
-            self._feed.delete(node_object(before))
+            self._outbox.delete(node_object(before))
         if node:
             self._nodes[node_id] = node
             self._node_ids[node_name(node["Name"], node_id)] = node_id
-            self._feed.put(node_object(node, self._constraint_users))
+            self._outbox.put(node_object(node, self._constraint_users))
 
     async def _settle(self, key: JobKey) -> None:
         job = self._job(key)
@@ -123,7 +123,7 @@ class Cluster:
 
     def _job(self, key: JobKey) -> Job:
         if key not in self._jobs:
-            self._jobs[key] = Job(self._api, self._feed, *key)
+            self._jobs[key] = Job(self._api, self._outbox, *key)
         return self._jobs[key]
 
     @asynccontextmanager
@@ -144,10 +144,10 @@ class Cluster:
         # What comes is sent before what goes, so that no room looks free in between.
         # A new uid under an old name needs no DELETED: it says that the old pod is gone.
         for pod in pods.values():
-            self._feed.put(pod)
+            self._outbox.put(pod)
         for name, pod in self._pods.pop(key, {}).items():
             if name not in pods:
-                self._feed.delete(pod)
+                self._outbox.delete(pod)
         if pods:
             self._pods[key] = pods
         if not job.exists:
@@ -164,10 +164,10 @@ class Cluster:
         self._constraint_users -= Counter(before)
         if any_new:
             for node in self._nodes.values():
-                self._feed.put(node_object(node, self._constraint_users))
+                self._outbox.put(node_object(node, self._constraint_users))
 
 
 @asynccontextmanager
-async def connect(feed: Feed, *, address: str) -> AsyncIterator[Cluster]:
+async def connect(outbox: Outbox, *, address: str) -> AsyncIterator[Cluster]:
     async with open_api(address) as api:
-        yield Cluster(api, feed)
+        yield Cluster(api, outbox)

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from moorage.adapters.feed import Feed
 from moorage.adapters.nomad.affinity import computed_constraints
 from moorage.adapters.nomad.api import Api, JobChanged, job_path
 from moorage.adapters.nomad.attempts import Standing, failure_of, is_live, should_run, standing
@@ -22,6 +21,7 @@ from moorage.adapters.nomad.mapping import (
 from moorage.adapters.nomad.pins import NODE_ID, REFUSAL, WAITING, Pin, pins_of, with_pins
 from moorage.adapters.nomad.refusals import may_rewrite, refusal
 from moorage.adapters.orchestrator import Json, Refused
+from moorage.adapters.outbox import Outbox
 
 _MAX_REWRITES = 5
 _EVALUATION_PATIENCE_S = 30
@@ -33,10 +33,10 @@ log = logging.getLogger(__name__)
 class Job:
     """Hold `lock` around every call: between a write and its outcome the job looks wrong."""
 
-    def __init__(self, api: Api, feed: Feed, namespace: str, job_id: str) -> None:
+    def __init__(self, api: Api, outbox: Outbox, namespace: str, job_id: str) -> None:
         self.lock = asyncio.Lock()
         self.name = f"{namespace}/{job_id}"
-        self._api, self._feed, self._namespace, self._id = api, feed, namespace, job_id
+        self._api, self._outbox, self._namespace, self._id = api, outbox, namespace, job_id
         self._job: Json = {}
         self._pins: dict[str, Pin] = {}
         self._standings: dict[str, Standing] = {}
@@ -172,7 +172,7 @@ class Job:
         pod = f"{self._namespace}/{pod_name(self._id, group['Name'])}"
         node, why = node_name(failed["NodeName"], failed["NodeID"]), failure_of(failed)
         log.warning("%s failed on %s: %s", pod, node, why)
-        self._feed.bind_failed(pod, str(pin.attempt), node, why)
+        self._outbox.bind_failed(pod, str(pin.attempt), node, why)
 
     async def _write(self, changed: dict[str, Pin]) -> None:
         request = {

@@ -7,11 +7,12 @@ from typing import NoReturn
 from moorage.adapters.orchestrator import Json
 from moorage.client import Client
 from moorage.client.records import to_record
+from moorage.client.shapes import bind_failure, preempt_failure
 
 _BATCH_EVENTS = 1000
 
 
-class Feed:
+class Outbox:
     """Adding never waits, so what an adapter adds in one step stays together and in order."""
 
     def __init__(self) -> None:
@@ -35,11 +36,10 @@ class Feed:
             self._add(record.value)
 
     def bind_failed(self, pod: str, uid: str, node: str, reason: str, seq: int = 0) -> None:
-        subject = _named_pod(pod, uid) | {"spec": {"nodeName": node}}
-        self._report({"type": "BIND_FAILED", "seq": seq, "reason": reason, "object": subject})
+        self._report(bind_failure(pod, uid, node, reason, seq))
 
     def preempt_failed(self, pod: str, uid: str, reason: str) -> None:
-        self._report({"type": "PREEMPT_FAILED", "reason": reason, "object": _named_pod(pod, uid)})
+        self._report(preempt_failure(pod, uid, reason))
 
     def end_listing(self) -> None:
         self._listed.set()
@@ -72,8 +72,3 @@ class Feed:
         self._added.clear()
         for start in range(0, len(events), _BATCH_EVENTS):
             await client.send(*events[start : start + _BATCH_EVENTS], check=False)
-
-
-def _named_pod(pod: str, uid: str) -> Json:
-    namespace, _, name = pod.partition("/")
-    return {"kind": "Pod", "metadata": {"namespace": namespace, "name": name, "uid": uid}}

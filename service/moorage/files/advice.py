@@ -1,0 +1,54 @@
+"""Warnings about input that is valid, yet hardly what its author meant. Each is given once."""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import islice
+
+from moorage.files.documents import UNDECODABLE, Document
+from moorage.files.kinds import LONGEST_KIND, resembles
+from moorage.files.spelling import likely_slips, misspellings
+from moorage.wire.objects import Node, Pod
+
+_MAX_WARNINGS = 100
+_MAX_KINDS = 100
+
+
+class Advice:
+    def __init__(self, warn: Callable[[str], None], place: Callable[[Document, str], str]) -> None:
+        """`place` gives the `file:line` of the field that a problem's text starts with."""
+        self.ignored: Counter[str] = Counter()  # by kind
+        self._warn, self._place = warn, place
+        self._warned: set[str] = set()
+        self._misspelt: set[str] = set()
+
+    def review(self, document: Document, name: str, subject: Pod | Node, prefix: str = "") -> None:
+        """Look over a hand-written object; `prefix` is the subject's path in the document."""
+        if len(self._warned) >= _MAX_WARNINGS:
+            return
+        try:
+            problems = list(islice(misspellings(document, self._misspelt), _MAX_WARNINGS))
+        except UNDECODABLE:  # in a field that nobody reads
+            problems = []
+        if isinstance(subject, Pod):
+            problems += [prefix + each for each in likely_slips(subject)]
+        elif not (subject.status.allocatable or subject.status.capacity):
+            problems.append("status.allocatable: is missing, so the node has no room; add it")
+        for problem in problems:
+            self.warn(document, name, problem)
+
+    def ignore(self, document: Document) -> None:
+        kind = document.kind[:LONGEST_KIND]
+        if kind not in self.ignored and len(self.ignored) >= _MAX_KINDS:
+            kind = "other"
+        self.ignored[kind] += 1
+        if kind == "CronJob":
+            self.warn(document, kind, "kind: has no pods until it runs; list a Job to try them")
+        elif meant := resembles(kind):
+            self.warn(document, kind, f"kind: is not read; did you mean {meant}?")
+
+    def warn(self, document: Document, name: str, problem: str) -> None:
+        if problem not in self._warned and len(self._warned) < _MAX_WARNINGS:
+            self._warned.add(problem)
+            self._warn(f"{self._place(document, problem)}: {name}: {problem}")
+            if len(self._warned) == _MAX_WARNINGS:
+                self._warn(f"that was warning {_MAX_WARNINGS}; no more are shown")

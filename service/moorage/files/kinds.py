@@ -1,0 +1,32 @@
+"""The kinds that files may hold, and what a mistyped one was meant to be."""
+
+import difflib
+import re
+from functools import lru_cache
+
+from moorage.files.manifests import SUFFIXES
+from moorage.wire.errors import InvalidEvent
+from moorage.wire.fields import quoted
+from moorage.wire.objects import KINDS
+
+LISTS = {f"{kind}List" for kind in ("", *KINDS, *SUFFIXES)}
+LONGEST_KIND = 128
+_BY_LOWER_CASE = {kind.lower(): kind for kind in (*KINDS, *SUFFIXES, *sorted(LISTS))}
+
+
+def check_kind(kind: str) -> None:
+    """Raises `InvalidEvent` for what cannot be the kind of anything else."""
+    if (meant := _BY_LOWER_CASE.get(kind.lower(), kind)) != kind:
+        raise InvalidEvent(f"kind: {quoted(kind)} is not a kind; write {meant}", kind)
+    if not re.fullmatch(r"[A-Za-z0-9-]+", kind):
+        meant = resembles(kind[:LONGEST_KIND]) or "it in plain letters, such as Pod"
+        raise InvalidEvent(f"kind: {quoted(kind)} is not a kind; write {meant}")
+
+
+@lru_cache(maxsize=128)
+def resembles(kind: str) -> str | None:
+    """The known kind that an unknown one is close to."""
+    if kind.lower() in _BY_LOWER_CASE:
+        return None
+    close = difflib.get_close_matches(kind.lower(), _BY_LOWER_CASE, n=1, cutoff=0.85)
+    return _BY_LOWER_CASE[close[0]] if close else None
