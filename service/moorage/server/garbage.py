@@ -14,6 +14,11 @@ FULL_EVERY_S = 600
 YOUNG_OBJECTS = 50_000  # Python collects by itself only if one step makes this many
 
 
+def collect_everything() -> None:
+    gc.unfreeze()
+    gc.collect()
+
+
 async def collect_in_small_steps() -> None:
     thresholds = gc.get_threshold()
     gc.set_threshold(YOUNG_OBJECTS)
@@ -23,7 +28,7 @@ async def collect_in_small_steps() -> None:
             await asyncio.sleep(STEP_S)
             if time.monotonic() - last_full > FULL_EVERY_S:
                 last_full = time.monotonic()
-                gc.unfreeze()
+                collect_everything()
             gc.collect()
             gc.freeze()
     finally:

@@ -9,7 +9,7 @@ from moorage.kafka.source import EventReader
 from moorage.server.loop import Batch
 
 # A trickle of input would otherwise cost a row, a commit and a transaction for each record.
-CYCLE_SPACING_S = 0.005
+CYCLE_SPACING_S = 0.01
 POLL_S = 0.05
 
 

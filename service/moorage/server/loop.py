@@ -8,6 +8,7 @@ leaves the process before its commit, and after any failure state is checked aga
 """
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import datetime
@@ -26,6 +27,8 @@ from moorage.wire.config import Config
 DECISIONS_PER_CYCLE = 2000
 # Work is counted in inputs and decisions.
 MAX_BACKLOG_WORK = 20_000  # not delivered yet; past this, no input is read
+LONG_CYCLE_S = 0.1
+DELIVERY_SHARE = 0.1  # of a long cycle's time, which the next one may wait for its delivery
 SNAPSHOT_EVERY_WORK = 50_000
 SNAPSHOT_REST = 4  # times as long as each chunk took, so that decisions keep most of the core
 
@@ -71,9 +74,9 @@ class Loop:
         source: Source,
         sink: Sink,
         config: Config | None = None,
-        on_cycle: Callable[[Cycle, float], None] | None = None,
+        on_cycle: Callable[[float], None] | None = None,
     ) -> None:
-        """`config` is logged with the first cycle. `on_cycle` also gets the seconds it took."""
+        """`config` is logged with the first cycle. `on_cycle` gets each one's seconds."""
         self._lease = lease
         self._replica = replica
         self._source = source
@@ -93,15 +96,27 @@ class Loop:
     async def _decide(self) -> None:
         cycle = None
         while batch := await self._source.read(cycle, self._replica.engine.deadline):
+            started = time.perf_counter()
             cycle = self._run_cycle(batch)
-            await asyncio.sleep(0)
-            if self._backlog_work >= MAX_BACKLOG_WORK:
-                await self._until(lambda: self._backlog_work < MAX_BACKLOG_WORK)
+            seconds = time.perf_counter() - started
+            if self._on_cycle:
+                self._on_cycle(seconds)
+            await self._give_way(seconds)
         await self._until(lambda: self._backlog_work == 0)
+
+    async def _give_way(self, cycle_seconds: float) -> None:
+        await asyncio.sleep(0)
+        if cycle_seconds > LONG_CYCLE_S:
+            # A commit and a transaction take dozens of turns of the event loop. With a long cycle
+            # in each turn they would miss their deadlines.
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(cycle_seconds * DELIVERY_SHARE):
+                    await self._until(lambda: self._backlog_work == 0)
+        if self._backlog_work >= MAX_BACKLOG_WORK:
+            await self._until(lambda: self._backlog_work < MAX_BACKLOG_WORK)
 
     def _run_cycle(self, batch: Batch) -> Cycle:
         """Never awaits, so no other task and no cancellation meets the engine in mid-cycle."""
-        started = time.perf_counter()
         opened = OpenCycle(self._replica.engine, batch.time, config=self._config)
         self._config = None
         for parsed, source in batch.inputs:
@@ -109,8 +124,6 @@ class Loop:
         cycle = opened.close(0 if batch.partial else DECISIONS_PER_CYCLE)
         self._uncommitted.put((self._replica.record(cycle, batch.cursor, self._lease.epoch), cycle))
         self._backlog_work += work(cycle)
-        if self._on_cycle:
-            self._on_cycle(cycle, time.perf_counter() - started)
         return cycle
 
     async def _commit(self) -> None:

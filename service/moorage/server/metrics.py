@@ -9,7 +9,6 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessColle
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from moorage.core.cycle import Cycle
 from moorage.core.engine import Engine
 from moorage.kafka.publisher import Publisher
 from moorage.kafka.source import EventReader
@@ -58,7 +57,7 @@ class Metrics(Collector):
         self.state = "failing; see the service's messages"
         self._failures += 1
 
-    def time(self, _: Cycle, seconds: float) -> None:
+    def time(self, seconds: float) -> None:
         self._cycle_seconds.observe(seconds)
 
     def count(self, published: Iterable[Decision]) -> None:

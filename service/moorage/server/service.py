@@ -19,7 +19,7 @@ from moorage.log.loss import Consent
 from moorage.log.replica import Replica, nearest_snapshot
 from moorage.log.rows import RELEASE
 from moorage.log.store import Log, open_log
-from moorage.server.garbage import collect_in_small_steps
+from moorage.server.garbage import collect_everything, collect_in_small_steps
 from moorage.server.http import listen
 from moorage.server.metrics import Metrics
 from moorage.server.race import race
@@ -96,9 +96,16 @@ class Service:
     async def _follow(self) -> None:
         head, _ = await status_of(self.log)
         if not await self.replica.is_part_of(self.log):
-            self._adopt(Replica())  # let go of the old state before the new one is built
+            self._forget()
             self._adopt(await nearest_snapshot(self.log, head))
         await self.replica.catch_up(self.log, head)
+
+    def _forget(self) -> None:
+        """Free the old state before a new one is built. Its parts refer to each other."""
+        had_state = self.replica.cycle > 0
+        self._adopt(Replica())
+        if had_state:
+            collect_everything()
 
     def _adopt(self, replica: Replica) -> None:
         self.replica = replica
@@ -113,7 +120,7 @@ class Service:
             f"{damage}. Restoring the database from a backup would mend that",
             to=f"delete cycle {cycle} and all after it (export or back up the database first)",
         )
-        self._adopt(Replica())
+        self._forget()
         if not (lease := await Lease.acquire(self.log)):
             raise LostLease("the log can be cut only while nobody leads; stop the other copies")
         try:
