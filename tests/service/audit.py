@@ -17,7 +17,7 @@ def summary(event):
     """What a sent event is known by in the log. Bytes are sent only to be rejected."""
     if not isinstance(event, dict):
         return "REJECTED", None
-    return event.get("type", "ADDED"), event.get("object", event)["metadata"]["name"]
+    return event.get("type", "ADDED"), event.get("object", event).get("metadata", {}).get("name")
 
 
 class Audit:

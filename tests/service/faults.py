@@ -13,7 +13,7 @@ import sys
 
 from scripts.local_services import Kafka, Postgres
 from tests.service.audit import Audit
-from tests.service.harness import Serve, Topics, deleted, eventually, node, pod
+from tests.service.harness import Serve, Topics, deleted, eventually, gang, node, pod
 
 FAULTS = {"kill": 40, "pause": 20, "terminate": 10, "database": 20, "broker": 10}  # weights
 OFTEN_SNAPSHOT = "import moorage.server.loop as loop; loop.SNAPSHOT_EVERY_WORK = 300"
@@ -21,13 +21,19 @@ POOL = "faults"
 
 
 def churn(rng):
-    """Pods come and go on a cluster that is about full; now and then a record is bad."""
+    """Pods and gangs come and go on a cluster that is about full; now and then a record is bad."""
     yield from (node(f"n{number}", cpu="10") for number in range(10))
     live = []
     for number in itertools.count():
-        live.append(pod(f"p{number}", rng.choice(["250m", "1"]), priority=rng.choice([0, 0, 5])))
-        yield live[-1]
-        if len(live) > 170:
+        cpu, priority = rng.choice(["250m", "1"]), rng.choice([0, 0, 5])
+        if number % 40 == 0:
+            group, *arrivals = gang(f"g{number}", 5, cpu, priority=priority)
+            yield group
+        else:
+            arrivals = [pod(f"p{number}", cpu, priority=priority)]
+        yield from arrivals
+        live += arrivals
+        while len(live) > 170:
             yield deleted(live.pop(rng.randrange(len(live))))
         if rng.random() < 0.01:
             yield b"{not json"

@@ -45,6 +45,13 @@ def pod(name, cpu="10m", labels=None, **spec):
     return {"kind": "Pod", "metadata": {"name": name, "labels": labels or {}}, "spec": spec}
 
 
+def gang(name, size, cpu="10m", **spec):
+    """A PodGroup, and then its members."""
+    group = {"kind": "PodGroup", "metadata": {"name": name}, "spec": {"minMember": size}}
+    labels = {"scheduling.x-k8s.io/pod-group": name}
+    return [group, *(pod(f"{name}-{number}", cpu, labels, **spec) for number in range(size))]
+
+
 def deleted(thing):
     return {"type": "DELETED", "object": thing}
 

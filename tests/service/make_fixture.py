@@ -23,8 +23,8 @@ from moorage.wire.config import parse_config
 from tests.service.harness import at, deleted, node, pod, run_events
 
 FIXTURES = Path(__file__).with_name("fixtures")
-SNAPSHOT_CYCLE = 3
-CURSOR = Cursor("cluster", {0: Mark(18, 17, 12345)})
+SNAPSHOT_CYCLE = 4
+CURSOR = Cursor("cluster", {0: Mark(31, 30, 12345)})
 GANG = {"scheduling.x-k8s.io/pod-group": "pair"}
 APART = {
     "podAntiAffinity": {
@@ -33,23 +33,54 @@ APART = {
         ]
     }
 }
+WEB = {"app": "web"}
+DISK = {"accessModes": ["ReadWriteOnce"], "storageClassName": "local"}
+CLAIM = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+
+
+def thing(kind, name, **fields):
+    return {"kind": kind, "metadata": {"name": name}, **fields}
+
+
+# Every kind of object, event and decision. The snapshot, at second 4, meets a reservation, a
+# marked victim, a back-off, a settled claim and an open sync.
 EVENTS = [
     at(1, node("n1", cpu="2", labels={"zone": "a"})),
     node("n2", cpu="2", labels={"zone": "b"}),
-    {"kind": "PriorityClass", "metadata": {"name": "high"}, "value": 100},
-    {"kind": "PodGroup", "metadata": {"name": "pair"}, "spec": {"minMember": 2}},
-    {"kind": "ConfigMap", "metadata": {"name": "ignored"}},
-    pod("web-0", "1", {"app": "web"}, affinity=APART),
-    pod("web-1", "1", {"app": "web"}, affinity=APART),
+    thing("Namespace", "default"),
+    thing("PriorityClass", "high", value=100),
+    thing("RuntimeClass", "sandbox", overhead={"podFixed": {"cpu": "10m"}}),
+    thing("PodDisruptionBudget", "web", spec={"selector": {"matchLabels": WEB}, "minAvailable": 1}),
+    thing("StorageClass", "local", volumeBindingMode="WaitForFirstConsumer"),
+    thing(
+        "PersistentVolume",
+        "disk",
+        spec=DISK | {"capacity": {"storage": "1Gi"}},
+        status={"phase": "Available"},
+    ),
+    thing("PersistentVolumeClaim", "data", spec=DISK),
+    thing("CSINode", "n1", spec={"drivers": [{"name": "csi", "allocatable": {"count": 4}}]}),
+    thing("PodGroup", "pair", spec={"minMember": 2}),
+    thing("Service", "web", spec={"selector": WEB}),
+    thing("ReplicationController", "web", spec={"selector": WEB}),
+    thing("ReplicaSet", "web", spec={"selector": {"matchLabels": WEB}}),
+    thing("StatefulSet", "web", spec={"selector": {"matchLabels": WEB}}),
+    thing("ConfigMap", "ignored"),
+    pod("web-0", "1", WEB, affinity=APART),
+    pod("web-1", "1", WEB, affinity=APART),
     at(2, pod("worker-0", "100m", GANG)),
     pod("worker-1", "100m", GANG),
+    pod("db", volumes=CLAIM, runtimeClassName="sandbox"),
     pod("too-big", "64"),
     pod("misspelt", "2GB"),
     at(3, pod("urgent", "1500m", priorityClassName="high", nodeSelector={"zone": "a"})),
-    at(4, deleted(pod("web-0"))),
-    at(5, {"type": "BIND_FAILED", "object": pod("web-1", nodeName="n2")}),
-    at(6, {"type": "SYNC_BEGIN", "kinds": ["Service"]}),
-    {"type": "SYNC_END"},
+    at(4, {"type": "BIND_FAILED", "object": pod("web-1", nodeName="n2")}),
+    {"type": "SYNC_BEGIN", "kinds": ["Service"]},
+    at(5, {"type": "SYNC_END"}),
+    deleted(pod("web-0")),
+    at(6, {"type": "MODIFIED", "object": pod("too-big", "65")}),
+    {"type": "PREEMPT_FAILED", "object": pod("worker-0")},
+    at(7, {"type": "BOOKMARK"}),
 ]
 
 

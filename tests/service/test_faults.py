@@ -5,9 +5,10 @@ import signal
 import pytest
 
 from moorage.log.store import open_log
+from moorage.server.loop import DECISIONS_PER_CYCLE
 from scripts.local_services import Kafka, Postgres
 from tests.service.faults import FAULTS, Trial
-from tests.service.harness import Serve, eventually, node, pod
+from tests.service.harness import Serve, eventually, gang, node, pod
 
 # Each plants a fault in a real process, at the point where the decision for pod "doomed" passes.
 BETWEEN_COMMIT_AND_PUBLISH = """
@@ -45,6 +46,28 @@ END_TRANSACTION = {
 GO_ON = "await original(self, *arguments)"
 DIE = "os.kill(os.getpid(), signal.SIGKILL)"
 PAUSE = "os.kill(os.getpid(), signal.SIGSTOP)"
+AFTER_THE_FIRST_BATCH = """
+import os, signal
+from moorage.kafka.publisher import Publisher
+batches = Publisher._batches
+def first_only(self, decisions):
+    yield next(batches(self, decisions))
+    os.kill(os.getpid(), signal.SIGKILL)
+Publisher._batches = first_only
+"""
+COUNT_STATES = """
+import gc, logging
+from moorage.core.cluster import Cluster
+from moorage.server import garbage
+from moorage.server.term import Term
+garbage.STEP_S, run = 0.001, Term.run
+async def count_first(self):
+    gc.unfreeze()
+    states = sum(isinstance(each, Cluster) and bool(each.pods) for each in gc.get_objects())
+    logging.warning("counted", extra={"states": states})
+    await run(self)
+Term.run = count_first
+"""
 DOUBT = "from moorage.log.errors import DatabaseError; raise DatabaseError('connection lost')"
 
 
@@ -110,6 +133,23 @@ async def test_a_crash(kafka, postgres, pool, topics, audit, fault, records_left
     assert len(audit.decisions) == 41
 
 
+async def test_a_crash_shows_no_part_of_a_gang(kafka, postgres, pool, topics, audit):
+    size = 2 * DECISIONS_PER_CYCLE
+    group, *members = gang("with-a-name-that-fills-several-batches", size)
+    # A sync holds the scheduling back until all the members are there.
+    begin, end = {"type": "SYNC_BEGIN"}, {"type": "SYNC_END"}
+    audit.send(begin, node("n1"), group, *members, end)
+    async with Serve(kafka, postgres, pool, prelude=AFTER_THE_FIRST_BATCH) as leader:
+        assert await leader.exited() == -signal.SIGKILL
+    assert 0 < len(await topics.records(1, "read_uncommitted")) < size
+    assert await topics.read(0) == []
+
+    async with Serve(kafka, postgres, pool):
+        await audit.check()
+    assert audit.cycles == [(1, size)]
+    assert {decision["type"] for decision in audit.decisions} == {"bind"}
+
+
 @pytest.mark.parametrize("where", [COMMIT, END_TRANSACTION], ids=["commit", "publish"])
 async def test_a_paused_leader_wakes_to_find_that_it_cannot(kafka, postgres, pool, audit, where):
     fault = AROUND.format(**where, fault=f"{PAUSE}; {GO_ON}")
@@ -129,10 +169,12 @@ async def test_a_paused_leader_wakes_to_find_that_it_cannot(kafka, postgres, poo
 
 @pytest.mark.parametrize("fault", [DOUBT, f"{GO_ON}; {DOUBT}"], ids=["failed", "took effect"])
 async def test_a_doubtful_commit_that(kafka, postgres, pool, audit, fault):
-    once = f"Loop._run_cycle = run_cycle; {fault}"
-    async with Serve(kafka, postgres, pool, prelude=AROUND.format(**COMMIT, fault=once)) as serve:
+    once = AROUND.format(**COMMIT, fault=f"Loop._run_cycle = run_cycle; {fault}")
+    async with Serve(kafka, postgres, pool, prelude=once + COUNT_STATES) as serve:
         await warm_up(serve, audit)
         await eventually(lambda: "connection lost" in serve.output, "the fault")
         audit.send(*pods("after"))
         await audit.check()
     assert len(audit.decisions) == 41
+    counts = [record["states"] for record in serve.records if "states" in record]
+    assert counts[-1] == 1, "a state that was dropped is freed"

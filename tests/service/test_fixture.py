@@ -11,6 +11,7 @@ from moorage.core.snapshot import capture
 from moorage.log.replica import Replica, load, nearest_snapshot
 from moorage.log.rows import FORMAT
 from moorage.log.store import open_log
+from moorage.wire.decisions import Bind, Preempt, Rejected, Unschedulable
 from tests.service.harness import pod, run_events
 from tests.service.make_fixture import CURSOR, FIXTURES, SNAPSHOT_CYCLE
 
@@ -24,10 +25,14 @@ async def test_an_old_log_opens_and_goes_on(tmp_path, number):
 
     folded = Replica()
     async with open_log(db, "default") as log:
-        decisions = [each async for row in log.rows() for each in folded.fold(row).decisions]
+        cycles = [folded.fold(row) async for row in log.rows()]
         assert (await nearest_snapshot(log, folded.cycle)).cycle == SNAPSHOT_CYCLE
         assert list(capture((await load(log)).engine)) == list(capture(folded.engine))
     assert folded.cursor == CURSOR
+    assert cycles[0].config.preemption.budgets == "strict"
+    decisions = [decision for cycle in cycles for decision in cycle.decisions]
+    assert {Bind, Preempt, Rejected, Unschedulable} <= set(map(type, decisions))
+    assert {"data": "disk"} in [each.volumes for each in decisions if isinstance(each, Bind)]
     for decision, line in zip(decisions, expected, strict=True):
         # Later releases may add fields.
         assert json.loads(line).items() <= json.loads(msgspec.json.encode(decision)).items()

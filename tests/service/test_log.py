@@ -10,9 +10,9 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from moorage.core.snapshot import capture
 from sqlalchemy import text
 
+from moorage.core.snapshot import capture
 from moorage.log import rows as stored
 from moorage.log import schema
 from moorage.log.errors import DamagedLog, DatabaseError, LostLease, NewerLog, Pruned
@@ -88,6 +88,14 @@ async def test_a_leader_cannot_leave_a_gap(log):
     lease = await Lease.acquire(log)
     with pytest.raises(LostLease):
         await lease.append([msgspec.structs.replace(await log.head(), cycle=12)])
+
+
+async def test_cutting_the_log_takes_its_snapshots_too(log):
+    before = state(await load(log, 4))
+    await take_snapshot(log, 5)
+    await (await Lease.acquire(log)).discard_from(5)
+    assert ((await status_of(log)).head, await log.snapshot(10)) == (4, None)
+    assert state(await load(log)) == before
 
 
 async def test_the_lease_outlasts_a_cycle_that_blocks_the_loop(log):

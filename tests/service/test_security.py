@@ -31,15 +31,18 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def broker(kafka, files):
-    """With a second listener, `secure`, for SASL over TLS."""
+    """With two more listeners: `secure` for SASL over TLS, `mutual` for client certificates."""
     broker = Kafka()
-    broker.secure = f"127.0.0.1:{free_port()}"
+    broker.secure, broker.mutual = (f"127.0.0.1:{free_port()}" for _ in range(2))
     for key in ("listeners", "advertised.listeners"):
-        broker.properties[key] += f",SASL_SSL://{broker.secure}"
-    broker.properties["listener.security.protocol.map"] += ",SASL_SSL:SASL_SSL"
+        broker.properties[key] += f",SASL_SSL://{broker.secure},SSL://{broker.mutual}"
+    broker.properties["listener.security.protocol.map"] += ",SASL_SSL:SASL_SSL,SSL:SSL"
     broker.properties |= {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": files / "keystore.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": files / "cert.pem",
+        "listener.name.ssl.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": (
             f"{LOGIN}.scram.ScramLoginModule required;"
@@ -108,6 +111,16 @@ async def test_serving_over_tls_with_passwords_from_files(broker, database, file
 async def test_sasl_plain(broker, sasl, pool, monkeypatch):
     set_all(monkeypatch, sasl | {"MOORAGE_KAFKA_SASL_MECHANISM": "PLAIN"})
     assert (await ensure_topics(Brokers(broker.secure), pool)).event_partitions == 1
+
+
+async def test_a_client_certificate(broker, files, pool, monkeypatch):
+    monkeypatch.setenv("MOORAGE_KAFKA_SECURITY_PROTOCOL", "SSL")
+    monkeypatch.setenv("MOORAGE_KAFKA_CA_FILE", str(files / "cert.pem"))
+    with pytest.raises(KafkaUnavailable):
+        await ensure_topics(Brokers(broker.mutual), pool)
+    monkeypatch.setenv("MOORAGE_KAFKA_CERT_FILE", str(files / "cert.pem"))
+    monkeypatch.setenv("MOORAGE_KAFKA_KEY_FILE", str(files / "key.pem"))
+    assert (await ensure_topics(Brokers(broker.mutual), pool)).event_partitions == 1
 
 
 @pytest.mark.parametrize(

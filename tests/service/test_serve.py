@@ -24,6 +24,18 @@ from scripts.local_services import free_port
 from tests.service.audit import Audit
 from tests.service.harness import Serve, Topics, at, eventually, execute, node, pod, run_events
 
+GATED = """
+import asyncio, os
+from moorage.kafka.publisher import Publisher
+from moorage.server import loop
+loop.MAX_BACKLOG_WORK, publish = 10, Publisher.publish
+async def wait_first(self, decisions):
+    while decisions and not os.path.exists({gate!r}):
+        await asyncio.sleep(0.02)
+    await publish(self, decisions)
+Publisher.publish = wait_first
+"""
+
 
 async def metrics_show(serve, name, value):
     async def look():
@@ -70,8 +82,11 @@ async def test_health_metrics_and_a_handover(kafka, postgres, pool):
             assert await first.exited() == 0
             await second.leading()
             assert (await second.metrics())["moorage_open_sync_seconds"] > 0
-            topics.send({"type": "SYNC_END"}, pod("c"))
+            urgent = pod("c", cpu="64", priority=9, nodeSelector={"kubernetes.io/hostname": "n1"})
+            topics.send({"type": "SYNC_END"}, urgent)
             records = await topics.records(5)
+            metrics = await metrics_show(second, "moorage_decisions_total:preempt", 1)
+            assert metrics["moorage_oldest_reservation_seconds"] > 0
 
     assert [json.loads(record.value())["seq"] for record in records] == [1, 2, 3, 4, 5]
     assert records[-1].key() == b"default/c"
@@ -89,6 +104,27 @@ async def test_it_is_not_ready_while_it_cannot_publish(kafka, postgres, pool):
         assert (await serve.get("/readyz"))[0] == 503
         assert (await serve.get("/healthz"))[0] == 200
     assert await topics.read(0) == []
+
+
+async def test_input_waits_for_publishing_and_both_lags_show(
+    kafka, postgres, pool, audit, tmp_path
+):
+    gate = tmp_path / "open"
+    audit.send(node("n1"), *(pod(f"p{number}") for number in range(1500)))
+    async with Serve(kafka, postgres, pool, prelude=GATED.format(gate=str(gate))) as serve:
+        await serve.leading()
+
+        async def stalled():
+            metrics = await serve.metrics()
+            return metrics.get("moorage_publish_lag_decisions") and metrics
+
+        metrics = await eventually(stalled, "decisions that are not published")
+        assert metrics["moorage_publish_lag_decisions"] == metrics["moorage_pods"]
+        assert metrics["moorage_input_lag_records"] == 1500 - metrics["moorage_pods"] > 0
+        assert (await serve.metrics())["moorage_pods"] == metrics["moorage_pods"]
+        gate.touch()
+        await audit.check()
+        await metrics_show(serve, "moorage_input_lag_records", 0)
 
 
 async def test_a_deadline_runs_a_cycle_with_no_input(kafka, postgres, pool, topics):

@@ -1,21 +1,44 @@
 """Each loss stops the service with a way to go on, and that way works."""
 
 import re
-import shutil
-import sqlite3
+from urllib.parse import urlsplit
 
+import asyncpg
 import pytest
 
 from moorage.log.replica import load
 from moorage.log.store import open_log
-from tests.service.harness import Serve, node, pod
+from tests.service.harness import Serve, execute, node, pod
 
 
 class Pool:
-    """A pool on a SQLite log, which is easy to copy and to damage."""
+    """A pool in a database of its own, which can be copied, replaced and damaged."""
 
-    def __init__(self, kafka, db, name, topics):
-        self.kafka, self.db, self.name, self.topics = kafka, db, name, topics
+    def __init__(self, kafka, postgres, name, topics):
+        self.kafka, self.name, self.topics = kafka, name, topics
+        self._postgres = postgres
+        self._databases = []
+
+    async def new_database(self, copy_of="template0"):
+        """Its name, which `use` takes."""
+        self._databases.append(f"{self.name}-{len(self._databases)}")
+        await self._administer(f'CREATE DATABASE "{self._databases[-1]}" TEMPLATE "{copy_of}"')
+        return self._databases[-1]
+
+    def use(self, database):
+        self.database = database
+        self.db = urlsplit(self._postgres)._replace(path=database).geturl()
+
+    async def drop_databases(self):
+        for database in self._databases:
+            await self._administer(f'DROP DATABASE "{database}" WITH (FORCE)')
+
+    async def _administer(self, statement):
+        connection = await asyncpg.connect(self._postgres)
+        try:
+            await connection.execute(statement)
+        finally:
+            await connection.close()
 
     async def serve_until(self, count, *arguments, **options):
         """The topic's decisions, as (seq, pod), once there are `count`."""
@@ -38,11 +61,13 @@ def accepting(message):
 
 
 @pytest.fixture
-async def served(kafka, tmp_path, pool, topics):
-    served = Pool(kafka, tmp_path / "log.db", pool, topics)
+async def served(kafka, postgres, pool, topics):
+    served = Pool(kafka, postgres, pool, topics)
+    served.use(await served.new_database())
     topics.send(node("n1"), pod("a"))
     assert await served.serve_until(1) == [(1, "a")]
-    return served
+    yield served
+    await served.drop_databases()
 
 
 async def test_expired_input(served, topics):
@@ -89,24 +114,24 @@ async def test_topics_recreated_under_a_running_leader(served, topics):
     assert await served.serve_until(1, *first, *accepting(message)) == [(2, "b")]
 
 
-async def test_a_restored_database(served, topics, tmp_path):
-    shutil.copy(served.db, tmp_path / "backup.db")
+async def test_a_restored_database(served, topics):
+    backup = await served.new_database(copy_of=served.database)
     topics.send(pod("b"), pod("c"))
     await served.serve_until(3)
     topics.send({"type": "MODIFIED", "seq": 2, "object": pod("b", nodeName="n1")})
-    shutil.copy(tmp_path / "backup.db", served.db)
+    served.use(backup)
 
     message = await served.stop()
     assert "is ahead of the database: it holds seq 3, and the log ends at 1" in message
     # The orchestrator had confirmed b, so only c is decided again; no seq is used twice.
     decisions = await served.serve_until(4, *accepting(message))
     assert decisions == [(1, "a"), (2, "b"), (3, "c"), (4, "c")]
-    async with open_log(str(served.db), served.name) as log:
+    async with open_log(served.db, served.name) as log:
         assert (await load(log)).engine.seq == 4
 
 
 async def test_a_new_database_on_old_topics(served, topics):
-    served.db.unlink()
+    served.use(await served.new_database())
     message = await served.stop()
     assert "holds decisions of log" in message
     assert await served.serve_until(2, *accepting(message)) == [(1, "a"), (1, "a")]
@@ -117,12 +142,9 @@ async def test_a_new_database_on_old_topics(served, topics):
 async def test_a_checksum_mismatch(served, topics):
     topics.send(pod("b"))
     await served.serve_until(2)
-    connection = sqlite3.connect(served.db)
-    with connection:
-        connection.execute("DROP TRIGGER cycles_never_change")
-        [(cycle,)] = connection.execute("SELECT min(cycle) FROM cycles WHERE seq = 2")
-        connection.execute("UPDATE cycles SET body = zeroblob(9) WHERE cycle = ?", [cycle])
-    connection.close()
+    await execute(served.db, "DROP TRIGGER cycles_never_change ON cycles")
+    [(cycle,)] = await execute(served.db, "SELECT min(cycle) FROM cycles WHERE seq = 2")
+    await execute(served.db, f"UPDATE cycles SET body = 'rotten' WHERE cycle = {cycle}")
 
     message = await served.stop()
     assert f"cycle {cycle} does not match its checksum" in message
