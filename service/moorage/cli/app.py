@@ -8,7 +8,20 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from moorage.cli import adapter, prune, run, send, serve, watch
+from moorage.cli import (
+    adapter,
+    archive,
+    explain,
+    get,
+    prune,
+    replay,
+    run,
+    send,
+    serve,
+    tables,
+    ui,
+    watch,
+)
 from moorage.cli.printing import complain
 from moorage.wire.errors import MoorageError
 
@@ -79,6 +92,13 @@ app.command()(run.run)
 app.command()(serve.serve)
 app.command()(send.send)
 app.command()(watch.watch)
+app.command()(explain.explain)
+app.command()(get.get)
+app.command()(replay.replay)
+app.command()(ui.ui)
+app.command()(archive.export)
+app.command("import")(archive.import_)
+app.command()(tables.tables)
 app.command()(prune.prune)
 app.add_typer(adapter.adapters, name="adapter")
 

@@ -67,6 +67,10 @@ class Log:
         """The cycle that made decision `seq`: the oldest if it was pruned, head + 1 if none has."""
         return await self._first_where(cycles.c.seq >= seq)
 
+    async def cycle_with(self, position: int) -> int:
+        """The cycle that took the input at `position`; the ends are as for `cycle_of`."""
+        return await self._first_where(cycles.c.position >= position)
+
     async def cycle_at(self, time: datetime) -> int:
         """The last cycle at or before `time`; the one before the oldest if all are later."""
         return await self._first_where(cycles.c.time_us > microseconds(time)) - 1

@@ -13,6 +13,7 @@ from moorage.log.lease import LEASE_MS, Lease, status_of
 from moorage.log.replica import load
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import Log, open_log
+from moorage.log.tables import Tables
 from moorage.server.garbage import collect_in_small_steps
 from moorage.server.loop import Batch, Loop, Sink, snapshot_is_due
 from moorage.server.race import race
@@ -100,6 +101,8 @@ async def run_offline(
             await Loop(lease, replica, source, sink, config).run()
             if snapshot_is_due(replica, lease):
                 await log.save_snapshot(Snapshot.of(replica.cycle, replica.engine))
+            if db:
+                await Tables(log).update(replica)
             return replica.engine
 
         try:

@@ -13,6 +13,7 @@ from moorage.log.lease import Lease
 from moorage.log.loss import Consent, Loss
 from moorage.log.replica import Replica
 from moorage.log.store import Published
+from moorage.log.tables import keep_tables
 from moorage.server.live import LiveSource
 from moorage.server.loop import Loop
 from moorage.server.metrics import Metrics
@@ -81,6 +82,7 @@ class Term:
             Loop(self.lease, self.replica, source, publish, self.config, self.metrics.time).run(),
             watch_topics(self.brokers, self.lease.log.pool, layout),
             self._keep_noting_published(publisher),
+            keep_tables(self.lease.log, self.replica),
         )
 
     async def _keep_noting_published(self, publisher: Publisher) -> None:

@@ -1,0 +1,147 @@
+"""What `moorage explain` prints for people."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from moorage.cli.asking import amounts, clock
+from moorage.cli.printing import Table, counted, plain
+from moorage.wire.decisions import Bind, Preempt, Unschedulable
+
+if TYPE_CHECKING:
+    from moorage.core.inspection import PodView
+    from moorage.replay.dry_run import Forecast
+    from moorage.replay.explain import Account
+    from moorage.replay.judgement import Judgement
+
+_NODES_SCORED = 4
+_NODES_NAMED = 3
+_NAMESAKES = 5
+
+
+def print_account(account: Account) -> None:
+    pod, decided, now = account.pod, account.decided, account.now
+    _say(f"{pod.pod} {_standing(pod)}", _particulars(pod))
+    print()
+    rows = [(clock(beat.time), beat.seq or "-", beat.text) for beat in account.story]
+    Table("TIME", "SEQ", "STORY").print(rows)
+    if decided and decided.decision:
+        if now and _is_same(decided, now):
+            _print_judgement(now, f"Just before seq {decided.decision.seq}, and still")
+            now = None
+        else:
+            _print_judgement(decided, f"Just before seq {decided.decision.seq}")
+    if now:
+        when = f"As of {clock(now.time)}" if now.time else "As things stand"
+        _print_judgement(now, f"{when}, if it were placed anew" if pod.node else when)
+    if account.namesakes:
+        print()
+    for other in account.namesakes[-_NAMESAKES:]:
+        ways = [f"--uid {other.uid}"] * bool(other.uid) + [f"--at {other.last_seq}"] * bool(
+            other.last_seq
+        )
+        came = f" on {clock(other.arrived)}" if other.arrived else ""
+        _say(f"Another pod had this name{came}" + (f"; see it with {ways[0]}" if ways else ""))
+
+
+def print_forecasts(forecasts: Sequence[Forecast]) -> None:
+    if len(forecasts) > 1:
+        Table("POD", "DRY RUN").print((each.pod.pod, _fate(each)) for each in forecasts)
+    for each in forecasts:
+        if each.judgement:
+            _say(*[""] * (len(forecasts) > 1), f"{each.pod.pod} {_fate(each)}")
+            _say(_particulars(each.pod))
+            _print_judgement(each.judgement, "At its turn")
+
+
+def _standing(pod: PodView) -> str:
+    where = f" on {pod.node}" if pod.node else ""
+    return {
+        "bound": f"is bound to {pod.node}.",
+        "evicting": f"is being evicted from {pod.node}.",
+        "finished": f"has finished{where}.",
+        "gone": f"is gone; it was{where}." if pod.node else "is gone; it had no node.",
+        "waiting": f"is waiting: {pod.reason}",
+    }.get(pod.state, pod.reason)
+
+
+def _fate(forecast: Forecast) -> str:
+    match forecast.decision:
+        case Bind(node=node):
+            return f"would be bound to {node}"
+        case Preempt(node=node, victims=victims):
+            stopping = ", ".join(each.pod for each in victims) or "no further pod"
+            return f"would preempt on {node}, stopping {stopping}"
+        case Unschedulable(message=message):
+            return f"would wait: {message}"
+    return f"would not be scheduled: it {_standing(forecast.pod).removeprefix('is waiting: ')}"
+
+
+def _particulars(pod: PodView) -> str:
+    parts = [
+        f"Priority {pod.priority} ({pod.policy})",
+        f"requests {amounts(pod.requests) or 'nothing'}",
+    ]
+    return "; ".join(parts + [f"uid {pod.uid}"] * bool(pod.uid)) + "."
+
+
+def _is_same(a: Judgement, b: Judgement) -> bool:
+    return all(
+        getattr(a, name) == getattr(b, name)
+        for name in ("feasible", "infeasible", "nearest_misses", "gang")
+    )
+
+
+def _print_judgement(judgement: Judgement, when: str) -> None:
+    feasible, infeasible = judgement.feasible, judgement.infeasible
+    _say(
+        "",
+        f"{when}: it fits {len(feasible):,} of {counted(len(feasible) + len(infeasible), 'node')}.",
+    )
+    if gang := judgement.gang:
+        needs = "has no PodGroup" if gang.minimum is None else f"needs {gang.minimum:,}"
+        _say(f"Its gang {gang.gang} {needs}: {gang.bound:,} bound, {gang.waiting:,} waiting.")
+    if judgement.note:
+        _say(judgement.note)
+    if feasible:
+        print()
+        _print_scores(judgement)
+    if infeasible:
+        print()
+        _print_refusals(infeasible)
+    if judgement.nearest_misses:
+        print()
+        Table("NEAREST MISS", "LACKS", "BESIDES").print(
+            (miss.node, amounts(miss.short) or "-", "; ".join(miss.reasons) or "-")
+            for miss in judgement.nearest_misses
+        )
+
+
+def _print_scores(judgement: Judgement) -> None:
+    best = dict(islice(judgement.feasible.items(), _NODES_SCORED))
+    chosen = judgement.decision.node if isinstance(judgement.decision, Bind) else None
+    headings = [plain(name) + " (chosen)" * (name == chosen) for name in best]
+    plugins = next(iter(best.values()))["scores"]
+    rows = [[name, *(each["scores"][name] for each in best.values())] for name in plugins]
+    Table("SCORE", *headings).print([*rows, ["Total", *(each["total"] for each in best.values())]])
+
+
+def _print_refusals(infeasible: dict[str, list[str]]) -> None:
+    by_reason: dict[str, list[str]] = {}
+    for node, reasons in infeasible.items():
+        for reason in reasons:
+            by_reason.setdefault(reason, []).append(node)
+    Table("REFUSED BY", "REASON", "NODES").print(
+        (
+            f"{len(nodes):,}",
+            reason,
+            ", ".join(nodes[:_NODES_NAMED] + ["…"] * bool(nodes[_NODES_NAMED:])),
+        )
+        for reason, nodes in sorted(by_reason.items(), key=lambda each: -len(each[1]))
+    )
+
+
+def _say(*lines: str) -> None:
+    print(*map(plain, lines), sep="\n")

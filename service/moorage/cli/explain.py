@@ -1,0 +1,105 @@
+"""`moorage explain`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from moorage.cli.accounts import print_account, print_forecasts
+from moorage.cli.asking import At, ask
+from moorage.cli.options import DEFAULT_POOL, Db, Format, Output, Pool
+from moorage.cli.printing import complain, print_json_lines, warn
+from moorage.wire.decisions import Rejected
+from moorage.wire.errors import MoorageError
+
+if TYPE_CHECKING:
+    from moorage.core.engine import Engine
+    from moorage.replay.explain import Account
+    from moorage.replay.history import History
+
+PodName = Annotated[
+    str | None, typer.Argument(metavar="[POD]", help="namespace/name, or a name in `default`.")
+]
+Uid = Annotated[
+    str | None, typer.Option("--uid", metavar="UID", help="An earlier pod of the same name.")
+]
+Files = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--file", "-f", metavar="FILE", help="A dry run of a file, a folder or -. May be repeated."
+    ),
+]
+
+
+def explain(
+    db: Db,
+    pod: PodName = None,
+    at: At = None,
+    uid: Uid = None,
+    files: Files = None,
+    pool: Pool = DEFAULT_POOL,
+    output: Output = Format.TABLE,
+) -> None:
+    """Tell a pod's story, with every node's verdict as of its last decision.
+
+    \b
+    Examples:
+      moorage explain default/daily-report --db demo.db
+      moorage explain daily-report --db demo.db --at 2026-01-05T09:16:00Z
+      moorage explain -f pod.yaml --db demo.db
+    """
+    if files and pod is None and uid is None:
+        _explain_files(files, db, pool, at, output)
+    elif pod and not files:
+        _explain_pod(pod, uid, db, pool, at, output)
+    else:
+        raise MoorageError("give either a POD (and perhaps --uid), or -f FILE for a dry run")
+
+
+def _explain_pod(
+    pod: str, uid: str | None, db: str, pool: str, at: str | None, output: Format
+) -> None:
+    from moorage.replay.explain import explain, key_of
+    from moorage.replay.when import parse_when
+
+    when = parse_when(at, "--at")
+
+    async def question(history: History) -> Account:
+        return await explain(history, key_of(pod), await history.through(when), uid)
+
+    account = ask(db, pool, question)
+    if output is Format.TABLE:
+        print_account(account)
+        return
+    data = msgspec.to_builtins(account)
+    for each in (*data["story"], *data["namesakes"]):
+        del each["moment"]  # only the page has a use for it
+    print_json_lines([data])
+
+
+def _explain_files(files: list[str], db: str, pool: str, at: str | None, output: Format) -> None:
+    from moorage.core.inspection import node_objects
+    from moorage.files.inputs import Inputs
+    from moorage.replay.dry_run import Forecast, dry_run
+    from moorage.replay.when import parse_when
+
+    when, inputs = parse_when(at, "--at"), Inputs(files, warn)
+
+    async def question(history: History) -> Engine:
+        return await history.take_state_at(await history.through(when))
+
+    engine = ask(db, pool, question)
+    inputs.assume(node_objects(engine))
+    results = list(dry_run(engine, inputs.read()))
+    forecasts = [each for each in results if isinstance(each, Forecast)]
+    rejections = [each for each in results if isinstance(each, Rejected)]
+    if not results:
+        raise MoorageError(f"no pod in {', '.join(files)}; give a Pod, or a workload's manifest")
+    (print_json_lines if output is Format.JSON else print_forecasts)(forecasts)
+    for each in rejections:
+        subject = f"{each.kind} {each.name}".strip()
+        complain(": ".join(filter(None, (each.source, subject, each.message))))
+    if rejections:
+        raise typer.Exit(1)

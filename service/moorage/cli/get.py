@@ -1,0 +1,118 @@
+"""`moorage get`."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from moorage.cli.asking import At, Meter, amounts, ask, clock
+from moorage.cli.options import DEFAULT_POOL, Db, Format, Output, Pool
+from moorage.cli.printing import DecisionPrinter, Table, note, print_json_lines
+from moorage.wire.errors import MoorageError
+from moorage.wire.quantity import format_amount
+
+if TYPE_CHECKING:
+    from moorage.core.inspection import NodeView, PodView
+    from moorage.replay.history import History
+
+
+class Kind(StrEnum):
+    PODS = "pods"
+    NODES = "nodes"
+    DECISIONS = "decisions"
+
+
+Labels = Annotated[
+    str | None,
+    typer.Option(
+        "--selector", "-l", metavar="SELECTOR", help="By label, such as 'app in (a,b),!canary'."
+    ),
+]
+Node = Annotated[str | None, typer.Option("--node", metavar="NAME", help="Only of this node.")]
+Since = Annotated[
+    str | None,
+    typer.Option(
+        "--since",
+        metavar="WHEN",
+        help="Decisions from then on, or pods that arrived or were bound.",
+    ),
+]
+
+
+def get(
+    kind: Annotated[Kind, typer.Argument(metavar="pods|nodes|decisions", show_default=False)],
+    db: Db,
+    at: At = None,
+    selector: Labels = None,
+    node: Node = None,
+    since: Since = None,
+    pool: Pool = DEFAULT_POOL,
+    output: Output = Format.TABLE,
+) -> None:
+    """List pods, nodes or decisions, now or at any moment of the log.
+
+    \b
+    Examples:
+      moorage get pods --db demo.db -l app=report
+      moorage get nodes --db demo.db --at 2026-01-05T09:15:00Z
+      moorage get decisions --db demo.db --node gpu-1 --since 5 -o json
+    """
+    from moorage.core.selectors import parse_selector
+    from moorage.replay import listing
+    from moorage.replay.when import parse_when
+
+    if kind is Kind.NODES and since is not None:
+        raise MoorageError("--since is for pods and decisions; for nodes, compare two --at")
+    until, start = parse_when(at, "--at"), parse_when(since, "--since")
+    labels, meter = parse_selector(selector) if selector else None, Meter()
+
+    async def question(history: History) -> bool:
+        wanted = listing.Wanted(await history.through(until), labels, node, start)
+        if kind is Kind.DECISIONS:
+            printer, any_found = DecisionPrinter(output), False
+            async for batch in listing.list_decisions(history, wanted):
+                meter.clear()
+                printer.print(batch)
+                any_found = True
+            return any_found
+        lister = listing.list_pods if kind is Kind.PODS else listing.list_nodes
+        found: list[Any] = await lister(history, wanted)
+        meter.clear()
+        if output is Format.JSON:
+            print_json_lines(found)
+        else:
+            (_print_pods if kind is Kind.PODS else _print_nodes)(found)
+        return bool(found)
+
+    if not ask(db, pool, question, meter) and output is Format.TABLE:
+        note(f"No {kind} found.")
+
+
+def _print_pods(pods: list[PodView]) -> None:
+    Table("POD", "STATE", "NODE", "PRIORITY", "QUEUED", "REQUESTS", "REASON").print(
+        (
+            *(pod.pod, pod.state, pod.node or "-", pod.priority, clock(pod.queued)),
+            *(amounts(pod.requests) or "-", pod.reason),
+        )
+        for pod in pods
+    )
+
+
+def _print_nodes(nodes: list[NodeView]) -> None:
+    Table("NODE", "PODS", "CPU", "MEMORY", "OTHER", "TAINTS").print(map(_node_row, nodes))
+
+
+def _node_row(node: NodeView) -> list[object]:
+    use = {
+        name: f"{format_amount(name, node.requested[name])}/{format_amount(name, offered)}"
+        for name, offered in node.allocatable.items()
+        if offered
+    }
+    usual = [use.pop("pods", node.requested["pods"]), use.pop("cpu", "-"), use.pop("memory", "-")]
+    taints = ["cordoned"] * node.cordoned + [
+        f"{each.key}{'=' * bool(each.value)}{each.value}:{each.effect}" for each in node.taints
+    ]
+    other = ", ".join(f"{name} {text}" for name, text in use.items())
+    return [node.node, *usual, other or "-", ", ".join(taints) or "-"]

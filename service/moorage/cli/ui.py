@@ -1,0 +1,29 @@
+"""`moorage ui`."""
+
+from typing import Annotated
+
+import typer
+
+from moorage.cli.asking import Meter, run_metered
+from moorage.cli.options import DEFAULT_POOL, Db, Pool
+
+Port = Annotated[
+    int, typer.Option("--port", min=0, max=65535, metavar="PORT", help="0 picks a free one.")
+]
+
+
+def ui(db: Db, port: Port = 8481, pool: Pool = DEFAULT_POOL) -> None:
+    """Browse a log in a read-only web page on 127.0.0.1, until Ctrl-C.
+
+    \b
+    Example:
+      moorage ui --db demo.db
+    """
+    from moorage.log.store import open_log
+    from moorage.replay.web import serve_page
+
+    async def work(_: Meter) -> None:
+        async with open_log(db, pool) as log:
+            await serve_page(log, port, lambda address: print(f"Open {address}", flush=True))
+
+    run_metered(work)

@@ -1,0 +1,252 @@
+"""The SQL tables `nodes`, `pods` and `decisions`, which follow the log and decide nothing.
+
+Decisions are copied from the log. Pods and nodes are taken from an engine, by comparing two stills
+of it, so a pod that changes many times between them is written once. Transactions are small, since
+on SQLite the leader's commits wait for them; `table_progress` moves only when all have been made.
+
+Each transaction first checks that `table_progress.writer` is still its own. Whoever starts takes
+that over, and trusts no pod or node in the tables unless they are exactly at its own cycle.
+"""
+
+import asyncio
+import logging
+import operator
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from sqlalchemy import TextClause, text
+
+from moorage.core.inspection import NodeView, Still, view_of
+from moorage.core.pod import Pod
+from moorage.log.errors import DatabaseError, Pruned
+from moorage.log.replica import Replica
+from moorage.log.rows import Row
+from moorage.log.store import Log
+from moorage.log.tables_rows import (
+    DECISIONS,
+    NODES,
+    PODS,
+    PROGRESS,
+    Table,
+    node_row,
+    pod_row,
+    removal,
+    upsert,
+)
+from moorage.wire.decisions import Decision
+from moorage.wire.errors import MoorageError
+
+logger = logging.getLogger(__name__)
+
+FOLLOW_EVERY_S = 2.0
+ROWS_AT_ONCE = 500
+_COMPARED_AT_ONCE = 10_000
+_DELETED_AT_ONCE = 10_000
+_REST = 4  # beside a leader: times as long as each step took
+_LONGEST_REST_S = 0.25
+
+_FENCE = text("UPDATE table_progress SET writer = writer WHERE pool = :pool AND writer = :writer")
+# So that a writer which is paused in a transaction does not hold up its successor.
+_GIVE_WAY = text("SET LOCAL idle_in_transaction_session_timeout = '30s'")
+T = TypeVar("T")
+
+
+class Displaced(MoorageError):
+    """Another process has begun to write the tables."""
+
+
+class Reached(NamedTuple):
+    """All up to this cycle is in the tables."""
+
+    cycle: int
+    seq: int
+    checksum: int
+    writer: str
+
+
+async def reached(log: Log) -> Reached | None:
+    query = text("SELECT cycle, seq, checksum, writer FROM table_progress WHERE pool = :pool")
+    async with log.database.connect() as connection:
+        found = (await connection.execute(query, {"pool": log.pool})).first()
+    return Reached(*found) if found else None
+
+
+async def start_over(log: Log) -> None:
+    """Have the next writer, or the present one, rebuild the tables."""
+    async with log.database.connect() as connection:
+        forget = text("DELETE FROM table_progress WHERE pool = :pool")
+        await connection.execute(forget, {"pool": log.pool})
+
+
+async def drop_decisions(log: Log, after: int = 0, through: int = 2**63 - 1) -> None:
+    doomed = "FROM decisions WHERE pool = :pool AND seq > :after AND seq <= :through"
+    some = text(f"DELETE {doomed} AND seq < (SELECT min(seq) {doomed}) + {_DELETED_AT_ONCE}")
+    while True:
+        async with log.database.connect() as connection:
+            values = {"pool": log.pool, "after": after, "through": through}
+            if not (await connection.execute(some, values)).rowcount:
+                return
+
+
+async def keep_tables(log: Log, replica: Replica) -> None:
+    """Keep the tables near a leader's replica until cancelled. No failure here stops the leader."""
+    tables = Tables(log, rest=_REST)
+    while True:
+        await asyncio.sleep(FOLLOW_EVERY_S)
+        try:
+            await tables.update(replica)
+        except (DatabaseError, Displaced, Pruned) as error:
+            logger.warning("the SQL tables are behind: %s", error)
+        except Exception:
+            logger.exception("the SQL tables are behind")
+
+
+class Tables:
+    def __init__(
+        self, log: Log, progress: Callable[[str, float], None] | None = None, rest: float = 0
+    ) -> None:
+        self._log, self._progress, self._rest = log, progress, rest
+        self._writer = uuid.uuid4().hex
+        self._since = 0.0  # when it last rested
+        self._written: Reached | None = None  # None while what the tables hold is in doubt
+        # As the tables have them. None is a row that is there, but may be out of date.
+        self._pods: Mapping[str, Pod | None] = {}
+        self._nodes: Mapping[str, NodeView | None] = {}
+
+    async def update(self, replica: Replica) -> None:
+        """Bring the tables to where the replica is now. It may go on meanwhile."""
+        written, self._written = self._written, None
+        if written != await reached(self._log):
+            written = None
+        if written and written.cycle == replica.cycle:
+            self._written = written
+            return
+        cycle, checksum, still = replica.cycle, replica.checksum, Still(replica.engine)
+        if not (row := await self._committed(cycle, checksum)):
+            self._written = written
+            return
+        self._since = time.perf_counter()
+        written = written or await self._take_over(cycle)
+        nodes = {}
+        for batch in _batches(still.nodes(), ROWS_AT_ONCE):
+            nodes |= {each.node: each for each in batch}
+            await self._pause()
+        if written.cycle != cycle:
+            await self._copy_decisions(written.cycle, cycle)
+            await self._mend(NODES, self._nodes, nodes, operator.ne, node_row)
+            await self._mend(PODS, self._pods, still.pods, operator.is_not, _pod_row)
+            await self._write(upsert(PROGRESS, self._is_postgres), [self._progress_at(row)])
+        self._pods, self._nodes = still.pods, nodes
+        self._written = Reached(cycle, row.seq, checksum, self._writer)
+
+    @property
+    def _is_postgres(self) -> bool:
+        return self._log.database.is_postgres
+
+    async def _committed(self, cycle: int, checksum: int) -> Row | None:
+        """A leader's engine runs ahead of its commits, and a commit may fail."""
+        for _ in range(50 if cycle else 0):
+            if row := await self._log.row(cycle):
+                return row if row.checksum == checksum else None
+            await asyncio.sleep(0.1)
+        return None
+
+    async def _take_over(self, cycle: int) -> Reached:
+        log = self._log
+        found = await reached(log)
+        row = await log.row(found.cycle) if found and found.cycle <= cycle else None
+        if not (found and row and row.checksum == found.checksum):  # pruned, cut or restored
+            row = None
+        progress = self._progress_at(row)
+        async with log.database.connect() as connection:
+            await connection.execute(upsert(PROGRESS, self._is_postgres), self._values([progress]))
+        await drop_decisions(log, after=progress["seq"])
+        self._pods, self._nodes = await self._keys(PODS), await self._keys(NODES)
+        return Reached(progress["cycle"], progress["seq"], progress["checksum"], self._writer)
+
+    def _progress_at(self, row: Row | None) -> dict[str, Any]:
+        reached = (row.cycle, row.seq, row.time, row.checksum) if row else (0, 0, None, 0)
+        return dict(zip(PROGRESS.columns, (*reached, self._writer), strict=True))
+
+    async def _keys(self, table: Table) -> dict[str, None]:
+        key, keys = table.columns[0], dict[str, None]()
+        page = text(
+            f"SELECT {key} FROM {table.name} WHERE pool = :pool AND {key} > :last "
+            f"ORDER BY {key} LIMIT {4 * ROWS_AT_ONCE}"
+        )
+        while True:
+            async with self._log.database.connect() as connection:
+                values = {"pool": self._log.pool, "last": next(reversed(keys), "")}
+                if not (found := (await connection.scalars(page, values)).all()):
+                    return keys
+            keys |= dict.fromkeys(found)
+            await self._pause()
+
+    async def _copy_decisions(self, after: int, through: int) -> None:
+        oldest = await self._log.oldest()
+        if oldest and oldest.cycle > 1:  # the oldest row of a pruned log is no part of its history
+            after = max(after, oldest.cycle)
+        pending: list[Decision] = []
+        async for row in self._log.rows(after, through):
+            pending += row.decode().cycle.decisions
+            while len(pending) >= ROWS_AT_ONCE or (pending and row.cycle == through):
+                await self._write(upsert(DECISIONS, self._is_postgres), pending[:ROWS_AT_ONCE])
+                del pending[:ROWS_AT_ONCE]
+            await self._pause()
+            if self._progress:
+                self._progress("filling the SQL tables", (row.cycle - after) / (through - after))
+
+    async def _mend(
+        self,
+        table: Table,
+        old: Mapping[str, T | None],
+        new: Mapping[str, T],
+        differ: Callable[[Any, Any], bool],
+        row_of: Callable[[T], object],
+    ) -> None:
+        changed: list[T] = []
+        gone: list[str] = []
+        for keys in _batches(new, _COMPARED_AT_ONCE):
+            changed += [new[key] for key in keys if differ(new[key], old.get(key))]
+            await self._pause()
+        for keys in _batches(old, _COMPARED_AT_ONCE):
+            gone += [key for key in keys if key not in new]
+            await self._pause()
+        for keys in _batches(gone, ROWS_AT_ONCE):
+            await self._write(removal(table, self._is_postgres), keys)
+        for batch in _batches(changed, ROWS_AT_ONCE):
+            await self._write(upsert(table, self._is_postgres), list(map(row_of, batch)))
+
+    async def _write(self, statement: TextClause, rows: list[Any]) -> None:
+        values = self._values(rows)
+        async with self._log.database.transaction() as connection:
+            if self._is_postgres:
+                await connection.execute(_GIVE_WAY)
+            mine = {"pool": self._log.pool, "writer": self._writer}
+            if not (await connection.execute(_FENCE, mine)).rowcount:
+                raise Displaced(f"another process is writing the tables of pool {self._log.pool}")
+            await connection.execute(statement, values)
+        await self._pause()
+
+    def _values(self, rows: list[Any]) -> dict[str, str]:
+        return {"pool": self._log.pool, "rows": msgspec.json.encode(rows).decode()}
+
+    async def _pause(self) -> None:
+        """After a millisecond or more of work, leave the processor and SQLite to the leader."""
+        took = time.perf_counter() - self._since
+        if self._rest and took > 0.001:
+            await asyncio.sleep(min(took * self._rest, _LONGEST_REST_S))
+            self._since = time.perf_counter()
+
+
+def _pod_row(pod: Pod) -> object:
+    return pod_row(view_of(pod))
+
+
+def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])

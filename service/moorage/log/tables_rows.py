@@ -1,0 +1,111 @@
+"""The rows of the SQL tables, and the statements that write them.
+
+Rows reach the database as one JSON array a statement. That leaves nearly all of the work to the
+database, where it does not compete with the scheduler for Python.
+"""
+
+from datetime import datetime
+from functools import cache
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import TextClause, text
+
+from moorage.core.inspection import NodeView, PodView
+
+_ROWS = "CAST(CAST(:rows AS text) AS json)"
+
+
+class NodeRow(msgspec.Struct, gc=False):
+    node: str
+    labels: dict[str, str]
+    taints: Any
+    cordoned: bool
+    pods: int
+    cpu_millis: int
+    memory_bytes: int
+    requested_cpu_millis: int
+    requested_memory_bytes: int
+    allocatable: dict[str, int]
+    requested: dict[str, int]
+
+
+class PodRow(msgspec.Struct, gc=False):
+    pod: str
+    namespace: str
+    uid: str
+    state: str
+    node: str | None
+    reserved_node: str | None
+    priority: int
+    policy: str
+    gang: str | None
+    labels: dict[str, str]
+    cpu_millis: int
+    memory_bytes: int
+    requests: dict[str, int]
+    queued: datetime | None
+    bind_seq: int | None
+
+
+class Table(NamedTuple):
+    name: str
+    columns: tuple[str, ...]  # besides `pool`; the first is the key
+
+
+NODES = Table("nodes", NodeRow.__struct_fields__)
+PODS = Table("pods", PodRow.__struct_fields__)
+# A decision is its own row.
+DECISIONS = Table(
+    "decisions",
+    (
+        *("seq", "event", "time", "type", "pod", "uid", "node", "priority", "victims", "reasons"),
+        *("source", "kind", "name", "message"),
+    ),
+)
+PROGRESS = Table("table_progress", ("cycle", "seq", "time", "checksum", "writer"))
+
+
+def node_row(node: NodeView) -> NodeRow:
+    offered, requested = node.allocatable, node.requested
+    return NodeRow(
+        *(node.node, node.labels, node.taints, node.cordoned, requested["pods"]),
+        *(offered.get("cpu", 0), offered.get("memory", 0)),
+        *(requested.get("cpu", 0), requested.get("memory", 0), offered, requested),
+    )
+
+
+def pod_row(pod: PodView) -> PodRow:
+    return PodRow(
+        *(pod.pod, pod.pod.partition("/")[0], pod.uid, pod.state),
+        *(pod.node or None, pod.reserved_node or None, pod.priority, pod.policy, pod.gang or None),
+        *(pod.labels, pod.requests.get("cpu", 0), pod.requests.get("memory", 0), pod.requests),
+        *(pod.queued, pod.bind_seq or None),
+    )
+
+
+@cache
+def upsert(table: Table, is_postgres: bool) -> TextClause:
+    """Takes :pool and :rows."""
+    columns = ", ".join(table.columns)
+    into = f"INTO {table.name} (pool, {columns}) SELECT"
+    if not is_postgres:
+        values = ", ".join(f"json_extract(value, '$.{each}')" for each in table.columns)
+        return text(f"REPLACE {into} :pool, {values} FROM json_each(:rows)")
+    key = "pool" if table is PROGRESS else f"pool, {table.columns[0]}"
+    changes = ", ".join(f"{each} = excluded.{each}" for each in table.columns)
+    return text(
+        f"INSERT {into} CAST(:pool AS text), {columns} "
+        f"FROM json_populate_recordset(CAST(NULL AS {table.name}), {_ROWS}) "
+        f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
+    )
+
+
+@cache
+def removal(table: Table, is_postgres: bool) -> TextClause:
+    """Takes :pool, and the keys as :rows."""
+    keys = f"json_array_elements_text({_ROWS})" if is_postgres else "json_each(:rows)"
+    return text(
+        f"DELETE FROM {table.name} "
+        f"WHERE pool = :pool AND {table.columns[0]} IN (SELECT value FROM {keys})"
+    )

@@ -1,0 +1,1 @@
+"""Questions about a log: deciding it again, a pod's story, the state at any moment."""

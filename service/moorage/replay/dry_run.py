@@ -1,0 +1,63 @@
+"""What would happen to pods that do not exist. Nothing is written."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from moorage.core.cycle import OpenCycle, apply_inputs
+from moorage.core.engine import Engine
+from moorage.core.inspection import PodView, Waits, pod_view
+from moorage.log.inputs import Input
+from moorage.replay.history import copy_of
+from moorage.replay.judgement import Judgement, judge
+from moorage.replay.what_if import deletion_of
+from moorage.wire import objects as wire
+from moorage.wire.decisions import Decision, Rejected
+from moorage.wire.events import UPSERTS, Event
+
+
+class Forecast(msgspec.Struct, rename="camel"):
+    pod: PodView
+    decision: Decision | None  # None if it would not be scheduled at all
+    # None for a replica that fares as an earlier one does.
+    judgement: Judgement | None
+
+
+def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Rejected]:
+    """Apply all of the input and schedule once, so each pod meets those placed before it.
+
+    A pod takes the place of one of the same name. Victims stay, so a preemptor gets no further.
+    """
+    specs: dict[str, bytes] = {}
+    before = copy_of(engine)
+    opened = OpenCycle(engine, engine.time)
+    for parsed, source in inputs:
+        written = parsed.object if isinstance(parsed, Event) and parsed.type in UPSERTS else None
+        if isinstance(written, wire.Pod):
+            if written.key not in specs:
+                opened.take(deletion_of(written.key), source)
+            specs[written.key] = msgspec.json.encode((written.metadata.namespace, written.spec))
+        opened.take(parsed, source)
+    cycle = opened.close(2**62)
+
+    # The verdicts come from a second pass, which stops before each decision.
+    engine, shown = before, set[object]()
+    apply_inputs(engine, cycle)
+
+    def forecast(key: str, decision: Decision | None) -> Iterator[Forecast]:
+        fate = (specs.pop(key), type(decision))
+        if pod := pod_view(engine, key):
+            if not (decision or pod.node or pod.state == "finished"):
+                pod.reason = Waits(engine).of(key).message
+            is_new = fate not in shown and pod.state != "finished"
+            yield Forecast(pod, decision, judge(engine, pod, decision) if is_new else None)
+            shown.add(fate)
+
+    for decision in cycle.decisions:
+        if isinstance(decision, Rejected):
+            yield decision
+        elif decision.pod in specs:
+            yield from forecast(decision.pod, decision)
+        engine.record(decision)
+    for key in list(specs):
+        yield from forecast(key, None)

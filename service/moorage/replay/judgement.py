@@ -1,0 +1,56 @@
+"""Every node's verdict on a pod, at one moment."""
+
+from datetime import datetime
+
+import msgspec
+
+from moorage.core.engine import Engine
+from moorage.core.inspection import GangView, Miss, PodView, gang_view, nearest_misses
+from moorage.core.verdicts import NodeScores
+from moorage.replay.when import stated
+from moorage.wire.decisions import Bind, Decision
+
+MISSES = 5
+
+
+class Judgement(msgspec.Struct, rename="camel"):
+    decision: Decision | None  # the one that came next, if this is the moment just before one
+    time: datetime | None
+    feasible: dict[str, NodeScores]  # the chosen node, then the best first
+    infeasible: dict[str, list[str]]
+    nearest_misses: list[Miss]  # where no node will do
+    gang: GangView | None
+    note: str  # what the scores alone would leave a puzzle
+
+
+def judge(engine: Engine, pod: PodView, decision: Decision | None = None) -> Judgement:
+    verdicts = engine.explain(pod.pod)
+    chosen = decision.node if isinstance(decision, Bind) else None
+    # The sort is stable, so equals stay as the scheduler prefers them.
+    ranking = sorted(verdicts["feasible"].items(), key=lambda each: -each[1]["total"])
+    gang = gang_view(engine, pod.gang) if pod.gang else None
+    return Judgement(
+        decision,
+        stated(engine.time),
+        dict(sorted(ranking, key=lambda each: each[0] != chosen)),
+        verdicts["infeasible"],
+        [] if ranking or pod.node else nearest_misses(engine, pod.pod, MISSES),
+        gang,
+        _note(pod, chosen, ranking, gang),
+    )
+
+
+def _note(
+    pod: PodView, chosen: str | None, ranking: list[tuple[str, NodeScores]], gang: GangView | None
+) -> str:
+    if chosen is None:
+        if ranking and not pod.node and gang and gang.bound < (gang.minimum or 0):
+            return "It would fit by itself, but binds only with enough of its gang."
+        return ""
+    if chosen == pod.reserved_node:
+        return f"It had reserved {chosen} by preempting, and that node is tried before the others."
+    if not ranking or ranking[0][0] != chosen:
+        return "This release would not choose that node; `moorage replay` says more."
+    if tied := sum(scores["total"] == ranking[0][1]["total"] for _, scores in ranking[1:]):
+        return f"{tied + 1:,} nodes share the best total, and {chosen} was added first."
+    return ""

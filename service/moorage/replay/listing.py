@@ -1,0 +1,76 @@
+"""Pods, nodes and decisions that meet some conditions."""
+
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+from moorage.core.engine import Engine
+from moorage.core.inspection import NodeView, PodView, Still, Waits, pod_view, pod_views
+from moorage.core.selectors import Selector
+from moorage.log.replica import Replica
+from moorage.replay.history import History, Moment, Playhead
+from moorage.replay.when import When
+from moorage.wire.decisions import Decision, Rejected
+
+_BATCH = 1000
+
+
+class Wanted(NamedTuple):
+    at: Moment
+    selector: Selector | None = None
+    node: str | None = None
+    since: When | None = None
+
+
+async def list_pods(history: History, wanted: Wanted) -> list[PodView]:
+    """By name. `since` keeps those that arrived or were bound since then."""
+    engine = await history.state_at(wanted.at)
+    pods = [pod for pod in pod_views(engine, wanted.node) if _selects(wanted, pod.labels)]
+    if wanted.since is not None:
+        row = await history.log.row((await history.before(wanted.since)).cycle)
+        position, seq = (row.position, row.seq) if row else (0, 0)
+        if isinstance(wanted.since, int):
+            seq = max(wanted.since - 1, 0)
+        pods = [pod for pod in pods if pod.arrival > position or pod.bind_seq > seq]
+    waits = Waits(engine)
+    for pod in pods:
+        if not pod.node and pod.state != "finished":
+            pod.reason = waits.of(pod.pod).message
+    return sorted(pods, key=lambda pod: pod.pod)
+
+
+async def list_nodes(history: History, wanted: Wanted) -> list[NodeView]:
+    nodes = Still(await history.state_at(wanted.at)).nodes()
+    named = (each for each in nodes if wanted.node in (None, each.node))
+    return sorted((each for each in named if _selects(wanted, each.labels)), key=lambda n: n.node)
+
+
+async def list_decisions(history: History, wanted: Wanted) -> AsyncIterator[list[Decision]]:
+    """In batches. A selector reads the labels that the decision's pod had at the time."""
+    after, at = await history.before(wanted.since), wanted.at
+    first_seq = wanted.since if isinstance(wanted.since, int) else 0
+    playhead, batch = None, []
+    if wanted.selector:  # only this needs the state
+        playhead = Playhead(Replica(await history.take_state_at(after), after.cycle))
+    async for row in history.rows(after.cycle, at.cycle, "reading"):
+        cycle = playhead.enter(row) if playhead else row.decode().cycle
+        found = [
+            each
+            for each in at.decisions_in(row.cycle, cycle)
+            if each.seq >= first_seq and wanted.node in (None, getattr(each, "node", None))
+        ]
+        if playhead:
+            playhead.play()
+            found = [each for each in found if _is_about(wanted, playhead.engine, each)]
+        batch += found
+        if len(batch) >= _BATCH or (batch and row.cycle == at.cycle):
+            yield batch
+            batch = []
+
+
+def _selects(wanted: Wanted, labels: dict[str, str]) -> bool:
+    return wanted.selector is None or wanted.selector.matches(labels)
+
+
+def _is_about(wanted: Wanted, engine: Engine, decision: Decision) -> bool:
+    pod = None if isinstance(decision, Rejected) else pod_view(engine, decision.pod)
+    return pod is not None and _selects(wanted, pod.labels)

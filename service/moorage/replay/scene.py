@@ -1,0 +1,90 @@
+"""The cluster at one moment, cut down to what the page draws."""
+
+from collections import Counter
+from datetime import datetime
+
+import msgspec
+
+from moorage.core.engine import Engine
+from moorage.core.inspection import (
+    GangView,
+    NodeView,
+    Still,
+    Usage,
+    Waits,
+    gang_views,
+    nodes_in_preemption,
+    usage_of,
+)
+from moorage.replay.history import History, Moment
+from moorage.replay.when import stated
+from moorage.wire.decisions import Decision
+
+MOST_GROUPS = 24  # a label with more values than this is no way to arrange the map
+LISTED = 50
+_RECENT_ROWS = 1024
+
+
+class Queue(msgspec.Struct):
+    """The pods that wait for one cause; the first few are named."""
+
+    cause: str
+    count: int = 0
+    pods: list[tuple[str, str]] = []  # with the message
+
+
+class Scene(msgspec.Struct, rename="camel"):
+    moment: Moment
+    seq: int
+    time: datetime | None
+    usage: Usage
+    nodes: list[NodeView]
+    group_labels: list[str]
+    preempting: set[str]  # nodes
+    queues: list[Queue]
+    gangs: list[GangView]  # those with members that wait
+    decisions: list[Decision]  # the latest first
+
+
+async def scene_at(history: History, moment: Moment) -> Scene:
+    decisions = await _latest_decisions(history, moment)
+    engine = await history.state_at(moment)
+    nodes = list(Still(engine).nodes())
+    labels = _group_labels(nodes)
+    for node in nodes:
+        node.labels = {key: node.labels[key] for key in labels if key in node.labels}
+    gangs = [each for each in gang_views(engine) if each.waiting]
+    return Scene(
+        *(moment, engine.seq, stated(engine.time), usage_of(engine), nodes, labels),
+        *(nodes_in_preemption(engine), _queues(engine), gangs[:LISTED], decisions),
+    )
+
+
+def _group_labels(nodes: list[NodeView]) -> list[str]:
+    pairs = {pair for node in nodes for pair in node.labels.items()}
+    values = Counter(key for key, _ in pairs)
+    few = [key for key, count in values.items() if count <= min(MOST_GROUPS, len(nodes) - 1)]
+    return sorted(few)[:LISTED]
+
+
+def _queues(engine: Engine) -> list[Queue]:
+    queues: dict[str, Queue] = {}
+    for key, wait in Waits(engine).of_queue():
+        queue = queues.setdefault(wait.cause, Queue(wait.cause))
+        queue.count += 1
+        if queue.count <= LISTED:
+            queue.pods.append((key, wait.message))
+    return sorted(queues.values(), key=lambda each: -each.count)
+
+
+async def _latest_decisions(history: History, moment: Moment) -> list[Decision]:
+    if moment <= history.start:
+        return []
+    # The cycle before has all that may be missing if the moment is early in its own.
+    earlier = await history.log.row(moment.cycle - 1)
+    first = await history.log.cycle_of((earlier.seq if earlier else 0) - LISTED + 1)
+    after = max(history.start.cycle, first - 1, moment.cycle - _RECENT_ROWS)
+    made: list[Decision] = []
+    async for row in history.log.rows(after, moment.cycle):
+        made += moment.decisions_in(row.cycle, row.decode().cycle)
+    return made[::-1][:LISTED]

@@ -1,0 +1,226 @@
+"""What happened to the pods of one name.
+
+Folding the whole cluster through a pod's life could take as long as the life did. Instead the log
+is searched for the name, and only what concerns it is given to an engine of its own. That engine
+says what each event did, so a stale or repeated one is passed over here as it was then.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import msgspec
+from msgspec.structs import fields, replace
+
+from moorage.core.engine import Engine
+from moorage.core.inspection import PodView, pod_view
+from moorage.core.lifecycle import same_uid
+from moorage.log.rows import FORMAT, Row, decompress
+from moorage.replay.history import Moment
+from moorage.replay.when import stated
+from moorage.wire import objects as wire
+from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable
+from moorage.wire.events import IGNORED, UPSERTS, Event
+from moorage.wire.pods import PodSpec
+
+_ANOTHER = Event(IGNORED)  # an event about something else, which keeps a sync from going idle
+_SPEC_FIELDS = [each for each in fields(PodSpec) if each.name != "node_name"]
+
+
+class Beat(msgspec.Struct, rename="camel"):
+    """One thing that happened. `seq` is 0 unless it was a decision."""
+
+    type: str
+    text: str
+    time: datetime | None
+    event: int
+    seq: int
+    moment: Moment  # just after it
+    others: list[str] = []  # its victims, or its preemptor
+
+
+class Life(msgspec.Struct):
+    arrival: int
+    uid: str
+    node: str = ""  # the last that it was on
+    beats: list[Beat] = []
+    # Its own, each with the moment just before it; not those that a sync had said again.
+    decisions: list[tuple[Moment, Bind | Preempt | Unschedulable]] = []
+
+
+class Name:
+    """Finds a pod in rows without decoding them."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        name = msgspec.json.encode(key.partition("/")[2])
+        self._marks = (b'"name":' + name, msgspec.json.encode(key))
+
+    def may_be_in(self, row: Row, *also: bytes) -> bool:
+        row.verify()
+        return row.format > FORMAT or any(
+            map(decompress(row.body).__contains__, self._marks + also)
+        )
+
+    def written_in(self, event: Event) -> wire.Pod | None:
+        written = event.object
+        return written if isinstance(written, wire.Pod) and written.key == self.key else None
+
+    def uid_in(self, decision: Decision) -> str | None:
+        """None unless the decision is about the pod, or names it as a victim."""
+        if isinstance(decision, Rejected):
+            return None
+        if decision.pod == self.key:
+            return decision.uid
+        victims = decision.victims if isinstance(decision, Preempt) else ()
+        return next((each.uid for each in victims if each.pod == self.key), None)
+
+
+class Chronicler:
+    """Give it every row after `moment` in turn. `engine` may be empty if the pod comes later."""
+
+    def __init__(self, name: Name, engine: Engine, moment: Moment) -> None:
+        self.lives: list[Life] = []
+        self._name, self._engine, self._moment = name, engine, moment
+        self._written: wire.Pod | None = None  # its last accepted version
+        self._evicted_for = ""
+        self._refusals: list[Beat] = []  # of a pod that has not been accepted yet
+        if pod := self._pod():
+            self._begin(pod)
+            self._evicted_for = "another pod" if pod.state == "evicting" else ""
+            where = f"on {pod.node}" if pod.node else pod.state
+            self._tell("arrived", f"was already {where} where the log begins; the rest was pruned")
+
+    def read(self, row: Row, steps: int) -> None:
+        engine = self._engine
+        if not (engine.sync or self._name.may_be_in(row, b'"SYNC_BEGIN"')):
+            return
+        cycle = row.decode().cycle
+        engine.advance(cycle.time)
+        rejections = {each.event: each for each in cycle.decisions if isinstance(each, Rejected)}
+        for step, event in enumerate(cycle.events[:steps], 1):
+            written = self._name.written_in(event)
+            if written or engine.sync or event.object is None:
+                self._moment = Moment(row.cycle, step)
+                engine.position = row.position - len(cycle.events) + step - 1
+                self._apply(event if written or event.object is None else _ANOTHER, written)
+                if (rejection := rejections.get(engine.position)) and written:
+                    self._reject(rejection)
+        engine.position = row.position
+        for step, decision in enumerate(cycle.decisions, len(cycle.events) + 1):
+            if step <= steps and self._name.uid_in(decision) is not None:
+                self._moment = Moment(row.cycle, step)
+                self._decide(decision)
+
+    def _pod(self) -> PodView | None:
+        return pod_view(self._engine, self._name.key)
+
+    def _apply(self, event: Event, written: wire.Pod | None) -> None:
+        before = self._pod()
+        self._engine.apply(event)
+        after = self._pod()
+        if before and not (after and after.arrival == before.arrival):
+            self._tell("gone", self._how_it_went(event, after))
+            before = None
+        if not (after and written and same_uid(after.uid, written.metadata.uid)):
+            return
+        if not before:
+            self._begin(after)
+            self._tell("arrived", _arrival(written, after))
+        elif before.state != "finished":
+            for kind, text in self._changes(event, written, before, after):
+                self._tell(kind, text)
+        if after.state == "finished" and not (before and before.state == "finished"):
+            self._tell("finished", f"ended in phase {written.status and written.status.phase}")
+        life = self.lives[-1]
+        life.uid, life.node = after.uid, after.node
+        if event.type in UPSERTS and after.state != "finished":
+            self._written = written
+
+    def _how_it_went(self, event: Event, successor: PodView | None) -> str:
+        if successor:
+            return f"was replaced by a pod of the same name, with uid {successor.uid}"
+        if event.type == "SYNC_END":
+            return "was dropped, as a sync did not list it"
+        if self._evicted_for:
+            return f"was deleted, making room for {self._evicted_for}"
+        return "was deleted"
+
+    def _changes(
+        self, event: Event, written: wire.Pod, before: PodView, after: PodView
+    ) -> Iterator[tuple[str, str]]:
+        why = f": {event.reason}" if event.reason else ""
+        if before.node != after.node:
+            self._evicted_for = ""
+            if after.node:
+                yield "moved", f"was put on {after.node} by the orchestrator"
+            else:
+                yield "failed", f"could not start on {before.node}, and waits again{why}"
+        if event.type == "PREEMPT_FAILED" and self._evicted_for:
+            self._evicted_for = ""
+            yield "spared", f"was not stopped after all{why}"
+        if event.type in UPSERTS and (last := self._written):
+            changed = ["labels"] * (before.labels != after.labels) + [
+                each.encode_name
+                for each in _SPEC_FIELDS
+                if getattr(last.spec, each.name) != getattr(written.spec, each.name)
+            ]
+            if changed:
+                yield "changed", f"changed its {', '.join(changed)}"
+            if written.metadata.deletion_timestamp and not last.metadata.deletion_timestamp:
+                yield "stopping", "began to shut down"
+
+    def _decide(self, decision: Decision) -> None:
+        pod = self._pod()
+        if not pod or isinstance(decision, Rejected):  # an earlier pod, older than the first row
+            return
+        if isinstance(decision, Preempt) and decision.pod != pod.pod:
+            self._evicted_for = decision.pod
+            text = f"was named a victim of {decision.pod}: {decision.message}"
+            self._tell("evicted", text, decision.seq, [decision.pod])
+            return
+        kind, text, victims = _describe(decision)
+        life = self.lives[-1]
+        if pod.node:
+            text = f"had its bind to {pod.node} said again, after a sync"
+        else:
+            life.decisions.append((Moment(self._moment.cycle, self._moment.steps - 1), decision))
+        self._tell(kind, text, decision.seq, victims)
+        if isinstance(decision, Bind):
+            life.node = decision.node
+            self._engine.record(replace(decision, volumes=None))  # its claims are not known here
+
+    def _reject(self, rejection: Rejected) -> None:
+        text = f"had an event rejected ({rejection.source}): {rejection.message}"
+        beats = self.lives[-1].beats if self._pod() else self._refusals
+        beats.append(self._beat("rejected", text, rejection.seq, []))
+
+    def _begin(self, pod: PodView) -> None:
+        self.lives.append(Life(pod.arrival, pod.uid, pod.node, self._refusals))
+        self._written, self._evicted_for, self._refusals = None, "", []
+
+    def _tell(self, kind: str, text: str, seq: int = 0, others: list[str] | None = None) -> None:
+        self.lives[-1].beats.append(self._beat(kind, text, seq, others or []))
+
+    def _beat(self, kind: str, text: str, seq: int, others: list[str]) -> Beat:
+        engine = self._engine
+        return Beat(kind, text, stated(engine.time), engine.position, seq, self._moment, others)
+
+
+def _describe(decision: Bind | Preempt | Unschedulable) -> tuple[str, str, list[str]]:
+    """The kind of beat, its text, and the victims."""
+    if isinstance(decision, Unschedulable):
+        return "waiting", f"had to wait: {decision.message}", []
+    if isinstance(decision, Preempt):
+        victims = [each.pod for each in decision.victims]
+        action = f"preempted {', '.join(victims)} on" if victims else "reserved"
+        return "preempted", f"{action} {decision.node}: {decision.message}", victims
+    claims = (decision.volumes or {}).items()
+    settled = "".join(f", claim {claim} to {volume or 'a new volume'}" for claim, volume in claims)
+    return "bound", f"was bound to {decision.node}{settled}", []
+
+
+def _arrival(written: wire.Pod, pod: PodView) -> str:
+    if pod.node:
+        return f"arrived, already on {pod.node}"
+    gates = ", ".join(gate.name for gate in written.spec.scheduling_gates)
+    return f"arrived, with schedulingGates {gates}" if gates else "arrived"

@@ -1,0 +1,117 @@
+"""The same input under another configuration: an estimate.
+
+Part of the input was the orchestrator's answer to the recorded decisions, and would not have come.
+So the recorded history is folded alongside, and says which events those are.
+"""
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.core.cycle import Cycle, apply_inputs
+from moorage.core.engine import Engine
+from moorage.core.inspection import pod_view
+from moorage.core.lifecycle import same_uid
+from moorage.replay.history import History, Moment, copy_of
+from moorage.replay.outcome import Outcome, Scorekeeper
+from moorage.wire import objects as wire
+from moorage.wire.config import Config
+from moorage.wire.decisions import Preempt
+from moorage.wire.events import IGNORED, Event
+
+_LEFT_OUT = Event(IGNORED)
+
+
+class Comparison(msgspec.Struct, rename="camel"):
+    recorded: Outcome
+    what_if: Outcome
+    moved: int  # placed on both sides, on different nodes
+
+
+async def what_if(history: History, config: Config, after: Moment, through: Moment) -> Comparison:
+    """Both sides start from the recorded state at `after`, and take whole cycles."""
+    worlds = _Worlds(await history.take_state_at(after), config)
+    async for row in history.rows(after.cycle, through.cycle, "deciding again"):
+        worlds.play(row.decode().cycle)
+    return Comparison(worlds.recorded_score.outcome(), worlds.other_score.outcome(), worlds.moved)
+
+
+class _Worlds:
+    def __init__(self, recorded: Engine, config: Config) -> None:
+        self._recorded, self._other = recorded, copy_of(recorded)
+        self._other.configure(config)
+        self.recorded_score, self.other_score = Scorekeeper(recorded), Scorekeeper(self._other)
+        self.moved = 0
+        self._placed_once: dict[int, str] = {}  # by arrival: the node, until the other side has one
+        self._evicted: set[int] = set()  # by arrival: gone in the other world
+        self._stopping: dict[str, int] = {}  # the arrivals of recorded victims that are leaving
+
+    def play(self, cycle: Cycle) -> None:
+        recorded, other = self._recorded, self._other
+        self.recorded_score.pass_time(cycle.time)
+        self.other_score.pass_time(cycle.time)
+        apply_inputs(recorded, replace(cycle, events=[]))
+        other.advance(cycle.time)
+        for event in cycle.events:
+            other.position = recorded.position  # so that a pod has one arrival in both worlds
+            other.apply(self._as_it_would_have_come(event))
+            recorded.apply(event)
+        for decision in cycle.decisions:
+            recorded.record(decision)
+        recorded.tidy()
+        self._compare(self.recorded_score.note(cycle.decisions))
+        if cycle.bound:  # with none, the rest of the input was still to come
+            while self._decide(cycle.bound) and not cycle.full:
+                pass
+
+    def _decide(self, bound: int) -> bool:
+        """Whether there may be more to decide."""
+        other = self._other
+        decisions = other.schedule(bound)
+        self._compare(self.other_score.note(decisions))
+        victims = [v for each in decisions if isinstance(each, Preempt) for v in each.victims]
+        for victim in victims:
+            if pod := pod_view(other, victim.pod):
+                self._evicted.add(pod.arrival)
+                other.apply(deletion_of(victim.pod))
+        return bool(victims) or len(decisions) >= bound
+
+    def _compare(self, placed: dict[int, str]) -> None:
+        for arrival, node in placed.items():
+            if arrival in self._placed_once:
+                self.moved += self._placed_once.pop(arrival) != node
+            else:
+                self._placed_once[arrival] = node
+
+    def _as_it_would_have_come(self, event: Event) -> Event:
+        written = event.object
+        if not isinstance(written, wire.Pod):
+            return event
+        known = pod_view(self._recorded, written.key)
+        if not known or not same_uid(known.uid, written.metadata.uid):
+            return event
+        if known.state == "evicting" and _stops(event, written):
+            self._stopping[known.pod] = known.arrival
+        if known.arrival in self._evicted or self._stopping.get(known.pod) == known.arrival:
+            if event.type == "DELETED":
+                self._stopping.pop(known.pod, None)
+            return _LEFT_OUT
+        if event.type == "BIND_FAILED":  # counts if the pod is on that node here too
+            return replace(event, seq=0) if event.seq in (0, known.bind_seq) else _LEFT_OUT
+        node = written.spec.node_name
+        if node and (event.seq or (known.bind_seq and node == known.node)):
+            unplaced = replace(written, spec=replace(written.spec, node_name=""))
+            return replace(event, seq=0, object=unplaced)
+        return event
+
+
+def _stops(event: Event, written: wire.Pod) -> bool:
+    return (
+        event.type == "DELETED"
+        or written.metadata.deletion_timestamp is not None
+        or (written.status is not None and written.status.phase == "Failed")
+    )
+
+
+def deletion_of(key: str) -> Event:
+    namespace, _, name = key.partition("/")
+    return Event("DELETED", object=wire.Pod(metadata=wire.Metadata(name, namespace)))
