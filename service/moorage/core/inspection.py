@@ -260,7 +260,8 @@ def nearest_misses(engine: Engine, key: str, count: int) -> list[Miss]:
         distance = np.zeros(nodes.size)
         for check, failed in zip(checks, failures, strict=True):
             name, amount = check.need
-            distance += failed * (1 - nodes.resource(name).free.array / amount if name else 1)
+            at_hand = nodes.resource(name).free.array / float(amount) if name else 0
+            distance += failed * (1 - at_hand)
         closest = [row for row in distance.argsort(kind="stable").tolist() if distance[row]]
         misses = []
         for host in filter(None, map(nodes.by_row.__getitem__, closest[:count])):

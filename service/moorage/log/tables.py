@@ -131,7 +131,7 @@ class Tables:
             return
         self._since = time.perf_counter()
         written = written or await self._take_over(cycle)
-        nodes = {}
+        nodes: dict[str, NodeView] = {}
         for batch in _batches(still.nodes(), ROWS_AT_ONCE):
             nodes |= {each.node: each for each in batch}
             await self._pause()

@@ -6,12 +6,13 @@ database, where it does not compete with the scheduler for Python.
 
 from datetime import datetime
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import TextClause, text
 
 from moorage.core.inspection import NodeView, PodView
+from moorage.wire.rules import Taint
 
 _ROWS = "CAST(CAST(:rows AS text) AS json)"
 
@@ -19,7 +20,7 @@ _ROWS = "CAST(CAST(:rows AS text) AS json)"
 class NodeRow(msgspec.Struct, gc=False):
     node: str
     labels: dict[str, str]
-    taints: Any
+    taints: tuple[Taint, ...]
     cordoned: bool
     pods: int
     cpu_millis: int
@@ -69,18 +70,37 @@ PROGRESS = Table("table_progress", ("cycle", "seq", "time", "checksum", "writer"
 def node_row(node: NodeView) -> NodeRow:
     offered, requested = node.allocatable, node.requested
     return NodeRow(
-        *(node.node, node.labels, node.taints, node.cordoned, requested["pods"]),
-        *(offered.get("cpu", 0), offered.get("memory", 0)),
-        *(requested.get("cpu", 0), requested.get("memory", 0), offered, requested),
+        node=node.node,
+        labels=node.labels,
+        taints=node.taints,
+        cordoned=node.cordoned,
+        pods=requested["pods"],
+        cpu_millis=offered.get("cpu", 0),
+        memory_bytes=offered.get("memory", 0),
+        requested_cpu_millis=requested.get("cpu", 0),
+        requested_memory_bytes=requested.get("memory", 0),
+        allocatable=offered,
+        requested=requested,
     )
 
 
 def pod_row(pod: PodView) -> PodRow:
     return PodRow(
-        *(pod.pod, pod.pod.partition("/")[0], pod.uid, pod.state),
-        *(pod.node or None, pod.reserved_node or None, pod.priority, pod.policy, pod.gang or None),
-        *(pod.labels, pod.requests.get("cpu", 0), pod.requests.get("memory", 0), pod.requests),
-        *(pod.queued, pod.bind_seq or None),
+        pod=pod.pod,
+        namespace=pod.pod.partition("/")[0],
+        uid=pod.uid,
+        state=pod.state,
+        node=pod.node or None,
+        reserved_node=pod.reserved_node or None,
+        priority=pod.priority,
+        policy=pod.policy,
+        gang=pod.gang or None,
+        labels=pod.labels,
+        cpu_millis=pod.requests.get("cpu", 0),
+        memory_bytes=pod.requests.get("memory", 0),
+        requests=pod.requests,
+        queued=pod.queued,
+        bind_seq=pod.bind_seq or None,
     )
 
 
