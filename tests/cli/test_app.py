@@ -8,7 +8,7 @@ from typer.main import get_command
 from moorage.cli.app import app
 from moorage.cli.options import Format
 from moorage.cli.printing import DecisionPrinter, Table
-from tests.cli.commands import moorage
+from tests.cli.commands import MOORAGE, moorage
 
 
 def commands(group):
@@ -37,6 +37,11 @@ def test_an_error_is_one_line_of_text_and_status_2():
     result = moorage("run", "[red]no\n\x1b[2Jfile")
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr == "moorage: [red]no\\n\\x1b[2Jfile: no such file or folder\n"
+
+
+def test_a_closed_standard_output_is_one_line():
+    result = moorage("--version", program=("sh", "-c", '"$@" >&-', "sh", *MOORAGE))
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
 
 
 def test_a_table_keeps_users_text_as_text(capsys):

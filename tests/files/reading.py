@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from moorage.files.inputs import read_inputs
+from moorage.files.inputs import Inputs
 from moorage.wire.errors import InvalidEvent
 
 
@@ -57,4 +57,4 @@ class Reading:
 
 def read_paths(*paths):
     warnings = []
-    return Reading(list(read_inputs(paths, warnings.append)), warnings)
+    return Reading(list(Inputs(paths, warnings.append).read()), warnings)

@@ -120,6 +120,7 @@ WARNINGS = {
     "workload": (json.dumps(workload("Deployment", replica=3)), 1, "did you mean replicas?"),
     "empty node": ("kind: Node\nmetadata: {name: n}", 1, "status.allocatable: is missing"),
     "kind": ("kind: Deploymnet", 1, "did you mean Deployment?"),
+    "configuration": ("kind: KubeSchedulerConfiguration", 1, "with --config"),
     "CronJob": ("kind: CronJob", 1, "list a Job"),
 }
 
@@ -131,6 +132,11 @@ def test_warning(read, text, line, part):
     assert warning.startswith(f"in:{line}: ")
     assert part in warning
     assert reading.errors == []
+
+
+@pytest.mark.parametrize("text", ["", "\n# nothing\n---\n", '{"items": [], "kind": "List"}'])
+def test_a_file_without_objects_is_warned_of(read, text):
+    assert read(text).warnings == ["in: has no objects"]
 
 
 def test_valid_fields_and_live_objects_get_no_warning(read):

@@ -97,7 +97,7 @@ def test_damage_never_costs_the_next_document(text, data):
 
 def test_sources_are_the_lines_where_objects_start(read):
     text = f"# nodes\n{compact(node('n'))}\n{pretty([{'kind': 'Secret'}] * 2)}\n---\n\nkind: Secret"
-    assert [each.source for each in read(text).inputs] == ["in:2", "in:4", "in:7", "in:13"]
+    assert [source for _, source in read(text).inputs] == ["in:2", "in:4", "in:7", "in:13"]
 
 
 def test_anchors_and_merges(read):

@@ -61,7 +61,8 @@ def test_a_manifest_can_be_scaled_changed_and_deleted(read):
 
 def test_pods_have_their_manifests_time_and_place(read):
     inputs = read([node("n"), event("ADDED", workload("Job"), "2026-01-05T10:00:00Z")]).inputs
-    assert (inputs[1].parsed.time.hour, inputs[1].source) == (10, "in:2")
+    parsed, source = inputs[1]
+    assert (parsed.time.hour, source) == (10, "in:2")
 
 
 @pytest.mark.parametrize("order", [1, -1])

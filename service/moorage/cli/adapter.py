@@ -1,4 +1,4 @@
-"""moorage adapter kubernetes|nomad"""
+"""`moorage adapter kubernetes` and `moorage adapter nomad`."""
 
 from __future__ import annotations
 
@@ -54,9 +54,10 @@ def kubernetes(
     context: Context = None,
     scheduler_name: SchedulerName = "moorage",
 ) -> None:
-    """Place the pods of a Kubernetes cluster that name this scheduler.
+    """Place a Kubernetes cluster's pods.
 
-    Its account needs deploy/kubernetes-rbac.yaml. Run one copy for a pool, beside `moorage serve`.
+    A pod is handed over by its schedulerName. The account needs deploy/kubernetes-rbac.yaml. Run
+    one copy for a pool, beside `moorage serve`.
 
     \b
     Example:
@@ -73,10 +74,11 @@ def kubernetes(
 
 @adapters.command()
 def nomad(kafka: Kafka, address: Address, pool: Pool = DEFAULT_POOL) -> None:
-    """Place the Nomad jobs that constrain ${node.unique.id} to "moorage".
+    """Place a Nomad cluster's jobs.
 
-    NOMAD_TOKEN, NOMAD_CACERT, NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY are read. Run one copy for a
-    pool, beside `moorage serve`.
+    A job is handed over by constraining ${node.unique.id} to "moorage". NOMAD_TOKEN, NOMAD_CACERT,
+    NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY are read. Run one copy for a pool, beside
+    `moorage serve`.
 
     \b
     Example:

@@ -104,6 +104,9 @@ app.add_typer(adapter.adapters, name="adapter")
 
 
 def main() -> None:
+    if sys.stdout is None:
+        complain("standard output is closed; send it to /dev/null instead")
+        sys.exit(COULD_NOT_RUN)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be beyond the locale's characters
         sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="moorage")

@@ -56,5 +56,5 @@ Output = Annotated[
 
 Files = Annotated[
     list[str],
-    typer.Argument(metavar="FILE...", help="JSON or YAML files or folders; - is standard input."),
+    typer.Argument(metavar="FILE", help="JSON or YAML files or folders; - is standard input."),
 ]

@@ -43,6 +43,8 @@ class Advice:
         self.ignored[kind] += 1
         if kind == "CronJob":
             self.warn(document, kind, "kind: has no pods until it runs; list a Job to try them")
+        elif kind == "KubeSchedulerConfiguration":
+            self.warn(document, kind, "kind: is no input; give the file with --config")
         elif meant := resembles(kind):
             self.warn(document, kind, f"kind: is not read; did you mean {meant}?")
 

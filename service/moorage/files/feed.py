@@ -6,7 +6,8 @@ import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import CancelledError
 
-from moorage.files.inputs import Input, Inputs
+from moorage.files.inputs import Inputs
+from moorage.log.inputs import Input
 
 _CHUNK_INPUTS = 500
 _CHUNKS_AHEAD = 4

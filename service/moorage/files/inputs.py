@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from moorage.files.advice import Advice
 from moorage.files.documents import (
@@ -17,21 +17,13 @@ from moorage.files.kinds import LISTS, check_kind
 from moorage.files.manifests import SUFFIXES, key_of, read_manifest
 from moorage.files.reader import STANDARD_INPUT, list_files, read_file
 from moorage.files.workloads import Change, Controllers, Workload
+from moorage.log.inputs import Input
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, UPSERTS, Event, only, parse_event
 from moorage.wire.fields import quoted
 from moorage.wire.objects import KINDS, Node, PersistentVolumeClaim, Pod, StorageClass
 
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
-
-
-class Input(NamedTuple):
-    parsed: Event | InvalidEvent
-    source: str
-
-
-def read_inputs(paths: Sequence[str], warn: Callable[[str], None]) -> Iterator[Input]:
-    return Inputs(paths, warn).read()
 
 
 class Inputs:
@@ -54,8 +46,11 @@ class Inputs:
         """`on_quiet` is called while a pipe has nothing, and should take what `release` has."""
         for path in self._files:
             self._name = "stdin" if path == STANDARD_INPUT else _printable(path)
+            document = None
             for document in read_file(path, on_quiet):
                 yield from self._inputs(document)
+            if document is None:  # as a failed export leaves it
+                self._warn(f"{self._name}: has no objects")
         yield from self.release()
         for workload in self._controllers.idle_daemon_sets():
             self._warn(
@@ -71,7 +66,7 @@ class Inputs:
 
     def _inputs(self, document: Document | Unreadable) -> Iterator[Input]:
         if isinstance(document, Unreadable):
-            yield Input(InvalidEvent(document.message), f"{self._name}:{document.line}")
+            yield InvalidEvent(document.message), f"{self._name}:{document.line}"
             return
         try:
             if not isinstance(document.content, bytes | dict):
@@ -83,7 +78,7 @@ class Inputs:
             else:
                 yield from self._other(parsed, document)
         except InvalidEvent as error:
-            yield Input(error, self._source(document, error.message))
+            yield error, self._source(document, error.message)
 
     def _event(self, event: Event | InvalidEvent, document: Document) -> Iterator[Input]:
         if isinstance(event, InvalidEvent):
@@ -96,7 +91,7 @@ class Inputs:
             self._advice.ignore(document)
         elif exists and isinstance(subject, Pod | Node) and not subject.metadata.uid:
             self._advice.review(document, f"{subject.kind} {subject.key}", subject)
-        yield Input(event, source)
+        yield event, source
         if event.type == "SYNC_BEGIN":
             self.last_sync = source
         elif isinstance(subject, Node):
@@ -153,7 +148,7 @@ class Inputs:
         source = f"{self._name}:{document.line}"
         changes = self._controllers.delete(document.kind, key_of(subject))
         yield from self._made(changes, event.time, source)
-        yield Input(event, source)
+        yield event, source
 
     def _manifest(
         self, time: datetime | None, subject: dict[str, Any], document: Document
@@ -173,7 +168,7 @@ class Inputs:
         self, changes: Iterable[Change], time: datetime | None, source: str
     ) -> Iterator[Input]:
         for event_type, made in changes:
-            yield Input(parse_event({"type": event_type, "time": time, "object": made}), source)
+            yield parse_event({"type": event_type, "time": time, "object": made}), source
 
     def _source(self, document: Document, message: str) -> str:
         return f"{self._name}:{document.line_of(message)}"
