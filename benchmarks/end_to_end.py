@@ -10,7 +10,8 @@ import time
 
 import confluent_kafka
 
-from benchmarks.service_rig import NODES, Rig, deletion, pod, rig
+from benchmarks.service_rig import NODES, Rig, deletion, pod, rig, usage
+from tests.service.harness import Serve, execute
 
 TIMED_PODS = 10_000
 WARM_UP_ROUNDS, ROUNDS = 3, 5  # the broker's JIT needs the first ones
@@ -18,20 +19,27 @@ PACED_PER_S = 1000
 WARM_UP_S = 10
 
 
-async def throughput(bench: Rig) -> list[float]:
-    """Pods a second, from producing the first of 10,000 to consuming the last bind."""
-    rates = []
+async def throughput(bench: Rig, serve: Serve) -> None:
+    """From producing the first of 10,000 pods to consuming the last bind."""
+    rates, cpu_us = [], []
     for round_ in range(WARM_UP_ROUNDS + ROUNDS):
         names = [f"r{round_}-{number}" for number in range(TIMED_PODS)]
         pods = [pod(name) for name in names]
+        before = await usage(serve)
         rates.append(TIMED_PODS / await bench.schedule(pods, TIMED_PODS))
+        cpu_us.append(((await usage(serve)).cpu_s - before.cpu_s) / TIMED_PODS * 1e6)
         await bench.schedule([*(deletion("Pod", name) for name in names), pod(f"r{round_}")], 1)
-    return rates[WARM_UP_ROUNDS:]
+    rates, cpu_us = rates[WARM_UP_ROUNDS:], cpu_us[WARM_UP_ROUNDS:]
+    print(
+        f"basic: {statistics.median(rates):,.0f} pods/s "
+        f"(median of {ROUNDS}; {min(rates):,.0f} to {max(rates):,.0f}), "
+        f"{statistics.median(cpu_us):.0f} µs of the leader's CPU for each"
+    )
 
 
 def latencies_ms(bench: Rig, seconds: int) -> list[float]:
     """From when each pod was due to be produced, so that a stall here counts too, to its bind."""
-    settings = {"bootstrap.servers": bench.kafka, "linger.ms": 0, "socket.nagle.disable": True}
+    settings = {"bootstrap.servers": bench.kafka, "linger.ms": 2, "socket.nagle.disable": True}
     producer = confluent_kafka.Producer(settings)
     pods = [pod(f"paced-{number}") for number in range((WARM_UP_S + seconds) * PACED_PER_S)]
     sent, latencies = 0, []
@@ -52,26 +60,44 @@ def latencies_ms(bench: Rig, seconds: int) -> list[float]:
     return latencies[WARM_UP_S * PACED_PER_S :]
 
 
+async def stored(bench: Rig) -> tuple[int, int]:
+    """The bytes that cycles take up, and the number of snapshots."""
+    query = "SELECT pg_total_relation_size('cycles'), count(*) FROM snapshots"
+    return (await execute(bench.db, query))[0]
+
+
+async def latency(bench: Rig, serve: Serve, seconds: int) -> None:
+    before, (old_bytes, old_snapshots) = await usage(serve), await stored(bench)
+    latencies = await asyncio.to_thread(latencies_ms, bench, seconds)
+    after, (new_bytes, new_snapshots) = await usage(serve), await stored(bench)
+    cuts = statistics.quantiles(latencies, n=100)
+    print(
+        f"at {PACED_PER_S:,} pods/s for {seconds} s: p50 {cuts[49]:.1f} ms, "
+        f"p99 {cuts[98]:.1f} ms, slowest {max(latencies):.1f} ms"
+    )
+    all_s = WARM_UP_S + seconds
+    print(
+        f"meanwhile: {(after.cpu_s - before.cpu_s) / all_s:.0%} of a core, "
+        f"{new_snapshots - old_snapshots} snapshot(s), "
+        f"{(new_bytes - old_bytes) / all_s / PACED_PER_S:.0f} bytes of log for each pod"
+    )
+    print(f"with those {all_s * PACED_PER_S:,} pods more: {after.resident_mb:.0f} MB")
+
+
 async def main(running: int, seconds: int) -> None:
     async with rig() as bench, bench.serve() as serve:
         await serve.leading()
         await bench.fill(running)
-        print(f"{NODES:,} nodes, {running:,} running pods")
-        rates = await throughput(bench)
-        print(
-            f"basic: {statistics.median(rates):,.0f} pods/s "
-            f"(median of {ROUNDS}; {min(rates):,.0f} to {max(rates):,.0f})"
-        )
-        latencies = await asyncio.to_thread(latencies_ms, bench, seconds)
-        cuts = statistics.quantiles(latencies, n=100)
-        print(
-            f"at {PACED_PER_S:,} pods/s for {seconds} s: p50 {cuts[49]:.1f} ms, "
-            f"p99 {cuts[98]:.1f} ms, slowest {max(latencies):.1f} ms"
-        )
+        resident_mb = (await usage(serve)).resident_mb
+        print(f"{NODES:,} nodes, {running:,} running pods: {resident_mb:.0f} MB")
+        await throughput(bench, serve)
+        await latency(bench, serve, seconds)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--running", type=int, default=1000, help="at most 150,000")
-    parser.add_argument("--seconds", type=int, default=30, help="of paced load")
+    parser.add_argument(
+        "--seconds", type=int, default=30, help="of paced load; the nodes hold 200,000 pods"
+    )
     asyncio.run(main(**vars(parser.parse_args())))

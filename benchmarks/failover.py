@@ -8,7 +8,7 @@ import signal
 import statistics
 import time
 
-from benchmarks.service_rig import NODES, POOL, Rig, deletion, pod, rig
+from benchmarks.service_rig import NODES, POOL, Rig, deletion, pod, rig, usage
 from moorage.log.store import open_log
 from moorage.server.loop import SNAPSHOT_EVERY_WORK
 
@@ -45,15 +45,16 @@ async def recovery(bench: Rig) -> None:
     async with open_log(bench.db, POOL) as log:
         size = len((await log.snapshot((await log.head()).cycle)).body)
     print(f"snapshot: {size / 1e6:.1f} MB; then {await tail_work(bench):,} inputs and decisions")
-    seconds = []
+    seconds, usages = [], []
     for round_ in range(ROUNDS):
         started = time.perf_counter()
         async with bench.serve() as serve:
             await bench.schedule([pod(f"recovered{round_}")], 1)
             seconds.append(time.perf_counter() - started)
-            resident = (await serve.metrics())["process_resident_memory_bytes"]
+            usages.append(await usage(serve))
     show("from starting the process to its first bind", seconds)
-    print(f"resident memory: {resident / 1e6:.0f} MB")
+    show("its CPU time", [each.cpu_s for each in usages])
+    print(f"resident memory: {max(each.resident_mb for each in usages):.0f} MB")
 
 
 async def takeover(bench: Rig, number: signal.Signals) -> None:

@@ -1,4 +1,4 @@
-"""The leader's memory and the log's size while a million pods come and go.
+"""The memory of a leader and a standby, and the log's size, while a million pods come and go.
 
 Names, labels, selectors, requests and nodes are never used again, so anything that is kept for
 each of them shows as growth.
@@ -8,12 +8,13 @@ python -m benchmarks.long_life [--pods PODS]
 
 import argparse
 import asyncio
+import contextlib
 import json
 import random
 import uuid
 from collections.abc import Iterator
 
-from benchmarks.service_rig import deletion, node, pod, rig
+from benchmarks.service_rig import deletion, node, pod, rig, usage
 from tests.service.harness import execute
 
 NODES = 1000
@@ -23,7 +24,8 @@ JOB_PODS = 50
 NODES_REPLACED = 50  # with each wave
 
 
-def arrivals(wave: int, rng: random.Random) -> Iterator[bytes]:
+def arrivals(wave: int) -> Iterator[bytes]:
+    rng = random.Random(wave)
     for job in range(wave * WAVE_PODS // JOB_PODS, (wave + 1) * WAVE_PODS // JOB_PODS):
         app = f"job{job}"
         spec = {}
@@ -53,18 +55,21 @@ def departures(wave: int) -> Iterator[bytes]:
 
 
 async def main(pods: int) -> None:
-    rng = random.Random(1)
     waves = pods // WAVE_PODS
-    async with rig() as bench, bench.serve() as serve:
-        await serve.leading()
+    async with rig() as bench, contextlib.AsyncExitStack() as copies:
+        leader = await copies.enter_async_context(bench.serve())
+        await leader.leading()
+        standby = await copies.enter_async_context(bench.serve())
+        await standby.standing_by()
         await bench.schedule(map(node, range(NODES)), 0)
         print(f"{NODES:,} nodes and {WAVE_PODS * WAVES_ALIVE:,} pods at a time")
         for wave in range(waves):
             leaving = departures(wave - WAVES_ALIVE) if wave >= WAVES_ALIVE else ()
-            await bench.schedule([*leaving, *arrivals(wave, rng)], WAVE_PODS)
+            await bench.schedule([*leaving, *arrivals(wave)], WAVE_PODS)
             if (wave + 1) % max(1, waves // 10) == 0:
-                resident = (await serve.metrics())["process_resident_memory_bytes"]
-                print(f"{(wave + 1) * WAVE_PODS:>9,} pods: {resident / 1e6:.0f} MB", flush=True)
+                led, stood = (await usage(leader)).resident_mb, (await usage(standby)).resident_mb
+                sizes = f"leader {led:.0f} MB, standby {stood:.0f} MB"
+                print(f"{(wave + 1) * WAVE_PODS:>9,} pods: {sizes}", flush=True)
         for table in ("cycles", "snapshots"):
             [(size,)] = await execute(bench.db, f"SELECT pg_total_relation_size('{table}')")
             print(f"{table}: {size / pods:.0f} bytes for each pod")

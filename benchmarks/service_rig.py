@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import json
 import time
+import uuid
 from collections.abc import AsyncIterator, Iterable
+from typing import NamedTuple
 
 from scripts.local_services import Kafka, Postgres
 from tests.service.harness import Serve, Topics
@@ -28,7 +30,8 @@ def pod(name: str, app: str = "web", cpu: str = "100m", **spec: object) -> bytes
     requests = {"cpu": cpu, "memory": "500Mi"}
     resources = {"requests": requests, "limits": requests}
     spec["containers"] = [{"name": "main", "image": "app:1", "resources": resources}]
-    metadata = {"name": name, "namespace": "default", "labels": {"app": app}}
+    uid = str(uuid.uuid5(uuid.NAMESPACE_OID, name))
+    metadata = {"name": name, "namespace": "default", "uid": uid, "labels": {"app": app}}
     return json.dumps(
         {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
     ).encode()
@@ -37,6 +40,17 @@ def pod(name: str, app: str = "web", cpu: str = "100m", **spec: object) -> bytes
 def deletion(kind: str, name: str) -> bytes:
     subject = {"kind": kind, "metadata": {"name": name}}
     return json.dumps({"type": "DELETED", "object": subject}).encode()
+
+
+class Usage(NamedTuple):
+    cpu_s: float
+    resident_mb: float
+
+
+async def usage(serve: Serve) -> Usage:
+    metrics = await serve.metrics()
+    resident_mb = metrics["process_resident_memory_bytes"] / 1e6
+    return Usage(metrics["process_cpu_seconds_total"], resident_mb)
 
 
 class Rig:

@@ -1,6 +1,7 @@
 """Real `moorage serve` processes, and a view of their topics through a client that is not ours."""
 
 import asyncio
+import contextlib
 import inspect
 import json
 import os
@@ -143,8 +144,10 @@ class Serve:
         return None
 
     def signal(self, number):
+        # send_signal would reap a process that has just ended, and asyncio then reports 255.
         if self.is_running:
-            self.process.send_signal(number)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.process.pid, number)
 
     async def exited(self):
         """Its exit status."""
