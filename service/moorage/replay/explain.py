@@ -33,7 +33,7 @@ class Account(msgspec.Struct, rename="camel"):
     pod: PodView
     story: list[Beat]
     decided: Judgement | None  # just before its last decision
-    now: Judgement | None  # for a pod that is on no node, or was put on one by others
+    now: Judgement | None  # for a pod that is not where a bind in the log put it
     namesakes: list[Namesake]
 
 
@@ -49,7 +49,8 @@ async def explain(
     pod = pod_view(engine, key)
     is_there = pod is not None and uid in (None, pod.uid)
     if pod and is_there:
-        if pod.state != "finished" and not pod.bind_seq:
+        has_bind = pod.bind_seq > (history.base.seq if history.base else 0)
+        if pod.state != "finished" and not has_bind:
             now = judge(engine, pod)
             pod.reason = "" if pod.node else Waits(engine).of(key).message
     else:

@@ -1,0 +1,119 @@
+"""On random histories, every shortcut gives what plainly folding the whole log gives."""
+
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from moorage.core.cycle import apply_inputs
+from moorage.core.engine import Engine
+from moorage.core.inspection import Still, Waits, nearest_misses, pod_view, pod_views
+from moorage.core.snapshot import capture
+from moorage.replay.explain import explain
+from moorage.replay.history import History, Moment
+from moorage.replay.judgement import judge
+from moorage.replay.verify import verify
+from moorage.wire.decisions import Bind, Unschedulable
+from tests.replay.logs import random_log
+
+THEMES = ["life", "preemption", "gangs", "everything"]
+
+
+@pytest.fixture(params=[(theme, seed) for theme in THEMES for seed in range(2)], ids=str)
+async def history(request):
+    async with random_log(None, "default", *request.param) as log:
+        yield await History(log, playheads=2).refresh()
+
+
+async def each_step(history):
+    """The moment after each step, the state then, and the decision that comes next, if one does."""
+    engine = Engine()
+    async for row in history.log.rows():
+        cycle = row.decode().cycle
+        apply_inputs(engine, replace(cycle, events=[]))
+        steps = [*cycle.events, *cycle.decisions]
+        for done in range(len(steps) + 1):
+            deciding = len(cycle.events) <= done < len(steps)
+            yield Moment(row.cycle, done), engine, steps[done] if deciding else None
+            if done < len(steps):
+                (engine.record if deciding else engine.apply)(steps[done])
+
+
+async def test_any_moment_is_reached_from_any_other(history):
+    dice = random.Random(1)
+    states = {
+        moment: list(capture(engine))
+        async for moment, engine, _ in each_step(history)
+        if dice.random() < 0.15
+    }
+    for moment in dice.sample(sorted(states), len(states)):
+        assert list(capture(await history.state_at(moment))) == states[moment], moment
+
+
+async def test_deciding_again_is_equal_from_any_seq(history):
+    last = history.head.seq
+    for first in (1, last // 2, last):
+        result = await verify(history, *await history.span(first, None))
+        assert result.difference is None
+        assert result.first_seq <= first
+        assert result.first_seq + result.equal_decisions == last + 1
+
+
+async def test_a_story_has_the_arrival_places_and_end_that_the_pod_had(history):
+    lives, present = {}, {}
+    async for moment, engine, _ in each_step(history):
+        before, present = present, {pod.arrival: pod for pod in pod_views(engine)}
+        for arrival, pod in present.items():
+            life = lives.setdefault(arrival, {"key": pod.pod, "came": moment, "moves": []})
+            if arrival in before and before[arrival].node != pod.node:
+                life["moves"].append(moment)
+        for arrival in before.keys() - present.keys():
+            lives[arrival]["went"] = moment
+    assert len(lives) > 3
+    for arrival, life in lives.items():
+        account = await explain(history, life["key"], life["came"], to_the_end=True)
+
+        def moments(*kinds, story=account.story):
+            return [
+                each.moment for each in story if each.type in kinds and "again," not in each.text
+            ]
+
+        assert account.pod.arrival == arrival
+        assert moments("arrived") == [life["came"]]
+        assert moments("bound", "moved", "failed") == life["moves"]
+        assert moments("gone") == ([life["went"]] if "went" in life else [])
+
+    for key, arrival in {life["key"]: arrival for arrival, life in lives.items()}.items():
+        latest = (await explain(history, key, history.end)).pod
+        assert (latest.arrival, latest.state == "gone") == (arrival, arrival not in present)
+
+
+async def test_the_verdicts_just_before_a_decision_lead_to_it(history):
+    checked = 0
+    async for _, engine, decision in each_step(history):
+        if not isinstance(decision, Bind | Unschedulable):
+            continue
+        pod = pod_view(engine, decision.pod)
+        if pod.node or (pod.gang and isinstance(decision, Unschedulable)):
+            continue
+        judgement, checked = judge(engine, pod, decision), checked + 1
+        if isinstance(decision, Bind):
+            assert next(iter(judgement.feasible)) == decision.node
+            assert "would not choose" not in judgement.note
+            continue
+        assert not judgement.feasible
+        if not pod.reserved_node:
+            assert Waits(engine).of(pod.pod).message == decision.message
+        for miss in nearest_misses(engine, pod.pod, 100):
+            assert all(lack > 0 for lack in miss.short.values())
+            short = ["Too many pods" if r == "pods" else f"Insufficient {r}" for r in miss.short]
+            assert set(judgement.infeasible[miss.node]) <= {*short, *miss.reasons}
+    assert checked
+
+
+async def test_a_nodes_use_is_the_sum_of_its_pods(history):
+    engine = await history.state_at(history.end)
+    for node in Still(engine).nodes():
+        pods = [p for p in pod_views(engine) if p.node == node.node and p.state != "finished"]
+        assert node.requested["pods"] == len(pods)
+        assert node.requested.get("cpu", 0) == sum(pod.requests.get("cpu", 0) for pod in pods)

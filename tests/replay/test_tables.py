@@ -1,0 +1,145 @@
+"""The SQL tables hold what the log says, however they came to be behind."""
+
+import asyncio
+import json
+
+import pytest
+
+from moorage.core.inspection import Still, pod_views
+from moorage.log import tables
+from moorage.log.lease import Lease
+from moorage.log.replica import load
+from moorage.log.store import open_log
+from moorage.log.tables import Displaced, Tables, reached
+from tests.replay.logs import random_rows
+from tests.service.harness import at, deleted, execute, node, pod
+
+
+def parsed(value):
+    return json.loads(value) if isinstance(value, str) else value
+
+
+async def assert_follows(log, replica):
+    async def select(columns, table):
+        query = f"SELECT {columns} FROM {table} WHERE pool = :pool"
+        return await execute(log.database.location, query, log.pool)
+
+    engine = replica.engine
+    pods = await select("pod, state, node, labels, requests", "pods")
+    assert {key: (state, on or "", *map(parsed, rest)) for key, state, on, *rest in pods} == {
+        each.pod: (each.state, each.node, each.labels, each.requests) for each in pod_views(engine)
+    }
+    nodes = await select("node, labels, requested", "nodes")
+    assert {name: tuple(map(parsed, rest)) for name, *rest in nodes} == {
+        each.node: (each.labels, each.requested) for each in Still(engine).nodes()
+    }
+    assert sorted(await select("seq", "decisions")) == [(n + 1,) for n in range(engine.seq)]
+    assert (await reached(log))[:2] == (replica.cycle, engine.seq)
+
+
+async def test_they_follow_a_random_history_through_changes_of_writer(db, pool, monkeypatch):
+    monkeypatch.setattr(tables, "ROWS_AT_ONCE", 3)
+    async with open_log(db, pool, "create") as log:
+        lease, writer = await Lease.acquire(log), Tables(log)
+        for row, replica in random_rows("everything", 3):
+            await lease.append([row])
+            if row.cycle % 11 == 0:
+                writer = Tables(log)
+            if row.cycle % 4 == 0:
+                await writer.update(replica)
+                await assert_follows(log, replica)
+        assert replica.cycle > 22
+
+
+async def test_a_writer_that_is_displaced_stops_and_the_next_mends_what_it_left(db, pool):
+    async with open_log(db, pool, "create") as log:
+        lease, first = await Lease.acquire(log), Tables(log)
+        for row, replica in random_rows("life", 1):
+            await lease.append([row])
+            if row.cycle == 5:
+                await first.update(replica)
+        write = first._write
+
+        async def write_then_be_displaced(*arguments):
+            await write(*arguments)
+            await execute(db, "UPDATE table_progress SET writer = 'x' WHERE pool = :pool", pool)
+
+        first._write = write_then_be_displaced
+        with pytest.raises(Displaced):
+            await first.update(replica)
+        assert (await reached(log)).cycle == 5
+        await Tables(log).update(replica)
+        await assert_follows(log, replica)
+
+
+async def test_they_go_back_with_a_log_that_was_cut(db, pool):
+    async with open_log(db, pool, "create") as log:
+        lease = await Lease.acquire(log)
+        await lease.append([row for row, _ in random_rows("life", 1)])
+        await Tables(log).update(await load(log))
+        await lease.discard_from(6)
+        await Tables(log).update(replica := await load(log))
+        await assert_follows(log, replica)
+
+
+async def test_nothing_that_is_not_committed_reaches_them(tmp_path):
+    async with open_log(str(tmp_path / "log.db"), "default", "create") as log:
+        lease, rows = await Lease.acquire(log), random_rows("life", 1)
+        _, replica = next(rows)
+        updating = asyncio.create_task(Tables(log).update(replica))
+        await asyncio.sleep(0.05)
+        await lease.append([next(random_rows("gangs", 2))[0]])  # another leader's first cycle
+        await updating
+        assert await reached(log) is None
+
+
+def test_run_fills_them_and_they_are_rebuilt_and_pruned(either):
+    odd = "é'\"\\%:x $1"
+    huge = pod("huge", "1") | {
+        "spec": {"containers": [{"resources": {"requests": {"memory": "8Ei"}}}] * 2}
+    }
+    either.run(node(odd, labels={odd: odd}), at(0, pod(odd)), at(1, pod("q")), at(2, huge))
+    either.run(at(3, deleted(pod("q"))), {"kind": "Pod", "metadata": {"name": "nul\0"}})
+
+    def contents():
+        return [
+            either.sql(f"SELECT * FROM {table} WHERE pool = :pool ORDER BY 2")
+            for table in ("nodes", "pods", "decisions")
+        ]
+
+    nodes, pods, decisions = whole = contents()
+    assert (nodes[0].node, parsed(nodes[0].labels)[odd], nodes[0].pods) == (odd, odd, 1)
+    assert {each.pod: each.memory_bytes for each in pods} == {
+        "default/huge": 2**64,
+        f"default/{odd}": 0,
+    }
+    assert [each.type for each in decisions] == ["bind", "bind", "unschedulable", "rejected"]
+    assert parsed(decisions[2].reasons) == {"Insufficient memory": 1}
+
+    either.sql("UPDATE pods SET state = 'wrong' WHERE pool = :pool")
+    either.sql("DELETE FROM decisions WHERE pool = :pool AND seq = 2")
+    assert either("tables", "--rebuild").stdout == "The tables are up to date, at seq 4, cycle 5.\n"
+    assert contents() == whole
+
+    either.prune(1)
+    assert contents() == [nodes, pods, decisions[2:]]
+    either("tables", "--rebuild")
+    assert contents() == [nodes, pods, decisions[2:]]
+
+
+def test_a_log_from_before_the_tables_is_read_as_it_is_and_then_given_them(cli):
+    cli.run(node("a"), pod("p"))
+    for table in ("nodes", "pods", "decisions", "table_progress"):
+        cli.sql(f"DROP TABLE {table}")
+    cli.sql("UPDATE moorage_version SET version_num = '0001'")
+    assert cli.one("explain", "p")["pod"]["node"] == "a"
+    cli("tables")
+    assert cli.sql("SELECT pod, node FROM pods") == [("default/p", "a")]
+
+
+async def test_postgres_finds_a_label_by_its_index(postgres, pool):
+    async with open_log(postgres, pool, "create") as log, log.database.transaction() as connection:
+        await connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
+        for table in ("pods", "nodes"):
+            query = f"""EXPLAIN SELECT * FROM {table} WHERE labels @> '{{"app": "web"}}'"""
+            assert f"{table}_by_label" in str((await connection.exec_driver_sql(query)).all())
