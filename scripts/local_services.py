@@ -51,7 +51,7 @@ def _find(program: str) -> str | None:
     return shutil.which(program) or (str(debian[-1]) if debian else None)
 
 
-def _require(program: str, apt: str, brew: str) -> str:
+def require(program: str, apt: str, brew: str) -> str:
     """The program's path, after installing it if it is missing and we can."""
     if not _find(program):
         if shutil.which("apt-get") and (os.geteuid() == 0 or shutil.which("sudo")):
@@ -75,7 +75,7 @@ def _kafka_jars() -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if jars.is_dir():
             return jars
-        maven = _require("mvn", apt="maven", brew="maven")
+        maven = require("mvn", apt="maven", brew="maven")
         dependencies = "".join(
             f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
             f"<version>{version}</version></dependency>"
@@ -190,7 +190,7 @@ class Kafka(Service):
         }
 
     def _spawn(self) -> None:
-        java = _require("java", apt="default-jre-headless", brew="openjdk")
+        java = require("java", apt="default-jre-headless", brew="openjdk")
         java = [java, *self.java_options, "-cp", f"{_kafka_jars()}/*"]
         file = self.folder / "server.properties"
         if not file.exists():
@@ -233,7 +233,7 @@ class Postgres(Service):
             os.chown(path, self._owner["user"], self._owner["group"])
 
     def _spawn(self) -> None:
-        initdb = Path(_require("initdb", apt="postgresql", brew="postgresql")).resolve()
+        initdb = Path(require("initdb", apt="postgresql", brew="postgresql")).resolve()
         if not self.data.exists():
             options = ["-U", "moorage", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
             _run([initdb, "-D", self.data, *options], cwd=self.folder, **self._owner)
