@@ -6,6 +6,7 @@ No kubelet runs, so a test removes an evicted pod itself.
 import asyncio
 import json
 import signal
+from unittest.mock import AsyncMock
 
 import pytest
 from kubernetes_asyncio.config import incluster_config
@@ -242,9 +243,14 @@ async def test_a_stale_decision_touches_nothing(kube):
         kube.create(pod("p"))
         with pytest.raises(Refused, match="HTTP 409"):
             await adapter.bind(Bind(4, 1, "", "default/p", uid, "n1"))
-        victim = Victim("default/p", uid, 0, "")
-        await adapter.evict(victim, Preempt(5, 1, "", "a/b", "", "n1", [], 1, "", [], False, ""))
         assert kube.node_of("p") is None
+
+        # As if the namesake had come between the adapter's last look and its eviction.
+        adapter._node_of = AsyncMock(return_value="n1")
+        preempt = Preempt(5, 1, "", "a/b", "", "n1", [], 1, "", [], False, "")
+        with pytest.raises(Refused, match="HTTP 409"):
+            await adapter.evict(Victim("default/p", uid, 0, ""), preempt)
+        assert not is_terminating(kube, "p")
 
 
 async def test_in_a_pod_its_service_account_is_used(kube, tmp_path, monkeypatch):
@@ -335,7 +341,7 @@ def test_an_account_without_the_role_is_told_what_to_apply(kube, pool_for):
 
 def test_an_expired_watch_becomes_a_sync(pool_for):
     # This server ends watches within seconds, and has by then forgotten their versions.
-    flags = ["--watch-cache=false", "--etcd-compaction-interval=1s", "--min-request-timeout=4"]
+    flags = ["--watch-cache=false", "--etcd-compaction-interval=2s", "--min-request-timeout=5"]
     with (
         KubernetesCluster(*flags) as kube,
         pool_for(kube.adapter_kubeconfig, "--scheduler-name", "harbour") as moorage,

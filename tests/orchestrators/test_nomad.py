@@ -155,6 +155,17 @@ def test_a_task_that_cannot_start_is_tried_again(nomad, moorage, running, kind):
     assert running("late")[0]["NodeName"] == "n2"
 
 
+def test_a_service_that_crashes_is_moved_to_another_node(nomad, moorage, running):
+    tried = nomad.folder / "tried"
+    script = f"test -e {tried} && exec sleep 600; touch {tried}; exit 1"
+    nomad.submit(job("web", group(script=script)))
+    moorage.until(lambda: len(nomad.allocations("web")) == 2)
+    (after,) = running("web")
+    before = nomad.allocations("web")[0]
+    assert before["ClientStatus"] == "failed"
+    assert after["NodeID"] != before["NodeID"]
+
+
 def test_a_drained_job_moves(nomad, moorage, running):
     nomad.submit(job("web", group()))
     (before,) = running("web")
@@ -268,18 +279,18 @@ def test_submitting_again_keeps_the_node_unless_the_job_has_outgrown_it(nomad, m
 
 
 def test_a_job_that_cannot_be_handled_is_refused_aloud(nomad, moorage, running):
-    nomad.submit(job("many", group(extra="count = 3")))
-    moorage.until_logged("refusing job default/many: group main has count 3")
-
-    def status():
-        command = ["nomad", "job", "status", f"-address={ADDRESS}", "many"]
+    def nomad_job(verb, *arguments, hcl=""):
+        command = ["nomad", "job", verb, f"-address={ADDRESS}", *arguments]
         environment = {"PATH": os.environ["PATH"], "CHECKPOINT_DISABLE": "1"}
-        return subprocess.check_output(command, env=environment, text=True)
+        return subprocess.check_output(command, input=hcl, env=environment, text=True)
 
-    moorage.until(lambda: "moorage refuses this job: group main has count 3" in status())
+    nomad_job("run", "-detach", "-", hcl=job("many", group(extra="count = 3")))
+    moorage.until_logged("refusing job default/many: group main has count 3")
+    told = "moorage refuses this job: group main has count 3"
+    moorage.until(lambda: told in nomad_job("status", "many"))
     assert nomad.allocations("many") == []
 
-    nomad.submit(job("many", group()))
+    nomad_job("run", "-detach", "-", hcl=job("many", group()))
     running("many")
 
 

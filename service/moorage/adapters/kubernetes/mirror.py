@@ -38,14 +38,14 @@ class Mirror:
         self.waiting: dict[str, str] = {}
 
     async def follow(self) -> NoReturn:
-        versions = {kind: await self._list(kind) for kind in PATHS}
-        self._outbox.end_listing()
         async with asyncio.TaskGroup() as watches:
-            for kind, version in versions.items():
-                watches.create_task(self._watch(kind, version))
+            for kind in PATHS:
+                # At once, or the version could expire while a large kind is being listed.
+                watches.create_task(self._watch(kind, await self._list(kind)))
+            self._outbox.end_listing()
         raise AssertionError("a watch ends only by raising")
 
-    def observe(self, kind: str, subject: Json, *, deleted: bool = False) -> None:
+    def _observe(self, kind: str, subject: Json, *, deleted: bool = False) -> None:
         subject["kind"] = kind  # the items of a list have none
         if kind == "Pod":
             meta, spec = subject["metadata"], subject["spec"]
@@ -75,13 +75,13 @@ class Mirror:
                 if kind == "Pod" and not subject["spec"].get("nodeName"):
                     ours.append(subject)
                 else:
-                    self.observe(kind, subject)
+                    self._observe(kind, subject)
             if not page["metadata"].get("continue"):
                 break
             query["continue"] = page["metadata"]["continue"]
         # A listing is in order of name, but Moorage queues pods in order of arrival.
         for pod in sorted(ours, key=lambda each: each["metadata"]["creationTimestamp"]):
-            self.observe(kind, pod)
+            self._observe(kind, pod)
         return str(page["metadata"]["resourceVersion"])
 
     async def _watch(self, kind: str, version: str | None) -> NoReturn:
@@ -94,7 +94,7 @@ class Mirror:
                 async for event in self._api.watch(PATHS[kind], **query):
                     version = event["object"]["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
-                        self.observe(kind, event["object"], deleted=event["type"] == "DELETED")
+                        self._observe(kind, event["object"], deleted=event["type"] == "DELETED")
             except ApiError as error:
                 raise _cannot("watch", kind, error) from None
             await asyncio.sleep(_REWATCH_PAUSE_S)
