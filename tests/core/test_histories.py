@@ -13,7 +13,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
+from moorage.core import classes
 from moorage.core.classes import ClassCache, PodClass
+from moorage.core.contenders import Contenders
 from moorage.core.cycle import Cycle, fold, redecide
 from moorage.core.engine import Engine
 from moorage.core.nodes import NodeTable
@@ -170,6 +172,8 @@ TINY_LIMITS = {
         (Journal, "LENGTH", 4),
         (NodeTable, "SPARE_ROWS", 1),
         (Parking, "ROWS_AT_ONCE", 1),
+        (Contenders, "MOST_CELLS", 2),
+        (Contenders, "MOST_EXCEPTIONS", 1),
     ],
     "rows refreshed one by one": [(PodClass, "FEW_ROWS", 999), (PodClass, "MANY_ROWS_SHARE", 999)],
     "rows refreshed together": [(PodClass, "FEW_ROWS", 0), (PodClass, "MANY_ROWS_SHARE", 999)],
@@ -190,11 +194,11 @@ def test_the_limits_of_the_cache_change_no_decision(theme):
 
 
 def test_large_histories_reach_every_size_of_refresh_and_of_table(monkeypatch):
-    met, judge = set(), PodClass._judge
+    met, judge = set(), classes._judge
 
-    def spy(pod_class, rows):
+    def spy(plan, size, rows):
         met.add(type(rows).__name__)
-        return judge(pod_class, rows)
+        return judge(plan, size, rows)
 
     def watched(history):
         engine, sizes = Engine(), []
@@ -206,7 +210,7 @@ def test_large_histories_reach_every_size_of_refresh_and_of_table(monkeypatch):
         )
         compare(history, probing=False)
 
-    monkeypatch.setattr(PodClass, "_judge", spy)
+    monkeypatch.setattr(classes, "_judge", spy)
     for number in range(3):
         watched(write_history(THEMES["large"], number))
-    assert met == {"Host", "SomeRows", "Rows", "grown", "compacted"}
+    assert met == {"Host", "SomeRows", "AllRows", "grown", "compacted"}

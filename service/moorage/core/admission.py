@@ -1,16 +1,14 @@
 """What an API server would fill in, and what is taken out of a spec as one pod's own."""
 
-from copy import copy
-
 from msgspec.structs import replace
 
 from moorage.core.pod import DEFAULT_POLICY, Claim
-from moorage.core.selectors import Labels
-from moorage.core.template import KeyValues
 from moorage.wire.objects import PriorityClass
 from moorage.wire.pods import PodSpec
 from moorage.wire.rules import Affinity
+from moorage.wire.volumes import Volume
 
+_NO_CLAIMS: tuple[Claim, ...] = ()
 _BUILT_IN = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
@@ -39,20 +37,23 @@ class Priorities:
 
 def split_own(spec: PodSpec, name: str) -> tuple[PodSpec, str, tuple[Claim, ...]]:
     """The spec that replicas share, then this pod's pin and claims. `spec` is left as it is."""
-    shared = copy(spec)
-    shared.node_name = pin = ""
-    claims: dict[Claim, None] = {}
+    pin, claims = "", _NO_CLAIMS
+    if spec.node_name:
+        spec = replace(spec, node_name="")
     if spec.volumes:
-        for volume in spec.volumes:
-            if volume.persistent_volume_claim:
-                claims[Claim(volume.persistent_volume_claim.claim_name, False)] = None
-            elif volume.ephemeral:
-                claims[Claim(f"{name}-{volume.name}", True)] = None
+        claims = tuple(dict.fromkeys(filter(None, (_claim(each, name) for each in spec.volumes))))
         inline = (v for v in spec.volumes if not (v.persistent_volume_claim or v.ephemeral))
-        shared.volumes = tuple(replace(volume, name="") for volume in inline)
-    if spec.affinity:
-        shared.affinity, pin = _split_pin(spec.affinity)
-    return shared, pin, tuple(claims)
+        spec = replace(spec, volumes=tuple(replace(volume, name="") for volume in inline))
+    if spec.affinity and spec.affinity.node_affinity:
+        affinity, pin = _split_pin(spec.affinity)
+        spec = replace(spec, affinity=affinity) if pin else spec
+    return spec, pin, claims
+
+
+def _claim(volume: Volume, pod_name: str) -> Claim | None:
+    if volume.persistent_volume_claim:
+        return Claim(volume.persistent_volume_claim.claim_name, ephemeral=False)
+    return Claim(f"{pod_name}-{volume.name}", ephemeral=True) if volume.ephemeral else None
 
 
 def _split_pin(affinity: Affinity) -> tuple[Affinity, str]:
@@ -70,13 +71,3 @@ def _split_pin(affinity: Affinity) -> tuple[Affinity, str]:
     if term.match_expressions:
         rest = replace(nodes.required, node_selector_terms=(replace(term, match_fields=()),))
     return replace(affinity, node_affinity=replace(nodes, required=rest)), field.values[0]
-
-
-def key_values(spec: PodSpec, labels: Labels) -> KeyValues:
-    """The labels that `matchLabelKeys` and `mismatchLabelKeys` take their values from."""
-    keys = [key for each in spec.topology_spread_constraints for key in each.match_label_keys]
-    if affinity := spec.affinity:
-        for terms in filter(None, (affinity.pod_affinity, affinity.pod_anti_affinity)):
-            for term in (*terms.required, *[each.pod_affinity_term for each in terms.preferred]):
-                keys += term.match_label_keys + term.mismatch_label_keys
-    return tuple([(key, labels[key]) for key in keys if key in labels]) if keys else ()

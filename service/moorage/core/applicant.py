@@ -11,9 +11,10 @@ from moorage.core.changes import (
     gang_topic,
     quota_topic,
 )
-from moorage.core.classes import PodClass, Stage, reaching
+from moorage.core.classes import PodClass
 from moorage.core.cluster import Cluster
 from moorage.core.nodes import Host
+from moorage.core.pipeline import Stage, passing, reaching
 from moorage.core.plugins.base import Check, Reach, Refused
 from moorage.core.plugins.volume_binding import VolumeBinding
 from moorage.core.pod import Pod
@@ -28,35 +29,20 @@ def has_own_checks(pod: Pod) -> bool:
     return bool(pod.pin or pod.claims or pod.backoffs or pod.template.rules.volumes)
 
 
-def passing(checks: list[Check], rows: Rows) -> Values:
-    passed: Values = True
-    for check in checks:
-        passed = check.passes(rows) if passed is True else passed & check.passes(rows)
-        if passed is False:
-            break
-    return passed
-
-
 class Applicant:
     __slots__ = (
-        "cluster",
-        "domain_checks",
-        "own",
-        "plan",
-        "pod",
-        "pod_class",
-        "refusal",
-        "watches",
+        *("cluster", "domain_checks", "own", "plan", "pod"),
+        *("pod_class", "refusal", "size", "watches"),
     )
 
     def __init__(self, cluster: Cluster, pod: Pod, pod_class: PodClass) -> None:
-        pod_class.prepare()
         self.cluster, self.pod, self.pod_class = cluster, pod, pod_class
-        self.plan = plan = pod_class.plan
+        plan, self.size = pod_class.plans()
+        self.plan = plan
         self.own = _NO_STAGES
         self.domain_checks, self.watches = plan.domain_checks, plan.watches
         # Why no node will do, if that is known without looking at any.
-        self.refusal = plan.refusal.reason if plan.refusal else ""
+        self.refusal = plan.refusal
         if not pod.ranked or pod.gang or pod.template.spec.resource_claims:
             self.refusal = self._missing() or self.refusal
         if not self.refusal and has_own_checks(pod):
@@ -75,7 +61,7 @@ class Applicant:
 
     def stages(self) -> list[list[Check]]:
         """Each plugin's checks, in the order in which a node gives its reasons."""
-        stages = self.plan.stages + self.pod_class.size_stages + self.own
+        stages = self.plan.stages + self.size.stages + self.own
         stages.sort(key=lambda stage: stage[0])
         early = [[check] for _, checks in stages for check in checks if check.early]
         return early + [[check for check in checks if not check.early] for _, checks in stages]
@@ -87,13 +73,9 @@ class Applicant:
 
     def fits(self, host: Host) -> bool:
         """Asks every check directly, so it sees a trial."""
-        if not host.read(self.plan.eligible):
-            return False
-        for _, checks in self.pod_class.size_stages + self.own:
-            for check in checks:
-                if not check.passes(host):
-                    return False
-        return bool(passing(self.plan.row_checks + self.plan.domain_checks, host))
+        plan = self.plan
+        checks = self.size.checks + plan.row_checks + plan.domain_checks + self.own_checks()
+        return bool(host.read(plan.eligible) and passing(checks, host))
 
     def volumes_on(self, host: Host) -> dict[str, str] | None:
         pipeline = self.pod_class.family.pipeline
@@ -123,7 +105,7 @@ class Applicant:
             return f'priorityclass "{spec.priority_class_name}" not found'
         if spec.resource_claims:
             return "pod has resourceClaims, which Moorage cannot place"
-        if self.cluster.minimum_of(pod.gang) is None:
+        if pod.gang not in self.cluster.gangs.minimums:
             return f'podgroup "{pod.gang.partition("/")[2]}" not found'
         return ""
 

@@ -37,7 +37,6 @@ class Catalogue:
         self, key: str, subject: wire.AnyObject, old: wire.AnyObject | None, exists: bool
     ) -> None:
         cluster = self._cluster
-        was_gathering = cluster.is_gathering(key)
         if exists:
             cluster.objects[subject.kind][key] = subject
         else:
@@ -55,7 +54,7 @@ class Catalogue:
             case wire.PodDisruptionBudget():
                 self._budget(key, subject if exists else None)
             case wire.PodGroup():
-                cluster.gang_changed(key, was_gathering)
+                cluster.gangs.set_minimum(key, subject.spec.min_member if exists else None)
             case wire.Service():
                 self._service(key, subject.spec.selector if exists else {})
             case wire.ReplicaSet() | wire.StatefulSet() | wire.ReplicationController():

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from moorage.core.admission import Priorities
 from moorage.core.budgets import Budgets
-from moorage.core.changes import BUDGETS, FOR_ALL, Changes, gang_topic, quota_topic
+from moorage.core.changes import BUDGETS, FOR_ALL, Changes, quota_topic
+from moorage.core.membership import Gangs
 from moorage.core.nodes import Host, NodeTable
 from moorage.core.occupancy import Occupancy
 from moorage.core.pod import Pod
@@ -16,15 +17,7 @@ from moorage.core.selections import Selection, Selections
 from moorage.core.storage import Storage
 from moorage.core.template import Templates
 from moorage.wire.config import Config, Profile
-from moorage.wire.objects import KINDS, AnyObject, PodGroup
-
-
-class Gang:
-    def __init__(self) -> None:
-        self.waiting: dict[str, Pod] = {}
-        self.reserved: set[str] = set()
-        self.bound = 0
-        self.turn: int | None = None  # worked out when first needed
+from moorage.wire.objects import KINDS, AnyObject
 
 
 class Cluster:
@@ -53,8 +46,7 @@ class Cluster:
         self.reserved: dict[str, Pod] = {}
         self.marked: dict[str, Pod] = {}
         self.owed: set[str] = set()
-        self.gangs: dict[str, Gang] = {}
-        self.gang_turns = 0  # changes whenever a gang's reservations may have changed their turn
+        self.gangs = Gangs(self.changes, self.refile)
         self.stranded: dict[str, set[str]] = {}  # by unknown node: pods bound or reserved there
         self.claim_users: dict[str, set[str]] = {}
         self.seated_priorities: dict[int, int] = {}
@@ -70,9 +62,6 @@ class Cluster:
             self._amend(old, new)
             return
         relabelled = not (old and new and _selected_alike(old, new))
-        was_gathering = (
-            self._gathering_before(old, new) if (old and old.gang) or (new and new.gang) else None
-        )
         if old and not old.finished:
             self._withdraw(old)
             if relabelled:
@@ -85,16 +74,13 @@ class Cluster:
                 self._enter(new)
         elif old:
             del self.pods[old.key]
-        if was_gathering:
-            for gang, was in was_gathering.items():
-                self.gang_changed(gang, was)
 
     def note_reported(self, pod: Pod) -> None:
         """`put` for a waiting pod of which only `reported` has changed, which wakes nothing."""
         self.pods[pod.key] = pod
         self.unreported.pop(pod.key, None)
         if pod.gang:
-            self.gangs[pod.gang].waiting[pod.key] = pod
+            self.gangs.by_key[pod.gang].waiting[pod.key] = pod
 
     @contextmanager
     def recounting(self, keys: Iterable[str]) -> Iterator[None]:
@@ -114,49 +100,22 @@ class Cluster:
             self.queue.remove(pod.key)
             self.queue.unfiled[pod.key] = None
 
-    def minimum_of(self, gang: str) -> int | None:
-        group = self.objects["PodGroup"].get(gang)
-        return group.spec.min_member if isinstance(group, PodGroup) else None
-
-    def is_gathering(self, gang: str) -> bool:
-        """Whether the gang is below its minimum, so that its members are tried together."""
-        members = self.gangs.get(gang)
-        return (members.bound if members else 0) < (self.minimum_of(gang) or 0)
-
     def turn_of(self, pod: Pod) -> int:
-        gang = self.gangs.get(pod.gang)
-        if not gang or not gang.waiting or not self.is_gathering(pod.gang):
-            return pod.order
-        if gang.turn is None:
-            gang.turn = min(member.order for member in gang.waiting.values())
-        return gang.turn
-
-    def gang_changed(self, key: str, was_gathering: bool | None) -> None:
-        self.changes.stir(gang_topic(key))
-        gang = self.gangs.get(key)
-        if gang is None:
-            return
-        if self.is_gathering(key) != was_gathering:
-            for member in gang.waiting.values():
-                self.refile(member)
-        if gang.reserved:
-            self.gang_turns += 1
-            if self.changes.listening:
-                self.changes.gangs.add(key)
+        gang = self.gangs.gathering(pod.gang) if pod.gang else None
+        return gang.turn if gang and gang.waiting else pod.order
 
     def announce(self, pod: Pod, host: Host, eased: bool, seen_from: int = FOR_ALL) -> None:
         """Tell parked pods that this one came to the node, left it, or changed there."""
         changes = self.changes
         if eased:
-            changes.eased.add(host)
+            changes.ease(host)
+        if not changes.watchers:
+            return
         changes.stir(host, seen_from)
         for topic in self.occupancy.touched_by(pod):
             changes.stir(topic, seen_from)
         if pod.protected:
             changes.stir(quota_topic(pod.namespace), seen_from)
-
-    def _gathering_before(self, old: Pod | None, new: Pod | None) -> dict[str, bool]:
-        return {pod.gang: self.is_gathering(pod.gang) for pod in (old, new) if pod and pod.gang}
 
     def _enter(self, pod: Pod) -> None:
         key = pod.key
@@ -257,22 +216,7 @@ class Cluster:
             (self.owed.add if present else self.owed.discard)(pod.key)
         self._stir_budgets(pod)
         if pod.gang and (pod.node or pod.waiting):
-            self._index_member(pod, present)
-
-    def _index_member(self, pod: Pod, present: bool) -> None:
-        gang = self.gangs.get(pod.gang) or self.gangs.setdefault(pod.gang, Gang())
-        gang.turn = None
-        if pod.node:
-            gang.bound += 1 if present else -1
-        elif present:
-            gang.waiting[pod.key] = pod
-            if pod.reservation:
-                gang.reserved.add(pod.key)
-        else:
-            del gang.waiting[pod.key]
-            gang.reserved.discard(pod.key)
-        if not (gang.bound or gang.waiting):
-            del self.gangs[pod.gang]
+            self.gangs.index(pod, present)
 
     def _stir_budgets(self, pod: Pod) -> None:
         if self.changes.listening and self.budgets.by_key and pod.key in self.selections.of:

@@ -1,46 +1,47 @@
 """What a pod asks of a node's resources."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+
+import msgspec
 
 from moorage.wire.pods import Container, PodSpec, Resources
-from moorage.wire.quantity import in_units, thousandths
+from moorage.wire.quantity import Quantity, in_units, thousandths
 
 PODS = "pods"
 # In thousandths: 100m and 200Mi.
 _SCORED_WHEN_UNSET = {"cpu": 100, "memory": 200 * 2**20 * 1000}
 _NO_CONTAINERS = (Container(),)
-_NO_RESOURCES = Resources()
 
 Amounts = dict[str, int]
 
 
-class Demand(NamedTuple):
+class Demand(msgspec.Struct, gc=False):
     """In millicores for cpu, and in whole units for the rest."""
 
     requests: Amounts  # only what is above zero, and one of `pods`
     scored: Amounts  # the same, with an unset cpu or memory request at its default
     entries: tuple[tuple[str, int, int], ...]  # resource, requested, scored
 
+    def negated(self) -> list[tuple[str, int, int]]:
+        return [(name, -requested, -scored) for name, requested, scored in self.entries]
+
 
 def demand_of(spec: PodSpec) -> Demand:
     containers = [_requests(each.resources) for each in spec.containers or _NO_CONTAINERS]
     inits = [(each, _requests(each.resources)) for each in spec.init_containers]
     requests = _peak(containers, inits)
-    overhead = {name: thousandths(each) for name, each in (spec.overhead or {}).items()}
+    overhead = _thousandths(spec.overhead) if spec.overhead else {}
     own: Amounts = {}
     defaults = _SCORED_WHEN_UNSET
-    if spec.resources:
-        own = {
-            name: amount
-            for name, amount in _requests(spec.resources).items()
-            if name in spec.resources.requests or name not in requests
-        }
-        named = own | requests | overhead if own else {}
+    if spec.resources and (stated := _requests(spec.resources)):
+        # A limit stands in for a request only where no container has one.
+        own = {n: q for n, q in stated.items() if n in spec.resources.requests or n not in requests}
+        named = own | requests | overhead
         defaults = {name: amount for name, amount in defaults.items() if name not in named}
-    scored = _peak(
-        [defaults | each for each in containers], [(c, defaults | each) for c, each in inits]
-    )
-    requests, scored = _finish(requests | own, overhead), _finish(scored | own, overhead)
+    scored = requests = _finish(requests | own, overhead)
+    if inits or any(defaults.keys() - each.keys() for each in containers):
+        filled = [defaults | each for each in containers]
+        scored = _finish(_peak(filled, [(c, defaults | n) for c, n in inits]) | own, overhead)
     entries = tuple([(name, requests.get(name, 0), amount) for name, amount in scored.items()])
     return Demand(requests, scored, entries)
 
@@ -60,12 +61,15 @@ def is_sidecar(container: Container) -> bool:
 
 
 def _requests(resources: Resources | None) -> Amounts:
-    resources = resources or _NO_RESOURCES
-    return {name: thousandths(q) for name, q in (resources.limits | resources.requests).items()}
+    return _thousandths(resources.limits | resources.requests) if resources else {}
 
 
 def _limits(resources: Resources | None) -> Amounts:
-    return {name: thousandths(q) for name, q in (resources or _NO_RESOURCES).limits.items()}
+    return _thousandths(resources.limits) if resources else {}
+
+
+def _thousandths(written: Mapping[str, Quantity]) -> Amounts:
+    return {name: thousandths(quantity) for name, quantity in written.items()}
 
 
 def _peak(containers: list[Amounts], inits: list[tuple[Container, Amounts]]) -> Amounts:

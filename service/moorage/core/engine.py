@@ -4,9 +4,10 @@ The plain definition starts again from the top after every decision. Here a lane
 nothing is parked, and skipped until `parking` finds that a change may have helped it.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from datetime import datetime
 from math import inf
+from typing import Any
 
 import msgspec
 
@@ -34,6 +35,7 @@ from moorage.wire.decisions import Decision
 from moorage.wire.errors import InvalidEvent, UnknownPod
 from moorage.wire.events import parse_event
 
+Subject = str | bytes | Mapping[str, Any] | wire.Pod  # a known pod's key, or a pod
 Shortfall = tuple[dict[str, int], str]  # the reasons and message of an `unschedulable`
 
 
@@ -80,9 +82,11 @@ class Engine(Ledger):
         if cluster.owed:
             self._repeat(out, bound)
         while len(made) < bound:
-            while queue.unfiled:
-                self._file(cluster.pods[queue.unfiled.popitem()[0]])
-            if changes.stirred:
+            if queue.unfiled:
+                unfiled, queue.unfiled = queue.unfiled, {}
+                for key in unfiled:
+                    self._file(cluster.pods[key])
+            if changes.noted:
                 self._parking.wake_helped()
             if cluster.nodes.derived_bytes > self.classes.LIMIT_BYTES:
                 self._drop_caches()
@@ -97,7 +101,7 @@ class Engine(Ledger):
                 self._turn(out, lane, cluster.pods[key], lane.pod_class)
         return made
 
-    def explain(self, subject: object) -> Explanation:
+    def explain(self, subject: Subject) -> Explanation:
         """A dry run. A pod that is already on a node is judged as if it were not."""
         cluster = self.cluster
         self.tidy()
@@ -162,7 +166,7 @@ class Engine(Ledger):
 
     def _file(self, pod: Pod, alone: bool = False) -> None:
         cluster = self.cluster
-        if pod.gang and cluster.is_gathering(pod.gang):
+        if pod.gang and cluster.gangs.gathering(pod.gang):
             cluster.queue.file(pod.key, pod.order, ("gang", pod.gang), None)
             return
         pod_class = self.classes.class_of(pod, cluster.selections.of.get(pod.key, ()))
@@ -264,16 +268,17 @@ class Engine(Ledger):
             elif pod.reservation and pod.key in cluster.reserved:
                 out.preempt(pod, pod.reservation.node, remaining_victims(cluster, pod))
 
-    def _to_explain(self, subject: object) -> Pod:
+    def _to_explain(self, subject: Subject) -> Pod:
         if isinstance(subject, str):
             pod = self.cluster.pods.get(subject if "/" in subject else f"default/{subject}")
             if pod is None or pod.finished:
                 raise UnknownPod(f"no unfinished pod {subject} is known; write namespace/name")
             return pod
-        event = subject if isinstance(subject, wire.Pod) else parse_event(subject)  # type: ignore[arg-type]
-        if isinstance(event, InvalidEvent):
-            raise event
-        written = event if isinstance(event, wire.Pod) else event.object
-        if not isinstance(written, wire.Pod):
-            raise InvalidEvent("kind: only a Pod can be explained; give one")
-        return self.lifecycle.read(written, written.key, self.position + 1)
+        if not isinstance(subject, wire.Pod):
+            event = parse_event(subject)
+            if isinstance(event, InvalidEvent):
+                raise event
+            if not isinstance(event.object, wire.Pod):
+                raise InvalidEvent("kind: only a Pod can be explained; give one")
+            subject = event.object
+        return self.lifecycle.read(subject, subject.key, self.position + 1)

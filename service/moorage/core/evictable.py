@@ -43,7 +43,7 @@ class Evictable(RowMemo):
         ]
         self.has_lower.cells[row] = bool(leaving or host.marked)
         for name, column in self._room.items():
-            room = self._nodes.resources[name].room(row)
+            room = host.room(name)
             for requests in leaving:
                 room += requests.get(name, 0)
             column.cells[row] = min(max(room, -1), LARGEST)

@@ -77,8 +77,8 @@ class GangTurn:
 
     def __init__(self, cluster: Cluster, classes: ClassCache, key: str) -> None:
         self._cluster, self.key = cluster, key
-        gang = cluster.gangs[key]
-        self.bound, self.minimum = gang.bound, cluster.minimum_of(key) or 0
+        gang = cluster.gangs.by_key[key]
+        self.bound, self.minimum = gang.bound, cluster.gangs.minimums[key]
         self.needed = self.minimum - self.bound
         selected = cluster.selections.of
         self.members: list[tuple[Pod, PodClass]] = [
@@ -156,7 +156,7 @@ class GangTurn:
         # Placed greedily, unlike members may fit after any change that moves a score.
         if not alike and self._might_fit(kinds, evictables):
             topics.add(ANYTHING)
-        needs = [dict(each.pod_class.needs) for each, _ in kinds]
+        needs = [dict(each.size.needs) for each, _ in kinds]
         common = [
             (name, min(LARGEST, *(each.get(name, 0) for each in needs)))
             for name in needs[0]
@@ -172,7 +172,7 @@ class GangTurn:
         evictable = evictables.below(max(each.pod.priority for each, _ in kinds))
         for applicant, count in kinds:
             fitting = big_enough(applicant) * float(count)
-            for name, amount in applicant.pod_class.needs:
+            for name, amount in applicant.size.needs:
                 room = evictable.room(name) if evictable else nodes.resource(name).free
                 fitting = np.minimum(fitting, np.maximum(room.array, 0) // min(amount, LARGEST))
             places += min(count, fitting.sum())

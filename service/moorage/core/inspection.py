@@ -137,13 +137,13 @@ def count_waiting(engine: Engine) -> int:
 
 
 def gang_view(engine: Engine, key: str) -> GangView:
-    gang = engine.cluster.gangs.get(key)
+    gang = engine.cluster.gangs.by_key.get(key)
     bound, waiting = (gang.bound, len(gang.waiting)) if gang else (0, 0)
-    return GangView(key, engine.cluster.minimum_of(key), bound, waiting)
+    return GangView(key, engine.cluster.gangs.minimums.get(key), bound, waiting)
 
 
 def gang_views(engine: Engine) -> list[GangView]:
-    return [gang_view(engine, key) for key in engine.cluster.gangs]
+    return [gang_view(engine, key) for key in engine.cluster.gangs.by_key]
 
 
 def nodes_in_preemption(engine: Engine) -> set[str]:
@@ -213,7 +213,7 @@ class Waits:
             return Wait("Victims have not left yet", message)
         if engine.sync:
             return Wait("A sync is open", "nothing is scheduled until SYNC_END")
-        if pod.gang and cluster.is_gathering(pod.gang):
+        if pod.gang and cluster.gangs.gathering(pod.gang):
             if pod.gang not in self._known:
                 self._known[pod.gang] = self._of_gang(pod.gang)
             return self._known[pod.gang]

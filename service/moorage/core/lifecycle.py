@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from moorage.core.admission import key_values, split_own
+from moorage.core.admission import split_own
 from moorage.core.changes import claim_topic, free_volumes_topic
 from moorage.core.cluster import Cluster
 from moorage.core.pod import Backoff, Pod, Reservation
@@ -67,21 +67,27 @@ class Lifecycle:
         if spec.runtime_class_name and not spec.overhead:
             known = old.template.spec if old else spec
             same_class = known.runtime_class_name == spec.runtime_class_name
-            spec.overhead = (same_class and known.overhead) or self._overhead_for(spec)
-        values = (
-            key_values(spec, _first_labels(old) if old else labels)
-            if spec.affinity or spec.topology_spread_constraints
-            else ()
-        )
-        template = cluster.templates.get(namespace, spec, values)
+            overhead = (same_class and known.overhead) or self._overhead_for(spec)
+            spec = replace(spec, overhead=overhead)
+        template = cluster.templates.get(namespace, spec, _first_labels(old) if old else labels)
         annotated = meta.annotations.preemption_policy if meta.annotations else ""
         priority, policy, ranked = cluster.priorities.rank(spec, annotated)
         node, terminating = written.spec.node_name, meta.deletion_timestamp is not None
         finished = status is not None and status.phase in ("Succeeded", "Failed")
         waiting = not (node or terminating or finished) and self._is_scheduled(spec)
         pod = Pod(
-            *(key, namespace, meta.uid, labels, template, position, cluster.now_us),
-            *(waiting, priority, policy, ranked, node),
+            key,
+            namespace,
+            meta.uid,
+            labels,
+            template,
+            position,
+            cluster.now_us,
+            waiting,
+            priority,
+            policy,
+            ranked,
+            node,
         )
         if (
             pin
@@ -289,7 +295,7 @@ class Lifecycle:
         return (overhead and overhead.pod_fixed) or None
 
     def _with_spec(self, pod: Pod, spec: PodSpec) -> Template:
-        return self._cluster.templates.get(pod.namespace, spec, pod.template.key_values)
+        return self._cluster.templates.get(pod.namespace, spec, dict(pod.template.key_values))
 
     def _settle(self, key: str, settlement: Settlement | None) -> None:
         cluster = self._cluster

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from moorage.core.demand import PODS, Amounts, Demand
-from moorage.core.rows import Array, Column, Journal, OneRow, Rows
+from moorage.core.rows import AllRows, Array, Column, Journal, OneRow
 from moorage.wire.objects import Node
 from moorage.wire.quantity import LARGEST, in_units, thousandths
 from moorage.wire.rules import Taint
@@ -22,12 +22,15 @@ if TYPE_CHECKING:
 
 HOSTNAME = "kubernetes.io/hostname"
 T = TypeVar("T")
+# Of one resource on one node: allocatable, requested, and requested as scores count it.
+Totals = tuple[int, int, int]
+_NONE: Totals = (0, 0, 0)
 
 
 class Host(OneRow):
     """A node that exists, with what is on it. It is also the `Rows` of that one node."""
 
-    __slots__ = ("allocatable", "labels", "marked", "name", "node", "pods", "reserved")
+    __slots__ = ("allocatable", "labels", "marked", "name", "node", "pods", "reserved", "totals")
 
     def __init__(self, node: Node, row: int) -> None:
         self.name = node.metadata.name
@@ -35,12 +38,18 @@ class Host(OneRow):
         self.pods: dict[str, Pod] = {}  # a trial changes this one alone
         self.marked: dict[str, Pod] = {}
         self.reserved: dict[str, Pod] = {}
+        self.totals: dict[str, Totals] = {}  # Python integers, so they never overflow or drift
         self.describe(node)
 
     def describe(self, node: Node) -> None:
         self.node = node
         self.labels = {HOSTNAME: self.name} | node.metadata.labels
         self.allocatable = allocatable_of(node)
+
+    def room(self, name: str) -> int:
+        """What is free, or by how much the node is overcommitted."""
+        allocatable, requested, _ = self.totals.get(name, _NONE)
+        return allocatable - requested
 
 
 def allocatable_of(node: Node) -> Amounts:
@@ -50,52 +59,34 @@ def allocatable_of(node: Node) -> Amounts:
 
 
 class Resource:
-    """One resource on every node.
+    """The totals of one resource as columns, with zeros for the nodes that offer none.
 
-    Totals are Python integers, so they never overflow or drift. `free` is exact. The columns for
-    scores are floats, which NumPy divides far faster, and which are exact up to 81 TiB a node.
+    `free` is exact. The columns for scores are floats, which NumPy divides far faster, and which
+    are exact up to 81 TiB a node.
     """
 
-    __slots__ = (
-        "allocatable",
-        "capacity",
-        "divisor",
-        "free",
-        "spare",
-        "stated_by",
-        "totals",
-        "used",
-    )
+    COLUMNS = ("allocatable", "capacity", "divisor", "free", "spare_x100", "used")
+    __slots__ = (*COLUMNS, "stated_by")
 
     def __init__(self, size: int) -> None:
         self.stated_by = 0
-        self.totals: dict[int, list[int]] = {}  # by row: allocatable, requested, scored
         self.allocatable = Column(np.zeros(size, np.int64))
         self.free = Column(np.zeros(size, np.int64))
         self.capacity = Column(np.zeros(size))
         self.divisor = Column(np.ones(size))  # the capacity, or 1 where there is none
         self.used = Column(np.zeros(size))
-        self.spare = Column(np.zeros(size))  # the capacity less the scored requests
+        self.spare_x100 = Column(np.zeros(size))  # the capacity less the scored requests
 
-    def add(self, row: int, requested: int, scored: int) -> None:
-        totals = self.totals.get(row) or self.totals.setdefault(row, [0, 0, 0])
+    def offer(self, row: int, totals: Totals) -> None:
         allocatable = totals[0]
-        totals[1] = requested = totals[1] + requested
-        totals[2] = scored = totals[2] + scored
-        self.free.cells[row] = allocatable - requested if requested <= allocatable else -1
-        self.used.cells[row] = requested
-        self.spare.cells[row] = allocatable - scored
-
-    def offer(self, row: int, allocatable: int) -> None:
-        self.totals.setdefault(row, [0, 0, 0])[0] = allocatable
         self.allocatable.cells[row] = self.capacity.cells[row] = allocatable
         self.divisor.cells[row] = allocatable or 1
-        self.add(row, 0, 0)
+        self.fill(row, *(totals if allocatable else _NONE))
 
-    def room(self, row: int) -> int:
-        """What is free, or by how much the node is overcommitted."""
-        allocatable, requested, _ = self.totals.get(row) or (0, 0, 0)
-        return allocatable - requested
+    def fill(self, row: int, allocatable: int, requested: int, scored: int) -> None:
+        self.free.cells[row] = allocatable - requested if requested <= allocatable else -1
+        self.used.cells[row] = requested
+        self.spare_x100.cells[row] = (allocatable - scored) * 100
 
 
 class Coded:
@@ -134,10 +125,16 @@ class NodeTable:
         return self.resources.get(name, self._unoffered)
 
     def load(self, host: Host, demand: Demand, sign: int) -> None:
-        resources, row = self.resources, host.row
-        for name, requested, scored in demand.entries:
-            if name in resources:
-                resources[name].add(row, sign * requested, sign * scored)
+        totals, resources, row = host.totals, self.resources, host.row
+        for name, requested, scored in demand.entries if sign > 0 else demand.negated():
+            allocatable, was_requested, was_scored = totals.get(name, _NONE)
+            requested += was_requested
+            scored += was_scored
+            totals[name] = allocatable, requested, scored
+            if allocatable:
+                resources[name].fill(row, allocatable, requested, scored)
+            elif not scored:
+                del totals[name]
 
     def add(self, node: Node) -> Host:
         if len(self.by_row) == self.size:
@@ -212,9 +209,10 @@ class NodeTable:
     def _enter(self, host: Host) -> None:
         self.present.cells[host.row] = True
         for name, amount in host.allocatable.items():
-            resource = self.resources.get(name) or self._start_counting(name)
-            resource.stated_by += 1
-            resource.offer(host.row, amount)
+            if name not in self.resources:
+                self.resources[name] = Resource(self.size)
+            self.resources[name].stated_by += 1
+            self._offer(host, name, amount)
         for image in host.node.status.images:
             for name in image.names:
                 self.images.setdefault(name, {}).setdefault(host, image.size_bytes)
@@ -229,22 +227,18 @@ class NodeTable:
         self.present.cells[host.row] = False
         for name in host.allocatable:
             self.resources[name].stated_by -= 1
-            self.resources[name].offer(host.row, 0)
+            self._offer(host, name, 0)
         for name in {name for image in host.node.status.images for name in image.names}:
             del self.images[name][host]
             if not self.images[name]:
                 del self.images[name]
         self.changed(host)
 
-    def _start_counting(self, name: str) -> Resource:
-        """Pods may have asked for a resource before any node stated it."""
-        resource = self.resources[name] = Resource(self.size)
-        for host in self.hosts.values():
-            for pod in host.pods.values():
-                demand = pod.template.demand
-                if name in demand.scored:
-                    resource.add(host.row, demand.requests.get(name, 0), demand.scored[name])
-        return resource
+    def _offer(self, host: Host, name: str, amount: int) -> None:
+        _, requested, scored = host.totals.pop(name, _NONE)
+        if amount or scored:
+            host.totals[name] = amount, requested, scored
+        self.resources[name].offer(host.row, (amount, requested, scored))
 
     def _drop_unstated(self, names: Amounts) -> None:
         for name in names:
@@ -256,15 +250,13 @@ class NodeTable:
         hosts = list(self.hosts.values())
         kept = [host.row for host in hosts]
         self.size = size = len(hosts) + len(hosts) // 16 + self.SPARE_ROWS
-        self.all = Rows(size)
-        self.row_numbers = Column(np.arange(size))
+        self.all = AllRows(size)
         self.present = Column(np.arange(size) < len(hosts))
         self._unoffered = Resource(size)
         for name, old in self.resources.items():
             new = self.resources[name] = Resource(size)
             new.stated_by = old.stated_by
-            new.totals = {row: old.totals[was] for row, was in enumerate(kept) if was in old.totals}
-            for column in ("allocatable", "free", "capacity", "divisor", "used", "spare"):
+            for column in Resource.COLUMNS:
                 getattr(new, column).array[: len(kept)] = getattr(old, column).array[kept]
         for row, host in enumerate(hosts):
             host.row = row

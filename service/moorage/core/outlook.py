@@ -24,7 +24,7 @@ class Outlook:
     def __init__(self, cluster: Cluster, pod: Pod, holds: bool | None = None) -> None:
         self._cluster, self._key = cluster, pod.key
         self.turn = cluster.turn_of(pod)
-        gang = cluster.gangs.get(pod.gang) if pod.gang and cluster.is_gathering(pod.gang) else None
+        gang = cluster.gangs.gathering(pod.gang)
         self._gang = pod.gang if gang else None
         self.holds = bool(gang.reserved if gang else pod.reservation) if holds is None else holds
         self.applied = False  # a gang's trial has already made all of the future real

@@ -6,7 +6,7 @@ hope for each node and lane, and a column for each resource holds what the lanes
 often costs only time; never waking too seldom is what keeps the queue exact.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from moorage.core.changes import Topic
 from moorage.core.cluster import Cluster
 from moorage.core.evictable import Evictables
 from moorage.core.queue import Lane
-from moorage.core.rows import Array, highest
+from moorage.core.rows import Array, Column, highest
 
 NO_EVICTIONS = -(2**40)  # below every priority
 
@@ -25,7 +25,7 @@ class Wish(NamedTuple):
 
     topics: Iterable[Topic]
     hope: Array | None = None  # by row; None if no change on a node can help
-    needs: Iterable[tuple[str, int]] = ()
+    needs: Sequence[tuple[str, int]] = ()
     evicts_below: int = NO_EVICTIONS
     holder_turn: int | None = None  # if it holds a reservation
 
@@ -36,15 +36,38 @@ class _Spot(NamedTuple):
     holder_turn: int | None
 
 
+class _Level:
+    """The lanes that may evict below one priority, and no more than any of them needs."""
+
+    def __init__(self, needs: Iterable[tuple[str, int]]) -> None:
+        self.lanes = 0
+        self.least = dict(needs)
+
+    def add(self, needs: dict[str, int]) -> None:
+        self.lanes += 1
+        self.least = {name: min(n, needs[name]) for name, n in self.least.items() if name in needs}
+
+
 class Parking:
     ROWS_AT_ONCE = 256
 
     def __init__(self, cluster: Cluster, evictables: Evictables) -> None:
         self._cluster, self._evictables = cluster, evictables
         self._spots: dict[Lane, _Spot] = {}
-        self._watchers: dict[Topic, dict[Lane, None]] = {}
+        self._watchers = cluster.changes.watchers
         self._lay_out()
         cluster.queue.on_emptied = self._release
+
+    def _lay_out(self) -> None:
+        nodes = self._cluster.nodes
+        self._layout = nodes.layout
+        self._lanes: dict[int, Lane] = {}
+        self._levels: dict[int, _Level] = {}
+        self._free: list[int] = []
+        self._hope = np.zeros(((nodes.size + 7) // 8, 0), np.uint8)  # a byte holds eight nodes
+        self._in_use = np.zeros(0, np.uint8)
+        self._evicts_below = np.zeros(0, np.int64)
+        self._needs: dict[str, Array] = {}
 
     def park(self, lane: Lane, wish: Wish) -> None:
         if self._layout != self._cluster.nodes.layout:
@@ -71,7 +94,7 @@ class Parking:
         if self._layout != cluster.nodes.layout:
             self.wake_all()
             return
-        for gang in filter(None, map(cluster.gangs.get, changes.gangs)):
+        for gang in filter(None, map(cluster.gangs.by_key.get, changes.gangs)):
             for pod in filter(None, map(cluster.reserved.get, gang.reserved)):
                 if pod.reservation:
                     cluster.announce(pod, cluster.nodes.hosts[pod.reservation.node], eased=True)
@@ -85,34 +108,35 @@ class Parking:
         for host in changes.described:
             self._hope[host.row >> 3] |= self._in_use << (host.row & 7)
         rows = [host.row for host in changes.eased if by_row[host.row] is host]
-        for start in range(0, len(rows), self.ROWS_AT_ONCE):
-            woken += self._finding_room(np.array(rows[start : start + self.ROWS_AT_ONCE]))
+        for level in self._levels if rows else ():
+            woken += self._finding_room(level, rows)
         changes.clear()
         for lane in woken:
             self.wake(lane)
 
-    def _finding_room(self, rows: Array) -> list[Lane]:
-        hope = self._hope[rows >> 3]
-        hope &= (1 << (rows & 7)).astype(np.uint8)[:, None]
-        slots = np.bitwise_or.reduce(hope).nonzero()[0]
-        levels = self._evicts_below[slots]
-        found: list[Lane] = []
-        for level in np.unique(levels).tolist() if len(slots) else ():
-            alike = slots[levels == level]
-            evictable = self._evictables.below(level)
+    def _finding_room(self, level: int, rows: list[int]) -> Iterator[Lane]:
+        nodes, evictable = self._cluster.nodes, self._evictables.below(level)
+
+        def room(name: str) -> Column:
+            return evictable.room(name) if evictable else nodes.resource(name).free
+
+        for name, least in self._levels[level].least.items():
+            cells = room(name).cells
+            rows = [row for row in rows if cells[row] >= least]
+        for start in range(0, len(rows), self.ROWS_AT_ONCE):
+            some = np.array(rows[start : start + self.ROWS_AT_ONCE])
+            hope = self._hope[some >> 3]
+            hope &= (1 << (some & 7)).astype(np.uint8)[:, None]
+            slots = (hope.any(axis=0) & (self._evicts_below == level)).nonzero()[0]
             tests = []
             for name, needs in self._needs.items():
-                column = (
-                    evictable.room(name) if evictable else self._cluster.nodes.resource(name).free
-                )
-                room = np.maximum(column.array[rows], 0)
-                alike = alike[needs[alike] <= highest(room)]
-                tests.append((needs, room))
-            fits = hope[:, alike] > 0
-            for needs, room in tests if len(alike) else ():
-                fits &= room[:, None] >= needs[alike]
-            found += [self._lanes[slot] for slot in alike[fits.any(axis=0)].tolist()]
-        return found
+                rooms = np.maximum(room(name).array[some], 0)
+                slots = slots[needs[slots] <= highest(rooms)]
+                tests.append((needs, rooms))
+            fits = hope[:, slots] > 0
+            for needs, rooms in tests if len(slots) else ():
+                fits &= rooms[:, None] >= needs[slots]
+            yield from map(self._lanes.__getitem__, slots[fits.any(axis=0)].tolist())
 
     def _store(self, lane: Lane, hope: Array, wish: Wish) -> int:
         if not self._free:
@@ -122,6 +146,7 @@ class Parking:
         self._in_use[slot] = 1
         self._hope[:, slot] = np.packbits(hope, bitorder="little")
         self._evicts_below[slot] = wish.evicts_below
+        self._levels.setdefault(wish.evicts_below, _Level(wish.needs)).add(dict(wish.needs))
         for name, amount in wish.needs:
             if name not in self._needs:
                 self._needs[name] = np.zeros(len(self._in_use), np.int64)
@@ -137,6 +162,10 @@ class Parking:
                 del self._watchers[topic]
         if slot is not None:
             del self._lanes[slot]
+            level = self._evicts_below.item(slot)
+            self._levels[level].lanes -= 1
+            if not self._levels[level].lanes:
+                del self._levels[level]
             self._in_use[slot] = self._hope[:, slot] = 0
             for needs in self._needs.values():
                 needs[slot] = 0
@@ -153,13 +182,3 @@ class Parking:
         self._in_use = np.pad(self._in_use, (0, more))
         self._evicts_below = np.pad(self._evicts_below, (0, more))
         self._needs = {name: np.pad(a, (0, more)) for name, a in self._needs.items() if a.any()}
-
-    def _lay_out(self) -> None:
-        nodes = self._cluster.nodes
-        self._layout = nodes.layout
-        self._lanes: dict[int, Lane] = {}
-        self._free: list[int] = []
-        self._hope = np.zeros(((nodes.size + 7) // 8, 0), np.uint8)  # a byte holds eight nodes
-        self._in_use = np.zeros(0, np.uint8)
-        self._evicts_below = np.zeros(0, np.int64)
-        self._needs: dict[str, Array] = {}

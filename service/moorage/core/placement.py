@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from moorage.core.applicant import Applicant, passing
-from moorage.core.classes import ShapePlan
-from moorage.core.nodes import Host, NodeTable
+from moorage.core.applicant import Applicant
+from moorage.core.nodes import Host
 from moorage.core.occupancy import Trial
 from moorage.core.outlook import Outlook
+from moorage.core.pipeline import ShapePlan, adding, passing
 from moorage.core.pod import Pod
 from moorage.core.row_memo import RowMemo, memo_for
-from moorage.core.rows import Array, SomeRows
+from moorage.core.rows import Array
 
 
 def choose(applicant: Applicant, outlook: Outlook | None) -> Host | None:
@@ -24,30 +24,30 @@ def choose(applicant: Applicant, outlook: Outlook | None) -> Host | None:
         return host if host and _fits_now(applicant, host, outlook) else None
 
     plan = applicant.plan
-    totals = applicant.pod_class.totals()
-    if plan.domain_checks or applicant.own:
-        passed = passing(plan.domain_checks + applicant.own_checks(), nodes.all)
-        if passed is not True:
-            totals = totals * passed
+    totals = applicant.pod_class.totals(plan, applicant.size)
     row = totals.argmax()
-    if outlook and not outlook.applied and totals[row]:
+    if not totals.item(row):
+        return None
+    if plan.domain_checks or applicant.own:
+        checks, best = plan.domain_checks + applicant.own_checks(), nodes.by_row[row]
+        # If the best node passes and nothing can reorder them, the others need not be asked.
+        if plan.relative_scores or outlook or not (best and passing(checks, best)):
+            totals = totals * passing(checks, nodes.all)
+            row = totals.argmax()
+    if outlook and not outlook.applied and totals.item(row):
         totals = totals * _respecting_reservations(applicant, outlook)
         row = totals.argmax()
-    if not totals[row]:
+    if not totals.item(row):
         return None
-    return nodes.by_row[_best(nodes, plan, totals) if plan.relative_scores else row]
+    return nodes.by_row[_best(plan, totals) if plan.relative_scores else row]
 
 
-def _best(nodes: NodeTable, plan: ShapePlan, totals: Array) -> int:
-    feasible = (totals > 0).nonzero()[0]
-    rows = SomeRows(nodes.size, feasible)
-    totals = totals.take(feasible, mode="clip")
-    for weight, score in plan.relative_scores:
-        scores = score(rows)
-        if isinstance(scores, np.ndarray):
-            scores *= weight
-            totals += scores
-    return int(feasible[totals.argmax()])
+def _best(plan: ShapePlan, totals: Array) -> int:
+    rows = plan.contenders.among(totals)
+    if len(rows.positions) == 1:
+        return int(rows.positions[0])
+    finished = adding(plan.relative_scores, rows, totals[rows.positions].astype(float))
+    return int(rows.positions[finished.argmax()])
 
 
 def _fits_now(applicant: Applicant, host: Host, outlook: Outlook | None) -> bool:
@@ -81,7 +81,7 @@ class _Unreserved(RowMemo):
 
     def mask(self, applicant: Applicant, outlook: Outlook) -> Array:
         cluster, nodes = applicant.cluster, applicant.cluster.nodes
-        rows = self.changed_rows(nodes, cluster.gang_turns)
+        rows = self.changed_rows(nodes, cluster.gangs.version)
         if rows is None:
             self._mask = np.ones(nodes.size, bool)
             rows = {
@@ -89,9 +89,7 @@ class _Unreserved(RowMemo):
                 for p in cluster.reserved.values()
                 if p.reservation
             }
-        checks = [
-            c for _, checks in applicant.pod_class.size_stages for c in checks
-        ] + applicant.row_checks
+        checks = applicant.size.checks + applicant.row_checks
         for host in filter(None, map(nodes.by_row.__getitem__, rows)):
             with Trial(cluster.occupancy) as trial:
                 outlook.take_up(trial, reserved := outlook.reserved_on(host))

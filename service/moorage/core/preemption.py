@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moorage.core.applicant import Applicant, passing
+from moorage.core.applicant import Applicant
 from moorage.core.budgets import Budget
 from moorage.core.changes import BUDGETS, Topic
 from moorage.core.cluster import Cluster
@@ -20,6 +20,7 @@ from moorage.core.evictable import Evictable, Evictables
 from moorage.core.nodes import Host
 from moorage.core.occupancy import Trial
 from moorage.core.outlook import Outlook
+from moorage.core.pipeline import passing
 from moorage.core.placement import fits_with
 from moorage.core.pod import Pod
 from moorage.core.row_memo import RowMemo, memo_for
@@ -114,7 +115,7 @@ class _Evictions(RowMemo):
         override: bool,
     ) -> None:
         cluster, nodes = applicant.cluster, applicant.cluster.nodes
-        stamp = (cluster.gang_turns, cluster.budgets.version, applicant.watches)
+        stamp = (cluster.gangs.version, cluster.budgets.version, applicant.watches)
         rows = self.changed_rows(nodes, stamp)
         hosts: Iterable[Host]
         if rows is None:
@@ -166,6 +167,6 @@ class _Evictions(RowMemo):
 
 def _has_a_chance(applicant: Applicant, evictable: Evictable, rows: Rows) -> Values:
     chance = rows.read(evictable.has_lower) & applicant.eligible(rows)
-    for name, amount in applicant.pod_class.needs:
+    for name, amount in applicant.size.needs:
         chance = chance & (rows.read(evictable.room(name)) >= amount)
     return chance

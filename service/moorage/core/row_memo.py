@@ -33,7 +33,7 @@ def memo_for(applicant: Applicant, outlook: Outlook, kind: type[M], variant: Has
         return kind()
     private = outlook.holds or bool(applicant.pod.gang)
     memos = outlook.memos if private else pod_class.memos
-    key = (kind, variant, applicant.pod.priority, pod_class if private else None)
+    key = (kind.__name__, variant, applicant.pod.priority, pod_class if private else None)
     memo = memos.get(key)
     if not isinstance(memo, kind):
         memo = memos[key] = kind()

@@ -31,23 +31,23 @@ class HasRow(Protocol):
 
 
 class Rows:
-    """All rows of the node table, spare ones included."""
-
     __slots__ = ("size",)
+
+    size: int  # of the whole table
+    # In the form that `minimum` and `maximum` are quickest with.
+    zero: Values = np.array(0.0)
+    one: Values = np.array(1.0)
 
     floor: Callable[[Values], Values] = staticmethod(np.floor)
     sqrt: Callable[[Values], Values] = staticmethod(np.sqrt)
     minimum: Callable[[Values, Values], Values] = staticmethod(np.minimum)
     maximum: Callable[[Values, Values], Values] = staticmethod(np.maximum)
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-
     def read(self, column: Column) -> Values:
-        return column.array
+        raise NotImplementedError
 
     def look_up(self, table: Column, positions: Values) -> Values:
-        return table.array.take(np.asarray(positions, np.intp), mode="clip")
+        return table.array.take(positions.astype(np.intp, copy=False), mode="clip")
 
     def outside(self, hosts: Collection[HasRow]) -> Values:
         """True for the rows of all nodes but these."""
@@ -56,22 +56,46 @@ class Rows:
         return self.read(Column(mask))
 
 
+class AllRows(Rows):
+    """The whole table, spare rows included."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.zero, self.one = size, np.zeros(size), np.ones(size)
+
+    def read(self, column: Column) -> Values:
+        return column.array
+
+
 class SomeRows(Rows):
     __slots__ = ("positions",)
 
     def __init__(self, size: int, positions: Array) -> None:
-        self.size = size
-        self.positions = positions
+        self.size, self.positions = size, positions
 
     def read(self, column: Column) -> Values:
-        # Positions are always in range; "clip" only spares the slower checked loop.
-        return column.array.take(self.positions, mode="clip")
+        return column.array[self.positions]
+
+
+class Feasible(SomeRows):
+    """The feasible rows, or enough of them to show all that sets one apart from another."""
+
+    __slots__ = ("mask",)
+
+    def __init__(self, mask: Array, positions: Array | None = None) -> None:
+        self.mask = mask  # over the whole table: not zero for each feasible row
+        self.size = len(mask)
+        self.positions = mask.nonzero()[0] if positions is None else positions
+
+    def within(self, column: Column) -> "Feasible":
+        return Feasible(self.mask * column.array, self.positions[self.read(column)])
 
 
 class OneRow(Rows):
     __slots__ = ("row",)
 
     row: int
+
+    zero, one = 0.0, 1.0
 
     floor = staticmethod(math.floor)
     sqrt = staticmethod(math.sqrt)

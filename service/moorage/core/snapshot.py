@@ -128,7 +128,8 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
     for chunk in map(msgspec.json.Decoder(_Chunk).decode, chunks):
         for each in chunk.objects:
             engine.catalogue.store(each)
-        templates += [cluster.templates.get(*decode_template(each)) for each in chunk.templates]
+        for namespace, spec, values in map(decode_template, chunk.templates):
+            templates.append(cluster.templates.get(namespace, spec, dict(values)))
         for pod in decode_pods(chunk.pods):
             cluster.put(None, pod)
             if pod.backoffs or pod.spared:

@@ -34,8 +34,10 @@ def domains_by_node(nodes: NodeTable) -> Domains:
 
 
 class DomainSums:
-    def __init__(self, domains: Domains, by_host: dict[Host, int]) -> None:
-        self.domains = domains
+    def __init__(self, domains: Domains, tally: "Tally") -> None:
+        self.domains, by_host = domains, tally.by_host
+        # What makes one node's sum differ from another's.
+        self.source = tally if domains.per_node else domains.codes
         rows = np.fromiter([host.row for host in by_host], np.intp, len(by_host))
         amounts = np.fromiter(by_host.values(), float, len(by_host))
         sums = np.bincount(domains.counted_in.array[rows], amounts, domains.length).astype(float)
@@ -80,7 +82,7 @@ class Tally:
 
     def over(self, nodes: NodeTable, domains: Domains) -> DomainSums:
         if domains not in self._sums:
-            self._sums[domains] = DomainSums(domains, self.by_host)
+            self._sums[domains] = DomainSums(domains, self)
             nodes.derived_bytes += 8 * domains.length + 512
             nodes.on_new_version.append(self._sums.clear)
         return self._sums[domains]

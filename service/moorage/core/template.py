@@ -8,7 +8,7 @@ import msgspec
 from moorage.core.demand import demand_of, is_sidecar
 from moorage.core.node_masks import preferred_terms, required_terms
 from moorage.core.selections import Clause, Query, Role, Selection, Selections, query_in
-from moorage.core.selectors import EVERYTHING, NOTHING, Requirement, Selector
+from moorage.core.selectors import EVERYTHING, NOTHING, Labels, Requirement, Selector
 from moorage.wire.pods import PodSpec
 from moorage.wire.rules import Affinity, PodAffinity, PodAffinityTerm, SpreadConstraint
 from moorage.wire.volumes import Volume
@@ -118,18 +118,23 @@ class Template:
 class Templates:
     def __init__(self, selections: Selections) -> None:
         self._selections = selections
-        self._templates: dict[tuple[str, bytes, KeyValues], Template] = {}
+        self._templates: dict[tuple[object, ...], Template] = {}
         self._rules: dict[bytes, Rules] = {}
 
     def __len__(self) -> int:
         return len(self._templates)
 
-    def get(self, namespace: str, spec: PodSpec, values: KeyValues) -> Template:
-        """`spec` is kept, and must not be changed afterwards."""
-        key = (namespace, _encode(spec), values)
+    def get(self, namespace: str, spec: PodSpec, labels: Labels) -> Template:
+        """`spec` is kept, and must not be changed afterwards. `labels` are those at arrival."""
+        key: tuple[object, ...] = (namespace, _encode(spec))
         template = self._templates.get(key)
         if template is None:
-            template = Template(spec, values, self._rules_of(namespace, spec, values))
+            keys = _label_keys(spec)
+            values = tuple([(each, labels[each]) for each in keys if each in labels])
+            key = (*key, values) if keys else key
+            template = self._templates.get(key) or Template(
+                spec, values, self._rules_of(namespace, spec, values)
+            )
             self._templates[key] = template
         return template
 
@@ -140,18 +145,26 @@ class Templates:
         return rules
 
     def _rules_of(self, namespace: str, spec: PodSpec, values: KeyValues) -> Rules:
-        key = _encode(
-            (
-                *(namespace, values, spec.scheduler_name, spec.host_network, spec.volumes),
-                *(spec.node_selector, spec.affinity, spec.tolerations),
-                spec.topology_spread_constraints,
-                [(each.image, each.ports) for each in spec.containers],
-                [(each.image, each.ports, each.restart_policy) for each in spec.init_containers],
-            )
+        unsized = (
+            [(each.image, each.ports) for each in spec.containers],
+            [(each.image, each.ports, each.restart_policy) for each in spec.init_containers],
+            (spec.scheduler_name, spec.host_network, spec.volumes, spec.node_selector),
+            (spec.affinity, spec.tolerations, spec.topology_spread_constraints),
         )
+        key = _encode((namespace, values, unsized))
         if key not in self._rules:
             self._rules[key] = Rules(namespace, spec, values, self._selections)
         return self._rules[key]
+
+
+def _label_keys(spec: PodSpec) -> list[str]:
+    """The labels that `matchLabelKeys` and `mismatchLabelKeys` take their values from."""
+    keys = [key for each in spec.topology_spread_constraints for key in each.match_label_keys]
+    if affinity := spec.affinity:
+        for terms in filter(None, (affinity.pod_affinity, affinity.pod_anti_affinity)):
+            for term in (*terms.required, *[each.pod_affinity_term for each in terms.preferred]):
+                keys += term.match_label_keys + term.mismatch_label_keys
+    return keys
 
 
 def _selector(rule: PodAffinityTerm | SpreadConstraint, values: KeyValues) -> Selector:

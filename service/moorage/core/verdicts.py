@@ -7,7 +7,7 @@ import numpy as np
 from moorage.core.applicant import Applicant
 from moorage.core.occupancy import Trial
 from moorage.core.outlook import Outlook
-from moorage.core.rows import Array, SomeRows
+from moorage.core.rows import Array, Feasible
 
 
 class NodeScores(TypedDict):
@@ -57,8 +57,8 @@ class Verdicts:
             for host in nodes.hosts_at(mask):
                 infeasible[host.name].append(reason)
         names = [host.name for host in nodes.hosts_at(self.feasible)]
-        rows = SomeRows(nodes.size, self.feasible.nonzero()[0])
-        scored = applicant.pod_class.size_scores + applicant.plan.scores if names else []
+        rows = Feasible(self.feasible)
+        scored = applicant.size.scores + applicant.plan.scores if names else []
         columns = {
             plugin: (np.broadcast_to(score.of(rows), len(names)).astype(int) * weight).tolist()
             for plugin, weight, score in scored

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from moorage.core.applicant import Applicant, passing
+from moorage.core.applicant import Applicant
 from moorage.core.budgets import Budget
 from moorage.core.nodes import Host
 from moorage.core.occupancy import Trial
 from moorage.core.outlook import Outlook
+from moorage.core.pipeline import passing
 from moorage.core.plugins.base import Check
 from moorage.core.pod import Pod
 
@@ -74,9 +75,9 @@ class Search:
         self._applicant, self._host, self._checks = applicant, host, checks
         self._cluster = cluster = applicant.cluster
         self._priority = priority = applicant.pod.priority
-        self._needs = applicant.pod_class.needs
+        self._needs = applicant.size.needs
         self._trial = Trial(cluster.occupancy)
-        self._slack = [cluster.nodes.resource(n).room(host.row) - need for n, need in self._needs]
+        self._slack = [host.room(name) - need for name, need in self._needs]
         self.evictable = [pod for pod in host.pods.values() if may_evict(priority, pod, override)]
         if gang := applicant.pod.gang:  # evicting a fellow would undo what the pod is for
             self.evictable = [pod for pod in self.evictable if pod.gang != gang]

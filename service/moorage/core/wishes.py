@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from moorage.core.applicant import Applicant, passing
+from moorage.core.applicant import Applicant
 from moorage.core.changes import Topic, resource_topic
 from moorage.core.evictable import Evictables
 from moorage.core.outlook import Outlook
 from moorage.core.parking import NO_EVICTIONS, Wish
+from moorage.core.pipeline import passing
 from moorage.core.rows import Array
 from moorage.wire.quantity import LARGEST
 
@@ -15,7 +16,7 @@ def big_enough(applicant: Applicant) -> Array:
     """The nodes that could take the pod if they were empty."""
     nodes = applicant.cluster.nodes
     mask: Array = applicant.eligible(nodes.all)
-    for name, amount in applicant.pod_class.needs:
+    for name, amount in applicant.size.needs:
         mask = mask & (nodes.resource(name).allocatable.array >= amount)
     return mask
 
@@ -25,7 +26,7 @@ def wish_of(
 ) -> Wish:
     pod, nodes = applicant.pod, applicant.cluster.nodes
     topics = [*applicant.topics(), *obstacles]
-    needs = applicant.pod_class.needs
+    needs = applicant.size.needs
     unoffered = [resource_topic(name) for name, _ in needs if name not in nodes.resources]
     if applicant.refusal or unoffered or any(amount > LARGEST for _, amount in needs):
         return Wish(topics + unoffered)

@@ -32,6 +32,7 @@ INPUT_TYPES = (*UPSERTS, "DELETED", *FAILURES, *WITHOUT_OBJECT)
 IGNORED, REJECTED = "IGNORED", "REJECTED"
 
 MAX_REASON_LENGTH = 1024
+_BACKSLASH = ord("\\")
 _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector")
 _KINDS_BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
 
@@ -80,7 +81,7 @@ def _as_json(data: object) -> bytes:
 
 
 def _parse_usual(record: bytes) -> Event | None:
-    if b"\\u0000" in record:
+    if _BACKSLASH in record and b"\\u0000" in record:  # one byte is far quicker to find
         return None
     try:
         event = _decode_event(record)

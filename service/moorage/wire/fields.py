@@ -54,8 +54,8 @@ def check_choice(field: str, value: str, choices: Collection[str]) -> None:
 
 
 def check_amounts(field: str, amounts: Amounts) -> None:
-    for resource, quantity in amounts.items():
+    for resource in amounts:
         try:
-            thousandths(quantity)
+            thousandths(amounts[resource])
         except ValueError as error:
             raise field_error(f"{field}.{resource}", str(error)) from None

@@ -15,7 +15,7 @@ class Section(msgspec.Struct, rename="camel"):
     """Part of a configuration. Defaults are written out when it is logged."""
 
 
-class ResourceWeight(Section, frozen=True):
+class ResourceWeight(Section):
     name: Name
     weight: Percent = 1
 

@@ -17,7 +17,7 @@ _POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 _NEAR_MISS = re.compile(r"\s*([\d.]+)\s*([kmgtpe])i?b?\s*", re.ASCII | re.IGNORECASE)
 
 
-@lru_cache(maxsize=4096, typed=True)
+@lru_cache(maxsize=4096)
 def thousandths(quantity: Quantity) -> int:
     """The quantity in thousandths of its unit, rounded up as an API server stores it."""
     text = str(quantity)

@@ -157,7 +157,7 @@ class SpreadConstraint(Wire):
         check_choice("nodeTaintsPolicy", self.node_taints_policy, ("Honor", "Ignore"))
 
 
-class Taint(Wire, frozen=True):
+class Taint(Wire, frozen=True):  # type: ignore[misc]  # msgspec allows it
     key: Text
     effect: str
     value: Text = ""
@@ -166,7 +166,7 @@ class Taint(Wire, frozen=True):
         check_choice("effect", self.effect, _EFFECTS)
 
 
-class Toleration(Wire, frozen=True):
+class Toleration(Wire, frozen=True):  # type: ignore[misc]  # msgspec allows it
     key: Text = ""
     operator: str = ""
     value: Text = ""

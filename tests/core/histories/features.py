@@ -39,7 +39,7 @@ def sizes(dice, pod):
 
 
 def node_term(dice):
-    if dice.chance(0.3):
+    if dice.chance(0.4):
         names = dice.some(NODES, 1, 1 + dice.chance(0.2))
         field = {
             "key": "metadata.name",

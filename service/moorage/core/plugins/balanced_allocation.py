@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from moorage.core.demand import Amounts
 from moorage.core.nodes import Resource
 from moorage.core.plugins.base import Plugin, Score
 from moorage.core.plugins.node_resources_fit import scored_among
@@ -14,42 +15,40 @@ Part = tuple[Resource, float]  # with what the pod would add
 class NodeResourcesBalancedAllocation(Plugin):
     def size_score(self, template: Template) -> Score | None:
         requests = template.demand.requests
-        names = [each.name for each in scored_among(self.profile.balance.resources, requests)]
-        if requests.keys().isdisjoint(names):
+        names, usual = self.nodes.memo((self, *requests), lambda: self._compared(requests))
+        if not names:
             return None
         parts = [(self.nodes.resource(name), float(requests.get(name, 0))) for name in names]
-        usual = len(parts) == 2 and self.nodes.memo(
-            (self.name, *names), lambda: self._on_every_node(parts)
-        )
-        deviation = _deviation_of_two(*parts) if usual else _deviation(parts)
+        if usual:
+            return Score(_evenness_of_two(*parts))
+        deviation = _deviation(parts)
+        return Score(lambda rows: rows.floor((1.0 - deviation(rows)) * 100.0))
 
-        def score(rows: Rows) -> Values:
-            evenness = 1.0 - deviation(rows)
-            evenness *= 100.0
-            return rows.floor(evenness)
-
-        return Score(score)
-
-    def _on_every_node(self, parts: list[Part]) -> bool:
-        return all(each.capacity.array[self.nodes.present.array].all() for each, _ in parts)
+    def _compared(self, requests: Amounts) -> tuple[list[str], bool]:
+        """The resources that count, and whether they are two that every node has."""
+        names = [each.name for each in scored_among(self.profile.balance.resources, requests)]
+        present = self.nodes.present.array
+        everywhere = all(self.nodes.resource(name).capacity.array[present].all() for name in names)
+        return [] if requests.keys().isdisjoint(names) else names, everywhere and len(names) == 2
 
 
 def _fraction(rows: Rows, resource: Resource, wanted: float) -> Values:
     used = rows.read(resource.used) + wanted
     used /= rows.read(resource.divisor)
-    return rows.minimum(used, 1.0)
+    return rows.minimum(used, rows.one)
 
 
-def _deviation_of_two(first: Part, second: Part) -> Callable[[Rows], Values]:
-    """`_deviation` where all nodes have both resources, in a third of the operations."""
+def _evenness_of_two(first: Part, second: Part) -> Callable[[Rows], Values]:
+    """The same score, to the last bit, in a third of the operations."""
 
-    def half_the_gap(rows: Rows) -> Values:
+    def evenness(rows: Rows) -> Values:
         gap = _fraction(rows, *first)
         gap -= _fraction(rows, *second)
-        gap *= 0.5
-        return abs(gap)
+        score = 2.0 - abs(gap)
+        score *= 50.0
+        return rows.floor(score)
 
-    return half_the_gap
+    return evenness
 
 
 def _deviation(parts: list[Part]) -> Callable[[Rows], Values]:

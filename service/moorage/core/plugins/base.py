@@ -5,7 +5,7 @@ anything derived from the nodes. Counts of pods it has to read when it is called
 looks, its `Reach`, is all that the cache needs to know to keep its answers exact.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum, auto
 from typing import ClassVar
 
@@ -14,8 +14,9 @@ import msgspec
 from moorage.core.changes import Topic
 from moorage.core.cluster import Cluster
 from moorage.core.pod import Pod
-from moorage.core.rows import Array, Column, Rows, Values
+from moorage.core.rows import Array, Column, Feasible, Rows, Values
 from moorage.core.shape import Shape
+from moorage.core.tally import Tally
 from moorage.core.template import Template
 from moorage.wire.config import Profile
 
@@ -38,15 +39,21 @@ class Check(msgspec.Struct):
 
 
 class Score(msgspec.Struct):
-    """From 0 to 100 for each row."""
+    """From 0 to 100 for each row, whatever the other nodes are like. It is cached."""
 
     of: Callable[[Rows], Values]
-    # A relative score is asked about exactly the feasible rows, and is never cached.
-    relative: bool = False
     # The same for all nodes, so it shows in explanations but cannot change a decision.
     constant: bool = False
-    # Whatever else, beyond the row, a cached score depends on.
+    # Whatever else, beyond the row, it depends on.
     stamp: Hashable = None
+
+
+class RelativeScore(msgspec.Struct):
+    """From 0 to 100 for each feasible row, by how it compares with the others."""
+
+    of: Callable[[Feasible], Values]
+    # All that it reads of a node. Of nodes that are alike in these, it is asked about only one.
+    reads: Sequence[Column | Tally]
 
 
 class Refused(Exception):
@@ -71,10 +78,11 @@ class Plugin:
     def checks(self, shape: Shape) -> Iterable[Check]:
         return ()
 
-    def score(self, shape: Shape) -> Score | None:
+    def score(self, shape: Shape) -> Score | RelativeScore | None:
         return None
 
     # Asked apart from the shape, so that pods which differ only in size share all the rest.
+    # Of a node, these two may read only its resources.
     def size_checks(self, template: Template) -> Iterable[Check]:
         return ()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from moorage.core.node_masks import labelled
-from moorage.core.plugins.base import Check, Plugin, Reach, Score
+from moorage.core.plugins.base import Check, Plugin, Reach, RelativeScore
 from moorage.core.rows import Rows, Values, highest, lowest
 from moorage.core.selections import Role, Selection
 from moorage.core.shape import Shape
@@ -33,7 +33,7 @@ class InterPodAffinity(Plugin):
                 domains = domains_by_label(self.nodes, selection.query.subject)
                 yield self._apart(_UNWELCOME, selection.holders, domains)
 
-    def score(self, shape: Shape) -> Score | None:
+    def score(self, shape: Shape) -> RelativeScore | None:
         arguments, prefers = self.profile.pod_affinity, shape.rules.prefers
         if arguments.ignore_preferred_terms_of_existing_pods and not prefers:
             return None
@@ -46,11 +46,11 @@ class InterPodAffinity(Plugin):
         ]
 
         def relative(rows: Rows) -> Values:
-            pull = sum(sums.of(rows) * weight for sums, weight in parts)
+            pull: Values = sum(sums.of(rows) * weight for sums, weight in parts)
             least, most = lowest(pull), highest(pull)
             return np.floor(100 * ((pull - least) / (most - least))) if most > least else 0
 
-        return Score(relative, relative=True) if parts else None
+        return RelativeScore(relative, [sums.source for sums, _ in parts]) if parts else None
 
     def _near(self, shape: Shape, wanted: Selection) -> Iterator[Check]:
         keys = frozenset(term.topology for term in shape.rules.requires)

@@ -14,7 +14,7 @@ from moorage.core.node_masks import (
     selected_by_term,
 )
 from moorage.core.nodes import NodeTable
-from moorage.core.plugins.base import Check, Plugin, Reach, Refused, Score
+from moorage.core.plugins.base import Check, Plugin, Reach, Refused, RelativeScore
 from moorage.core.pod import Pod
 from moorage.core.rows import Array, Column, Rows, Values, highest
 from moorage.core.shape import Shape
@@ -61,7 +61,7 @@ class NodeAffinity(Plugin):
         reason = _NOT_NAMED if early else _NO_MATCH
         return [Check(reason, Reach.NODE, lambda rows: rows.outside(pinned) ^ True, early=early)]
 
-    def score(self, shape: Shape) -> Score | None:
+    def score(self, shape: Shape) -> RelativeScore | None:
         added = preferred_terms(self.profile.node_affinity.added_affinity)
         preferences = (*added, *shape.rules.preferred_nodes)
         if not preferences:
@@ -79,7 +79,7 @@ class NodeAffinity(Plugin):
             met = rows.read(weights)
             return np.floor(100 * met / (highest(met) or 1))
 
-        return Score(relative, relative=True)
+        return RelativeScore(relative, [weights])
 
 
 def _only_names(terms: NodeTerms) -> frozenset[str] | None:

@@ -14,7 +14,7 @@ from moorage.core.template import Template
 from moorage.wire.plugin_args import ResourceWeight, ShapePoint
 
 _ALWAYS_SCORED = ("cpu", "memory", "ephemeral-storage")
-Parts = list[tuple[Resource, float, int]]  # with what the pod would add, and the weight
+Parts = list[tuple[Resource, float, int]]  # with 100 times what the pod adds, and the weight
 
 
 def scored_among(resources: tuple[ResourceWeight, ...], amounts: Amounts) -> list[ResourceWeight]:
@@ -35,37 +35,33 @@ class NodeResourcesFit(Plugin):
         ]
 
     def size_score(self, template: Template) -> Score:
-        strategy, amounts = self.profile.fit.scoring_strategy, template.demand.scored
-        scored = scored_among(strategy.resources, amounts)
-        parts = [
-            (self.nodes.resource(each.name), float(amounts.get(each.name, 0)), each.weight or 1)
-            for each in scored
-        ]
-        if strategy.type == "RequestedToCapacityRatio":
+        amounts = template.demand.scored
+        scored, weights = self.nodes.memo((self, *amounts), lambda: self._scored(amounts))
+        parts = [(resource, amounts.get(name, 0) * 100.0, w) for name, resource, w in scored]
+        strategy = self.profile.fit.scoring_strategy.type
+        if strategy == "RequestedToCapacityRatio":
             return Score(_by_curve(parts, self._curve))
-        # A resource that a node lacks scores 0 there, and its weight is left out of the mean.
-        weights = self.nodes.memo((self.name, *scored), lambda: self._weights_present(parts))
-        share = _percent_left if strategy.type == "LeastAllocated" else _percent_taken
+        share = _percent_left if strategy == "LeastAllocated" else _percent_taken
 
         def mean(rows: Rows) -> Values:
-            total = 0.0
+            total = None
             for resource, wanted, weight in parts:
                 score = share(rows, resource, wanted)
-                total += score if weight == 1 else score * weight
-            total /= rows.read(weights)
-            return rows.floor(total)
+                if weight != 1:
+                    score *= weight
+                if total is not None:
+                    score += total
+                total = score
+            return 0.0 if total is None else rows.floor(total / rows.read(weights))
 
         return Score(mean)
 
     def _room_for(self, name: str, amount: int) -> Check:
         free = self.nodes.resource(name).free
         reason = "Too many pods" if name == PODS else f"Insufficient {name}"
+        need = (name, amount)
         return Check(
-            reason,
-            Reach.ROOM,
-            lambda rows: rows.read(free) >= amount,
-            need=(name, amount),
-            jointly=True,
+            reason, Reach.ROOM, lambda rows: rows.read(free) >= amount, need=need, jointly=True
         )
 
     def _ignores(self, name: str) -> bool:
@@ -73,11 +69,17 @@ class NodeResourcesFit(Plugin):
         listed = name in arguments.ignored_resources or group in arguments.ignored_resource_groups
         return listed and not group.endswith("kubernetes.io")
 
-    def _weights_present(self, parts: Parts) -> Column:
+    def _scored(self, amounts: Amounts) -> tuple[list[tuple[str, Resource, int]], Column]:
+        """The resources that count, with their weights, and each node's sum of those."""
+        scored = [
+            (each.name, self.nodes.resource(each.name), each.weight or 1)
+            for each in scored_among(self.profile.fit.scoring_strategy.resources, amounts)
+        ]
+        # A resource that a node lacks scores 0 there, and its weight is left out of the mean.
         total = np.zeros(self.nodes.size)
-        for resource, _, weight in parts:
+        for _, resource, weight in scored:
             total += weight * (resource.capacity.array > 0)
-        return Column(np.maximum(total, 1))
+        return scored, Column(np.maximum(total, 1))
 
     @cached_property
     def _curve(self) -> Column:
@@ -85,16 +87,15 @@ class NodeResourcesFit(Plugin):
         return Column(np.array([_on_curve(points, percent) for percent in range(101)], float))
 
 
-def _percent_left(rows: Rows, resource: Resource, wanted: float) -> Values:
-    left = rows.maximum(rows.read(resource.spare) - wanted, 0.0)
-    left *= 100.0
+def _percent_left(rows: Rows, resource: Resource, wanted_x100: float) -> Values:
+    left = rows.maximum(rows.read(resource.spare_x100) - wanted_x100, rows.zero)
     left /= rows.read(resource.divisor)
     return rows.floor(left)
 
 
-def _percent_taken(rows: Rows, resource: Resource, wanted: float) -> Values:
-    taken = rows.read(resource.capacity) - rows.maximum(rows.read(resource.spare) - wanted, 0.0)
-    taken *= 100.0
+def _percent_taken(rows: Rows, resource: Resource, wanted_x100: float) -> Values:
+    taken = rows.read(resource.capacity) * 100.0
+    taken -= rows.maximum(rows.read(resource.spare_x100) - wanted_x100, rows.zero)
     taken /= rows.read(resource.divisor)
     return rows.floor(taken)
 

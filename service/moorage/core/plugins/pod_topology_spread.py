@@ -7,9 +7,9 @@ import numpy as np
 
 from moorage.core.node_masks import labelled, tolerated
 from moorage.core.nodes import HOSTNAME
-from moorage.core.plugins.base import Check, Plugin, Reach, Score
+from moorage.core.plugins.base import Check, Plugin, Reach, RelativeScore
 from moorage.core.plugins.node_affinity import required_by, requirement_key
-from moorage.core.rows import Array, Column, Rows, SomeRows, Values, highest, lowest
+from moorage.core.rows import Array, Column, Feasible, Rows, Values, highest, lowest
 from moorage.core.shape import Shape
 from moorage.core.tally import Domains, DomainSums, domains_by_node
 from moorage.core.template import Spread
@@ -25,7 +25,7 @@ class PodTopologySpread(Plugin):
             yield from self._labelled(spread.constraint.topology_key)
             yield self._within_skew(shape, spread, _keys(hard))
 
-    def score(self, shape: Shape) -> Score | None:
+    def score(self, shape: Shape) -> RelativeScore | None:
         soft = [each for each in shape.spreads if not each.hard]
         if not soft:
             return None
@@ -34,17 +34,17 @@ class PodTopologySpread(Plugin):
         scored = self._having(needed)
         parts = [self._crowding(shape, spread, needed) for spread in soft]
 
-        def relative(rows: Rows) -> Values:
+        def relative(rows: Feasible) -> Values:
             if scored is None:
                 return _normalise(parts, rows)
-            feasible = rows.read(self.nodes.row_numbers)
             chosen = rows.read(scored)
-            scores = np.zeros(len(feasible))
+            scores = np.zeros(len(chosen))
             if chosen.any():
-                scores[chosen] = _normalise(parts, SomeRows(rows.size, feasible[chosen]))
+                scores[chosen] = _normalise(parts, rows.within(scored))
             return scores
 
-        return Score(relative, relative=True)
+        reads = [each for part in parts for each in (part.counts.source, part.labelled) if each]
+        return RelativeScore(relative, reads)
 
     def _labelled(self, key: str) -> Iterator[Check]:
         yield from self.node_check(_UNLABELLED, key, lambda: labelled(self.nodes, [key]))
@@ -101,31 +101,21 @@ class _Crowding:
     """What one soft constraint holds against each node."""
 
     def __init__(self, counts: DomainSums, max_skew: int, labelled: Column | None) -> None:
-        self._counts, self._offset, self._labelled = counts, float(max_skew - 1), labelled
+        self.counts, self.labelled, self._offset = counts, labelled, float(max_skew - 1)
 
-    def of(self, rows: Rows, count: int) -> Array:
-        counts, domains = self._counts, self._counts.domains
-        crowding: Array
+    def of(self, rows: Feasible) -> Array:
+        domains = self.counts.domains
+        occupied = rows.mask if domains.per_node else np.bincount(rows.read(domains.codes))
         # Scalar math.log, because the last bit of np.log differs between processors.
-        if domains.per_node:
-            crowding = counts.of(rows) * math.log(count + 2)
-            crowding += self._offset
-        else:
-            codes = rows.read(domains.codes)
-            weight = math.log(_distinct(codes, len(domains.populated)) + 2)
-            crowding = (counts.sums.array * weight + self._offset).take(codes, mode="clip")
-        return crowding * rows.read(self._labelled) if self._labelled else crowding
+        crowding: Array = self.counts.of(rows) * math.log(np.count_nonzero(occupied) + 2)
+        crowding += self._offset
+        return crowding * rows.read(self.labelled) if self.labelled else crowding
 
 
-def _distinct(codes: Array, at_most: int) -> int:
-    return int(np.count_nonzero(np.bincount(codes)))
-
-
-def _normalise(parts: list[_Crowding], rows: Rows) -> Values:
-    count = len(rows.positions) if isinstance(rows, SomeRows) else rows.size
-    crowding = parts[0].of(rows, count)
+def _normalise(parts: list[_Crowding], rows: Feasible) -> Values:
+    crowding = parts[0].of(rows)
     for part in parts[1:]:
-        crowding += part.of(rows, count)
+        crowding += part.of(rows)
     np.rint(crowding, out=crowding)
     least, most = lowest(crowding), highest(crowding)
     if least == most:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from moorage.core.node_masks import tolerated, tolerates
-from moorage.core.plugins.base import Check, Plugin, Score
+from moorage.core.plugins.base import Check, Plugin, RelativeScore, Score
 from moorage.core.rows import Column, Rows, Values, highest
 from moorage.core.shape import Shape
 
@@ -19,7 +19,7 @@ class TaintToleration(Plugin):
             lambda: tolerated(self.nodes, tolerations),
         )
 
-    def score(self, shape: Shape) -> Score:
+    def score(self, shape: Shape) -> Score | RelativeScore:
         tolerations = shape.rules.tolerations
 
         def count_objections() -> Column | None:
@@ -39,4 +39,4 @@ class TaintToleration(Plugin):
             counts = rows.read(objections)
             return 100 - np.floor(100 * counts / (highest(counts) or 1))
 
-        return Score(relative, relative=True)
+        return RelativeScore(relative, [objections])

@@ -1,0 +1,49 @@
+"""The few feasible nodes among which the relative scores have to be worked out.
+
+Relative scores read little of a node: its zone, say, and how many of some pods it holds. So the
+nodes fall into a few cells, in each of which all score alike, but for those that hold such pods.
+Only the best of a cell, by the cached scores, can win; and with the exceptions these show every
+value that there is, so the scores' ranges come out as over all the feasible nodes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from moorage.core.nodes import NodeTable
+from moorage.core.rows import Array, Column, Feasible
+from moorage.core.tally import Tally
+
+
+class Contenders:
+    # Past these, scoring every feasible node is quicker.
+    MOST_CELLS = 24
+    MOST_EXCEPTIONS = 400
+
+    def __init__(self, nodes: NodeTable, reads: set[Column | Tally], total_type: Any) -> None:
+        columns = frozenset(each for each in reads if isinstance(each, Column))
+        self._tallies = [each.by_host for each in reads if isinstance(each, Tally)]
+        self._cells = nodes.memo((columns, total_type), lambda: _cells(nodes, columns, total_type))
+
+    def among(self, totals: Array) -> Feasible:
+        if self._cells is None or sum(map(len, self._tallies)) > self.MOST_EXCEPTIONS:
+            return Feasible(totals)
+        exceptions = [host.row for tally in self._tallies for host in tally]
+        in_cells = self._cells * totals
+        in_cells[:, exceptions] = 0
+        # A cell with no feasible node gives row 0, which does no harm even if it is feasible.
+        rows = {*in_cells.argmax(axis=1).tolist(), *exceptions}
+        return Feasible(totals, np.array(sorted(filter(totals.data.__getitem__, rows))))
+
+
+def _cells(nodes: NodeTable, columns: frozenset[Column], total_type: Any) -> Array | None:
+    """For each cell, 1 in the rows of its nodes."""
+    codes = np.zeros(nodes.size, np.intp)
+    for column in columns:
+        values = np.unique(column.array, return_inverse=True)[1]
+        codes = np.unique(codes * nodes.size + values, return_inverse=True)[1]
+    cells = np.unique(codes[nodes.present.array])
+    if len(cells) > Contenders.MOST_CELLS:
+        return None
+    members: Array = (codes == cells[:, None]).astype(total_type)
+    return members
