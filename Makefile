@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-orchestrators lint format bench constraints
+
+demo: .venv/installed
+	@rm -f demo.db demo.db-shm demo.db-wal
+	$(BIN)/moorage run examples/cluster.yaml --db demo.db
+
+test: .venv/installed-dev
+	scripts/services $(BIN)/pytest
+
+test-orchestrators: .venv/installed-dev
+	scripts/orchestrators scripts/services $(BIN)/pytest tests/orchestrators
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check . scripts/services
+	$(BIN)/ruff format --check . scripts/services
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix . scripts/services
+	$(BIN)/ruff format . scripts/services
+
+# TRACE adds the production trace, and KUBE_BIN adds kube-scheduler: see docs/performance.md.
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.versus $(if $(TRACE),--trace "$(TRACE)")
+	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.end_to_end
+
+constraints: .venv/installed-dev
+	$(BIN)/pip install --upgrade --upgrade-strategy eager --editable '.[dev]'
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt --editable '.[dev]'
+	@touch $@ .venv/installed

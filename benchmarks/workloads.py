@@ -1,0 +1,126 @@
+"""Benchmark workloads: a cluster, then the pending pods that are timed.
+
+The first six follow the shapes and sizes of Kubernetes' scheduler_perf suite. `deployments`
+and `unique` are there because real pods do not arrive in long identical runs.
+"""
+
+import random
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from benchmarks.objects import (
+    HOST,
+    REGION,
+    ZONE,
+    Object,
+    node,
+    node_in,
+    pod,
+    pod_term,
+    priority_class,
+    service,
+    spread_over,
+)
+
+SMALL = {"cpu": "100m", "memory": "500Mi"}
+WEB = {"app": "web"}
+
+
+class Workload(NamedTuple):
+    cluster: list[Object]
+    pending: list[Object]
+
+
+def nodes(count: int, zones: int = 3) -> list[Object]:
+    size = {"cpu": "4", "memory": "32Gi"}
+    return [node(f"n{i}", size, {ZONE: f"z{i % zones}", REGION: "r0"}) for i in range(count)]
+
+
+def uniform(node_count: int, bound: int, pending: int, zones: int = 3, **spec: Any) -> Workload:
+    running = [
+        pod(f"old{i}", SMALL, WEB, nodeName=f"n{i % node_count}", **spec) for i in range(bound)
+    ]
+    waiting = [pod(f"new{i}", SMALL, WEB, **spec) for i in range(pending)]
+    return Workload(nodes(node_count, zones) + running, waiting)
+
+
+def preemption() -> Workload:
+    """Full nodes: each pending pod has to evict three of a node's four pods."""
+    classes = [priority_class("low", 1), priority_class("high", 10)]
+    low, high = {"cpu": "900m", "memory": "500Mi"}, {"cpu": "3", "memory": "500Mi"}
+    running = [
+        pod(f"old{i}", low, nodeName=f"n{i % 1000}", priorityClassName="low") for i in range(4000)
+    ]
+    waiting = [pod(f"new{i}", high, priorityClassName="high") for i in range(1000)]
+    return Workload(classes + nodes(1000) + running, waiting)
+
+
+def crowded_anti_affinity(topology: str) -> Workload:
+    """1,000 nodes and 10,000 pods: the size at which Kubernetes PR 62211 reported 25 to 28 ms."""
+    running = [
+        pod(f"old{i}", SMALL, {"app": "base"}, nodeName=f"n{i % 1000}") for i in range(10000)
+    ]
+    avoided = WEB if topology == HOST else {"app": "absent"}
+    affinity = pod_term("podAntiAffinity", avoided, topology)
+    waiting = [pod(f"new{i}", SMALL, WEB, affinity=affinity) for i in range(1000)]
+    return Workload(nodes(1000) + running, waiting)
+
+
+def mixed_nodes(rng: random.Random) -> list[Object]:
+    taints = [{"key": "batch", "effect": "NoSchedule"}]
+    return [
+        node(
+            f"n{i}",
+            {"cpu": str(cores), "memory": f"{cores * rng.choice([2, 4, 8])}Gi"},
+            {ZONE: f"z{i % 3}", "disk": rng.choice(["ssd", "hdd"])},
+            taints=taints if i % 10 == 0 else [],
+        )
+        for i, cores in enumerate(rng.choices([8, 16, 32, 64], k=5000))
+    ]
+
+
+def deployments() -> Workload:
+    """300 services' pods, shuffled; each is spread by default, and some by their own rules."""
+    rng = random.Random(1)
+    cluster, templates = mixed_nodes(rng), []
+    for index in range(300):
+        labels = {"app": f"app{index}"}
+        requests = {"cpu": f"{rng.randint(1, 20)}00m", "memory": f"{rng.randint(1, 16) * 256}Mi"}
+        rules: list[Object] = [
+            {},
+            {"nodeSelector": {"disk": "ssd"}},
+            {"tolerations": [{"key": "batch", "operator": "Exists"}]},
+            {"affinity": pod_term("podAntiAffinity", labels, HOST)},
+            {"affinity": pod_term("podAntiAffinity", labels, ZONE, weight=50)},
+            {"topologySpreadConstraints": spread_over(ZONE, labels, 1)},
+        ]
+        cluster.append(service(f"app{index}", labels))
+        templates.append((requests, labels, rules[index % len(rules)]))
+    chosen = enumerate(rng.choices(templates, k=10000))
+    return Workload(cluster, [pod(f"new{i}", r, labels, **spec) for i, (r, labels, spec) in chosen])
+
+
+def unique() -> Workload:
+    """No two pods alike, so no equivalence class is ever reused."""
+    waiting = [
+        pod(f"new{i}", {"cpu": f"{100 + i % 997}m", "memory": f"{256 + i}Mi"}) for i in range(5000)
+    ]
+    return Workload(mixed_nodes(random.Random(2)), waiting)
+
+
+WORKLOADS: dict[str, Callable[[], Workload]] = {
+    "basic": lambda: uniform(5000, 1000, 10000),
+    "node-affinity": lambda: uniform(5000, 5000, 10000, affinity=node_in(ZONE, ["z0", "z1"])),
+    "anti-affinity": lambda: uniform(
+        5000, 1000, 2000, affinity=pod_term("podAntiAffinity", WEB, HOST)
+    ),
+    "affinity": lambda: uniform(5000, 5000, 5000, 1, affinity=pod_term("podAffinity", WEB, ZONE)),
+    "spread": lambda: uniform(
+        5000, 5000, 5000, topologySpreadConstraints=spread_over(ZONE, WEB, 5)
+    ),
+    "preemption": preemption,
+    "crowded-host": lambda: crowded_anti_affinity(HOST),
+    "crowded-region": lambda: crowded_anti_affinity(REGION),
+    "deployments": deployments,
+    "unique": unique,
+}
