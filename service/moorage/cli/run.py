@@ -48,6 +48,7 @@ def run(
     """
     import asyncio
 
+    from moorage.core.inspection import node_objects
     from moorage.files.config import load_config
     from moorage.files.feed import Feed
     from moorage.server.offline import run_offline
@@ -57,7 +58,7 @@ def run(
     feed = Feed(files, report.progress.warn)
 
     def on_loaded(engine: Engine) -> None:
-        feed.inputs.assume(host.node for host in engine.cluster.nodes.hosts.values())
+        feed.inputs.assume(node_objects(engine))
 
     async def sink(cycles: list[Cycle]) -> None:
         report.add(cycles, at_once=feed.is_live or output is Format.JSON)
