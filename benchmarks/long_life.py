@@ -14,7 +14,7 @@ import random
 import uuid
 from collections.abc import Iterator
 
-from benchmarks.service_rig import deletion, node, pod, rig, usage
+from benchmarks.service_rig import Rig, deletion, node, pod, rig, usage
 from tests.service.harness import execute
 
 NODES = 1000
@@ -22,6 +22,7 @@ WAVE_PODS = 5000
 WAVES_ALIVE = 4
 JOB_PODS = 50
 NODES_REPLACED = 50  # with each wave
+TRICKLED_PODS = 500
 
 
 def arrivals(wave: int) -> Iterator[bytes]:
@@ -54,6 +55,19 @@ def departures(wave: int) -> Iterator[bytes]:
         yield node(NODES + number, **{f"batch{wave}": "yes"})
 
 
+async def size_of(bench: Rig, table: str) -> int:
+    return (await execute(bench.db, f"SELECT pg_total_relation_size('{table}')"))[0][0]
+
+
+async def trickle(bench: Rig) -> None:
+    """A cycle for each pod compresses worst."""
+    before = await size_of(bench, "cycles")
+    for number in range(TRICKLED_PODS):
+        await bench.schedule([pod(f"alone{number}")], 1)
+    grown = await size_of(bench, "cycles") - before
+    print(f"a cycle with one pod and its bind: {grown / TRICKLED_PODS:.0f} bytes")
+
+
 async def main(pods: int) -> None:
     waves = pods // WAVE_PODS
     async with rig() as bench, contextlib.AsyncExitStack() as copies:
@@ -71,8 +85,10 @@ async def main(pods: int) -> None:
                 sizes = f"leader {led:.0f} MB, standby {stood:.0f} MB"
                 print(f"{(wave + 1) * WAVE_PODS:>9,} pods: {sizes}", flush=True)
         for table in ("cycles", "snapshots"):
-            [(size,)] = await execute(bench.db, f"SELECT pg_total_relation_size('{table}')")
-            print(f"{table}: {size / pods:.0f} bytes for each pod")
+            print(f"{table}: {await size_of(bench, table) / pods:.0f} bytes for each pod")
+        [(rows,)] = await execute(bench.db, "SELECT count(*) FROM decisions")
+        print(f"decisions: {await size_of(bench, 'decisions') / rows:.0f} bytes for each row")
+        await trickle(bench)
 
 
 if __name__ == "__main__":

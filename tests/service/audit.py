@@ -10,7 +10,7 @@ from moorage.core.snapshot import capture
 from moorage.log.errors import DatabaseError
 from moorage.log.replica import Replica, load
 from moorage.log.store import open_log
-from tests.service.harness import eventually
+from tests.service.harness import eventually, execute
 
 
 def summary(event):
@@ -59,6 +59,24 @@ class Audit:
         async with open_log(self._db, self._pool) as log:
             recovered = await load(log, self._folded.cycle)
         assert list(capture(recovered.engine)) == list(capture(self._folded.engine))
+
+    async def check_tables(self):
+        """The SQL tables catch up, however often their writer was cut off."""
+        pods = self._folded.engine.cluster.pods
+        expected = (
+            [(each["seq"], each["type"]) for each in self.decisions],
+            {key: pod.node or None for key, pod in pods.items()},
+        )
+
+        async def agree():
+            mine = "WHERE pool = :pool"
+            decisions = f"SELECT seq, type FROM decisions {mine} ORDER BY seq"
+            return expected == (
+                await execute(self._db, decisions, self._pool),
+                dict(await execute(self._db, f"SELECT pod, node FROM pods {mine}", self._pool)),
+            )
+
+        await eventually(agree, "the SQL tables", every_s=0.2)
 
     async def _read_log(self):
         self._topics.producer.poll(0)

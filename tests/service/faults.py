@@ -57,6 +57,7 @@ class Trial:
                 for fault in faults:
                     await self._survive(fault, audit)
                     report(fault, audit)
+                await audit.check_tables()
                 return audit
         finally:
             for copy in self.copies:

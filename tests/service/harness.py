@@ -196,10 +196,10 @@ class Topics:
         self.admin = AdminClient(self._settings)
         self.reconnect()
 
-    def reconnect(self):
+    def reconnect(self, **settings):
         """A producer's sequence numbers do not outlive the topic."""
         self.producer = confluent_kafka.Producer(
-            self._settings | {"enable.idempotence": True, "message.timeout.ms": 0}
+            self._settings | {"enable.idempotence": True, "message.timeout.ms": 0} | settings
         )
 
     def create(self, topic, partitions=1, **config):

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from confluent_kafka.admin import AclBinding
 
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.topics import ensure_topics
@@ -38,6 +39,8 @@ def broker(kafka, files):
         broker.properties[key] += f",SASL_SSL://{broker.secure},SSL://{broker.mutual}"
     broker.properties["listener.security.protocol.map"] += ",SASL_SSL:SASL_SSL,SSL:SSL"
     broker.properties |= {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS;User:CN=test",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": files / "keystore.pem",
         "ssl.truststore.type": "PEM",
@@ -83,13 +86,32 @@ def sasl(files):
     }
 
 
+def permit(broker, pool):
+    """No more than the operations page asks for."""
+    topics = Topics(broker.hosts, pool)
+    rights = [
+        ("TOPIC", topics.events, ["CREATE", "READ"]),
+        ("TOPIC", topics.decisions, ["CREATE", "READ", "WRITE"]),
+        ("TRANSACTIONAL_ID", f"moorage.{pool}", ["WRITE"]),
+    ]
+    bindings = [
+        AclBinding(kind, name, "LITERAL", "User:moorage", "*", operation, "ALLOW")
+        for kind, name, operations in rights
+        for operation in operations
+    ]
+    for created in topics.admin.create_acls(bindings).values():
+        created.result()
+
+
 def set_all(monkeypatch, variables):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
 
 
 async def test_serving_over_tls_with_passwords_from_files(broker, database, files, sasl, pool):
-    await execute(database.url, f"CREATE ROLE service LOGIN SUPERUSER PASSWORD '{PASSWORD}'")
+    await execute(database.url, f"CREATE ROLE service LOGIN PASSWORD '{PASSWORD}'")
+    await execute(database.url, "CREATE SCHEMA AUTHORIZATION service")
+    permit(broker, pool)
     url = database.url.replace("moorage@", "service@")
     verified = f"{url}?sslmode=verify-full&sslrootcert={files / 'cert.pem'}"
     env = sasl | {"MOORAGE_DB_PASSWORD_FILE": str(files / "password")}
@@ -110,6 +132,9 @@ async def test_serving_over_tls_with_passwords_from_files(broker, database, file
 
 async def test_sasl_plain(broker, sasl, pool, monkeypatch):
     set_all(monkeypatch, sasl | {"MOORAGE_KAFKA_SASL_MECHANISM": "PLAIN"})
+    with pytest.raises(KafkaUnavailable, match=r"cannot create the topic .*uthoriz"):
+        await ensure_topics(Brokers(broker.secure), pool)
+    permit(broker, pool)
     assert (await ensure_topics(Brokers(broker.secure), pool)).event_partitions == 1
 
 

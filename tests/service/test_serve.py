@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime
 
 import confluent_kafka
 import pytest
@@ -17,12 +18,24 @@ from confluent_kafka.admin import NewPartitions
 from moorage.kafka.brokers import Brokers
 from moorage.kafka.publisher import open_publisher
 from moorage.kafka.records import MAX_RECORD_BYTES
+from moorage.log.prune import prune
 from moorage.log.rows import decompress
 from moorage.log.store import open_log
 from moorage.wire.decisions import Bind, Unschedulable
+from moorage.wire.fields import MAX_EVENT_BYTES
 from scripts.local_services import free_port
 from tests.service.audit import Audit
-from tests.service.harness import Serve, Topics, at, eventually, execute, node, pod, run_events
+from tests.service.harness import (
+    Serve,
+    Topics,
+    at,
+    deleted,
+    eventually,
+    execute,
+    node,
+    pod,
+    run_events,
+)
 
 GATED = """
 import asyncio, os
@@ -172,28 +185,36 @@ async def test_no_record_stalls_the_stream(kafka, postgres, pool, topics, audit)
     assert "try again" not in serve.output
 
 
-async def test_a_header_that_aiokafka_cannot_decode_is_passed(
-    kafka, postgres, pool, topics, monkeypatch
-):
+async def test_what_other_producers_write_is_read_or_passed(kafka, postgres, pool, monkeypatch):
     class NotUtf8(str):
         def encode(self, *_):
             return b"\xff"
 
-    topics.send(node("n1"), pod("before"))
+    async def send_alone(value, timestamp=None, headers=()):
+        async with Brokers(kafka).producer() as producer:
+            batch = producer.create_batch()
+            batch.append(timestamp=timestamp, key=None, value=value, headers=headers)
+            await (await producer.send_batch(batch, topics.events, partition=0))
+
     builder = "aiokafka.producer.message_accumulator.DefaultRecordBatchBuilder"
     monkeypatch.setattr(builder, _DefaultRecordBatchBuilderPy)
-    async with Brokers(kafka).producer() as producer:
-        batch = producer.create_batch()
-        batch.append(timestamp=None, key=None, value=b"{}", headers=[(NotUtf8("?"), b"")])
-        await (await producer.send_batch(batch, topics.events, partition=0))
-    topics.send(pod("after"))
+    topics = Topics(kafka, pool)
+    topics.create(topics.events, **{"max.message.bytes": str(2 * MAX_EVENT_BYTES)})
+    topics.create(topics.decisions)
+    topics.send(node("n1"))
+    await send_alone(b"{}", headers=[(NotUtf8("?"), b"")])
+    await send_alone(json.dumps(pod("long")).encode() + b" " * MAX_EVENT_BYTES)
+    codecs = ["gzip", "snappy", "lz4", "zstd"]
+    for codec in codecs:
+        topics.reconnect(**{"compression.type": codec})
+        topics.send(pod(codec, labels={"worth-compressing": "a" * 1000}))
+    await send_alone(json.dumps(pod("timeless")).encode(), timestamp=-1)
     async with Serve(kafka, postgres, pool):
-        decisions = await topics.read(3)
-    assert sorted(each.get("pod") or each["source"] for each in decisions) == [
-        "default/after",
-        "default/before",
-        f"{topics.events}:0:2",
-    ]
+        decisions = await topics.read(7)
+    assert {each.get("pod") or each["source"] for each in decisions} == {
+        *(f"default/{name}" for name in [*codecs, "timeless"]),
+        *(f"{topics.events}:0:{offset}" for offset in (1, 2)),
+    }
 
 
 async def test_aborted_input_is_not_read(kafka, postgres, pool, topics):
@@ -289,19 +310,39 @@ async def test_what_cannot_be_reached_is_one_line(kafka, tmp_path, pool, flags, 
     assert "hunter2" not in line
 
 
+async def test_pruning_beside_a_leader(kafka, postgres, pool, audit):
+    async with Serve(kafka, postgres, pool) as serve, open_log(postgres, pool, "create") as log:
+        await serve.leading()
+        for name in "ab":
+            audit.send(node(name, cpu="1"), pod(name, cpu="1"))
+            await audit.check()
+
+        async def is_noted():
+            return (await log.published()).seq == len(audit.decisions)
+
+        await eventually(is_noted, "the note of what is published")
+        assert (await prune(log, datetime.now(UTC))).dropped_cycles > 0
+        audit.send(pod("c", cpu="1"))
+        await audit.check()
+    async with Serve(kafka, postgres, pool):
+        audit.send(deleted(pod("b")))
+        await audit.check()
+    assert [each.get("node") for each in audit.decisions] == ["a", "b", None, "b"]
+
+
 async def test_prune_from_the_command_line(tmp_path):
     now = {"time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), "object": pod("new")}
     old = [at(n, pod(f"p{n}")) for n in range(3)]
     old = [event | {"time": event["time"].replace("2026", "2020")} for event in old]
     await run_events(tmp_path / "log.db", "default", [*old, now])
 
-    def prune(keep):
+    def run(keep):
         command = [sys.executable, "-m", "moorage", "prune", "--db", "log.db", "--keep", keep]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         return done.returncode, done.stdout + done.stderr
 
-    assert prune("30d") == (0, "Dropped 2 cycles of pool default.\n")
-    assert prune("30") == (
+    assert run("30d") == (0, "Dropped 2 cycles of pool default.\n")
+    assert run("30") == (
         2,
         "moorage: --keep is '30'; write a number and s, m, h or d, such as 30d\n",
     )
