@@ -10,9 +10,10 @@ from moorage.log import tables
 from moorage.log.lease import Lease
 from moorage.log.replica import load
 from moorage.log.store import open_log
-from moorage.log.tables import Displaced, Tables, reached
+from moorage.log.tables import Displaced, Tables, keep_tables, reached
+from moorage.server.race import race
 from tests.replay.logs import random_rows
-from tests.service.harness import at, deleted, execute, node, pod
+from tests.service.harness import at, deleted, eventually, execute, node, pod
 
 
 def parsed(value):
@@ -143,3 +144,23 @@ async def test_postgres_finds_a_label_by_its_index(postgres, pool):
         for table in ("pods", "nodes"):
             query = f"""EXPLAIN SELECT * FROM {table} WHERE labels @> '{{"app": "web"}}'"""
             assert f"{table}_by_label" in str((await connection.exec_driver_sql(query)).all())
+
+
+async def test_a_failure_is_logged_and_the_leader_tries_again(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(tables, "FOLLOW_EVERY_S", 0.01)
+    db = str(tmp_path / "log.db")
+    async with open_log(db, "default", "create") as log:
+        await log.fill(None, [row for row, _ in random_rows("life", 1)])
+        replica = await load(log)
+        await execute(db, "ALTER TABLE pods RENAME TO elsewhere")
+
+        async def has_caught_up():
+            return (await reached(log)).cycle == replica.cycle
+
+        async def mend_and_wait():
+            await eventually(lambda: "no such table: pods" in caplog.text, "a warning")
+            await execute(db, "ALTER TABLE elsewhere RENAME TO pods")
+            await eventually(has_caught_up, "the tables")
+
+        await race(mend_and_wait(), keep_tables(log, replica))
+        await assert_follows(log, replica)

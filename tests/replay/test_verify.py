@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -105,3 +107,17 @@ def test_the_services_configuration_does_not_turn_a_check_into_an_estimate(demo)
 def test_a_span_with_nothing_in_it_is_refused(demo):
     assert "nothing between --from and --to" in demo.refusal("replay", "--from", 9, "--to", 2)
     assert "the log ends at 10" in demo.refusal("replay", "--to", 11)
+
+
+def test_progress_is_shown_on_a_terminal_and_cleared(demo):
+    eager = "from moorage.cli import app, asking; asking.Meter.EVERY_S = 0; app.main()"
+    screen, terminal = os.openpty()
+    with open(screen, "rb", 0) as shown, open(terminal, "wb") as stderr:
+        command = [sys.executable, "-c", eager, "replay", "--db", demo.db]
+        environment = os.environ | {"TERM": "xterm", "COLUMNS": "80"}
+        subprocess.run(
+            command, stdout=subprocess.DEVNULL, stderr=stderr, env=environment, check=True
+        )
+        text = shown.read(4096)
+    assert b"deciding again: 14%" in text
+    assert text.endswith(b"\r\x1b[K")

@@ -106,6 +106,7 @@ def _print_comparison(result: Comparison) -> None:
     for label in recorded | other:
         a, b = recorded.get(label), other.get(label)
         change = b[1].format(b[0] - a[0], sign="+") if a and b and a[0] != b[0] else ""
+        change = change.replace("%", " points")
         rows.append([label, *(x[1].format(x[0], sign="") if x else "-" for x in (a, b)), change])
     rows.insert(1, ["  on another node", "", f"{result.moved:,}", ""])
     Table("", "RECORDED", "WHAT-IF", "CHANGE").print(rows)

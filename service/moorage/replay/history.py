@@ -1,6 +1,7 @@
 """A log as a sequence of states, any of which can be reached from the nearest snapshot."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -23,6 +24,7 @@ Progress = Callable[[str, float], None]  # what is being done, and the share of 
 WHOLE = 2**31 - 1
 # In inputs and decisions: folding this many takes about as long as loading a large snapshot.
 _WORTH_A_SNAPSHOT = 50_000
+_TURN_S = 0.02
 
 
 class Moment(NamedTuple):
@@ -142,11 +144,13 @@ class History:
         return row
 
     async def rows(self, after: int, through: int, doing: str) -> AsyncIterator[Row]:
+        due = 0.0
         async for row in self.log.rows(after, through):
             yield row
-            self.progress(doing, (row.cycle - after) / (through - after))
-            if len(row.body) > 2048:  # after a long cycle, let Ctrl-C and other tasks have a turn
+            if time.monotonic() > due:  # let Ctrl-C and other tasks have a turn
+                self.progress(doing, (row.cycle - after) / (through - after))
                 await asyncio.sleep(0)
+                due = time.monotonic() + _TURN_S
 
     async def state_at(self, moment: Moment) -> Engine:
         """To be read, not changed, and only until the next call."""

@@ -75,7 +75,7 @@ class Timeline:
         async for row in history.rows(playhead.moment.cycle, end, ""):
             async with self._turn:
                 self._read(playhead, row)
-            self.share_read = (row.cycle - start) / (end - start)
+            self.share_read = max(self.share_read, (row.cycle - start) / (end - start))
         self.share_read = 1.0
 
     async def _begin(self, history: History) -> Playhead:
@@ -86,7 +86,7 @@ class Timeline:
         work = history.head.position + history.head.seq if history.head else 0
         self._stride = max(1, (work - self._sampled_work) // SAMPLES)
         self._most_waiting = self._preemptions = self._last_preemption = 0
-        self._playhead, self._samples = playhead, [self._sample(playhead)]
+        self._playhead, self._samples, self.share_read = playhead, [self._sample(playhead)], 0.0
         return playhead
 
     def _read(self, playhead: Playhead, row: Row) -> None:

@@ -61,21 +61,25 @@ export function showNode({ node, pods }, actions) {
   );
 }
 
-export function showPod({ pod, story, decided, now, namesakes }, moment, actions) {
-  const hasArrived = compareMoments(story[0].moment, moment) <= 0;
+export const hasArrived = ({ story }, moment) =>
+  compareMoments(story.find((beat) => beat.type === "arrived").moment, moment) <= 0;
+
+export function showPod(account, moment, actions) {
+  const { pod, story, decided, now, namesakes } = account;
+  const arrived = hasArrived(account, moment);
   const facts = `Priority ${pod.priority} (${pod.policy}); requests ${amounts(pod.requests) || "nothing"}`;
   const isStale = now && decided && verdictsOf(now) !== verdictsOf(decided);
   fill(
     byId("detail"),
-    title(pod.pod, hasArrived ? pod.state : "later", actions),
+    title(pod.pod, arrived ? pod.state : "upcoming", actions),
     faint(facts, pod.uid && `; uid ${pod.uid}`),
     chips(pod.labels),
-    hasArrived && pod.reason && element("p.reason", {}, pod.reason),
+    arrived && pod.reason && element("p.reason", {}, pod.reason),
     heading("Story"),
     story.length > MOST_BEATS && faint(`The last ${MOST_BEATS} of ${number(story.length)} entries.`),
     element("ol.story", {}, story.slice(-MOST_BEATS).map((beat) => beatRow(beat, moment, actions))),
     namesakes.length > 0 && namesakeLinks(namesakes, actions),
-    now && (isStale || !decided) && judgement(now, hasArrived ? "At this moment" : "At the end", actions),
+    now && (isStale || !decided) && judgement(now, arrived ? "At this moment" : "At the end", actions),
     decided && judgement(decided, `Just before seq ${decided.decision.seq}`, actions),
   );
 }
@@ -155,8 +159,8 @@ function refusals(infeasible, nodeLink) {
   }
   const rows = [...byReason].sort(([, a], [, b]) => b.length - a.length).map(([reason, nodes]) => {
     const named = commas(nodes.slice(0, NODES_NAMED).map(nodeLink));
-    const examples = element("span.small", {}, " ", named, nodes.length > NODES_NAMED && ", …");
-    return element("div.refusal", {}, element("b.count", {}, number(nodes.length)), element("span", {}, reason, examples));
+    const examples = element("div.small", {}, named, nodes.length > NODES_NAMED && ", …");
+    return element("div.refusal", {}, element("b.count", {}, number(nodes.length)), element("div", {}, reason, examples));
   });
   return rows.length > 0 && [element("h4", {}, "Refused"), ...rows];
 }

@@ -1,10 +1,10 @@
 // What is shown follows from the address: #at=MOMENT&pod=NAME, or &node=NAME.
 
-import { showHint, showMissing, showNode, showPod } from "./detail.js";
+import { hasArrived, showHint, showMissing, showNode, showPod } from "./detail.js";
 import { showDecisions, showWaiting } from "./lists.js";
 import { NodeMap } from "./map.js";
 import { byId, clock, counted, element, fill, inOrder, link, number, percent } from "./text.js";
-import { Timeline } from "./timeline.js";
+import { compareMoments, Timeline } from "./timeline.js";
 
 const POLL_MS = 1500;
 
@@ -28,6 +28,7 @@ const map = new NodeMap(actions.openNode);
 const notices = { overview: "", scene: "" };
 let scene; // the one on show
 let sceneKey; // what was asked for to get it
+let told; // the last story
 let logEnd = "";
 
 async function ask(question, parameters = {}) {
@@ -101,13 +102,29 @@ function showScene(latest) {
   showDecisions(scene, actions);
 }
 
+// A story takes longer than a scene, so it is kept until the slider passes one of its entries.
+async function accountOf(name, moment) {
+  const chapter = (account) => {
+    const entries = [...account.story, ...account.namesakes];
+    const past = entries.filter((each) => compareMoments(each.moment, moment) <= 0);
+    return JSON.stringify([name, logEnd, past.length, past.length && account.now && moment]);
+  };
+  if (!told || told.chapter !== chapter(told.account)) {
+    const account = await ask("pod", { name, at: moment.join() });
+    told = { account, chapter: chapter(account) };
+  }
+  return told.account;
+}
+
 async function showDetail(pod, node) {
   const { moment } = scene;
   try {
     if (pod) {
-      const account = await ask("pod", { name: pod, at: moment.join() });
+      const account = await accountOf(pod, moment);
+      const { state, node: place, reservedNode } = account.pod;
+      const isThere = state !== "gone" && hasArrived(account, moment);
       showPod(account, moment, actions);
-      return map.mark(account.pod.node || account.pod.reservedNode, account.now ?? account.decided);
+      return map.mark(isThere && (place || reservedNode), account.now ?? account.decided);
     }
     if (node) showNode(await ask("node", { name: node, at: moment.join() }), actions);
     else showHint();

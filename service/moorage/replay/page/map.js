@@ -5,6 +5,7 @@ import {
 } from "./text.js";
 
 const MOST_CARDS = 24;
+const PIXELS = { smallest: 6, largest: 30, heading: 118, line: 18, gap: 6, margin: 8, lists: 230 };
 const ZONE = "topology.kubernetes.io/zone";
 // Choices of colour other than a resource, whose values begin with "=".
 const FULLEST = "fullest";
@@ -60,6 +61,7 @@ export class NodeMap {
     this.#map.onclick = (event) => nodeAt(event) && openNode(nodeAt(event).node);
     this.#map.onpointermove = (event) => this.#describe(event, nodeAt(event));
     this.#map.onpointerleave = hideTip;
+    addEventListener("resize", () => this.#draw());
     for (const select of [byId("colour"), byId("group")]) {
       select.onchange = () => {
         select.dataset.chosen = select.value;
@@ -75,6 +77,7 @@ export class NodeMap {
 
   mark(node, judgement) {
     const { feasible = {}, infeasible = {} } = judgement ?? {};
+    if (node === this.#marked && !judgement && !this.#verdicts) return;
     this.#marked = node;
     this.#verdicts = judgement && { feasible: mapOf(feasible), infeasible: mapOf(infeasible) };
     this.#draw();
@@ -111,8 +114,7 @@ export class NodeMap {
       groups.get(value).push(node);
     }
     const asCards = nodes.length <= MOST_CARDS;
-    const side = Math.max(7, Math.min(30, Math.floor(Math.sqrt(200_000 / nodes.length))));
-    this.#map.style.setProperty("--side", `${side}px`);
+    this.#map.style.setProperty("--side", `${this.#sideFor([...groups.values()], label)}px`);
     this.#map.className = asCards ? "cards" : "squares";
     const preempting = new Set(this.#scene.preempting);
     const cell = (node) => {
@@ -133,12 +135,25 @@ export class NodeMap {
       sorted.map(([value, members]) => {
         const cells = element("div.cells");
         for (const node of members) cells.append(cell(node));
-        const heading = element("h3.cut", {}, value, element("span.faint", {}, ` ${number(members.length)}`));
+        const count = element("span.faint", {}, number(members.length));
+        const heading = element("h3", {}, element("span.cut", { title: value }, value), count);
         return element("div.group", {}, label && heading, cells);
       }),
       !nodes.length && element("p.faint", {}, "There are no nodes at this moment."),
     );
     this.#drawKey(colour, preempting.size > 0, nodes.some((node) => node.cordoned));
+  }
+
+  // The largest squares that leave the whole map, and the lists under it, in view.
+  #sideFor(groups, hasHeadings) {
+    const width = this.#map.clientWidth - PIXELS.margin - (hasHeadings ? PIXELS.heading : 0);
+    const room = innerHeight - this.#map.offsetTop - PIXELS.lists;
+    const heightOf = (count, side) => Math.ceil(count / Math.floor(width / (side + 1))) * (side + 1);
+    const height = (side) =>
+      groups.reduce((sum, each) => sum + Math.max(heightOf(each.length, side), PIXELS.line) + PIXELS.gap, 0);
+    let side = PIXELS.largest;
+    while (side > PIXELS.smallest && height(side) > room) side -= 1;
+    return side;
   }
 
   #shade(node, colour) {

@@ -104,7 +104,6 @@ export class Timeline {
     fill(
       this.#chart,
       [top, (top + bottom) / 2].map((y) => rule(y, "grid")),
-      shape("text", { x: INSET + 2, y: top + 11 }, "100% requested"),
       Object.values(LANES).map(([, y]) => rule(y, "base")),
       resources.map((name, index) => {
         const d = this.#steps(shares.map((each) => each.get(name) ?? 0), 1, LANES.use);
@@ -117,6 +116,7 @@ export class Timeline {
         d: `${this.#steps(waiting, mostWaiting || 1, LANES.waiting)}V${LANES.waiting[1]}H${INSET}Z`,
       }),
       this.#bars(preemptions),
+      shape("text", { x: INSET + 2, y: top + 12 }, "100% requested"),
       this.#ticks(),
       this.#cursor,
     );

@@ -1,0 +1,72 @@
+"""The commands and queries of docs/debugging.md give what it shows."""
+
+import asyncio
+import re
+import shlex
+import uuid
+
+import pytest
+from typer.testing import CliRunner
+
+from moorage.cli.app import app
+from tests.cli.commands import EXAMPLES, ROOT, moorage
+from tests.replay.logs import Cli
+from tests.service.harness import execute
+
+PAGE = (ROOT / "docs" / "debugging.md").read_text(encoding="utf-8")
+
+
+def output_of(line):
+    if piped := re.fullmatch(r"echo '(.*)' \| moorage (.*)", line):
+        result = moorage(*shlex.split(piped[2]), stdin=piped[1])
+        assert result.returncode == 0, result.stderr
+    else:
+        result = CliRunner().invoke(app, shlex.split(line.removeprefix("moorage ")))
+        assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def test_the_commands(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    monkeypatch.chdir(tmp_path)
+    session = "".join(re.findall(r"```console\n(.*?)```", PAGE, re.DOTALL))
+    steps = [each.partition("\n") for each in re.split(r"^\$ ", session, flags=re.MULTILINE)[1:]]
+    assert len(steps) > 10
+    for line, _, shown in steps:
+        start, elided, _ = shown.partition("…\n")
+        printed = output_of(line)
+        assert (printed[: len(start)] if elided else printed) == start, line
+
+
+@pytest.fixture
+def own_database(postgres):
+    """The queries name no pool."""
+    schema = f"docs_{uuid.uuid4().hex}"
+    asyncio.run(execute(postgres, f"CREATE SCHEMA {schema}"))
+    yield Cli(f"{postgres}{'&' if '?' in postgres else '?'}search_path={schema}")
+    asyncio.run(execute(postgres, f"DROP SCHEMA {schema} CASCADE"))
+
+
+def check_queries(cli, dialect):
+    queries = re.findall(
+        rf"^-- {dialect}\n(.*?);\n((?:--> [^\n]*\n)+)", PAGE, re.DOTALL | re.MULTILINE
+    )
+    assert len(queries) == 3
+    for query, shown in queries:
+        assert "".join(f"--> {' | '.join(map(str, row))}\n" for row in cli.sql(query)) == shown
+
+
+def test_the_queries_on_sqlite(demo):
+    check_queries(demo, "SQLite")
+
+
+def test_the_queries_on_postgres(own_database):
+    own_database("run", EXAMPLES / "cluster.yaml")
+    check_queries(own_database, "Postgres")
+
+
+@pytest.mark.parametrize("table", ["nodes", "pods", "decisions"])
+def test_the_columns(demo, table):
+    [listed] = re.findall(rf"^\| `{table}` \|.*\| (.*) \|$", PAGE, re.MULTILINE)
+    columns = [row.name for row in demo.sql(f"PRAGMA table_info({table})")]
+    assert ["pool", *re.findall(r"`(\w+)`", listed)] == columns
