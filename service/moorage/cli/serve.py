@@ -45,6 +45,8 @@ def serve(
       moorage serve --kafka localhost:9092 --db try.db --pool batch --http 127.0.0.1:0
     """
     import asyncio
+    import atexit
+    import gc
 
     from moorage.files.config import load_config
     from moorage.server import service
@@ -52,6 +54,7 @@ def serve(
 
     loaded = load_config(config)
     log_as_json(pool)
+    atexit.register(gc.freeze)  # or Python would take the whole state apart on its way out
     asyncio.run(
         service.serve(
             kafka=kafka, db=db, pool=pool, config=loaded, http=http, accepted=accept or ()
