@@ -147,8 +147,12 @@ class NomadCluster:
 
     def clear(self):
         """Stop every job, and undo every drain."""
-        for job in self.call("GET", "/v1/jobs?namespace=*"):
-            self.call("DELETE", f"/v1/job/{quote(job['ID'], safe='')}?purge=true")
+        jobs = self.call("GET", "/v1/jobs?namespace=*")
+        paths = [f"/v1/job/{quote(job['ID'], safe='')}" for job in jobs]
+        for path in paths:
+            self.call("DELETE", path)
         until(lambda: not {"pending", "running"} & {a["ClientStatus"] for a in self.allocations()})
+        for path in paths:  # only now, since a purge hides tasks that are still stopping
+            self.call("DELETE", f"{path}?purge=true")
         for node in self.call("GET", "/v1/nodes"):
             self.call("POST", f"/v1/node/{node['ID']}/drain", {"MarkEligible": True})
