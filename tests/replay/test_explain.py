@@ -100,6 +100,14 @@ def test_nearest_misses_say_by_how_much_and_what_else_stands_in_the_way(cli):
     ]
 
 
+def test_no_node_is_a_near_miss_for_a_pod_over_its_quota(cli):
+    config = {"preemption": {"nonPreemptibleQuota": {"*": {"cpu": "1"}}}}
+    cli.run(node("a", "1"), pod("p", "2", preemptionPolicy="NonPreemptible"), config=config)
+    account = cli.one("explain", "p")
+    assert "nonPreemptibleQuota" in account["pod"]["reason"]
+    assert account["now"]["nearestMisses"] == []
+
+
 def test_a_reused_name(cli):
     first, second = (named(pod("p"), uid) for uid in ("one", "two"))
     cli.run(node("a"), at(0, first), at(1, second), at(2, deleted(first)))

@@ -88,7 +88,7 @@ def test_the_slider_and_the_buttons_move_through_the_log(page):
 
     page.locator(".preemption").click(force=True)
     expect(page.locator("#map .preempting")).to_contain_text("gpu-1")
-    expect(page.locator("#waiting")).to_contain_text("Victims have not left yet")
+    expect(page.locator("#waiting")).to_contain_text("Preempting, with a node reserved")
     page.locator("#next").click()
     expect(page.locator("#moment")).to_contain_text("seq 7")
     page.reload()

@@ -39,11 +39,9 @@ def print_account(account: Account) -> None:
     if account.namesakes:
         print()
     for other in account.namesakes[-_NAMESAKES:]:
-        ways = [f"--uid {other.uid}"] * bool(other.uid) + [f"--at {other.last_seq}"] * bool(
-            other.last_seq
-        )
+        way = f"--uid {other.uid}" if other.uid else other.last_seq and f"--at {other.last_seq}"
         came = f" on {clock(other.arrived)}" if other.arrived else ""
-        _say(f"Another pod had this name{came}" + (f"; see it with {ways[0]}" if ways else ""))
+        _say(f"Another pod had this name{came}" + (f"; see it with {way}" if way else ""))
 
 
 def print_forecasts(forecasts: Sequence[Forecast]) -> None:

@@ -74,4 +74,5 @@ def clock(moment: datetime | None) -> str:
 
 
 def amounts(by_resource: Mapping[str, int]) -> str:
-    return ", ".join(f"{name} {format_amount(name, each)}" for name, each in by_resource.items())
+    names = sorted(by_resource, key=lambda name: (name not in ("cpu", "memory"), name))
+    return ", ".join(f"{name} {format_amount(name, by_resource[name])}" for name in names)

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from moorage.cli.asking import Meter, run_metered
 from moorage.cli.options import DEFAULT_POOL, Db, Pool
 
 Port = Annotated[
@@ -19,11 +18,14 @@ def ui(db: Db, port: Port = 8481, pool: Pool = DEFAULT_POOL) -> None:
     Example:
       moorage ui --db demo.db
     """
+    import asyncio
+
     from moorage.log.store import open_log
     from moorage.replay.web import serve_page
 
-    async def work(_: Meter) -> None:
+    async def work() -> None:
         async with open_log(db, pool) as log:
             await serve_page(log, port, lambda address: print(f"Open {address}", flush=True))
 
-    run_metered(work)
+    # With the ordinary garbage collector: the slider leaves whole engines behind.
+    asyncio.run(work())

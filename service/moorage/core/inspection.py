@@ -209,8 +209,8 @@ class Waits:
         if not pod.waiting:
             return Wait("Not in the queue", self._why_held(pod))
         if pod.reservation:
-            message = f"waits for victims to leave; has reserved {pod.reservation.node}"
-            return Wait("Victims have not left yet", message)
+            message = f"has reserved {pod.reservation.node}, and binds once its victims have left"
+            return Wait("Preempting, with a node reserved", message)
         if engine.sync:
             return Wait("A sync is open", "nothing is scheduled until SYNC_END")
         if pod.gang and cluster.gangs.gathering(pod.gang):
@@ -250,9 +250,9 @@ def nearest_misses(engine: Engine, key: str, count: int) -> list[Miss]:
     request, and room that the pod sees reserved counts as taken."""
     cluster, nodes = engine.cluster, engine.cluster.nodes
     applicant = _applicant(engine, cluster.pods[key])
-    if applicant.refusal:
-        return []
     outlook = Outlook(cluster, applicant.pod)
+    if applicant.refusal or outlook.over_quota(applicant.pod):
+        return []  # no node is to blame
     with Trial(cluster.occupancy) as trial:
         outlook.take_up(trial, list(filter(outlook.sees, cluster.reserved.values())))
         checks = list(chain.from_iterable(applicant.stages()))

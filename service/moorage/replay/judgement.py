@@ -47,9 +47,11 @@ def _note(
         if ranking and not pod.node and gang and gang.bound < (gang.minimum or 0):
             return "It would fit by itself, but binds only with enough of its gang."
         return ""
-    if chosen == pod.reserved_node:
+    if chosen == pod.reserved_node and chosen in dict(ranking):
         return f"It had reserved {chosen} by preempting, and that node is tried before the others."
     if not ranking or ranking[0][0] != chosen:
+        if gang:
+            return "It was bound at its gang's turn, which can see other reservations than its own."
         return "This release would not choose that node; `moorage replay` says more."
     if tied := sum(scores["total"] == ranking[0][1]["total"] for _, scores in ranking[1:]):
         return f"{tied + 1:,} nodes share the best total, and {chosen} was added first."

@@ -35,8 +35,8 @@ export function amount(resource, units) {
 }
 
 export const amounts = (byResource) =>
-  Object.entries(byResource)
-    .map(([resource, units]) => `${resource} ${amount(resource, units)}`)
+  inOrder(Object.keys(byResource))
+    .map((resource) => `${resource} ${amount(resource, byResource[resource])}`)
     .join(", ");
 
 // cpu and memory come first, so that they keep their colours from one log to the next.
