@@ -74,7 +74,7 @@ def _fate(forecast: Forecast) -> str:
             return f"would preempt on {node}, stopping {stopping}"
         case Unschedulable(message=message):
             return f"would wait: {message}"
-    return f"would not be scheduled: it {_standing(forecast.pod).removeprefix('is waiting: ')}"
+    return f"would not be scheduled: it {_standing(forecast.pod)}"
 
 
 def _particulars(pod: PodView) -> str:
