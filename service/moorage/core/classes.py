@@ -86,7 +86,8 @@ class PodClass:
         cache.reused += 1
         if len(changed) > self.FEW_ROWS:
             rows = np.asarray(changed)
-            totals.array[rows] = _judge(plan, size, SomeRows(nodes.size, rows))
+            fresh = _judge(plan, size, SomeRows(nodes.size, rows))
+            totals.array[rows] = fresh.astype(totals.array.dtype)
         else:
             for row in changed:
                 host = nodes.by_row[row]
@@ -97,8 +98,8 @@ class PodClass:
 def _judge(plan: ShapePlan, size: SizePlan, rows: Rows) -> Values:
     feasible, total = size.judge_host(rows) if type(rows) is Host else size.judge(rows)
     feasible &= rows.read(plan.eligible)
-    if plan.row_checks:
-        feasible &= passing(plan.row_checks, rows)
+    if plan.row_checks and (passed := passing(plan.row_checks, rows)) is not True:
+        feasible &= passed
     if plan.row_scores:
         total = adding(plan.row_scores, rows, total)
     total *= feasible

@@ -58,10 +58,16 @@ class Cluster:
 
     def put(self, old: Pod | None, new: Pod | None) -> None:
         """Replace a pod's record. `old` is the current one; None on either side is no pod."""
-        if old and new and old.node and old.node == new.node and _same_footprint(old, new):
+        relabelled = not (
+            old
+            and new
+            and old.labels is new.labels
+            and old.terminating == new.terminating
+            and old.finished == new.finished
+        )
+        if old and old.node and new and not relabelled and _same_footprint(old, new):
             self._amend(old, new)
             return
-        relabelled = not (old and new and _selected_alike(old, new))
         if old and not old.finished:
             self._withdraw(old)
             if relabelled:
@@ -227,21 +233,12 @@ class Cluster:
             heapq.heappush(self.timers, (until_us, pod.key))
 
 
-def _selected_alike(old: Pod, new: Pod) -> bool:
-    return (
-        old.labels is new.labels
-        and old.terminating == new.terminating
-        and old.finished == new.finished
-    )
-
-
 def _same_footprint(old: Pod, new: Pod) -> bool:
     return (
-        old.template is new.template
-        and not new.finished
-        and _selected_alike(old, new)
-        and (old.claims, old.priority, old.policy, old.ranked)
-        == (new.claims, new.priority, new.policy, new.ranked)
+        not new.finished
+        and old.template is new.template
+        and (old.node, old.claims, old.priority, old.policy, old.ranked)
+        == (new.node, new.claims, new.priority, new.policy, new.ranked)
     )
 
 

@@ -28,12 +28,15 @@ class Contenders:
     def among(self, totals: Array) -> Feasible:
         if self._cells is None or sum(map(len, self._tallies)) > self.MOST_EXCEPTIONS:
             return Feasible(totals)
-        exceptions = [host.row for tally in self._tallies for host in tally]
+        exceptions = {host.row for tally in self._tallies for host in tally}
         in_cells = self._cells * totals
-        in_cells[:, exceptions] = 0
         # A cell with no feasible node gives row 0, which does no harm even if it is feasible.
-        rows = {*in_cells.argmax(axis=1).tolist(), *exceptions}
-        return Feasible(totals, np.array(sorted(filter(totals.data.__getitem__, rows))))
+        best = in_cells.argmax(1).tolist()
+        if not exceptions.isdisjoint(best):
+            in_cells[:, list(exceptions)] = 0
+            best = in_cells.argmax(1).tolist()
+        rows = sorted(filter(totals.data.__getitem__, exceptions.union(best)))
+        return Feasible(totals, np.fromiter(rows, np.intp, len(rows)))
 
 
 def _cells(nodes: NodeTable, columns: frozenset[Column], total_type: Any) -> Array | None:

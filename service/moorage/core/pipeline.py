@@ -78,9 +78,12 @@ def reaching(reach: Reach, stages: Iterable[Stage]) -> list[Check]:
 def passing(checks: list[Check], rows: Rows) -> Values:
     passed: Values = True
     for check in checks:
-        passed = check.passes(rows) if passed is True else passed & check.passes(rows)
-        if passed is False:
-            break
+        # NumPy is several times slower with a bool for one operand than with an array.
+        verdict = check.passes(rows)
+        if verdict is False:
+            return False
+        if verdict is not True:
+            passed = verdict if passed is True else passed & verdict
     return passed
 
 
@@ -126,18 +129,15 @@ class ShapePlan:
 
 
 class SizePlan:
-    __slots__ = ("_by_totals", "checks", "scores", "stages")
+    __slots__ = ("_by_totals", "checks", "needs", "scores", "stages")
     REMEMBERED = 16
 
     def __init__(self, pipeline: Pipeline, template: Template) -> None:
         self.stages = pipeline.stages("size_checks", template)
         self.checks = [check for _, checks in self.stages for check in checks]
+        self.needs = [check.need for check in self.checks]
         self.scores = pipeline.scores("size_score", template)
         self._by_totals: dict[object, tuple[bool, int]] = {}
-
-    @property
-    def needs(self) -> list[tuple[str, int]]:
-        return [check.need for check in self.checks]
 
     def judge(self, rows: Rows) -> tuple[Values, Values]:
         """Whether there is room, and 1 plus the scores."""

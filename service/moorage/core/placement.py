@@ -3,7 +3,7 @@
 import numpy as np
 
 from moorage.core.applicant import Applicant
-from moorage.core.nodes import Host
+from moorage.core.nodes import Host, NodeTable
 from moorage.core.occupancy import Trial
 from moorage.core.outlook import Outlook
 from moorage.core.pipeline import ShapePlan, adding, passing
@@ -25,24 +25,26 @@ def choose(applicant: Applicant, outlook: Outlook | None) -> Host | None:
 
     plan = applicant.plan
     totals = applicant.pod_class.totals(plan, applicant.size)
-    row = totals.argmax()
-    if not totals.item(row):
-        return None
-    if plan.domain_checks or applicant.own:
-        checks, best = plan.domain_checks + applicant.own_checks(), nodes.by_row[row]
-        # If the best node passes and nothing can reorder them, the others need not be asked.
-        if plan.relative_scores or outlook or not (best and passing(checks, best)):
-            totals = totals * passing(checks, nodes.all)
-            row = totals.argmax()
-    if outlook and not outlook.applied and totals.item(row):
+    best = _first_of_best(nodes, totals)
+    if best and (plan.domain_checks or applicant.own):
+        checks = plan.domain_checks + applicant.own_checks()
+        # If the best node passes and nothing can displace it, the others need not be asked.
+        if plan.relative_scores or outlook or not passing(checks, best):
+            passed = passing(checks, nodes.all)
+            totals = totals if passed is True else totals * passed
+            best = _first_of_best(nodes, totals)
+    if best and outlook and not outlook.applied:
         totals = totals * _respecting_reservations(applicant, outlook)
-        row = totals.argmax()
-    if not totals.item(row):
-        return None
-    return nodes.by_row[_best(plan, totals) if plan.relative_scores else row]
+        best = _first_of_best(nodes, totals)
+    return nodes.by_row[_best_finished(plan, totals)] if best and plan.relative_scores else best
 
 
-def _best(plan: ShapePlan, totals: Array) -> int:
+def _first_of_best(nodes: NodeTable, totals: Array) -> Host | None:
+    row = totals.argmax()
+    return nodes.by_row[row] if totals.item(row) else None
+
+
+def _best_finished(plan: ShapePlan, totals: Array) -> int:
     rows = plan.contenders.among(totals)
     if len(rows.positions) == 1:
         return int(rows.positions[0])

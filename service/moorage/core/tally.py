@@ -1,6 +1,6 @@
 """Counts per node, and their sums per topology domain, kept up to date as pods come and go."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
@@ -57,10 +57,11 @@ class DomainSums:
             return rows.read(self._by_row)
         return rows.look_up(self.sums, rows.read(self.domains.codes))
 
-    def at_most(self, limit: float, rows: Rows) -> Values:
+    def holding(self, test: Callable[[Values], Values], rows: Rows) -> Values:
+        """For each row, whether the sum in its domain passes the test."""
         if self._by_row or isinstance(rows, Host):
-            return self.of(rows) <= limit
-        return (self.sums.array <= limit).take(rows.read(self.domains.codes), mode="clip")
+            return test(self.of(rows))
+        return test(self.sums.array).take(rows.read(self.domains.codes), mode="clip")
 
 
 class Tally:

@@ -1,6 +1,8 @@
 """Draws pods toward others and keeps them apart, by their own terms and by those of others."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import and_
 
 import numpy as np
 
@@ -14,6 +16,14 @@ from moorage.core.tally import Domains, DomainSums, Tally, domains_by_label
 _NOT_NEAR = "node(s) didn't match pod affinity rules"
 _TOO_NEAR = "node(s) didn't match pod anti-affinity rules"
 _UNWELCOME = "node(s) didn't satisfy existing pods anti-affinity rules"
+
+
+def _some(count: Values) -> Values:
+    return count > 0
+
+
+def _none(count: Values) -> Values:
+    return count == 0
 
 
 class InterPodAffinity(Plugin):
@@ -61,19 +71,16 @@ class InterPodAffinity(Plugin):
         def passes(rows: Rows) -> Values:
             if may_go_first and not any(sums.total for sums in counts):
                 return True
-            near = True
-            for sums in counts:
-                near = near & (sums.at_most(0, rows) ^ True)
-            return near
+            return reduce(and_, [sums.holding(_some, rows) for sums in counts])
 
         yield Check(_NOT_NEAR, Reach.DOMAIN, passes, (wanted.seated,))
 
     def _apart(self, reason: str, tally: Tally, domains: Domains) -> Check:
         sums = tally.over(self.nodes, domains)
         if domains.per_node:
-            return Check(reason, Reach.ROW, lambda rows: sums.at_most(0, rows))
+            return Check(reason, Reach.ROW, lambda rows: sums.holding(_none, rows))
         return Check(
-            reason, Reach.DOMAIN, lambda rows: not sums.total or sums.at_most(0, rows), (tally,)
+            reason, Reach.DOMAIN, lambda rows: not sums.total or sums.holding(_none, rows), (tally,)
         )
 
     def _sums(self, tally: Tally, key: str) -> DomainSums:

@@ -1,6 +1,8 @@
 """Keeps a pod off nodes where one of its host ports is taken."""
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import and_
 
 from moorage.core.plugins.base import Check, Plugin, Reach
 from moorage.core.rows import Rows, Values
@@ -13,10 +15,8 @@ def exclusion(reason: str, wanted: tuple[Exclusive, ...], holders: Holders) -> I
     conflicts = {thing for each in wanted for thing in each.conflicts_with}
 
     def passes(rows: Rows) -> Values:
-        free = True
-        for taken in filter(None, map(holders.of, conflicts)):
-            free = free & rows.outside(taken)
-        return free
+        taken = [rows.outside(hosts) for hosts in map(holders.of, conflicts) if hosts]
+        return reduce(and_, taken) if taken else True
 
     return [Check(reason, Reach.ROW, passes)] if conflicts else []
 

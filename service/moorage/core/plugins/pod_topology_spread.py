@@ -66,7 +66,7 @@ class PodTopologySpread(Plugin):
 
         def passes(rows: Rows) -> Values:
             emptiest = lowest(counts.sums.array.take(domains.populated)) if enough_domains else 0
-            return counts.at_most(emptiest + slack, rows)
+            return counts.holding(lambda count: count <= emptiest + slack, rows)
 
         return Check(_UNEVEN, Reach.DOMAIN, passes, (spread.selection.seated,))
 
