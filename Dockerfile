@@ -1,9 +1,9 @@
 FROM python:3.12-slim AS build
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml constraints.txt README.md ./
 COPY service service
 COPY migrations migrations
-RUN python -m venv /opt/moorage && /opt/moorage/bin/pip install --no-cache-dir .
+RUN python -m venv /opt/moorage && /opt/moorage/bin/pip install --no-cache-dir -c constraints.txt .
 
 FROM python:3.12-slim
 COPY --from=build /opt/moorage /opt/moorage
