@@ -7,8 +7,9 @@ demo: .venv/installed
 	@rm -f demo.db demo.db-shm demo.db-wal
 	$(BIN)/moorage run examples/cluster.yaml --db demo.db
 
+# A file stays with one worker, because its tests share servers, a browser or a wheel.
 test: .venv/installed-dev
-	scripts/services $(BIN)/pytest
+	scripts/services $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-orchestrators: .venv/installed-dev
 	scripts/orchestrators scripts/services $(BIN)/pytest tests/orchestrators

@@ -5,8 +5,14 @@ import uuid
 
 import pytest
 
-# Taken out of the environment, so that a command under test sees only what its test gives it.
-ADDRESSES = {name: os.environ.pop(name, "") for name in ("MOORAGE_KAFKA", "MOORAGE_DB")}
+ADDRESSES = {name: os.environ.get(name, "") for name in ("MOORAGE_KAFKA", "MOORAGE_DB")}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _hidden_addresses():
+    """A command under test sees only what its test gives it."""
+    for name in ADDRESSES:
+        os.environ.pop(name, None)
 
 
 def _address(variable, service):
