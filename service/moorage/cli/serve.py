@@ -44,9 +44,10 @@ def serve(
       moorage serve --kafka localhost:9092 --db postgresql://localhost/moorage
       moorage serve --kafka localhost:9092 --db try.db --pool batch --http 127.0.0.1:0
     """
-    import asyncio
     import atexit
     import gc
+
+    import uvloop
 
     from moorage.files.config import load_config
     from moorage.server import service
@@ -55,7 +56,7 @@ def serve(
     loaded = load_config(config)
     log_as_json(pool)
     atexit.register(gc.freeze)  # or Python would take the whole state apart on its way out
-    asyncio.run(
+    uvloop.run(
         service.serve(
             kafka=kafka, db=db, pool=pool, config=loaded, http=http, accepted=accept or ()
         )

@@ -32,6 +32,7 @@ class EventReader:
         """What has arrived. `cursor` moves past it, and past aborted records too."""
         marks = dict(self.cursor.partitions)
         inputs: list[Input] = []
+        self._consumer.resume(*self._partitions)
         async with self._brokers.deadline("read from"):
             try:
                 arrived = await self._consumer.getmany(
@@ -48,6 +49,9 @@ class EventReader:
                     last = (records[-1].offset, _digest(records[-1])) if readable else (-1, 0)
                 marks[partition.partition] = Mark(await self._consumer.position(partition), *last)
         self.cursor = Cursor(self.cursor.cluster, marks)
+        if len(inputs) < BATCH_RECORDS and not self.lag:
+            # Fetching ahead would bring the next record or two, and keep the rest a cycle longer.
+            self._consumer.pause(*self._partitions)
         return inputs
 
     @property
