@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import statistics
 import time
+from pathlib import Path
 
 import confluent_kafka
 
@@ -14,9 +15,10 @@ from benchmarks.service_rig import NODES, Rig, deletion, pod, rig, usage
 from tests.service.harness import Serve, execute
 
 TIMED_PODS = 10_000
-WARM_UP_ROUNDS, ROUNDS = 3, 5  # the broker's JIT needs the first ones
+WARM_UP_ROUNDS, ROUNDS = 3, 5
 PACED_PER_S = 1000
 WARM_UP_S = 10
+BROKER_WARM_UP_S = 120
 
 
 async def throughput(bench: Rig, serve: Serve) -> None:
@@ -39,7 +41,7 @@ async def throughput(bench: Rig, serve: Serve) -> None:
 
 def latencies_ms(bench: Rig, seconds: int) -> list[float]:
     """From when each pod was due to be produced, so that a stall here counts too, to its bind."""
-    settings = {"bootstrap.servers": bench.kafka, "linger.ms": 2, "socket.nagle.disable": True}
+    settings = {"bootstrap.servers": bench.kafka, "socket.nagle.disable": True}
     producer = confluent_kafka.Producer(settings)
     pods = [pod(f"paced-{number}") for number in range((WARM_UP_S + seconds) * PACED_PER_S)]
     sent, latencies = 0, []
@@ -66,14 +68,23 @@ async def stored(bench: Rig) -> tuple[int, int]:
     return (await execute(bench.db, query))[0]
 
 
+def stolen_ticks() -> tuple[int, int]:
+    """The processor time that a hypervisor gave to others, and all of it."""
+    ticks = [int(each) for each in Path("/proc/stat").read_text().split()[1:9]]
+    return ticks[-1], sum(ticks)
+
+
 async def latency(bench: Rig, serve: Serve, seconds: int) -> None:
     before, (old_bytes, old_snapshots) = await usage(serve), await stored(bench)
+    old_ticks = stolen_ticks()
     latencies = await asyncio.to_thread(latencies_ms, bench, seconds)
+    stolen, ticks = (new - old for old, new in zip(old_ticks, stolen_ticks(), strict=True))
     after, (new_bytes, new_snapshots) = await usage(serve), await stored(bench)
     cuts = statistics.quantiles(latencies, n=100)
     print(
         f"at {PACED_PER_S:,} pods/s for {seconds} s: p50 {cuts[49]:.1f} ms, "
-        f"p99 {cuts[98]:.1f} ms, slowest {max(latencies):.1f} ms"
+        f"p99 {cuts[98]:.1f} ms, slowest {max(latencies):.1f} ms; "
+        f"{stolen / ticks:.0%} of the machine's time was stolen"
     )
     all_s = WARM_UP_S + seconds
     print(
@@ -84,14 +95,26 @@ async def latency(bench: Rig, serve: Serve, seconds: int) -> None:
     print(f"with those {all_s * PACED_PER_S:,} pods more: {after.resident_mb:.0f} MB")
 
 
-async def main(running: int, seconds: int) -> None:
-    async with rig() as bench, bench.serve() as serve:
+async def warm_up_broker(bench: Rig) -> None:
+    """In another pool. Until it is done, the broker's compiler takes a core of its own."""
+    other = Rig(bench.kafka, bench.db, "warm-up")
+    async with other.serve() as serve:
         await serve.leading()
-        await bench.fill(running)
-        resident_mb = (await usage(serve)).resident_mb
-        print(f"{NODES:,} nodes, {running:,} running pods: {resident_mb:.0f} MB")
-        await throughput(bench, serve)
-        await latency(bench, serve, seconds)
+        await other.fill(0)
+        await asyncio.to_thread(latencies_ms, other, BROKER_WARM_UP_S - WARM_UP_S)
+    other.consumer.close()
+
+
+async def main(running: int, seconds: int) -> None:
+    async with rig(full_jit=True) as bench:
+        await warm_up_broker(bench)
+        async with bench.serve() as serve:
+            await serve.leading()
+            await bench.fill(running)
+            resident_mb = (await usage(serve)).resident_mb
+            print(f"{NODES:,} nodes, {running:,} running pods: {resident_mb:.0f} MB")
+            await throughput(bench, serve)
+            await latency(bench, serve, seconds)
 
 
 if __name__ == "__main__":

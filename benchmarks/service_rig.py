@@ -54,15 +54,15 @@ async def usage(serve: Serve) -> Usage:
 
 
 class Rig:
-    def __init__(self, kafka: str, db: str) -> None:
-        self.kafka, self.db = kafka, db
-        self.topics = Topics(kafka, POOL)
+    def __init__(self, kafka: str, db: str, pool: str = POOL) -> None:
+        self.kafka, self.db, self.pool = kafka, db, pool
+        self.topics = Topics(kafka, pool)
         self.topics.create(self.topics.events)
         self.topics.create(self.topics.decisions)
         self.consumer = self.topics.consumer(**{"fetch.queue.backoff.ms": 1})
 
     def serve(self, **options: str) -> Serve:
-        return Serve(self.kafka, self.db, POOL, **options)
+        return Serve(self.kafka, self.db, self.pool, **options)
 
     async def schedule(self, events: Iterable[bytes], decisions: int) -> float:
         """Seconds from producing the first event to consuming the last of that many binds."""
@@ -95,8 +95,12 @@ class Rig:
 
 
 @contextlib.asynccontextmanager
-async def rig() -> AsyncIterator[Rig]:
-    with Kafka() as kafka, Postgres() as postgres:
+async def rig(full_jit: bool = False) -> AsyncIterator[Rig]:
+    """With `full_jit` the broker runs as in production: quicker, once it has warmed up."""
+    kafka = Kafka()
+    if full_jit:
+        kafka.java_options.remove("-XX:TieredStopAtLevel=1")
+    with kafka, Postgres() as postgres:
         started = Rig(kafka.hosts, postgres.url)
         try:
             yield started
