@@ -1,4 +1,4 @@
-"""Writes a small log in the present format, for every later release to open.
+"""Writes a small log in the present format, and an export of its end, for later releases.
 
     python -m tests.service.make_fixture
 
@@ -20,6 +20,7 @@ from moorage.log.rows import FORMAT, Cursor, Mark
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import open_log
 from moorage.wire.config import parse_config
+from tests.replay.logs import Cli, time_of
 from tests.service.harness import at, deleted, node, pod, run_events
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -102,6 +103,8 @@ def main():
         decisions = asyncio.run(build(f"{scratch}/log.db"))
         with closing(sqlite3.connect(f"{scratch}/log.db")) as connection:
             dump = "".join(f"{statement}\n" for statement in connection.iterdump())
+        exported = Cli(f"{scratch}/log.db")("export", "-", "--from", time_of(5)).stdout_bytes
+    (FIXTURES / f"format-{FORMAT}.export").write_bytes(exported)
     (FIXTURES / f"format-{FORMAT}.sql").write_text(dump)
     (FIXTURES / f"format-{FORMAT}.jsonl").write_bytes(
         msgspec.json.Encoder().encode_lines(decisions)

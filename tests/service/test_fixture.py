@@ -1,4 +1,4 @@
-"""Logs of every format that was ever released still open."""
+"""Logs and exports of every format that was ever released still open."""
 
 import json
 import sqlite3
@@ -12,6 +12,7 @@ from moorage.log.replica import Replica, load, nearest_snapshot
 from moorage.log.rows import FORMAT
 from moorage.log.store import open_log
 from moorage.wire.decisions import Bind, Preempt, Rejected, Unschedulable
+from tests.replay.logs import Cli
 from tests.service.harness import pod, run_events
 from tests.service.make_fixture import CURSOR, FIXTURES, SNAPSHOT_CYCLE
 
@@ -43,3 +44,13 @@ async def test_an_old_log_opens_and_goes_on(tmp_path, number):
         len(expected) + 1,
         1,
     )
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_an_old_export_is_imported_with_its_snapshot(db, pool, number):
+    cli = Cli(db, pool)
+    cli("import", FIXTURES / f"format-{number}.export")
+    nodes = {each["pod"]: each["node"] for each in cli.json("get", "pods")}
+    assert nodes["default/urgent"] == "n1"  # which it had only reserved in the snapshot
+    assert nodes["default/too-big"] == ""
+    assert "default/web-0" not in nodes
