@@ -18,6 +18,10 @@ _PARALLEL_REQUESTS = 8
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)
 _STREAM_TIMEOUT = aiohttp.ClientTimeout(connect=30, sock_read=60)  # Nomad sends {} every 10 s
 _LONGEST_LINE_BYTES = 64 * 1024 * 1024
+_LISTINGS = {"Node": "/v1/nodes", "Job": "/v1/jobs", "Allocation": "/v1/allocations"}  # by topic
+# A stream starts at the event nearest its index. By default that is the oldest in Nomad's buffer,
+# and the stream ends if a write pushes that one out before it is sent.
+_NEWEST_INDEX = 2**63 - 1
 
 
 class Change(msgspec.Struct, rename="pascal"):
@@ -25,6 +29,7 @@ class Change(msgspec.Struct, rename="pascal"):
 
     topic: str
     key: str
+    index: int
     namespace: str = ""
     filter_keys: list[str] | None = None
 
@@ -67,14 +72,19 @@ class Api:
     @asynccontextmanager
     async def changes(self) -> AsyncIterator[AsyncIterator[Change]]:
         """Changes to nodes, jobs and allocations, from the moment of entry."""
-        path, topics = "/v1/event/stream", ["Node", "Job", "Allocation"]
-        url = self._url(path).with_query({"topic": topics, "namespace": "*"})
+        path = "/v1/event/stream"
+        url = self._url(path).with_query(topic=list(_LISTINGS), namespace="*", index=_NEWEST_INDEX)
         with self._connected():
             answer = await self._session.get(url, timeout=_STREAM_TIMEOUT)
             if answer.status != 200:
                 raise self._unreadable(path, answer.status, await answer.read())
         async with answer:
             yield self._read_changes(answer)
+
+    async def until_readable(self, change: Change) -> None:
+        """Nomad announces a change before it commits it. It commits them in order."""
+        blocking = {"index": str(change.index - 1), "wait": "5s"}
+        await self.get(_LISTINGS[change.topic], namespace="*", per_page="1", **blocking)
 
     async def _read_changes(self, answer: aiohttp.ClientResponse) -> AsyncIterator[Change]:
         with self._connected():
