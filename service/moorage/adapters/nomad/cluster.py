@@ -39,7 +39,7 @@ class Cluster:
         self._stale_nodes: set[str] = set()
         self._stale_jobs: set[JobKey] = set()
         self._hinted = asyncio.Event()
-        self._last_change: Change | None = None
+        self._unread_change: Change | None = None
 
     async def follow(self) -> NoReturn:
         # The stream is opened first, so that nothing falls between it and the listing.
@@ -68,7 +68,7 @@ class Cluster:
 
     async def _take_hints(self, changes: AsyncIterator[Change]) -> None:
         async for change in changes:
-            self._last_change = change
+            self._unread_change = change
             if change.topic == "Node":
                 self._stale_nodes.add(change.key)
                 self._hinted.set()
@@ -91,9 +91,10 @@ class Cluster:
     async def _refresh(self) -> None:
         node_ids, keys = sorted(self._stale_nodes), sorted(self._stale_jobs)
         self._stale_nodes, self._stale_jobs = set(), set()
+        change, self._unread_change = self._unread_change, None
         self._hinted.clear()
-        if self._last_change:
-            await self._api.until_readable(self._last_change)
+        if change:
+            await self._api.until_readable(change)
         async with asyncio.TaskGroup() as reads:
             for node_id in node_ids:
                 reads.create_task(self._refresh_node(node_id))
