@@ -4,6 +4,7 @@ Only the standard library is used, so this runs before anything is installed.
 """
 
 import base64
+import collections
 import contextlib
 import fcntl
 import os
@@ -31,18 +32,45 @@ class Unavailable(Exception):
     """A service cannot be had on this machine."""
 
 
+# A port looks free until its server has started, and a cluster asks for a dozen before that.
+_recent_ports: collections.deque[int] = collections.deque(maxlen=100)
+
+
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if port not in _recent_ports:
+            _recent_ports.append(port)
+            return port
 
 
-def _run(command: list, **options) -> None:
+def _run(command: list, **options) -> str:
     done = subprocess.run(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
     )
     if done.returncode:
         raise Unavailable(f"{Path(command[0]).name} failed:\n{done.stdout[-2000:]}")
+    return done.stdout
+
+
+def _children(parent: int) -> list[int]:
+    if not Path("/proc/self/stat").exists():
+        found = subprocess.run(["pgrep", "-P", str(parent)], stdout=subprocess.PIPE)
+        return [int(pid) for pid in found.stdout.split()]
+    children = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):  # it has ended meanwhile
+            if int((process / "stat").read_bytes().rpartition(b")")[2].split()[1]) == parent:
+                children.append(int(process.name))
+    return children
+
+
+def _signal_each(pids: list[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 def _find(program: str) -> str | None:
@@ -93,6 +121,11 @@ def _kafka_jars() -> Path:
     return jars
 
 
+def new_cluster_id() -> str:
+    # An id that began with "-" would be read as an option.
+    return base64.urlsafe_b64encode(b"M" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+
+
 class Service:
     """A server process with a folder of its own. `with` starts it, and removes both after."""
 
@@ -103,6 +136,7 @@ class Service:
         self.folder = Path(tempfile.mkdtemp(prefix=f"moorage-{self.name}-"))
         self.port = free_port()
         self._process: subprocess.Popen | None = None
+        self._frozen: list[int] = []
 
     def _spawn(self) -> None:
         raise NotImplementedError
@@ -110,6 +144,17 @@ class Service:
     def crash(self) -> None:
         """Stop with no chance to tidy up. `start` recovers the same data on the same port."""
         raise NotImplementedError
+
+    def freeze(self) -> None:
+        """Go silent: the kernel still accepts connections, and nothing answers or closes them."""
+        # The parent stops first, so that it starts no child that we would miss.
+        self._process.send_signal(signal.SIGSTOP)
+        self._frozen = [*_children(self._process.pid), self._process.pid]
+        _signal_each(self._frozen, signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        _signal_each(self._frozen, signal.SIGCONT)
+        self._frozen = []
 
     def _popen(self, command: list, **options) -> None:
         with open(self.folder / "output", "w") as output:
@@ -126,7 +171,10 @@ class Service:
 
     def _signal(self, number: int) -> None:
         if self._process:
+            # Signalled before they are thawed, frozen processes do no more work.
+            _signal_each(self._frozen, number)
             self._process.send_signal(number)
+            self.thaw()
             self._process.wait()
 
     def start(self) -> None:
@@ -159,6 +207,7 @@ class Kafka(Service):
         super().__init__()
         self.hosts = f"127.0.0.1:{self.port}"
         controller = f"127.0.0.1:{free_port()}"
+        self.cluster_id = new_cluster_id()
         self.format_options: list[str] = []
         # The quick compiler alone starts sooner, and leaves the cores to what is under test.
         self.java_options = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
@@ -195,9 +244,7 @@ class Kafka(Service):
         file = self.folder / "server.properties"
         if not file.exists():
             file.write_text("".join(f"{key}={value}\n" for key, value in self.properties.items()))
-            # An id that began with "-" would be read as an option.
-            cluster = base64.urlsafe_b64encode(b"M" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
-            tool = ["kafka.tools.StorageTool", "format", "-t", cluster, "-c", file]
+            tool = ["kafka.tools.StorageTool", "format", "-t", self.cluster_id, "-c", file]
             _run([*java, *tool, *self.format_options])
         self._popen([*java, "-Dlog4j2.level=INFO", "kafka.Kafka", file])
 
@@ -209,7 +256,7 @@ class Postgres(Service):
     """One server with default durability. `settings` apply from the next `start`."""
 
     name = "postgres"
-    ready_line = "ready to accept connections"
+    ready_line = "ready to accept"  # "connections", or on a replica "read-only connections"
 
     def __init__(self) -> None:
         super().__init__()
@@ -232,13 +279,32 @@ class Postgres(Service):
         if self._owner:
             os.chown(path, self._owner["user"], self._owner["group"])
 
-    def _spawn(self) -> None:
+    @staticmethod
+    def _program(name: str) -> Path:
         initdb = Path(require("initdb", apt="postgresql", brew="postgresql")).resolve()
+        return initdb.with_name(name)
+
+    def _run_tool(self, name: str, *arguments) -> str:
+        return _run([self._program(name), *arguments], cwd=self.folder, **self._owner)
+
+    def sql(self, statement: str) -> str:
+        """What psql prints for it, with no headings."""
+        return self._run_tool("psql", "-XqAt", "-d", self.url, "-c", statement).strip()
+
+    def follow(self, primary: "Postgres") -> None:
+        """Give up this server's data, and start as a streaming replica of `primary`."""
+        self.crash()
+        shutil.rmtree(self.data, ignore_errors=True)
+        options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"]
+        self._run_tool("pg_basebackup", "-d", primary.url, "-D", self.data, *options)
+        self.start()
+
+    def _spawn(self) -> None:
         if not self.data.exists():
             options = ["-U", "moorage", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
-            _run([initdb, "-D", self.data, *options], cwd=self.folder, **self._owner)
+            self._run_tool("initdb", "-D", self.data, *options)
         settings = [f"--{key}={value}" for key, value in self.settings.items()]
-        self._popen([initdb.with_name("postgres"), "-D", self.data, *settings], **self._owner)
+        self._popen([self._program("postgres"), "-D", self.data, *settings], **self._owner)
 
     def crash(self) -> None:
         self._signal(signal.SIGQUIT)  # "immediate" shutdown: the next start replays the WAL
