@@ -1177,6 +1177,7 @@ components:
           type: object
           additionalProperties: {type: integer}
         message: {type: string}
+        setAside: {type: boolean, default: false}
       required: [type, seq, event, time, pod, uid, reasons, message]
     Rejected:
       title: Rejected
@@ -1192,4 +1193,5 @@ components:
         kind: {type: string}
         name: {type: string}
         message: {type: string}
+        setAside: {type: boolean, default: false}
       required: [type, seq, event, time, source, kind, name, message]

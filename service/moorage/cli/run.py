@@ -13,12 +13,12 @@ import typer
 
 from moorage.cli.options import DEFAULT_POOL, ConfigFile, Files, Format, OptionalDb, Output, Pool
 from moorage.cli.printing import DecisionPrinter, Progress, counted, note, note_ignored, warn
+from moorage.wire.decisions import Decision, is_set_aside
 
 if TYPE_CHECKING:
     from moorage.core.cycle import Cycle
     from moorage.core.engine import Engine
     from moorage.files.inputs import Inputs
-    from moorage.wire.decisions import Decision
 
 _MOST_NAMED = 5
 _ROWS_TOGETHER = 500
@@ -81,7 +81,7 @@ def run(
     _warn_of_idle_input(engine, feed.inputs)
     if output is Format.TABLE or sys.stderr.isatty():
         report.summarise(engine, feed.inputs)
-    if report.counts["rejected"]:
+    if report.counts["rejected"] or report.has_set_aside:
         raise typer.Exit(1)
 
 
@@ -89,6 +89,7 @@ class _Report:
     def __init__(self, output: Format) -> None:
         self.progress = Progress()
         self.counts: Counter[object] = Counter()  # by type of decision
+        self.has_set_aside = False
         self._events = 0
         self._unprinted: list[Decision] = []
         self._printer = DecisionPrinter(output)
@@ -98,6 +99,7 @@ class _Report:
         """Rows otherwise wait for more, since only those printed together are sure to line up."""
         decisions = [each for cycle in cycles for each in cycle.decisions]
         self.counts.update(each.__struct_config__.tag for each in decisions)
+        self.has_set_aside |= any(map(is_set_aside, decisions))
         self._events += sum(len(cycle.events) for cycle in cycles)
         self._unprinted += decisions
         if at_once or len(self._unprinted) >= _ROWS_TOGETHER:

@@ -12,9 +12,9 @@ _MAX_BUDGETS_NAMED = 64
 class Announcements:
     """The decisions of one call of `schedule`."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, made: list[Decision]) -> None:
         self._ledger = ledger
-        self.made: list[Decision] = []
+        self.made = made
 
     def bind(self, pod: Pod, node: str, volumes: dict[str, str] | None) -> None:
         ledger = self._ledger

@@ -37,6 +37,7 @@ class Applicant:
 
     def __init__(self, cluster: Cluster, pod: Pod, pod_class: PodClass) -> None:
         self.cluster, self.pod, self.pod_class = cluster, pod, pod_class
+        cluster.judged = pod
         plan, self.size = pod_class.plans()
         self.plan = plan
         self.own = _NO_STAGES

@@ -122,6 +122,7 @@ class ClassCache:
 
     def class_of(self, pod: Pod, selections: tuple[Selection, ...]) -> PodClass:
         """`selections` are those that the pod is in. Never call this within a trial."""
+        self._cluster.judged = pod
         owner = owner_of(self._cluster, pod) if pod.controller else None
         key = (pod.template, selections, owner, "")
         found = self._classes.get(key) or self._create(*key)

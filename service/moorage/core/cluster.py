@@ -52,6 +52,7 @@ class Cluster:
         self.seated_priorities: dict[int, int] = {}
         self.protected_use: dict[str, Counter[str]] = {}  # by namespace
         self.timers: list[tuple[int, str]] = []  # a heap of back-offs' ends; some may be stale
+        self.judged: Pod | None = None  # the last that was looked at, to blame for an exception
 
     def profile_for(self, scheduler_name: str) -> Profile | None:
         return self.profiles.get(scheduler_name) if self.profiles else self.config.fallback

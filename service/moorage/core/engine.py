@@ -4,7 +4,7 @@ The plain definition starts again from the top after every decision. Here a lane
 nothing is parked, and skipped until `parking` finds that a change may have helped it.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from datetime import datetime
 from math import inf
 from typing import Any
@@ -71,35 +71,54 @@ class Engine(Ledger):
             for key in self.cluster.waiting:
                 self.cluster.refile(self.cluster.pods[key])
 
+    @property
+    def judged(self) -> Pod | None:
+        """After an exception in `steps`: the waiting pod that was being worked on, if any."""
+        return self.cluster.judged
+
     def schedule(self, bound: float = inf) -> list[Decision]:
         """Up to `bound` decisions, or more to finish a gang's."""
+        made: list[Decision] = []
+        for _ in self.steps(made, bound):
+            pass
+        return made
+
+    def steps(self, made: list[Decision], bound: float) -> Iterator[int]:
+        """`schedule` into `made`, yielding its length after each turn or other small step.
+
+        The caller may stop at any yield. The decisions are then those of `schedule(len(made))`.
+        """
+        cluster = self.cluster
+        cluster.judged = None
         self.tidy()
-        out = Announcements(self)
-        cluster, made = self.cluster, out.made
+        out = Announcements(self, made)
         queue, changes = cluster.queue, cluster.changes
         if self.sync:
-            return made
+            return
         if cluster.owed:
-            self._repeat(out, bound)
+            yield from self._repeat(out, bound)
         while len(made) < bound:
             if queue.unfiled:
-                unfiled, queue.unfiled = queue.unfiled, {}
-                for key in unfiled:
+                for key in list(queue.unfiled):
+                    del queue.unfiled[key]
                     self._file(cluster.pods[key])
+                    yield len(made)
+            cluster.judged = None
             if changes.noted:
                 self._parking.wake_helped()
             if cluster.nodes.derived_bytes > self.classes.LIMIT_BYTES:
                 self._drop_caches()
             turn = queue.next()
             if turn is None:
-                self._report(out, bound)
+                yield from self._report(out, bound)
                 break
             lane, key = turn
+            cluster.judged = pod = cluster.pods[key]
             if lane.pod_class is None:
-                self._gang_turn(out, lane, cluster.pods[key].gang)
+                self._gang_turn(out, lane, pod.gang)
             else:
-                self._turn(out, lane, cluster.pods[key], lane.pod_class)
-        return made
+                self._turn(out, lane, pod, lane.pod_class)
+            yield len(made)
 
     def explain(self, subject: Subject) -> Explanation:
         """A dry run. A pod that is already on a node is judged as if it were not."""
@@ -236,17 +255,19 @@ class Engine(Ledger):
                 return
         self._parking.park(lane, gang.wish(self._evictables, obstacles))
 
-    def _report(self, out: Announcements, bound: float) -> None:
+    def _report(self, out: Announcements, bound: float) -> Iterator[int]:
         cluster = self.cluster
         shortfalls: dict[Lane, Shortfall] = {}
         pods = [cluster.pods[key] for key in cluster.unreported]
         for pod in sorted(pods, key=lambda each: each.order):
             if len(out.made) >= bound:
                 return
+            cluster.judged = pod
             lane = cluster.queue.lane_of(pod.key)
             if lane not in shortfalls:
                 shortfalls[lane] = self._shortfall(pod, lane.pod_class)
             out.unschedulable(pod, *shortfalls[lane])
+            yield len(out.made)
 
     def _shortfall(self, pod: Pod, pod_class: PodClass | None) -> Shortfall:
         if pod_class is None:
@@ -255,7 +276,7 @@ class Engine(Ledger):
         verdicts = Verdicts(applicant, outlook, applicant.refusal or outlook.over_quota(pod))
         return verdicts.reasons(), verdicts.summary()
 
-    def _repeat(self, out: Announcements, bound: float) -> None:
+    def _repeat(self, out: Announcements, bound: float) -> Iterator[int]:
         """Say again what a sync showed that the orchestrator may have missed."""
         cluster = self.cluster
         owed = [cluster.pods[key] for key in cluster.owed]
@@ -267,6 +288,7 @@ class Engine(Ledger):
                 out.bind(pod, pod.node, pod.settled and dict(pod.settled))
             elif pod.reservation and pod.key in cluster.reserved:
                 out.preempt(pod, pod.reservation.node, remaining_victims(cluster, pod))
+            yield len(out.made)
 
     def _to_explain(self, subject: Subject) -> Pod:
         if isinstance(subject, str):

@@ -20,7 +20,7 @@ from moorage.core.verdicts import Verdicts
 from moorage.wire.objects import Node
 from moorage.wire.rules import Taint
 
-# `held` is on no node and in no queue: gated, being deleted, or another scheduler's.
+# `held` is on no node and in no queue: gated, being deleted, set aside, or another scheduler's.
 State = Literal["waiting", "preempting", "bound", "evicting", "finished", "held", "gone"]
 
 
@@ -228,6 +228,8 @@ class Waits:
         spec = pod.template.spec
         if pod.terminating:
             return "is being deleted"
+        if pod.set_aside:
+            return "was set aside after a fault in Moorage, until its labels or spec change"
         if not self._engine.cluster.profile_for(spec.scheduler_name):
             return f'no profile has schedulerName "{spec.scheduler_name}"'
         return "has schedulingGates: " + ", ".join(gate.name for gate in spec.scheduling_gates)

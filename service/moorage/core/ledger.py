@@ -99,6 +99,8 @@ class Ledger:
             self.lifecycle.bind(decision)
         elif isinstance(decision, Preempt):
             self.lifecycle.preempt(decision)
+        elif isinstance(decision, Unschedulable) and decision.set_aside:
+            self.lifecycle.set_aside(decision.pod)
         elif isinstance(decision, Unschedulable):
             self.lifecycle.report(decision.pod)
 

@@ -214,6 +214,10 @@ class Lifecycle:
         else:
             self._cluster.note_reported(replace(pod, reported=True))
 
+    def set_aside(self, key: str) -> None:
+        pod = self._cluster.pods[key]
+        self._cluster.put(pod, self._current(replace(pod, set_aside=True)))
+
     def review(self, concerned: Callable[[Pod], bool]) -> None:
         """Bring pods in line with a changed configuration, PriorityClass or RuntimeClass."""
         for pod in [
@@ -243,6 +247,7 @@ class Lifecycle:
             first_labels=_first_labels(old) if relabelled else old.first_labels,
             template=template,
             reported=old.reported and not changed,
+            set_aside=old.set_aside and not (changed or node),
             pin=read.pin,
             claims=read.claims,
             gang=read.gang,
@@ -271,7 +276,8 @@ class Lifecycle:
         if not (pod.node and pod.ranked):
             priority, policy, ranked = self._cluster.priorities.rank(spec, pod.annotated_policy)
             pod = replace(pod, priority=priority, policy=policy, ranked=ranked)
-        waiting = not (pod.node or pod.terminating or pod.finished) and self._is_scheduled(spec)
+        held = pod.node or pod.terminating or pod.finished or pod.set_aside
+        waiting = not held and self._is_scheduled(spec)
         if pod.waiting and not waiting:
             return replace(pod, waiting=False, reservation=None, owed=False)
         return (

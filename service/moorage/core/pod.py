@@ -79,6 +79,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     marked: bool = False
     charged: tuple[str, ...] = ()  # the budgets that it was named against
     spared: Backoff | None = None
+    set_aside: bool = False  # the core failed on it, so it does not wait until it changes
 
     @property
     def order(self) -> int:

@@ -13,7 +13,7 @@ from moorage.log.rows import Row
 from moorage.replay.history import History, Moment
 from moorage.replay.judgement import Judgement, judge
 from moorage.replay.story import Beat, Chronicler, Life, Name
-from moorage.wire.decisions import Rejected
+from moorage.wire.decisions import Rejected, is_set_aside
 from moorage.wire.errors import UnknownPod
 from moorage.wire.events import REJECTED, UPSERTS
 
@@ -67,6 +67,8 @@ async def explain(
 async def _judge_last(history: History, key: str, life: Life, at: Moment) -> Judgement | None:
     for before, decision in reversed(life.decisions):
         if before < at:
+            if is_set_aside(decision):  # judging it is what failed
+                return None
             engine = await history.state_at(before)
             return judge(engine, pod, decision) if (pod := pod_view(engine, key)) else None
     return None

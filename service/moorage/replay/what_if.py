@@ -15,7 +15,7 @@ from moorage.replay.history import History, Moment, copy_of
 from moorage.replay.outcome import Outcome, Scorekeeper
 from moorage.wire import objects as wire
 from moorage.wire.config import Config
-from moorage.wire.decisions import Preempt
+from moorage.wire.decisions import Preempt, Unschedulable
 from moorage.wire.events import IGNORED, Event
 
 _LEFT_OUT = Event(IGNORED)
@@ -57,6 +57,10 @@ class _Worlds:
             recorded.apply(event)
         for decision in cycle.decisions:
             recorded.record(decision)
+            if isinstance(decision, Unschedulable) and decision.set_aside:
+                pod = pod_view(other, decision.pod)
+                if pod and not pod.node:  # its turn would fail here too
+                    other.record(replace(decision, seq=other.seq + 1))
         recorded.tidy()
         self._compare(self.recorded_score.note(cycle.decisions))
         if cycle.bound:  # with none, the rest of the input was still to come

@@ -49,6 +49,8 @@ class Unschedulable(BaseDecision, tag="unschedulable"):
     uid: str
     reasons: dict[str, int]
     message: str
+    # Optional. The scheduler failed on this pod, and tries it no more until it changes.
+    set_aside: bool = False
 
 
 class Rejected(BaseDecision, tag="rejected"):
@@ -58,9 +60,15 @@ class Rejected(BaseDecision, tag="rejected"):
     kind: str
     name: str
     message: str
+    # Optional. The event may be valid, but the scheduler failed on it.
+    set_aside: bool = False
 
 
 Decision = Bind | Preempt | Unschedulable | Rejected
+
+
+def is_set_aside(decision: Decision) -> bool:
+    return isinstance(decision, Unschedulable | Rejected) and decision.set_aside
 
 
 def clip(text: str) -> str:
