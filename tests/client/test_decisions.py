@@ -4,8 +4,8 @@ import pytest
 
 from moorage.client import Bind, KafkaUnavailable, OutOfStep
 from moorage.kafka.brokers import Brokers
-from moorage.kafka.topics import decisions_topic
 from tests.client.topics import bind, publish
+from tests.service.harness import Topics
 
 
 @pytest.fixture
@@ -85,7 +85,8 @@ async def test_a_new_log_stops_a_follower_and_is_the_one_searched(client, leader
 
 
 async def test_a_deleted_topic_is_an_error_and_not_silence(client, kafka, pool):
-    async with client.decisions() as decisions, Brokers(kafka).admin() as admin:
-        await admin.delete_topics([decisions_topic(pool)])
+    topics = Topics(kafka, pool)
+    async with client.decisions() as decisions:
+        topics.admin.delete_topics([topics.decisions])[topics.decisions].result()
         with pytest.raises(KafkaUnavailable, match="topics have changed"):
             await take(decisions)

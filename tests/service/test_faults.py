@@ -26,8 +26,8 @@ import os, signal
 from {module} import {owner} as owner
 from moorage.server.loop import Loop
 run_cycle, original, armed = Loop._run_cycle, owner.{method}, []
-def arm(self, batch):
-    cycle = run_cycle(self, batch)
+async def arm(self, run):
+    cycle = await run_cycle(self, run)
     armed.extend(each for each in cycle.decisions if each.pod == "default/doomed")
     return cycle
 async def faulty(self, *arguments):

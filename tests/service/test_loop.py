@@ -130,18 +130,3 @@ async def test_snapshots_taken_on_the_move_equal_a_fold(db, pool, monkeypatch):
                 compared += 1
         assert list(capture((await load(log)).engine)) == list(capture(folded.engine))
     assert compared >= 2
-
-
-async def test_a_long_cycle_is_delivered_before_the_next_begins(db, pool, monkeypatch):
-    monkeypatch.setattr(loop, "LONG_CYCLE_S", 0)
-    monkeypatch.setattr(loop, "DELIVERY_SHARE", 1e6)
-    deliveries = []
-
-    async def chunks():
-        yield inputs(*(at(number, pod(f"p{number}")) for number in range(20)))
-
-    async def sink(cycles):
-        deliveries.append(len(cycles))
-
-    await run_offline(chunks(), sink, db=db, pool=pool)
-    assert deliveries == [1] * 20

@@ -36,8 +36,9 @@ def serve(
 ) -> None:
     """Schedule from the pool's events topic to its decisions topic.
 
-    Creates missing topics and tables. Further copies are standbys. Every flag can be set as
-    MOORAGE_<FLAG>; TLS and SASL are set by MOORAGE_KAFKA_* (docs/operations.md).
+    Creates missing topics and tables. Further copies are standbys. Without --config, the pool
+    keeps the configuration in its log. Every flag can be set as MOORAGE_<FLAG>; TLS and SASL
+    are set by MOORAGE_KAFKA_* (docs/operations.md).
 
     \b
     Examples:
@@ -53,7 +54,7 @@ def serve(
     from moorage.server import service
     from moorage.server.json_log import log_as_json
 
-    loaded = load_config(config)
+    loaded = load_config(config) if config else None
     log_as_json(pool)
     atexit.register(gc.freeze)  # or Python would take the whole state apart on its way out
     uvloop.run(

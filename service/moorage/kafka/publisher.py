@@ -1,7 +1,7 @@
 """Publishing committed decisions exactly once.
 
 Starting a producer fences the pool's previous one and settles its open transaction. Only then is
-the topic read for the last `seq` in it, and publishing goes on from there. A publisher that has
+the topic read for the last `seq` in it, and publishing goes on from there. A producer that has
 failed is never used again, so this is also the only way to recover.
 """
 
@@ -44,17 +44,41 @@ class _Numbered(msgspec.Struct):
     seq: int
 
 
+class SpentProducer(KafkaUnavailable):
+    """Kafka is there, but takes no more from this producer, as after its id has expired."""
+
+
 class Publisher:
-    def __init__(
-        self, brokers: Brokers, producer: AIOKafkaProducer, pool: str, log_id: str
-    ) -> None:
+    _producer: AIOKafkaProducer
+
+    def __init__(self, brokers: Brokers, pool: str, log_id: str) -> None:
         self._brokers = brokers
-        self._producer = producer
+        self._transactional_id = f"moorage.{pool}"
+        self._opened = contextlib.AsyncExitStack()
         self._partition = TopicPartition(decisions_topic(pool), DECISIONS_PARTITION)
         self._log_id = log_id.encode()
         self._records_sent = 0
         self.seq = 0  # the last decision in the topic
         self.offset = 0  # any later one will lie here or after
+
+    async def start(self) -> None:
+        starting = self._brokers.producer(
+            transactional_id=self._transactional_id, transaction_timeout_ms=TRANSACTION_TIMEOUT_MS
+        )
+        self._producer = await self._opened.enter_async_context(starting)
+        self._records_sent = 0
+
+    async def close(self) -> None:
+        await self._opened.aclose()
+
+    async def restart(self) -> None:
+        """Go on with a new producer. The old one's last transaction may have been committed."""
+        await self.close()
+        await self.start()
+        survey = await self.survey(self.offset)
+        if survey.end < self.offset or survey.other_log:
+            raise KafkaUnavailable(f"{self._partition.topic} is not as this leader left it")
+        self.seq, self.offset = max(self.seq, survey.last_seq), survey.end
 
     async def survey(self, start: int) -> Survey:
         # A read_committed end could be held back by somebody else's open transaction.
@@ -95,7 +119,18 @@ class Publisher:
         if not decisions:
             return
         if self._records_sent > RECORDS_PER_PRODUCER:
-            raise KafkaUnavailable("the producer has used up its sequence numbers")
+            raise SpentProducer("the producer has used up its sequence numbers")
+        try:
+            offset = await self._transact(decisions)
+        except KafkaUnavailable as error:
+            if isinstance(error.__cause__, TimeoutError | None):
+                raise
+            raise SpentProducer(str(error)) from error.__cause__
+        self._records_sent += len(decisions)
+        self.seq, self.offset = decisions[-1].seq, offset
+
+    async def _transact(self, decisions: Sequence[Decision]) -> int:
+        """Returns the offset after the last of them."""
         topic, partition = self._partition
         offset = self.offset
         async with self._brokers.deadline("publish to"):
@@ -107,8 +142,7 @@ class Publisher:
                     raise KafkaUnavailable(f"{topic} has become shorter")
                 offset = max(offset, stored.offset + batch.record_count())
             await self._producer.commit_transaction()
-        self._records_sent += len(decisions)
-        self.seq, self.offset = decisions[-1].seq, offset
+        return offset
 
     def _batches(self, decisions: Iterable[Decision]) -> Iterator[BatchBuilder]:
         usual_headers = [(LOG_ID_HEADER, self._log_id)]
@@ -126,7 +160,9 @@ class Publisher:
 
 @contextlib.asynccontextmanager
 async def open_publisher(brokers: Brokers, pool: str, log_id: str) -> AsyncIterator[Publisher]:
-    async with brokers.producer(
-        transactional_id=f"moorage.{pool}", transaction_timeout_ms=TRANSACTION_TIMEOUT_MS
-    ) as producer:
-        yield Publisher(brokers, producer, pool, log_id)
+    publisher = Publisher(brokers, pool, log_id)
+    try:
+        await publisher.start()
+        yield publisher
+    finally:
+        await publisher.close()

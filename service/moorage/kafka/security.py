@@ -1,21 +1,25 @@
 """TLS and SASL for Kafka, from MOORAGE_KAFKA_* variables."""
 
 import os
+import re
 import ssl
 from typing import Any
+
+from aiokafka.abc import AbstractTokenProvider
+from aiokafka.errors import AuthenticationFailedError
 
 from moorage.environment import secret
 from moorage.wire.errors import MoorageError
 
 PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
+_TOKEN = "MOORAGE_KAFKA_TOKEN"
 
 
 def security_options() -> dict[str, Any]:
-    """Keyword arguments for any aiokafka client."""
+    """Keyword arguments for each of aiokafka's connections."""
     protocol = _choice("MOORAGE_KAFKA_SECURITY_PROTOCOL", PROTOCOLS)
     options: dict[str, Any] = {"security_protocol": protocol}
-    username, password = secret("MOORAGE_KAFKA_USERNAME"), secret("MOORAGE_KAFKA_PASSWORD")
     ca, certificate, key = (
         os.environ.get(f"MOORAGE_KAFKA_{name}_FILE") or None for name in ("CA", "CERT", "KEY")
     )
@@ -23,17 +27,55 @@ def security_options() -> dict[str, Any]:
         options["ssl_context"] = _tls(ca, certificate, key)
     elif ca or certificate or key:
         raise _unused("TLS files are", protocol, "SSL or SASL_SSL")
-    if protocol.startswith("SASL"):
-        if not username or not password:
-            raise MoorageError(
-                f"{protocol} needs MOORAGE_KAFKA_USERNAME, and MOORAGE_KAFKA_PASSWORD or "
-                "MOORAGE_KAFKA_PASSWORD_FILE; set them"
-            )
-        options["sasl_mechanism"] = _choice("MOORAGE_KAFKA_SASL_MECHANISM", MECHANISMS)
-        options.update(sasl_plain_username=username, sasl_plain_password=password)
-    elif username or password:
-        raise _unused("a user name or password is", protocol, "SASL_SSL")
-    return options
+    return options | _sasl(protocol)
+
+
+def _sasl(protocol: str) -> dict[str, Any]:
+    username, password = secret("MOORAGE_KAFKA_USERNAME"), secret("MOORAGE_KAFKA_PASSWORD")
+    has_token = bool(os.environ.get(_TOKEN) or os.environ.get(f"{_TOKEN}_FILE"))
+    if not protocol.startswith("SASL"):
+        if username or password or has_token:
+            raise _unused("a user name, password or token is", protocol, "SASL_SSL")
+        return {}
+    mechanism = _choice("MOORAGE_KAFKA_SASL_MECHANISM", MECHANISMS)
+    if mechanism == "OAUTHBEARER":
+        _token()  # so that a missing one is reported before any connection
+        return {"sasl_mechanism": mechanism, "sasl_oauth_token_provider": _FreshToken()}
+    if has_token:
+        raise MoorageError(
+            f"a token is set for Kafka, which {mechanism} would not use; "
+            "set MOORAGE_KAFKA_SASL_MECHANISM to OAUTHBEARER"
+        )
+    if not username or not password:
+        raise MoorageError(
+            f"{protocol} needs MOORAGE_KAFKA_USERNAME, and MOORAGE_KAFKA_PASSWORD or "
+            "MOORAGE_KAFKA_PASSWORD_FILE; set them"
+        )
+    return {
+        "sasl_mechanism": mechanism,
+        "sasl_plain_username": username,
+        "sasl_plain_password": password,
+    }
+
+
+class _FreshToken(AbstractTokenProvider):  # type: ignore[misc]
+    """Reads the file for each connection, since tokens expire and something else renews them."""
+
+    async def token(self) -> str:
+        try:
+            return _token()
+        except MoorageError as error:
+            # aiokafka tries again after this kind, and the file may be half written.
+            raise AuthenticationFailedError(str(error)) from None
+
+
+def _token() -> str:
+    token = (secret(_TOKEN) or "").strip()
+    if not re.fullmatch(r"[!-~]+", token):
+        raise MoorageError(
+            f"OAUTHBEARER needs {_TOKEN}_FILE to name a file that holds the token and nothing else"
+        )
+    return token
 
 
 def _choice(variable: str, choices: tuple[str, ...]) -> str:

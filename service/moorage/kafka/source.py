@@ -1,11 +1,16 @@
 """Reading the events topic from where the log says that it was left."""
 
 import contextlib
+import logging
 import zlib
-from collections.abc import AsyncIterator
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from typing import TypeAlias
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from msgspec.structs import replace
 
+from moorage.kafka.batches import FETCH_BYTES, MAX_BATCH_BYTES, unread_from
 from moorage.kafka.brokers import Brokers
 from moorage.kafka.topics import Layout, events_topic
 from moorage.log.inputs import Input
@@ -14,24 +19,36 @@ from moorage.log.rows import Cursor, Mark
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import Event, parse_event
 
+logger = logging.getLogger(__name__)
+
 BATCH_RECORDS = 1000
+
+# An offset stands for a record that aiokafka cannot decode.
+Record: TypeAlias = ConsumerRecord | int
 
 
 class EventReader:
+    """`fetch`, draw some of the `inputs`, and `move_cursor` past them."""
+
     def __init__(
         self, brokers: Brokers, consumer: AIOKafkaConsumer, topic: str, start: Cursor
     ) -> None:
         self._brokers = brokers
         self._consumer = consumer
+        self._topic = topic
         self._partitions = [TopicPartition(topic, number) for number in start.partitions]
         self.cursor = start
+        self._undrawn: dict[int, deque[Record]] = {}
+        self._last_drawn: dict[int, Record] = {}
+        # Where the consumer is, which is past aborted records and markers too.
+        self._positions = {number: mark.next_offset for number, mark in start.partitions.items()}
         consumer.assign(self._partitions)
         self._rewind()
 
-    async def read(self, wait_s: float) -> list[Input]:
-        """What has arrived. `cursor` moves past it, and past aborted records too."""
-        marks = dict(self.cursor.partitions)
-        inputs: list[Input] = []
+    async def fetch(self, wait_s: float) -> bool:
+        """Whether the cursor can move."""
+        if any(self._undrawn.values()):
+            return True
         self._consumer.resume(*self._partitions)
         async with self._brokers.deadline("read from"):
             try:
@@ -40,26 +57,42 @@ class EventReader:
                 )
             except UnicodeDecodeError:
                 arrived = await self._read_singly()
-            for partition in self._partitions:
-                mark = marks[partition.partition]
-                last = mark.last_offset, mark.last_digest
-                if records := arrived.get(partition):
-                    inputs += self._parse(partition, records)
-                    readable = not isinstance(records[-1], int)
-                    last = (records[-1].offset, _digest(records[-1])) if readable else (-1, 0)
-                marks[partition.partition] = Mark(await self._consumer.position(partition), *last)
-        self.cursor = Cursor(self.cursor.cluster, marks)
-        if len(inputs) < BATCH_RECORDS and not self.lag:
+            for each in self._partitions:
+                self._positions[each.partition] = await self._consumer.position(each)
+        self._undrawn = {each.partition: deque(records) for each, records in arrived.items()}
+        if arrived and sum(map(len, arrived.values())) < BATCH_RECORDS and self._is_at_end():
             # Fetching ahead would bring the next record or two, and keep the rest a cycle longer.
             self._consumer.pause(*self._partitions)
-        return inputs
+        marks = self.cursor.partitions
+        return any(marks[number].next_offset != at for number, at in self._positions.items())
+
+    def inputs(self) -> Iterator[Input]:
+        """Each is parsed as it is drawn, so that a cycle's time limit covers that too."""
+        several = len(self._partitions) > 1
+        for number, records in self._undrawn.items():
+            place = f"{self._topic}:{number}:"
+            while records:
+                parsed, offset = _parse(records[0])
+                self._last_drawn[number] = records.popleft()
+                yield _refuse_sync(parsed) if several else parsed, f"{place}{offset}"
+
+    def move_cursor(self) -> Cursor:
+        marks = dict(self.cursor.partitions)
+        for number, record in self._last_drawn.items():
+            marks[number] = _mark_after(record)
+        self._last_drawn.clear()
+        for number, position in self._positions.items():
+            if not self._undrawn.get(number):
+                marks[number] = replace(marks[number], next_offset=position)
+        self.cursor = replace(self.cursor, partitions=marks)
+        return self.cursor
 
     @property
     def lag(self) -> int:
         """Offsets not read yet, as of the last fetch."""
         marks = self.cursor.partitions
         return sum(
-            max(0, (self._consumer.highwater(each) or 0) - marks[each.partition].next_offset)
+            max(0, self._end_of(each) - marks[each.partition].next_offset)
             for each in self._partitions
         )
 
@@ -68,29 +101,26 @@ class EventReader:
             ends = await self._consumer.end_offsets(self._partitions)
         return {partition.partition: offset for partition, offset in ends.items()}
 
-    def _parse(self, partition: TopicPartition, records: list[ConsumerRecord | int]) -> list[Input]:
-        place = f"{partition.topic}:{partition.partition}:"
-        inputs: list[Input] = [
-            (_unreadable(), f"{place}{record}")
-            if isinstance(record, int)
-            else (parse_event(record.value), f"{place}{record.offset}")
-            for record in records
-        ]
-        if len(self._partitions) > 1:
-            return [(_refuse_sync(parsed), source) for parsed, source in inputs]
-        return inputs
+    def _is_at_end(self) -> bool:
+        return all(self._end_of(p) <= self._positions[p.partition] for p in self._partitions)
 
-    async def _read_singly(self) -> dict[TopicPartition, list[ConsumerRecord | int]]:
-        """Get past a header that aiokafka cannot decode. An offset stands for each such record."""
+    def _end_of(self, partition: TopicPartition) -> int:
+        return self._consumer.highwater(partition) or 0
+
+    async def _read_singly(self) -> dict[TopicPartition, list[Record]]:
+        """Get past a header that aiokafka cannot decode."""
         self._rewind()
-        arrived: dict[TopicPartition, list[ConsumerRecord | int]] = {}
+        arrived: dict[TopicPartition, list[Record]] = {}
+        size = 0
         for partition in self._partitions:
             records = arrived[partition] = []
             try:
-                while len(records) < BATCH_RECORDS and (
-                    one := await self._consumer.getmany(partition, timeout_ms=300, max_records=1)
-                ):
+                while len(records) < BATCH_RECORDS and size < FETCH_BYTES:
+                    one = await self._consumer.getmany(partition, timeout_ms=300, max_records=1)
+                    if not one:
+                        break
                     records += one[partition]
+                    size += sum(len(each.value or b"") for each in one[partition])
             except UnicodeDecodeError:
                 offset = await self._consumer.position(partition)
                 records.append(offset)
@@ -100,14 +130,33 @@ class EventReader:
 
     def _rewind(self) -> None:
         for partition in self._partitions:
-            self._consumer.seek(partition, self.cursor.partitions[partition.partition].next_offset)
+            self._consumer.seek(partition, self._positions[partition.partition])
 
 
-def _unreadable() -> InvalidEvent:
-    return InvalidEvent(
-        "a header's name in this record, or earlier in its batch, is not UTF-8; mend the "
-        "producer and send the event again"
-    )
+def _parse(record: Record) -> tuple[Event | InvalidEvent, int]:
+    """What the record says, and its offset."""
+    if isinstance(record, int):
+        return InvalidEvent(
+            "a header's name in this record, or earlier in its batch, is not UTF-8; mend the "
+            "producer and send the event again"
+        ), record
+    if record.value is None and (first := unread_from(record)) is not None:
+        return InvalidEvent(
+            f"the batch of offsets {first} to {record.offset} expands past the limit of "
+            f"{MAX_BATCH_BYTES} bytes; lower the producer's batch.size and send its events again"
+        ), first
+    try:
+        return parse_event(record.value), record.offset
+    except Exception as error:  # parsing changes nothing, so there is nothing to recover
+        logger.exception("cannot parse the record at offset %d", record.offset)
+        problem = f"Moorage failed on this record; report that ({type(error).__name__})"
+        return InvalidEvent(problem), record.offset
+
+
+def _mark_after(record: Record) -> Mark:
+    if isinstance(record, int):
+        return Mark(record + 1)
+    return Mark(record.offset + 1, record.offset, _digest(record))
 
 
 def _refuse_sync(parsed: Event | InvalidEvent) -> Event | InvalidEvent:
@@ -128,11 +177,13 @@ async def open_events(
     brokers: Brokers, pool: str, layout: Layout, cursor: Cursor | None, consent: Consent
 ) -> AsyncIterator[EventReader]:
     topic = events_topic(pool)
-    async with brokers.consumer(isolation_level="read_uncommitted") as probe:
-        async with brokers.deadline("read from"):
-            start = await _starting_point(probe, topic, layout, cursor, consent)
-        async with brokers.consumer() as consumer:
-            yield EventReader(brokers, consumer, topic, start)
+    async with (
+        brokers.consumer(isolation_level="read_uncommitted") as probe,
+        brokers.deadline("read from"),
+    ):
+        start = await _starting_point(probe, topic, layout, cursor, consent)
+    async with brokers.consumer(layout.events_id) as consumer:
+        yield EventReader(brokers, consumer, topic, start)
 
 
 async def _starting_point(
@@ -162,13 +213,15 @@ async def _starting_point(
                 to="go on without them (then have the orchestrator sync)",
             )
             marks[partition.partition] = Mark(first)
-    return Cursor(layout.cluster, dict(sorted(marks.items())))
+    return Cursor(layout.cluster, dict(sorted(marks.items())), layout.events_id)
 
 
 async def _is_same_topic(
     probe: AIOKafkaConsumer, layout: Layout, cursor: Cursor, firsts: dict[TopicPartition, int]
 ) -> bool:
-    """aiokafka knows no topic ids, so the last record read stands in for one."""
+    """The last record read shows a topic that was cut short, or recreated where there is no id."""
+    if cursor.topic_id and layout.events_id and cursor.topic_id != layout.events_id:
+        return False
     if cursor.cluster != layout.cluster or len(cursor.partitions) > layout.event_partitions:
         return False
     for partition, end in (await probe.end_offsets(list(firsts))).items():

@@ -1,24 +1,38 @@
 """A pool's two topics."""
 
 import asyncio
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import TopicAlreadyExistsError, for_code
+from aiokafka.errors import (
+    KafkaError,
+    TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
+    for_code,
+)
 
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
+from moorage.kafka.connections import Connections
+from moorage.kafka.requests import CreateTopics, DescribeTopics
 from moorage.pool import check_pool
 
 LOG_ID_HEADER = "moorage-log"
 TRUNCATED_HEADER = "moorage-truncated"
 DECISIONS_PARTITION = 0  # one order needs one partition, however many the topic has
 WATCH_EVERY_S = 1.0
-WATCH_FAILURES = 3  # one broker of several may be down
+WATCH_DEADLINE_S = 10.0
+WATCH_DIFFERENCES = 3  # a broker may not have heard of a new topic yet
+ASK_AGAIN_S = 0.05
+CREATE_TIMEOUT_MS = 20_000
+# Compaction would drop events and decisions. All else is for the cluster's operators to choose.
+_SETTINGS = {"cleanup.policy": "delete"}
 
 
 class Layout(NamedTuple):
     cluster: str
     event_partitions: int
+    # Empty where the brokers have no topic ids.
+    events_id: str
+    decisions_id: str
 
 
 def events_topic(pool: str) -> str:
@@ -31,53 +45,78 @@ def decisions_topic(pool: str) -> str:
 
 async def ensure_topics(brokers: Brokers, pool: str) -> Layout:
     """Create the topics that are missing, and wait until both can be used."""
-    names = [events_topic(pool), decisions_topic(pool)]
-    async with brokers.admin() as admin, brokers.deadline("set up the topics in"):
-        cluster = await admin.describe_cluster()
-        # Describing a missing topic would have some brokers create it with their own defaults.
-        if missing := sorted(set(names) - set(await admin.list_topics())):
-            await _create(admin, missing, replicas=min(3, len(cluster["brokers"])))
-        while not (counts := await _partition_counts(admin, names)):
-            await asyncio.sleep(0.02)
-        return Layout(cluster["cluster_id"], counts[0])
+    async with brokers.connections() as connections, brokers.deadline("set up the topics in"):
+        created = False
+        while not isinstance(found := await _describe(connections, pool), Layout):
+            created = created or await _create(connections, found)
+            await asyncio.sleep(ASK_AGAIN_S)
+        return found
 
 
 async def watch_topics(brokers: Brokers, pool: str, layout: Layout) -> None:
     """Raises when the topics vanish or change; a consumer would wait in silence."""
-    names = [events_topic(pool), decisions_topic(pool)]
-    failures = 0
-    async with brokers.admin() as admin:
-        while True:
+    differences = 0
+    async with brokers.connections() as connections:
+        while differences < WATCH_DIFFERENCES:
             await asyncio.sleep(WATCH_EVERY_S)
-            try:
-                async with brokers.deadline("reach", seconds=5):
-                    counts = await _partition_counts(admin, names)
-                if not counts or counts[0] != layout.event_partitions:
-                    raise KafkaUnavailable(f"the partitions of pool {pool}'s topics have changed")
-                failures = 0
-            except KafkaUnavailable:
-                if (failures := failures + 1) == WATCH_FAILURES:
-                    raise
+            async with brokers.deadline("reach the topics in", WATCH_DEADLINE_S):
+                found = await _describe(connections, pool)
+            differences = 0 if found == layout else differences + 1
+    raise KafkaUnavailable(
+        f"pool {pool}'s topics have changed: one was deleted, recreated or given more partitions"
+    )
 
 
-async def _partition_counts(admin: AIOKafkaAdminClient, names: list[str]) -> list[int] | None:
-    """None unless every topic exists and every partition has a leader."""
-    topics = {topic["topic"]: topic["partitions"] for topic in await admin.describe_topics(names)}
-    if all(parts and all(part["leader"] >= 0 for part in parts) for parts in topics.values()):
-        return [len(topics[name]) for name in names]
-    return None
+async def _describe(connections: Connections, pool: str) -> Layout | list[str]:
+    """The names of the missing topics, if any. Waits until each partition has a leader."""
+    names = [events_topic(pool), decisions_topic(pool)]
+    while True:
+        if answer := await _ask(connections, DescribeTopics(*names)):
+            topics = {each["topic"]: each for each in answer["topics"]}
+            events, decisions = (topics[name] for name in names)
+            _check_access(events)
+            _check_access(decisions)
+            if missing := [name for name in names if not topics[name]["partitions"]]:
+                return missing
+            if all(each["leader"] >= 0 for each in events["partitions"] + decisions["partitions"]):
+                ids = events.get("topic_id", ""), decisions.get("topic_id", "")
+                return Layout(answer["cluster_id"], len(events["partitions"]), *ids)
+        await asyncio.sleep(ASK_AGAIN_S)
 
 
-async def _create(admin: AIOKafkaAdminClient, names: list[str], replicas: int) -> None:
-    settings = {
-        "cleanup.policy": "delete",
-        "min.insync.replicas": str(max(1, replicas - 1)),
-        "unclean.leader.election.enable": "false",
-    }
-    topics = [NewTopic(name, 1, replicas, topic_configs=settings) for name in names]
-    for name, code, message in (await admin.create_topics(topics)).topic_errors:
+def _check_access(topic: dict[str, Any]) -> None:
+    if topic["error_code"] == TopicAuthorizationFailedError.errno:
+        raise KafkaUnavailable(
+            f"Kafka refuses this user the topic {topic['topic']}; grant the permissions that "
+            "docs/operations.md lists"
+        )
+
+
+async def _create(connections: Connections, names: list[str]) -> bool:
+    """False if it is worth trying again."""
+    # Brokers that run on ZooKeeper take this request only if they are the controller.
+    await connections.force_metadata_update()
+    if not (controller := connections.cluster.controller):
+        return False
+    try:
+        request = CreateTopics(names, _SETTINGS, CREATE_TIMEOUT_MS)
+        response = await connections.send(controller.nodeId, request)
+    except KafkaError:
+        return False
+    for name, code, message in response.topic_errors:
         if code and code != TopicAlreadyExistsError.errno:
+            if for_code(code).retriable:
+                return False
             raise KafkaUnavailable(
                 f"cannot create the topic {name}: {message or for_code(code).__name__}; "
                 "create it yourself, with one partition"
             )
+    return True
+
+
+async def _ask(connections: Connections, request: DescribeTopics) -> dict[str, Any] | None:
+    try:
+        answer: dict[str, Any] = (await connections.ask_any(request)).to_object()
+    except KafkaError:
+        return None
+    return answer

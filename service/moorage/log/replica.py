@@ -1,38 +1,68 @@
 """State rebuilt from a log: a snapshot, then recorded inputs and decisions. Nothing is decided."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from moorage.core.cycle import Cycle, fold
 from moorage.core.engine import Engine
 from moorage.log.errors import DamagedLog
-from moorage.log.rows import Cursor, Entry, Row, encode_row
+from moorage.log.rows import RELEASE, Cursor, Entry, Row, encode_row
 from moorage.log.store import Log, pruned
+from moorage.threads import in_thread
+from moorage.wire.errors import MoorageError
 
 logger = logging.getLogger(__name__)
 
 # In inputs and decisions: what fetching and opening one more row adds to a recovery.
 ROW_WORK = 4
+ROWS_AT_ONCE = 32
 
 Progress = Callable[[int, int], None]  # rows done, and rows in all
 
 
 @dataclass
 class Replica:
-    """The state after cycle number `cycle`."""
+    """The state after cycle number `cycle`.
+
+    It changes in a worker thread. A task that may run meanwhile holds `lock` to read it.
+    """
 
     engine: Engine = field(default_factory=Engine)
     cycle: int = 0
     checksum: int = 0
     cursor: Cursor | None = None
     work_since_snapshot: int = 0
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def become(self, other: "Replica") -> None:
+        self.engine, self.cycle, self.checksum = other.engine, other.cycle, other.checksum
+        self.cursor, self.work_since_snapshot = other.cursor, other.work_since_snapshot
+
+    @contextlib.asynccontextmanager
+    async def changing(self) -> AsyncIterator[None]:
+        """A change that does not finish leaves the replica empty, never half changed."""
+        async with self.lock:
+            try:
+                yield
+            except BaseException:
+                self.become(Replica())
+                raise
 
     def fold(self, row: Row) -> Cycle:
         """Apply the next row."""
         entry = row.decode()
-        fold(self.engine, entry.cycle)
+        try:
+            fold(self.engine, entry.cycle)
+        except Exception as error:
+            logger.exception("cycle %d cannot be folded", row.cycle)
+            raise MoorageError(
+                f"Moorage {RELEASE} fails on cycle {row.cycle} of the log ({error!r}); report "
+                f"this with the traceback, and run {row.release}, which wrote it"
+            ) from None
         if (self.engine.position, self.engine.seq) != (row.position, row.seq):
             raise DamagedLog(row.cycle, "does not follow from the cycles before it")
         self._advance(row, entry)
@@ -61,11 +91,27 @@ class Replica:
         self, log: Log, through: int | None = None, progress: Progress | None = None
     ) -> None:
         start = self.cycle
-        async for row in log.rows(start, through):
-            self.fold(row)
+        async for rows in _in_groups(log.rows(start, through)):
+            async with self.changing():
+                await in_thread(partial(self._fold_all, rows))
             if progress and through:
-                progress(row.cycle - start, through - start)
-            await asyncio.sleep(0)  # a long tail must not keep health checks waiting
+                progress(self.cycle - start, through - start)
+
+    def _fold_all(self, rows: list[Row]) -> None:
+        for row in rows:
+            self.fold(row)
+
+
+async def _in_groups(rows: AsyncIterator[Row]) -> AsyncIterator[list[Row]]:
+    """Handing a small row to a thread costs more than folding it."""
+    group: list[Row] = []
+    async for row in rows:
+        group.append(row)
+        if len(group) == ROWS_AT_ONCE:
+            yield group
+            group = []
+    if group:
+        yield group
 
 
 def work(cycle: Cycle) -> int:
@@ -81,7 +127,7 @@ async def nearest_snapshot(log: Log, cycle: int) -> Replica:
         if not (row := await log.row(snapshot.cycle)):
             continue
         try:
-            engine = await asyncio.to_thread(snapshot.restore)
+            engine = await in_thread(snapshot.restore)
             if (engine.position, engine.seq) != (row.position, row.seq):
                 raise ValueError("it is of another history")
         except Exception as error:  # whatever is wrong with it, the log has the same state

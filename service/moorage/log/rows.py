@@ -28,6 +28,7 @@ class Cursor(msgspec.Struct, frozen=True):
 
     cluster: str
     partitions: dict[int, Mark]
+    topic_id: str = ""  # empty if the brokers, or the release that wrote this, knew of none
 
 
 class Entry(msgspec.Struct, frozen=True):

@@ -125,7 +125,8 @@ class Tables:
         if written and written.cycle == replica.cycle:
             self._written = written
             return
-        cycle, checksum, still = replica.cycle, replica.checksum, Still(replica.engine)
+        async with replica.lock:
+            cycle, checksum, still = replica.cycle, replica.checksum, Still(replica.engine)
         if not (row := await self._committed(cycle, checksum)):
             self._written = written
             return

@@ -39,6 +39,7 @@ def _application(metrics: Metrics) -> web.Application:
         return web.Response(text=f"{metrics.state}\n", status=200 if metrics.is_ready else 503)
 
     async def prometheus(_: web.Request) -> web.Response:
+        await metrics.refresh()
         body = generate_latest(metrics.registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 

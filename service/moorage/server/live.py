@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 
 from moorage.core.cycle import Cycle
 from moorage.kafka.source import EventReader
+from moorage.log.rows import Cursor
 from moorage.server.loop import Batch
 
 # A trickle of input would otherwise cost a row, a commit and a transaction for each record.
 CYCLE_SPACING_S = 0.01
+CYCLE_LIMIT_S = 0.25
 POLL_S = 0.05
 
 
@@ -24,17 +26,19 @@ class LiveSource:
     async def read(self, previous: Cycle | None, deadline: datetime | None) -> Batch | None:
         await asyncio.sleep(self._last_batch_at + CYCLE_SPACING_S - time.monotonic())
         while not self._stopping.is_set():
-            before = self._reader.cursor
+            held = self._is_held()
             wait_s = POLL_S
-            if previous is None or (not self._is_held() and previous.full):
+            if previous is None or (not held and previous.full):
                 wait_s = 0
             elif deadline and deadline > previous.time:
                 wait_s = min(POLL_S, max(0, (deadline - datetime.now(UTC)).total_seconds()))
-            inputs = await self._reader.read(wait_s)
-            if wait_s == 0 or self._reader.cursor != before:
+            if await self._reader.fetch(wait_s) or wait_s == 0:
                 self._last_batch_at = time.monotonic()
-                return Batch(datetime.now(UTC), inputs, self._reader.cursor, self._is_held())
+                return Batch(datetime.now(UTC), self._reader.inputs(), partial=held)
         return None
+
+    def cursor(self) -> Cursor:
+        return self._reader.move_cursor()
 
     def _is_held(self) -> bool:
         marks = self._reader.cursor.partitions

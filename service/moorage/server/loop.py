@@ -5,30 +5,40 @@ Plainly: read a batch, apply it, schedule, commit one row, deliver the decisions
 The stages overlap. While one commit is under way the core goes on, and the next commit takes all
 the cycles that have gathered; delivery does the same behind it. That is safe because nothing
 leaves the process before its commit, and after any failure state is checked against the log.
+
+The core runs in a worker thread. One turn can take long, and health checks, commits and
+publishing must not wait for it.
 """
 
 import asyncio
-import contextlib
+import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from datetime import datetime
+from math import inf
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from moorage.core.cycle import Cycle, OpenCycle
+from moorage.core.cycle import Cycle
+from moorage.core.engine import Engine
 from moorage.core.snapshot import capture
 from moorage.log.inputs import Input
 from moorage.log.lease import Lease
-from moorage.log.replica import Replica, work
+from moorage.log.replica import Replica, load, work
 from moorage.log.rows import Cursor, Row, compress
 from moorage.log.snapshots import Snapshot
+from moorage.server.cycles import CycleRun
+from moorage.server.garbage import collect_everything
 from moorage.server.race import race
+from moorage.threads import in_thread
 from moorage.wire.config import Config
+
+logger = logging.getLogger(__name__)
 
 DECISIONS_PER_CYCLE = 2000
 # Work is counted in inputs and decisions.
 MAX_BACKLOG_WORK = 20_000  # not delivered yet; past this, no input is read
-LONG_CYCLE_S = 0.1
-DELIVERY_SHARE = 0.1  # of a long cycle's time, which the next one may wait for its delivery
+# A few large events are as much to hold as many small ones, which shows in the time they take.
+BACKLOG_WORK_PER_S = 20_000
 SNAPSHOT_EVERY_WORK = 50_000
 SNAPSHOT_REST = 4  # times as long as each chunk took, so that decisions keep most of the core
 
@@ -38,14 +48,22 @@ T = TypeVar("T")
 
 class Batch(NamedTuple):
     time: datetime
-    inputs: Sequence[Input]
-    cursor: Cursor | None = None
+    inputs: Iterable[Input]  # where cycles have a time limit, the source keeps those not drawn
     partial: bool = False  # log it, but decide nothing until the rest has come
 
 
 class Source(Protocol):
     async def read(self, previous: Cycle | None, deadline: datetime | None) -> Batch | None:
         """The next cycle's input, at once if the previous one was full. None ends the loop."""
+
+    def cursor(self) -> Cursor | None:
+        """The place after the inputs that have been drawn."""
+
+
+class _Made(NamedTuple):
+    row: Row
+    cycle: Cycle
+    work: int
 
 
 class Tray(Generic[T]):
@@ -75,6 +93,7 @@ class Loop:
         sink: Sink,
         config: Config | None = None,
         on_cycle: Callable[[float], None] | None = None,
+        cycle_limit_s: float = inf,
     ) -> None:
         """`config` is logged with the first cycle. `on_cycle` gets each one's seconds."""
         self._lease = lease
@@ -83,8 +102,9 @@ class Loop:
         self._sink = sink
         self._config = config
         self._on_cycle = on_cycle
-        self._uncommitted: Tray[tuple[Row, Cycle]] = Tray()
-        self._undelivered: Tray[Cycle] = Tray()
+        self._cycle_limit_s = cycle_limit_s
+        self._uncommitted: Tray[_Made] = Tray()
+        self._undelivered: Tray[_Made] = Tray()
         self._committed = replica.cycle
         self._backlog_work = 0
         self._progress = asyncio.Condition()
@@ -94,50 +114,68 @@ class Loop:
         await race(self._decide(), self._commit(), self._deliver(), self._take_snapshots())
 
     async def _decide(self) -> None:
-        cycle = None
+        cycle, fruitless_s = None, 0.0
         while batch := await self._source.read(cycle, self._replica.engine.deadline):
-            started = time.perf_counter()
-            cycle = self._run_cycle(batch)
-            seconds = time.perf_counter() - started
-            if self._on_cycle:
-                self._on_cycle(seconds)
-            await self._give_way(seconds)
+            # Input can wake the pods that were just tried in vain. If it came in after every cut,
+            # those behind them might never have a turn. It waits while such tries take most time.
+            inputs = batch.inputs if fruitless_s <= 0 else ()
+            bound = 0 if batch.partial else DECISIONS_PER_CYCLE
+            run = CycleRun(batch.time, self._config, inputs, bound, self._cycle_limit_s)
+            cycle, self._config = await self._run_cycle(run), None
+            fruitless_s = max(fruitless_s + run.fruitless_s, 0) if run.was_cut else 0
+            if self._backlog_work >= MAX_BACKLOG_WORK:
+                await self._until(lambda: self._backlog_work < MAX_BACKLOG_WORK)
         await self._until(lambda: self._backlog_work == 0)
 
-    async def _give_way(self, cycle_seconds: float) -> None:
-        await asyncio.sleep(0)
-        if cycle_seconds > LONG_CYCLE_S:
-            # A commit and a transaction take dozens of turns of the event loop. With a long cycle
-            # in each turn they would miss their deadlines.
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(cycle_seconds * DELIVERY_SHARE):
-                    await self._until(lambda: self._backlog_work == 0)
-        if self._backlog_work >= MAX_BACKLOG_WORK:
-            await self._until(lambda: self._backlog_work < MAX_BACKLOG_WORK)
-
-    def _run_cycle(self, batch: Batch) -> Cycle:
-        """Never awaits, so no other task and no cancellation meets the engine in mid-cycle."""
-        opened = OpenCycle(self._replica.engine, batch.time, config=self._config)
-        self._config = None
-        for parsed, source in batch.inputs:
-            opened.take(parsed, source)
-        cycle = opened.close(0 if batch.partial else DECISIONS_PER_CYCLE)
-        self._uncommitted.put((self._replica.record(cycle, batch.cursor, self._lease.epoch), cycle))
-        self._backlog_work += work(cycle)
+    async def _run_cycle(self, run: CycleRun) -> Cycle:
+        started = time.perf_counter()
+        async with self._replica.changing():
+            try:
+                recorded = await self._try(run, run.first_try)
+            except Exception:
+                logger.exception("the core failed; running the cycle again on state from the log")
+                recorded = None
+            while not recorded:
+                await self._recover()
+                recorded = await self._try(run, run.try_again)
+        row, cycle = recorded
+        seconds = time.perf_counter() - started
+        made = _Made(row, cycle, max(work(cycle), int(seconds * BACKLOG_WORK_PER_S)))
+        self._uncommitted.put(made)
+        self._backlog_work += made.work
+        if self._on_cycle:
+            self._on_cycle(seconds)
         return cycle
+
+    async def _try(
+        self, run: CycleRun, attempt: Callable[[Engine], Cycle | None]
+    ) -> tuple[Row, Cycle] | None:
+        def run_and_record() -> tuple[Row, Cycle] | None:
+            if not (cycle := attempt(self._replica.engine)):
+                return None
+            return self._replica.record(cycle, self._source.cursor(), self._lease.epoch), cycle
+
+        return await in_thread(run_and_record, progress=lambda: run.last_step_at)
+
+    async def _recover(self) -> None:
+        last = self._replica.cycle
+        await self._until(lambda: self._committed >= last)
+        self._replica.become(Replica())
+        collect_everything()
+        self._replica.become(await load(self._lease.log, last))
 
     async def _commit(self) -> None:
         while True:
-            rows, cycles = zip(*await self._uncommitted.take_all(), strict=True)
-            await self._lease.append(rows)
-            self._committed = rows[-1].cycle
-            self._undelivered.put(*cycles)
+            made = await self._uncommitted.take_all()
+            await self._lease.append([each.row for each in made])
+            self._committed = made[-1].row.cycle
+            self._undelivered.put(*made)
 
     async def _deliver(self) -> None:
         while True:
-            cycles = await self._undelivered.take_all()
-            await self._sink(cycles)
-            self._backlog_work -= sum(map(work, cycles))
+            made = await self._undelivered.take_all()
+            await self._sink([each.cycle for each in made])
+            self._backlog_work -= sum(each.work for each in made)
             async with self._progress:
                 self._progress.notify_all()
 
@@ -147,11 +185,19 @@ class Loop:
             await self._take_snapshot()
 
     async def _take_snapshot(self) -> None:
-        cycle, covered = self._replica.cycle, self._replica.work_since_snapshot
-        snapshot = Snapshot.pack(cycle, await _draw_gently(capture(self._replica.engine)))
-        await self._until(lambda: self._committed >= cycle)
-        await self._lease.log.save_snapshot(snapshot)
-        self._replica.work_since_snapshot -= covered
+        replica = self._replica
+        async with replica.lock:
+            cycle, covered = replica.cycle, replica.work_since_snapshot
+            chunks = capture(replica.engine)
+        try:
+            snapshot = Snapshot.pack(cycle, await _draw_gently(chunks))
+        except Exception:  # the log has the same state
+            logger.exception("cannot take a snapshot of cycle %d", cycle)
+        else:
+            await self._until(lambda: self._committed >= cycle)
+            await self._lease.log.save_snapshot(snapshot)
+        async with replica.lock:
+            replica.work_since_snapshot = max(0, replica.work_since_snapshot - covered)
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         async with self._progress:
@@ -164,7 +210,7 @@ def snapshot_is_due(replica: Replica, lease: Lease) -> bool:
 
 
 async def _draw_gently(chunks: Iterator[bytes]) -> list[bytes]:
-    """Compress a snapshot's chunks between cycles, resting in proportion to the time taken."""
+    """Compress a snapshot's chunks beside the cycles, resting in proportion to the time taken."""
     drawn: list[bytes] = []
     may_go_on = time.perf_counter()
     while True:

@@ -1,7 +1,9 @@
 """What the process is doing, for /readyz and /metrics."""
 
+import asyncio
+import contextlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import get_args
 
@@ -9,22 +11,25 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessColle
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from moorage.core.engine import Engine
 from moorage.kafka.publisher import Publisher
 from moorage.kafka.source import EventReader
-from moorage.wire.decisions import Decision
+from moorage.log.replica import Replica
+from moorage.wire.decisions import Decision, is_set_aside
 
 CYCLE_BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+WAIT_FOR_CYCLE_S = 0.5
 
 
 class Metrics(Collector):
-    def __init__(self, pool: str) -> None:
-        self.engine = Engine()
+    def __init__(self, pool: str, replica: Replica) -> None:
+        self._replica = replica
+        self._seq, self._stats = replica.engine.seq, replica.engine.stats()
         self.state = "starting"
         self._pool = pool
         self._leading: tuple[EventReader, Publisher] | None = None
         self._published: Counter[type] = Counter()
         self._failures = 0
+        self._set_aside = 0
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -60,8 +65,15 @@ class Metrics(Collector):
     def time(self, seconds: float) -> None:
         self._cycle_seconds.observe(seconds)
 
-    def count(self, published: Iterable[Decision]) -> None:
+    def count(self, published: Sequence[Decision]) -> None:
         self._published.update(map(type, published))
+        self._set_aside += sum(map(is_set_aside, published))
+
+    async def refresh(self) -> None:
+        """The state can be read only between cycles. During a long one, the last readings stay."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(WAIT_FOR_CYCLE_S), self._replica.lock:
+                self._seq, self._stats = self._replica.engine.seq, self._replica.engine.stats()
 
     def collect(self) -> Iterator[Metric]:
         decisions = CounterMetricFamily(
@@ -79,16 +91,17 @@ class Metrics(Collector):
     def _readings(self) -> Iterator[tuple[str, str, float]]:
         yield "leader", "1 while this process leads the pool.", self.is_leader
         yield "failures_total", "Failures of Kafka, the database or the lease.", self._failures
-        yield "seq", "The last decision in this process's state.", self.engine.seq
+        yield "seq", "The last decision in this process's state.", self._seq
+        yield "set_aside_total", "Objects that the core failed on.", self._set_aside
         if self._leading:
             reader, publisher = self._leading
             yield "input_lag_records", "Offsets of the events topic not read yet.", reader.lag
             yield (
                 "publish_lag_decisions",
                 "Made and not published.",
-                self.engine.seq - publisher.seq,
+                max(0, self._seq - publisher.seq),
             )
-        stats = self.engine.stats()
+        stats = self._stats
         yield "nodes", "Nodes in the pool.", stats.nodes
         yield "pods", "Pods that are known.", stats.pods
         yield "waiting_pods", "Pods that wait for a node.", stats.waiting

@@ -26,7 +26,10 @@ INPUTS_PER_ROW = 2000
 
 
 class TimedSource:
-    """Ends a cycle when `time` moves on, or the input ends or goes quiet."""
+    """Ends a cycle when `time` moves on, or the input ends or goes quiet.
+
+    The clock ends none, so the same files always give the same decisions.
+    """
 
     def __init__(self, chunks: AsyncIterator[Sequence[Input]], now: datetime, evict: bool) -> None:
         self._chunks = chunks
@@ -58,6 +61,9 @@ class TimedSource:
                 return None
         self._undecided = len(inputs) == INPUTS_PER_ROW
         return Batch(self._now, inputs, partial=self._undecided)
+
+    def cursor(self) -> None:
+        return None
 
 
 def _evictions(cycle: Cycle) -> list[Input]:

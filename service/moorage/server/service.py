@@ -9,7 +9,7 @@ import contextlib
 import logging
 import signal
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.topics import ensure_topics
@@ -41,11 +41,11 @@ class _Stopped(Exception):
 class Service:
     log: Log
     brokers: Brokers
-    config: Config
+    config: Config | None  # None keeps the one in the log
     consent: Consent
     metrics: Metrics
     stopping: asyncio.Event
-    replica: Replica = field(default_factory=Replica)
+    replica: Replica
 
     async def run(self) -> None:
         while not self.stopping.is_set():
@@ -97,19 +97,13 @@ class Service:
         head, _ = await status_of(self.log)
         if not await self.replica.is_part_of(self.log):
             self._forget()
-            self._adopt(await nearest_snapshot(self.log, head))
+            self.replica.become(await nearest_snapshot(self.log, head))
         await self.replica.catch_up(self.log, head)
 
     def _forget(self) -> None:
         """Free the old state before a new one is built. Its parts refer to each other."""
-        had_state = self.replica.cycle > 0
-        self._adopt(Replica())
-        if had_state:
-            collect_everything()
-
-    def _adopt(self, replica: Replica) -> None:
-        self.replica = replica
-        self.metrics.engine = replica.engine
+        self.replica.become(Replica())
+        collect_everything()
 
     async def _cut_log(self, damage: DamagedLog) -> None:
         oldest = await self.log.oldest()
@@ -130,10 +124,11 @@ class Service:
 
 
 async def serve(
-    *, kafka: str, db: str, pool: str, config: Config, http: str, accepted: Sequence[str]
+    *, kafka: str, db: str, pool: str, config: Config | None, http: str, accepted: Sequence[str]
 ) -> None:
     """Until SIGTERM or SIGINT. A server that cannot be reached at the start is an error."""
-    brokers, metrics, stopping = Brokers(kafka), Metrics(pool), asyncio.Event()
+    replica = Replica()
+    brokers, metrics, stopping = Brokers(kafka), Metrics(pool, replica), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
 
@@ -143,7 +138,7 @@ async def serve(
             async with listen(http, metrics) as address:
                 logger.info("started", extra={"release": RELEASE, "log": log.id, "http": address})
                 consent = Consent(log.id, accepted)
-                await Service(log, brokers, config, consent, metrics, stopping).run()
+                await Service(log, brokers, config, consent, metrics, stopping, replica).run()
 
     async def stop_in_time() -> None:
         await stopping.wait()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from moorage.core.cycle import Cycle
 from moorage.kafka.brokers import Brokers
-from moorage.kafka.publisher import Publisher, open_publisher
+from moorage.kafka.publisher import Publisher, SpentProducer, open_publisher
 from moorage.kafka.source import EventReader, open_events
 from moorage.kafka.topics import Layout, ensure_topics, watch_topics
 from moorage.log.lease import Lease
@@ -14,12 +14,14 @@ from moorage.log.loss import Consent, Loss
 from moorage.log.replica import Replica
 from moorage.log.store import Published
 from moorage.log.tables import keep_tables
-from moorage.server.live import LiveSource
+from moorage.server.config_changes import log_changes
+from moorage.server.live import CYCLE_LIMIT_S, LiveSource
 from moorage.server.loop import Loop
 from moorage.server.metrics import Metrics
 from moorage.server.race import race
 from moorage.server.resume import find_watermark, publish_backlog, stand_in_for_lost
 from moorage.wire.config import Config
+from moorage.wire.decisions import Decision, Rejected, is_set_aside
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +33,7 @@ class Term:
     lease: Lease
     replica: Replica  # at the log's head
     brokers: Brokers
-    config: Config
+    config: Config | None
     consent: Consent
     metrics: Metrics
     stopping: asyncio.Event
@@ -71,19 +73,39 @@ class Term:
     async def _schedule(
         self, source: LiveSource, reader: EventReader, publisher: Publisher, layout: Layout
     ) -> None:
-        async def publish(cycles: list[Cycle]) -> None:
+        config_before = self.replica.engine.config
+
+        async def deliver(cycles: list[Cycle]) -> None:
+            if cycles[0].config:
+                log_changes(config_before, cycles[0].config)
             decisions = [decision for cycle in cycles for decision in cycle.decisions]
-            await publisher.publish(decisions)
+            await self._publish(publisher, decisions)
             self.metrics.count(decisions)
+            for each in filter(is_set_aside, decisions):
+                name = each.name if isinstance(each, Rejected) else each.pod
+                logger.error("set aside", extra={"object": name, "seq": each.seq})
 
         self.metrics.lead(reader, publisher)
         logger.info("leading", extra={"epoch": self.lease.epoch, "seq": self.replica.engine.seq})
+        loop = Loop(
+            self.lease, self.replica, source, deliver, self.config, self.metrics.time, CYCLE_LIMIT_S
+        )
         await race(
-            Loop(self.lease, self.replica, source, publish, self.config, self.metrics.time).run(),
+            loop.run(),
             watch_topics(self.brokers, self.lease.log.pool, layout),
             self._keep_noting_published(publisher),
             keep_tables(self.lease.log, self.replica),
         )
+
+    async def _publish(self, publisher: Publisher, decisions: list[Decision]) -> None:
+        try:
+            await publisher.publish(decisions)
+        except SpentProducer:
+            # If a successor fenced the producer, a new one would fence the successor in turn.
+            await self.lease.renew()
+            await publisher.restart()
+            await publisher.publish(decisions)
+            logger.info("replaced the Kafka producer, which had expired or was refused")
 
     async def _keep_noting_published(self, publisher: Publisher) -> None:
         """The note shortens a successor's search of the topic, and tells pruning what may go."""

@@ -1,0 +1,74 @@
+"""Running long computations beside the event loop, so that it goes on answering."""
+
+import asyncio
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+LOOK_EVERY_S = 1.0
+# Counted in looks and not by the clock, so that the time for which a process is paused is left out.
+STUCK_AFTER_LOOKS = 300
+
+T = TypeVar("T")
+
+
+class Stuck(Exception):
+    """Raised inside work that has made no progress for `STUCK_AFTER_LOOKS`."""
+
+    def __str__(self) -> str:
+        return f"one step took more than {STUCK_AFTER_LOOKS * LOOK_EVERY_S:g} s"
+
+
+class _Cancelled(BaseException):
+    pass
+
+
+async def in_thread(work: Callable[[], T], progress: Callable[[], object] | None = None) -> T:
+    """Like `asyncio.to_thread`, but cancelling it stops the work, wherever that has got to.
+
+    `progress` gives a value that changes for as long as the work is not stuck.
+    """
+    job = _Job()
+    result = asyncio.get_running_loop().run_in_executor(None, job.run, work)
+    seen, looks = None, 0
+    try:
+        while not (await asyncio.wait([result], timeout=LOOK_EVERY_S))[0]:
+            now = progress() if progress else object()
+            seen, looks = now, looks + 1 if now == seen else 1
+            if looks == STUCK_AFTER_LOOKS:
+                job.interrupt(Stuck)
+                looks = 0
+    except asyncio.CancelledError:
+        # Again and again, since the work may not have begun, and a finaliser swallows exceptions.
+        while not result.done():
+            job.interrupt(_Cancelled)
+            await asyncio.wait([result], timeout=0.05)
+        result.exception()
+        raise
+    return result.result()
+
+
+class _Job:
+    def __init__(self) -> None:
+        self._thread: int | None = None
+        self._lock = threading.Lock()  # so that no exception is left for the thread's next job
+
+    def run(self, work: Callable[[], T]) -> T:
+        try:
+            self._thread = threading.get_ident()
+            return work()
+        finally:
+            with self._lock:
+                self._thread = None
+                _raise_in(threading.get_ident(), None)
+
+    def interrupt(self, kind: type[BaseException]) -> None:
+        with self._lock:
+            if self._thread:
+                _raise_in(self._thread, ctypes.py_object(kind))
+
+
+def _raise_in(thread: int, kind: object) -> None:
+    """With None, takes back an exception that has not been raised yet."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), kind)
