@@ -132,7 +132,7 @@ async def test_serving_over_tls_with_passwords_from_files(broker, database, file
 
 async def test_sasl_plain(broker, sasl, pool, monkeypatch):
     set_all(monkeypatch, sasl | {"MOORAGE_KAFKA_SASL_MECHANISM": "PLAIN"})
-    with pytest.raises(KafkaUnavailable, match=r"cannot create the topic .*uthoriz"):
+    with pytest.raises(KafkaUnavailable, match="refuses this user the topic"):
         await ensure_topics(Brokers(broker.secure), pool)
     permit(broker, pool)
     assert (await ensure_topics(Brokers(broker.secure), pool)).event_partitions == 1

@@ -17,6 +17,7 @@ from aiokafka.client import AIOKafkaClient, ConnectionGroup
 from aiokafka.cluster import ClusterMetadata
 from aiokafka.conn import AIOKafkaConnection, CloseReason, create_conn
 from aiokafka.errors import (
+    AuthenticationFailedError,
     KafkaConnectionError,
     KafkaError,
     NodeNotReadyError,
@@ -96,8 +97,8 @@ class Connections(AIOKafkaClient):  # type: ignore[misc]
         try:
             async with asyncio.timeout(self._timeouts_s.get(route, FIRST_TIMEOUT_S)):
                 return await connection.send(request)
-        except TimeoutError:
-            self._note_failure((connection.host, connection.port), "it does not answer")
+        except TimeoutError as error:
+            self._note_failure((connection.host, connection.port), error)
             # Whatever silenced this connection may have silenced the idle ones too.
             for each in self._conns.values():
                 each.close(reason=CloseReason.CONNECTION_TIMEOUT)
@@ -121,7 +122,7 @@ class Connections(AIOKafkaClient):  # type: ignore[misc]
         # Asking about a deleted topic must not have the broker create it again.
         request = MetadataRequest(list(topics), allow_auto_topic_creation=False)
         try:
-            metadata = await self.ask_any(request)
+            metadata = _with_brokers(await self.ask_any(request))
         except _FAILURES:
             try:  # every broker may have come back at another address
                 metadata = await self._ask_bootstrap(request)
@@ -129,7 +130,7 @@ class Connections(AIOKafkaClient):  # type: ignore[misc]
                 await asyncio.sleep(NEXT_BROKER_AFTER_S)  # callers try again at once
                 return False
         cluster_metadata.update_metadata(metadata)
-        return bool(metadata.brokers)
+        return True
 
     async def _get_conn(
         self, node_id: int, *, group: ConnectionGroup = ConnectionGroup.DEFAULT
@@ -148,36 +149,55 @@ class Connections(AIOKafkaClient):  # type: ignore[misc]
                 return None
             return self._conns[route]
 
-    async def _ask_bootstrap(self, request: Any) -> Any:
+    async def _ask_bootstrap(self, request: MetadataRequest) -> Any:
         addresses = self._endpoints.bootstrap
         address, response = await first_answer(addresses, lambda each: self._ask(each, request))
         addresses.sort(key=lambda each: each != address)
         return response
 
-    async def _ask(self, address: Address, request: Any) -> Any:
+    async def _ask(self, address: Address, request: MetadataRequest) -> Any:
         connection = await self._connect(address)
         try:
             async with asyncio.timeout(FIRST_TIMEOUT_S):
-                return await connection.send(request)
-        except KafkaConnectionError:
-            # aiokafka does not read a broker's refusal of a token, and goes on as if logged in.
-            has_token = "sasl_oauth_token_provider" in self._endpoints.options
-            cause = ", as it does when it refuses the token" if has_token else ""
-            self._note_failure(address, f"it closed the connection{cause}")
+                return _with_brokers(await connection.send(request))
+        except _FAILURES as error:
+            self._note_failure(address, error)
             raise
         finally:
             connection.close()
 
     async def _connect(self, address: Address, on_close: Any = None) -> AIOKafkaConnection:
+        options = self._endpoints.options
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT_S):
-                return await create_conn(*address, on_close=on_close, **self._endpoints.options)
+                connection = await create_conn(*address, on_close=on_close, **options)
+                if "sasl_oauth_token_provider" in options:
+                    await _confirm_login(connection)
+                return connection
         except _FAILURES as error:
-            self._note_failure(address, str(error) or "it does not answer")
+            self._note_failure(address, error)
             raise
 
-    def _note_failure(self, address: Address, reason: str) -> None:
+    def _note_failure(self, address: Address, error: Exception) -> None:
+        reason = str(error) or "it does not answer"
         self._endpoints.last_failure = f"{address[0]}:{address[1]}: {reason}"
+
+
+def _with_brokers(metadata: Any) -> Any:
+    if not metadata.brokers:
+        raise NodeNotReadyError("it names no brokers")
+    return metadata
+
+
+async def _confirm_login(connection: AIOKafkaConnection) -> None:
+    """aiokafka does not read a broker's refusal of a token. The next request then fails."""
+    try:
+        _with_brokers(await connection.send(MetadataRequest([])))
+    except BaseException as error:
+        connection.close()
+        if isinstance(error, KafkaError):
+            raise AuthenticationFailedError("the broker refuses the token") from None
+        raise
 
 
 async def first_answer(brokers: Sequence[T], ask: Callable[[T], Awaitable[U]]) -> tuple[T, U]:

@@ -7,6 +7,7 @@ from aiokafka.errors import (
     KafkaError,
     TopicAlreadyExistsError,
     TopicAuthorizationFailedError,
+    UnknownTopicOrPartitionError,
     for_code,
 )
 
@@ -25,6 +26,7 @@ ASK_AGAIN_S = 0.05
 CREATE_TIMEOUT_MS = 20_000
 # Compaction would drop events and decisions. All else is for the cluster's operators to choose.
 _SETTINGS = {"cleanup.policy": "delete"}
+_UNKNOWN = UnknownTopicOrPartitionError.errno
 
 
 class Layout(NamedTuple):
@@ -76,12 +78,16 @@ async def _describe(connections: Connections, pool: str) -> Layout | list[str]:
             events, decisions = (topics[name] for name in names)
             _check_access(events)
             _check_access(decisions)
-            if missing := [name for name in names if not topics[name]["partitions"]]:
+            if missing := [name for name in names if topics[name]["error_code"] == _UNKNOWN]:
                 return missing
-            if all(each["leader"] >= 0 for each in events["partitions"] + decisions["partitions"]):
+            if _has_leaders(events) and _has_leaders(decisions):
                 ids = events.get("topic_id", ""), decisions.get("topic_id", "")
                 return Layout(answer["cluster_id"], len(events["partitions"]), *ids)
         await asyncio.sleep(ASK_AGAIN_S)
+
+
+def _has_leaders(topic: dict[str, Any]) -> bool:
+    return min((each["leader"] for each in topic["partitions"]), default=-1) >= 0
 
 
 def _check_access(topic: dict[str, Any]) -> None:

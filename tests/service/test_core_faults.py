@@ -1,0 +1,204 @@
+"""An exception in the core costs one object."""
+
+import json
+
+import pytest
+
+from moorage import threads
+from moorage.core import engine as engine_module
+from moorage.core.applicant import Applicant
+from moorage.core.cycle import redecide
+from moorage.core.engine import Engine
+from moorage.core.lifecycle import Lifecycle
+from moorage.core.snapshot import capture, restore
+from moorage.log.replica import load
+from moorage.log.store import open_log
+from moorage.server import loop
+from moorage.server.cycles import CoreFault
+from moorage.wire.decisions import Bind, is_set_aside
+from tests.cli.commands import moorage
+from tests.service.harness import Serve, at, gang, node, pod, run_events
+
+POISON = {"poison": "yes"}
+PLANTED = """
+from moorage.core.applicant import Applicant
+from moorage.core.lifecycle import Lifecycle
+upsert, judge = Lifecycle.upsert, Applicant.__init__
+def fail_to_apply(self, written, *arguments):
+    upsert(self, written, *arguments)
+    if written.key == "default/bad-event":
+        raise KeyError("planted")
+def fail_to_judge(self, cluster, pod, pod_class):
+    judge(self, cluster, pod, pod_class)
+    if pod.key == "default/bad-pod":
+        raise MemoryError
+Lifecycle.upsert, Applicant.__init__ = fail_to_apply, fail_to_judge
+"""
+
+
+def plant(monkeypatch, owner, name, is_poison):
+    """It raises after the work is done, as a fault leaves the state half changed."""
+    original = getattr(owner, name)
+
+    def faulty(*arguments):
+        result = original(*arguments)
+        if is_poison(*arguments):
+            raise ZeroDivisionError("planted")
+        return result
+
+    monkeypatch.setattr(owner, name, faulty)
+
+
+@pytest.fixture
+def bad_events(monkeypatch):
+    plant(monkeypatch, Lifecycle, "upsert", lambda _, pod, *__: "poison" in pod.metadata.labels)
+
+
+@pytest.fixture
+def bad_turns(monkeypatch):
+    plant(monkeypatch, Applicant, "__init__", lambda _, __, pod, ___: "poison" in pod.labels)
+
+
+@pytest.fixture
+def recoveries(monkeypatch):
+    made = []
+    monkeypatch.setattr(loop, "collect_everything", lambda: made.append(1))
+    return made
+
+
+async def outcomes(events, db=None):
+    """Each decision in a few words, once the log is known to replay alike."""
+    cycles = await run_events(db, "default", events)
+    verifier = Engine()
+    assert [redecide(verifier, cycle) for cycle in cycles] == [each.decisions for each in cycles]
+    return [
+        f"{each.__struct_config__.tag} {getattr(each, 'pod', None) or each.name}".replace(
+            "default/", ""
+        )
+        + " aside" * is_set_aside(each)
+        for cycle in cycles
+        for each in cycle.decisions
+    ]
+
+
+async def test_an_event_is_rejected_and_its_neighbours_are_not(bad_events):
+    events = [at(1, node("n1")), pod("a"), at(2, pod("b")), pod("bad", labels=POISON), pod("c")]
+    assert await outcomes(events) == ["bind a", "rejected bad aside", "bind b", "bind c"]
+
+
+async def test_a_running_pod_still_holds_its_room_and_counts_as_listed(bad_events):
+    events = [
+        *(at(1, node("n1", cpu="2")), pod("known", "1")),
+        *(at(2, {"type": "SYNC_BEGIN"}), node("n1", cpu="2"), pod("known", "1", POISON)),
+        *(pod("running", "1", POISON, nodeName="n1"), {"type": "SYNC_END"}, pod("late", "1")),
+    ]
+    assert await outcomes(events) == [
+        *("bind known", "rejected known aside", "rejected running aside", "unschedulable late")
+    ]
+
+
+async def test_less_is_kept_of_an_event_whose_stand_in_fails_too(monkeypatch):
+    plant(monkeypatch, Engine, "apply", lambda _, e: e.object and e.object.key == "default/bad")
+    events = [node("n1"), pod("bad", nodeName="n1"), pod("a")]
+    assert await outcomes(events) == ["rejected bad aside", "bind a"]
+
+
+async def test_a_pod_stays_aside_until_it_changes(bad_turns, tmp_path):
+    db, bad = tmp_path / "log.db", pod("bad", labels=POISON)
+    events = [at(1, node("n1")), pod("a"), bad, pod("b"), at(2, bad), node("n2"), pod("c")]
+    assert await outcomes(events, db) == ["unschedulable bad aside", "bind a", "bind b", "bind c"]
+    async with open_log(str(db), "default") as log:
+        assert restore(capture((await load(log)).engine)).schedule() == []
+    [cycle] = await run_events(db, "default", [pod("bad")])
+    assert [(type(each), each.pod) for each in cycle.decisions] == [(Bind, "default/bad")]
+
+
+async def test_only_the_member_that_fails_leaves_its_gang(bad_turns):
+    group, *members = gang("g", 3)
+    group["spec"]["minMember"] = 2
+    members[1]["metadata"]["labels"] = members[1]["metadata"]["labels"] | POISON
+    assert await outcomes([node("n1"), group, *members]) == [
+        *("unschedulable g-1 aside", "bind g-0", "bind g-2")
+    ]
+
+
+async def test_a_node_that_fails_every_turn_costs_no_pod(monkeypatch):
+    def is_there(applicant, *_):
+        return "bad" in applicant.cluster.nodes.hosts
+
+    plant(monkeypatch, engine_module, "choose", is_there)
+    nodes = [node(name) for name in ("n1", "n2", "bad", "n3", "n4")]
+    events = [at(1, nodes[0]), *nodes[1:], at(2, pod("a")), pod("b")]
+    assert await outcomes(events) == ["rejected bad aside", "bind a", "bind b"]
+
+
+@pytest.mark.parametrize("fault", ["bad_events", "bad_turns"])
+async def test_replicas_that_fail_alike_share_their_recoveries(request, fault, recoveries):
+    request.getfixturevalue(fault)
+    replicas = [pod(f"bad{number}", labels=POISON) for number in range(100)]
+    made = await outcomes([node("n1"), *replicas[:50], pod("good"), *replicas[50:]])
+    assert [each for each in made if not each.endswith(" aside")] == ["bind good"]
+    assert (len(made), len(recoveries)) == (101, 2)
+
+
+async def test_a_fault_that_does_not_come_again_costs_nothing(monkeypatch, recoveries):
+    once = [True]
+    plant(monkeypatch, Applicant, "__init__", lambda *_: once and once.pop())
+    assert await outcomes([node("n1"), pod("a"), pod("b")]) == ["bind a", "bind b"]
+    assert len(recoveries) == 1
+
+
+async def test_a_turn_that_never_ends_is_a_fault_too(monkeypatch):
+    def spin(_, __, pod, ___):
+        while "poison" in pod.labels:
+            pass
+
+    monkeypatch.setattr(threads, "LOOK_EVERY_S", 0.02)
+    monkeypatch.setattr(threads, "STUCK_AFTER_LOOKS", 40)
+    plant(monkeypatch, Applicant, "__init__", spin)
+    events = [node("n1"), pod("endless", labels=POISON), pod("a")]
+    assert await outcomes(events) == ["unschedulable endless aside", "bind a"]
+
+
+async def test_a_fault_of_no_one_object_stops_it_and_logs_nothing(monkeypatch, tmp_path):
+    plant(monkeypatch, Engine, "advance", lambda *_: True)
+    with pytest.raises(CoreFault, match="ZeroDivisionError: planted"):
+        await run_events(tmp_path / "log.db", "default", [node("n1")])
+    async with open_log(str(tmp_path / "log.db"), "default") as log:
+        assert await log.head() is None
+
+
+async def test_every_copy_goes_on_and_the_log_explains_it(kafka, postgres, pool, topics):
+    async with Serve(kafka, postgres, pool, prelude=PLANTED) as leader:
+        await leader.leading()
+        topics.send(node("n1"), pod("a"))
+        await topics.read(1)
+        topics.send(pod("bad-event"), pod("bad-pod"), pod("b"))
+        await topics.read(4)
+        topics.send(pod("c"))
+        await topics.read(5)
+        assert (await leader.metrics())["moorage_set_aside_total"] == 2
+    async with Serve(kafka, postgres, pool, prelude=PLANTED) as successor:
+        topics.send(pod("d"))
+        decisions = await topics.read(6)
+    assert [each["seq"] for each in decisions] == [1, 2, 3, 4, 5, 6]
+    rejected, waiting = (each for each in decisions if each.get("setAside"))
+    assert (rejected["name"], rejected["source"]) == ("default/bad-event", f"{topics.events}:0:2")
+    assert waiting["pod"] == "default/bad-pod"
+    assert "MemoryError" in waiting["message"]
+    assert "try again" not in leader.output
+    assert any("planted" in each.get("traceback", "") for each in leader.records)
+    assert "Traceback" not in successor.output
+
+    where = ("--db", postgres, "--pool", pool)
+    assert moorage("replay", *where).returncode == 0
+    assert "set aside after a fault" in moorage("explain", "bad-pod", *where).stdout
+    pods = map(json.loads, moorage("get", "pods", "-o", "json", *where).stdout.splitlines())
+    assert {each["pod"]: each["state"] for each in pods}["default/bad-pod"] == "held"
+
+
+async def test_a_log_that_cannot_be_folded_stops_the_service(kafka, postgres, pool):
+    await run_events(postgres, pool, [pod("bad-event")])
+    async with Serve(kafka, postgres, pool, prelude=PLANTED) as serve:
+        assert await serve.exited() == 2
+    assert "fails on cycle 1 of the log (KeyError('planted'))" in serve.lines[-1]
