@@ -4,7 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.core.selectors import InvalidSelector, LabelIndex, SelectorIndex, parse_selector
+from moorage.core.selectors import (
+    InvalidSelector,
+    LabelIndex,
+    Likeness,
+    Matcher,
+    SelectorIndex,
+    parse_selector,
+)
 from tests.seeded import seeded
 
 LABELS = {"app": "web", "example.com/size": "12", "empty": ""}
@@ -59,7 +66,7 @@ def test_any_text_is_a_selector_or_is_refused(text):
     except InvalidSelector as error:
         assert str(error).startswith("selector ")
     else:
-        assert selector.overlaps(selector) or not selector.matches(LABELS)
+        assert Matcher(selector).matches(LABELS) is selector.matches(LABELS)
 
 
 CLAUSES = [
@@ -79,19 +86,22 @@ EVERY_LABELLING = [
 selectors = st.lists(st.sampled_from(CLAUSES), max_size=3).map(",".join).map(parse_selector)
 
 
-@seeded(500)
+@seeded(200)
 @given(selectors, selectors)
-def test_overlap_is_exact(first, second):
-    shared = any(first.matches(each) and second.matches(each) for each in EVERY_LABELLING)
-    assert first.overlaps(second) is shared
+def test_a_matcher_agrees_with_its_selector(first, second):
+    matcher = Matcher(first & second)
+    for labels in EVERY_LABELLING:
+        assert matcher.matches(labels) is (first.matches(labels) and second.matches(labels))
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "overlap"),
-    [("a>1,a<3", "a notin (2)", True), ("a>1", "a<2", False), ("a>1", "a=x", False)],
-)
-def test_overlap_of_numbers_allows_for_other_spellings(first, second, overlap):
-    assert parse_selector(first).overlaps(parse_selector(second)) is overlap
+@seeded(100)
+@given(st.lists(st.sampled_from([c for c in CLAUSES if not {"<", ">"} & {*c}]), max_size=6))
+def test_labels_that_are_alike_meet_the_same_selectors(clauses):
+    chosen = [parse_selector(each) for each in clauses]
+    likeness, verdicts = Likeness(chosen), {}
+    for labels in EVERY_LABELLING:
+        met = [each.matches(labels) for each in chosen]
+        assert verdicts.setdefault(likeness.of(labels), met) == met
 
 
 @seeded(60)
@@ -102,7 +112,7 @@ def test_both_indexes_find_every_match_once_and_empty_out(chosen):
     for number, selector in enumerate(chosen):
         reverse.add(selector, number)
     for number, selector in enumerate(chosen):
-        candidates = list(forward.candidates(selector))
+        candidates = list(forward.candidates([selector, *chosen[:1]]))
         for name, labels in labellings.items():
             if selector.matches(labels):
                 assert candidates.count(name) == reverse.candidates(labels).count(number) == 1

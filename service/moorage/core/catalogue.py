@@ -13,6 +13,7 @@ from moorage.core.nodes import allocatable_of
 from moorage.core.selections import Role, query_in
 from moorage.core.selectors import Selector
 from moorage.core.storage import class_of
+from moorage.core.storage_topology import forget_rows_of
 from moorage.wire import objects as wire
 from moorage.wire.errors import InvalidEvent
 
@@ -63,8 +64,10 @@ class Catalogue:
             case wire.PersistentVolumeClaim():
                 self._claim(key, subject if exists else None)
             case wire.PersistentVolume():
+                forget_rows_of(cluster.nodes, subject)
                 self._volume(key, subject if exists else None)
             case wire.StorageClass():
+                forget_rows_of(cluster.nodes, subject)
                 self._storage_class(key, subject if exists else None)
             case wire.CSINode():
                 self._csi_node(key, subject if exists else None)
@@ -98,7 +101,7 @@ class Catalogue:
 
     def _namespace(self, name: str, labels: dict[str, str]) -> None:
         cluster, selections = self._cluster, self._cluster.selections
-        if labels != selections.namespace_labels.get(name, {}):
+        if selections.relabels_namespace(name, labels):
             pods = cluster.pods.values() if selections.selects_namespaces() else ()
             with cluster.recounting([pod.key for pod in pods if pod.namespace == name]):
                 selections.label_namespace(name, labels)
@@ -116,6 +119,7 @@ class Catalogue:
             cluster.services[key] = cluster.selections.get(query)
 
     def _controller(self, kind: str, key: str) -> None:
+        self._cluster.controller_selectors.pop((kind, key), None)
         for pod in map(self._cluster.pods.__getitem__, self._cluster.waiting):
             if pod.controller == (kind, key):
                 self._cluster.refile(pod)

@@ -14,6 +14,7 @@ from moorage.core.occupancy import Occupancy
 from moorage.core.pod import Pod
 from moorage.core.queue import Queue
 from moorage.core.selections import Selection, Selections
+from moorage.core.selectors import Matcher, Selector
 from moorage.core.storage import Storage
 from moorage.core.template import Templates
 from moorage.wire.config import Config, Profile
@@ -38,6 +39,7 @@ class Cluster:
         self.priorities = Priorities()
         self.selections = Selections(self.pods, self.nodes.hosts, self.refile)
         self.services: dict[str, Selection] = {}
+        self.controller_selectors: dict[tuple[str, str], tuple[Selector, Matcher]] = {}
         self.templates = Templates(self.selections)
         self.occupancy = Occupancy(self.nodes, self.selections, self.storage)
         self.budgets = Budgets(self.pods, self.selections)
@@ -209,10 +211,11 @@ class Cluster:
 
     def _count_protected(self, pod: Pod, sign: int) -> None:
         use = self.protected_use.setdefault(pod.namespace, Counter())
-        if sign > 0:
-            use += pod.template.demand.requests
-        else:
-            use -= pod.template.demand.requests
+        # Counter's own operators would go through every resource that the namespace uses.
+        for name, amount in pod.template.demand.requests.items():
+            use[name] += sign * amount
+            if not use[name]:
+                del use[name]
         if not use:
             del self.protected_use[pod.namespace]
 

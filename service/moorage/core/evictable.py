@@ -3,6 +3,7 @@
 import numpy as np
 
 from moorage.core.cluster import Cluster
+from moorage.core.demand import Amounts
 from moorage.core.nodes import Host
 from moorage.core.row_memo import RowMemo
 from moorage.core.rows import Column
@@ -25,6 +26,7 @@ class Evictable(RowMemo):
         rows = self.changed_rows(nodes, tuple(nodes.resources))
         if rows is None:
             self._room = {name: Column(np.zeros(nodes.size, np.int64)) for name in nodes.resources}
+            self._offered: dict[int, Amounts] = {}  # by row, as of its last update
             self.has_lower = Column(np.zeros(nodes.size, bool))
             nodes.derived_bytes += 8 * nodes.size * len(self._room)
         hosts = nodes.by_row if rows is None else map(nodes.by_row.__getitem__, rows)
@@ -42,11 +44,15 @@ class Evictable(RowMemo):
             if pod.marked or may_evict(priority, pod, self._critical)
         ]
         self.has_lower.cells[row] = bool(leaving or host.marked)
-        for name, column in self._room.items():
+        # Only what this node offers, or one node with many resources would slow all the others.
+        for name in self._offered.get(row, ()):
+            self._room[name].cells[row] = 0
+        self._offered[row] = host.allocatable
+        for name in host.allocatable:
             room = host.room(name)
             for requests in leaving:
                 room += requests.get(name, 0)
-            column.cells[row] = min(max(room, -1), LARGEST)
+            self._room[name].cells[row] = min(max(room, -1), LARGEST)
 
 
 class Evictables:

@@ -6,7 +6,7 @@ node's row is therefore never reused, only closed up when the table is laid out 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from moorage.core.pod import Pod
 
 HOSTNAME = "kubernetes.io/hostname"
+_NO_LABEL = "\0"  # input with a NUL is refused
 T = TypeVar("T")
 # Of one resource on one node: allocatable, requested, and requested as scores count it.
 Totals = tuple[int, int, int]
@@ -112,6 +113,7 @@ class NodeTable:
         self.by_row: list[Host | None] = []
         self.resources: dict[str, Resource] = {}
         self.images: dict[str, dict[Host, int]] = {}
+        self._labelled: dict[str, set[Host]] = {}  # by label key
         self.journal = Journal()
         self.layout = 0  # changes when rows are renumbered or columns replaced
         self.version = 0  # changes when anything that `memo` may hold is out of date
@@ -174,7 +176,11 @@ class NodeTable:
         return known
 
     def label(self, key: str, default: str | None = None) -> Coded:
-        return self._code((key, default), lambda host: host.labels.get(key, default))
+        """Keys that no node has share one column, however many of them rules name."""
+        if key not in self._labelled:
+            key = _NO_LABEL
+        hosts = self._labelled.get(key, ()) if default is None else None
+        return self._code((key, default), lambda host: host.labels.get(key, default), hosts)
 
     def by_taints(self, judge: Callable[[tuple[Taint, ...]], object]) -> Array:
         taints = self._code("taints", lambda host: host.node.spec.taints)
@@ -191,12 +197,18 @@ class NodeTable:
         self._new_version()
         self.derived_bytes = 0
 
-    def _code(self, key: Hashable, value_of: Callable[[Host], Hashable]) -> Coded:
+    def _code(
+        self,
+        key: Hashable,
+        value_of: Callable[[Host], Hashable],
+        hosts: Iterable[Host] | None = None,
+    ) -> Coded:
+        """`hosts` are those whose value is not None, if that is known."""
         coded = self._coded.get(key)
         if coded is None:
             coded = self._coded[key] = Coded(self.size, value_of)
             self.derived_bytes += coded.codes.nbytes
-            for host in self.hosts.values():
+            for host in self.hosts.values() if hosts is None else hosts:
                 coded.update(host)
         return coded
 
@@ -213,6 +225,8 @@ class NodeTable:
                 self.resources[name] = Resource(self.size)
             self.resources[name].stated_by += 1
             self._offer(host, name, amount)
+        for label in host.labels:
+            self._labelled.setdefault(label, set()).add(host)
         for image in host.node.status.images:
             for name in image.names:
                 self.images.setdefault(name, {}).setdefault(host, image.size_bytes)
@@ -228,6 +242,10 @@ class NodeTable:
         for name in host.allocatable:
             self.resources[name].stated_by -= 1
             self._offer(host, name, 0)
+        for label in host.labels:
+            self._labelled[label].remove(host)
+            if not self._labelled[label]:
+                del self._labelled[label]
         for name in {name for image in host.node.status.images for name in image.names}:
             del self.images[name][host]
             if not self.images[name]:

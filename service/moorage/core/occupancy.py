@@ -1,6 +1,6 @@
 """Everything that a pod takes up by being on a node, and trials that change it for a moment."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Self
 
 from moorage.core.changes import Topic, claim_topic
@@ -9,6 +9,11 @@ from moorage.core.pod import Pod
 from moorage.core.selections import Selections
 from moorage.core.storage import Attachment, Storage
 from moorage.core.tally import Holders, Tally
+
+
+def attached(attachment: Attachment) -> Hashable:
+    """The thing that its node holds."""
+    return "attached", attachment
 
 
 class Occupancy:
@@ -52,7 +57,7 @@ class Occupancy:
         else:
             attachments = self._attachments.pop(pod.key)
         for each in attachments:
-            if self.holders.add(("attached", each), host, sign):
+            if self.holders.add(attached(each), host, sign):
                 self.attached_by(each.driver).add(host, sign)
 
     def attached_by(self, driver: str) -> Tally:
@@ -60,9 +65,6 @@ class Occupancy:
 
     def drop_idle_drivers(self) -> None:
         self.attached = {name: each for name, each in self.attached.items() if each.by_host}
-
-    def hosts_attaching(self, attachment: Attachment) -> dict[Host, int]:
-        return self.holders.of(("attached", attachment))
 
 
 class Trial:

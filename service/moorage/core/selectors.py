@@ -1,11 +1,11 @@
-"""Label selectors: their syntax, matching, overlap, and the indexes in both directions.
+"""Label selectors: their syntax, matching, and the indexes in both directions.
 
 Selectors are sets of values (and integer bounds, for nodes), never patterns. That is what lets an
 index find the pods of a selector, and the selectors of a pod, without trying every one.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
 from moorage.wire import rules as wire
@@ -26,13 +26,17 @@ _CLAUSE = re.compile(
     re.VERBOSE,
 )
 _OPERATORS = {"=": "In", "==": "In", "!=": "NotIn", ">": "Gt", "<": "Lt"}
+_MERGES: dict[str, Callable[..., frozenset[str]]] = {
+    "In": frozenset.intersection,
+    "NotIn": frozenset.union,
+}
 
 
 class InvalidSelector(MoorageError, ValueError):
     """Text that is not a selector."""
 
 
-def _integer(text: str) -> int | None:
+def integer(text: str) -> int | None:
     return int(text) if _INTEGER.fullmatch(text) and int(text) in _INT64 else None
 
 
@@ -50,7 +54,7 @@ class Requirement(NamedTuple):
             return value not in self.values
         if operator in ("Exists", "DoesNotExist"):
             return (value is not None) == (operator == "Exists")
-        number, bound = _integer(value or ""), _integer(min(self.values))
+        number, bound = integer(value or ""), integer(min(self.values))
         if number is None or bound is None:
             return False
         return number > bound if operator == "Gt" else number < bound
@@ -75,21 +79,15 @@ class Selector(NamedTuple):
         expressions = frozenset(map(Requirement.of, written.match_expressions))
         return cls.of(written.match_labels) & cls(expressions)
 
+    @classmethod
+    def all_of(cls, selectors: Iterable["Selector"]) -> "Selector":
+        return cls(frozenset(each for selector in selectors for each in selector.requirements))
+
     def __and__(self, other: "Selector") -> "Selector":
         return Selector(self.requirements | other.requirements)
 
     def matches(self, labels: Labels) -> bool:
         return all(each.admits(labels.get(each.key)) for each in self.requirements)
-
-    def overlaps(self, other: "Selector") -> bool:
-        """Whether some set of labels matches both."""
-        by_key: dict[str, list[Requirement]] = {}
-        for each in self.requirements | other.requirements:
-            by_key.setdefault(each.key, []).append(each)
-        return all(
-            any(all(each.admits(value) for each in same) for value in _witnesses(same))
-            for same in by_key.values()
-        )
 
     def anchor(self) -> Requirement | None:
         """The narrowest requirement that only a present label can meet, to index by."""
@@ -105,20 +103,47 @@ EVERYTHING = Selector()
 NOTHING = Selector(frozenset([Requirement("", "In")]))
 
 
-def _witnesses(same_key: list[Requirement]) -> Iterator[str | None]:
-    """Values among which one meets all these requirements, if any value does."""
-    named = {value for each in same_key for value in each.values}
-    yield None
-    yield from named
-    yield "?" * (max(map(len, named), default=0) + 1)
-    for each in same_key:
-        if each.operator in ("Gt", "Lt") and (bound := _integer(min(each.values))) is not None:
-            step = 1 if each.operator == "Gt" else -1
-            # NotIn may exclude some spellings of the nearest numbers, but not all of these.
-            for distance in range(1, len(named) + 2):
-                number = bound + step * distance
-                for width in range(1, 21):
-                    yield from (f"{number:0{width}d}", f"{number:+0{width}d}")
+class Matcher:
+    """A selector arranged by key, so that a match costs no more than the labels that it reads."""
+
+    __slots__ = ("_by_key", "_needed")
+
+    def __init__(self, selector: Selector) -> None:
+        alike: dict[tuple[str, str], list[Requirement]] = {}
+        for each in selector.requirements:
+            alike.setdefault((each.key, each.operator), []).append(each)
+        self._needed = {key for (key, _), same in alike.items() if not same[0].admits(None)}
+        self._by_key: dict[str, list[Requirement]] = {}
+        for (key, operator), same in alike.items():
+            if len(same) > 1 and operator in _MERGES:
+                same = [Requirement(key, operator, _MERGES[operator](*[r.values for r in same]))]
+            self._by_key.setdefault(key, []).extend(same)
+
+    def matches(self, labels: Labels) -> bool:
+        keys, by_key = labels.keys(), self._by_key
+        return keys >= self._needed and all(
+            each.admits(labels[key]) for key in by_key.keys() & keys for each in by_key[key]
+        )
+
+
+class Likeness:
+    """All that some selectors can tell of labels, so that those alike to them are matched once.
+
+    It does not serve for Gt and Lt, which only nodes are selected by.
+    """
+
+    def __init__(self, selectors: Iterable[Selector]) -> None:
+        # By key and value: a number shared by the values that the same requirements name.
+        self._groups: dict[str, dict[str, int]] = {}
+        numbers: dict[tuple[int, int], int] = {}
+        for index, each in enumerate(Selector.all_of(selectors).requirements):
+            groups = self._groups.setdefault(each.key, {})
+            for value in each.values:
+                groups[value] = numbers.setdefault((groups.get(value, 0), index), len(numbers) + 1)
+
+    def of(self, labels: Labels) -> Hashable:
+        groups = self._groups
+        return tuple([(k, groups[k].get(value)) for k, value in labels.items() if k in groups])
 
 
 def parse_selector(text: str) -> Selector:
@@ -144,7 +169,7 @@ def _requirement(clause: re.Match[str]) -> wire.Requirement:
     if clause["absent"]:
         return wire.Requirement(clause["absent"], "DoesNotExist")
     if clause["sign"]:
-        if clause["sign"] in "<>" and _integer(clause["value"]) is None:
+        if clause["sign"] in "<>" and integer(clause["value"]) is None:
             raise ValueError(f"{clause['sign']} compares whole numbers; write one, such as 4")
         return wire.Requirement(clause["key"], _OPERATORS[clause["sign"]], (clause["value"],))
     if clause["set"]:
@@ -179,25 +204,33 @@ class LabelIndex:
                 if not by_value[value]:
                     del by_value[value]
 
-    def candidates(self, selector: Selector) -> Iterable[str]:
-        anchor = selector.anchor()
-        if anchor is None:
+    def candidates(self, selectors: Iterable[Selector]) -> Iterable[str]:
+        """What any of the selectors may select, each name once."""
+        anchors = {selector.anchor() for selector in selectors}
+        if None in anchors:
             return [name for name, _ in self._everything()]
-        if anchor.operator != "In":
-            return [name for names in self._values(anchor.key).values() for name in names]
-        return [name for value in anchor.values for name in self._values(anchor.key).get(value, ())]
+        narrow = [each for each in anchors if each and (each.values or each.operator != "In")]
+        self._index({each.key for each in narrow} - self.by_key.keys())
+        wanted: dict[str, set[str]] = {each.key: set() for each in narrow}
+        for each in narrow:
+            wanted[each.key].update(each.values if each.operator == "In" else self.by_key[each.key])
+        found: set[str] = set()
+        for key, values in wanted.items():
+            found.update(*filter(None, map(self.by_key[key].get, values)))
+        return found
 
-    def _values(self, key: str) -> dict[str, set[str]]:
-        if key not in self.by_key:
-            by_value = self.by_key[key] = {}
-            for name, labels in self._everything():
-                if key in labels:
-                    by_value.setdefault(labels[key], set()).add(name)
-        return self.by_key[key]
+    def _index(self, keys: set[str]) -> None:
+        self.by_key.update({key: {} for key in keys})
+        for name, labels in self._everything() if keys else ():
+            for key in keys.intersection(labels):
+                self.by_key[key].setdefault(labels[key], set()).add(name)
 
 
 class SelectorIndex(Generic[T]):
     """From labels to the items whose selectors may match them."""
+
+    # A selector that names more values is filed under its key alone, as a slot takes 300 bytes.
+    MOST_SLOTS = 32
 
     def __init__(self) -> None:
         # By (key, value); by (key, None) if any value may do; by None if no label is needed.
@@ -221,13 +254,10 @@ class SelectorIndex(Generic[T]):
             found += slots.get((key, None), ())
         return found
 
-    @staticmethod
-    def _slots_of(selector: Selector) -> list[tuple[str, str | None] | None]:
-        if not selector.overlaps(EVERYTHING):
-            return []
+    def _slots_of(self, selector: Selector) -> list[tuple[str, str | None] | None]:
         anchor = selector.anchor()
         if anchor is None:
             return [None]
-        if anchor.operator != "In":
+        if anchor.operator != "In" or len(anchor.values) > self.MOST_SLOTS:
             return [(anchor.key, None)]
         return [(anchor.key, value) for value in anchor.values]

@@ -6,7 +6,7 @@ from moorage.core.cluster import Cluster
 from moorage.core.nodes import HOSTNAME
 from moorage.core.pod import Pod
 from moorage.core.selections import Role, Selection
-from moorage.core.selectors import EVERYTHING, Selector
+from moorage.core.selectors import EVERYTHING, Matcher, Selector
 from moorage.core.template import Rules, Spread
 from moorage.wire.config import Profile
 from moorage.wire.objects import ReplicaSet, ReplicationController, StatefulSet
@@ -30,8 +30,12 @@ def owner_of(cluster: Cluster, pod: Pod) -> Owner | None:
     found = cluster.objects[kind].get(key) if kind else None
     if not isinstance(found, ReplicaSet | StatefulSet | ReplicationController):
         return None
-    selector = Selector.of(found.spec.selector or {})
-    return Owner(selector, selector.matches(pod.labels))
+    # Kept until the controller changes, as its selector may be far larger than any of its pods.
+    if (kind, key) not in cluster.controller_selectors:
+        selector = Selector.of(found.spec.selector or {})
+        cluster.controller_selectors[kind, key] = selector, Matcher(selector)
+    selector, matcher = cluster.controller_selectors[kind, key]
+    return Owner(selector, matcher.matches(pod.labels))
 
 
 class Shape:
@@ -66,10 +70,8 @@ class Shape:
         return any(each.hard or not filtered for each in self.spreads)
 
     def _spread_by_default(self, cluster: Cluster, owner: Owner | None) -> None:
-        selector = owner.selector if owner else EVERYTHING
-        for each in self.selections:
-            if each.query.role is Role.SERVICE:
-                selector &= each.selector
+        services = [each.selector for each in self.selections if each.query.role is Role.SERVICE]
+        selector = Selector.all_of([owner.selector, *services] if owner else services)
         if selector == EVERYTHING:
             return
         arguments = self.profile.spread

@@ -24,8 +24,8 @@ class Domains:
 
 
 def domains_by_label(nodes: NodeTable, key: str) -> Domains:
-    present = nodes.present.array
-    return nodes.memo(("domains", key), lambda: Domains(nodes.label(key).codes * present, present))
+    present, label = nodes.present.array, nodes.label(key)
+    return nodes.memo(("domains", label), lambda: Domains(label.codes * present, present))
 
 
 def domains_by_node(nodes: NodeTable) -> Domains:
@@ -94,16 +94,31 @@ class Holders:
 
     def __init__(self) -> None:
         self._by_thing: dict[Hashable, dict[Host, int]] = {}
+        self._by_host: dict[Host, set[Hashable]] = {}
 
     def of(self, thing: Hashable) -> dict[Host, int]:
         return self._by_thing.get(thing) or {}
+
+    def held(self, things: frozenset[Hashable], rows: Rows) -> Values:
+        """For each row, how many of the things its node holds."""
+        if isinstance(rows, Host):
+            # An intersection goes through the smaller side, and a preemption asks for each victim.
+            return len(things.intersection(self._by_host.get(rows, ())))
+        holding = [host.row for thing in things for host in self._by_thing.get(thing, ())]
+        return rows.read(Column(np.bincount(holding, minlength=rows.size))) if holding else 0
 
     def add(self, thing: Hashable, host: Host, sign: int) -> bool:
         """Whether the node gained its first holder, or lost its last."""
         hosts = self._by_thing.setdefault(thing, {})
         hosts[host] = count = hosts.get(host, 0) + sign
-        if not count:
+        held = self._by_host.setdefault(host, set())
+        if count:
+            held.add(thing)
+        else:
             del hosts[host]
+            held.remove(thing)
             if not hosts:
                 del self._by_thing[thing]
+            if not held:
+                del self._by_host[host]
         return count == (sign > 0)

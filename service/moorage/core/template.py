@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from moorage.core.demand import demand_of, is_sidecar
-from moorage.core.node_masks import preferred_terms, required_terms
+from moorage.core.node_masks import preferred_terms, required_terms, tolerations_of
 from moorage.core.selections import Clause, Query, Role, Selection, Selections, query_in
 from moorage.core.selectors import EVERYTHING, NOTHING, Labels, Requirement, Selector
 from moorage.wire.pods import PodSpec
@@ -60,9 +60,10 @@ class Rules:
         self, namespace: str, spec: PodSpec, values: KeyValues, selections: Selections
     ) -> None:
         self.namespace = namespace
+        labels = dict(values)
         self.scheduler_name = spec.scheduler_name
         self.images = tuple(each.image for each in (*spec.init_containers, *spec.containers))
-        self.tolerations = frozenset(spec.tolerations)
+        self.tolerations = tolerations_of(spec.tolerations)
         self.ports = tuple(_ports(spec))
         self.volumes = spec.volumes
         self.disks = tuple(each for volume in spec.volumes for each in _disks(volume))
@@ -76,7 +77,7 @@ class Rules:
 
         def term(role: Role, written: PodAffinityTerm, weight: int = 1) -> Term:
             query = Query(
-                role, frozenset([_clause(written, namespace, values)]), written.topology_key
+                role, frozenset([_clause(written, namespace, labels)]), written.topology_key
             )
             return Term(selections.get(query), written.topology_key, weight)
 
@@ -95,7 +96,7 @@ class Rules:
         self.meets_all_requires = _meeting_all(self.requires, selections)
         self.meets_all_repels = _meeting_all(self.repels, selections)
         self.spreads = tuple(
-            Spread.of(each, _selector(each, values), namespace, selections)
+            Spread.of(each, _selector(each, labels), namespace, selections)
             for each in spec.topology_spread_constraints
         )
 
@@ -116,33 +117,43 @@ class Template:
 
 
 class Templates:
+    WEIGHT_BYTES = 1024
+
     def __init__(self, selections: Selections) -> None:
         self._selections = selections
-        self._templates: dict[tuple[object, ...], Template] = {}
+        self._templates: dict[tuple[str, bytes, KeyValues | None], Template] = {}
+        self._weight = 0
         self._rules: dict[bytes, Rules] = {}
 
     def __len__(self) -> int:
-        return len(self._templates)
+        """A large template counts as many, so that a few unused ones are worth a sweep."""
+        return self._weight
 
     def get(self, namespace: str, spec: PodSpec, labels: Labels) -> Template:
         """`spec` is kept, and must not be changed afterwards. `labels` are those at arrival."""
-        key: tuple[object, ...] = (namespace, _encode(spec))
-        template = self._templates.get(key)
+        encoded = _encode(spec)
+        # Found only if the spec takes no values from labels, which spares looking for its keys.
+        template = self._templates.get((namespace, encoded, None))
         if template is None:
             keys = _label_keys(spec)
             values = tuple([(each, labels[each]) for each in keys if each in labels])
-            key = (*key, values) if keys else key
-            template = self._templates.get(key) or Template(
-                spec, values, self._rules_of(namespace, spec, values)
-            )
-            self._templates[key] = template
+            key = (namespace, encoded, values if keys else None)
+            template = self._templates.get(key)
+            if template is None:
+                rules = self._rules_of(namespace, spec, values)
+                template = self._templates[key] = Template(spec, values, rules)
+                self._weight += self._weigh(encoded)
         return template
 
     def keep_only(self, used: set[Template]) -> set[Rules]:
         rules = {template.rules for template in used}
         self._templates = {key: each for key, each in self._templates.items() if each in used}
         self._rules = {key: each for key, each in self._rules.items() if each in rules}
+        self._weight = sum(self._weigh(encoded) for _, encoded, _ in self._templates)
         return rules
+
+    def _weigh(self, encoded: bytes) -> int:
+        return 1 + len(encoded) // self.WEIGHT_BYTES
 
     def _rules_of(self, namespace: str, spec: PodSpec, values: KeyValues) -> Rules:
         unsized = (
@@ -153,7 +164,8 @@ class Templates:
         )
         key = _encode((namespace, values, unsized))
         if key not in self._rules:
-            self._rules[key] = Rules(namespace, spec, values, self._selections)
+            with self._selections.together():
+                self._rules[key] = Rules(namespace, spec, values, self._selections)
         return self._rules[key]
 
 
@@ -167,7 +179,7 @@ def _label_keys(spec: PodSpec) -> list[str]:
     return keys
 
 
-def _selector(rule: PodAffinityTerm | SpreadConstraint, values: KeyValues) -> Selector:
+def _selector(rule: PodAffinityTerm | SpreadConstraint, labels: Labels) -> Selector:
     """With `matchLabelKeys` and `mismatchLabelKeys` merged in, unless they are there already."""
     written = rule.label_selector
     if written is None:
@@ -175,16 +187,16 @@ def _selector(rule: PodAffinityTerm | SpreadConstraint, values: KeyValues) -> Se
     merged = {each.key for each in written.match_expressions}
     mismatched = rule.mismatch_label_keys if isinstance(rule, PodAffinityTerm) else ()
     added = [
-        Requirement(key, operator, frozenset([value]))
+        Requirement(key, operator, frozenset([labels[key]]))
         for operator, keys in (("In", rule.match_label_keys), ("NotIn", mismatched))
-        for key, value in values
-        if key in keys and key not in merged
+        for key in keys
+        if key in labels and key not in merged
     ]
     return Selector.of(written) & Selector(frozenset(added))
 
 
-def _clause(term: PodAffinityTerm, own_namespace: str, values: KeyValues) -> Clause:
-    selector = _selector(term, values)
+def _clause(term: PodAffinityTerm, own_namespace: str, labels: Labels) -> Clause:
+    selector = _selector(term, labels)
     if term.namespace_selector is None:
         return Clause(selector, frozenset(term.namespaces or [own_namespace]))
     return Clause(selector, frozenset(term.namespaces), Selector.of(term.namespace_selector))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from moorage.core.node_masks import required_terms, tolerates
+from moorage.core.node_masks import required_terms, tolerates, tolerations_of
 from moorage.core.nodes import HOSTNAME
 from moorage.core.selectors import Selector
 from moorage.wire.objects import Node
@@ -35,7 +35,7 @@ def daemon_spec(spec: dict[str, Any], node: str) -> dict[str, Any]:
 def wants_daemon(node: Node, spec: PodSpec, *, has_one: bool) -> bool:
     """A NoSchedule taint keeps a new pod off the node, but leaves one that is there."""
     effects = ("NoExecute",) if has_one else ("NoExecute", "NoSchedule")
-    tolerations = (*spec.tolerations, *_added_tolerations(spec.host_network))
+    tolerations = tolerations_of((*spec.tolerations, *_added_tolerations(spec.host_network)))
     return _selects(spec, node) and all(
         tolerates(tolerations, taint) for taint in node.spec.taints if taint.effect in effects
     )

@@ -1,5 +1,7 @@
 """Prefers nodes that have the pod's images, the more so the more widespread those are."""
 
+from collections import Counter
+
 import numpy as np
 
 from moorage.core.plugins.base import Plugin, Score
@@ -21,10 +23,11 @@ class ImageLocality(Plugin):
 
     def _scores(self, images: tuple[str, ...]) -> Column:
         present = np.zeros(self.nodes.size)
-        for sizes in filter(None, map(self.nodes.images.get, images)):
+        for image, containers in Counter(images).items():
+            sizes = self.nodes.images.get(image, {})
             share = len(sizes) / len(self.nodes.hosts)
             rows = [host.row for host in sizes]
-            present[rows] += np.floor(np.fromiter(sizes.values(), float) * share)
+            present[rows] += containers * np.floor(np.fromiter(sizes.values(), float) * share)
         span = _FULL_MARKS_BYTES * len(images) - _WORTHLESS_BYTES
         return Column(np.floor(100 * np.clip(present - _WORTHLESS_BYTES, 0, span) / span))
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from moorage.core.occupancy import attached
 from moorage.core.plugins.base import Check, Plugin, Reach
 from moorage.core.pod import Pod
 from moorage.core.rows import Column, Rows, Values
@@ -22,11 +23,12 @@ class NodeVolumeLimits(Plugin):
 
     def _within(self, limits: Column, driver: str, attachments: list[Attachment]) -> Check:
         occupancy = self.cluster.occupancy
-        attached = occupancy.attached_by(driver).over(self.nodes, domains_by_node(self.nodes))
+        wanted = frozenset(map(attached, attachments))
+        in_use = occupancy.attached_by(driver).over(self.nodes, domains_by_node(self.nodes))
 
         def passes(rows: Rows) -> Values:
-            added = sum(rows.outside(occupancy.hosts_attaching(each)) for each in attachments)
-            return (added == 0) | (attached.of(rows) + added <= rows.read(limits))
+            added = len(wanted) - occupancy.holders.held(wanted, rows)
+            return (added == 0) | (in_use.of(rows) + added <= rows.read(limits))
 
         return Check("node(s) exceed max volume count", Reach.ROW, passes)
 

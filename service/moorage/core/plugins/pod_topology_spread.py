@@ -21,9 +21,10 @@ _UNLABELLED = f"{_UNEVEN} (missing required label)"
 class PodTopologySpread(Plugin):
     def checks(self, shape: Shape) -> Iterator[Check]:
         hard = [each for each in shape.spreads if each.hard]
+        keys = _keys(hard)
         for spread in hard:
             yield from self._labelled(spread.constraint.topology_key)
-            yield self._within_skew(shape, spread, _keys(hard))
+            yield self._within_skew(shape, spread, keys)
 
     def score(self, shape: Shape) -> RelativeScore | None:
         soft = [each for each in shape.spreads if not each.hard]
@@ -82,19 +83,19 @@ class PodTopologySpread(Plugin):
         nodes, constraint = self.nodes, spread.constraint
         by_affinity = constraint.node_affinity_policy == "Honor"
         by_taints = constraint.node_taints_policy == "Honor"
+        # Where the label is not needed, nodes without it make up one more domain.
+        label = nodes.label(constraint.topology_key, None if needed else "")
 
         def compute() -> Domains:
             counted = labelled(nodes, needed)
             if by_affinity:
-                counted &= required_by(nodes, shape)
+                counted &= nodes.memo(requirement_key(shape), lambda: required_by(nodes, shape))
             if by_taints:
                 counted &= tolerated(nodes, shape.rules.tolerations)
-            # Where the label is not needed, nodes without it make up one more domain.
-            codes = nodes.label(constraint.topology_key, None if needed else "").codes
-            return Domains(codes * nodes.present.array, counted)
+            return Domains(label.codes * nodes.present.array, counted)
 
         included = (by_affinity and requirement_key(shape), by_taints and shape.rules.tolerations)
-        return nodes.memo((self.name, constraint.topology_key, needed, included), compute)
+        return nodes.memo((self.name, label, needed, included), compute)
 
 
 class _Crowding:

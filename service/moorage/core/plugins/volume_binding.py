@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from moorage.core.node_masks import NodeTerms, named, required_terms, selected_by, selected_by_any
+from moorage.core.node_masks import named
 from moorage.core.nodes import Host, NodeTable
 from moorage.core.plugins.base import Check, Plugin, Reach, Refused
 from moorage.core.plugins.volume_restrictions import find_claim
 from moorage.core.pod import Claim, Pod
-from moorage.core.rows import Array, Column
-from moorage.core.selectors import Requirement, Selector
+from moorage.core.rows import Column
+from moorage.core.selectors import Matcher, Selector
 from moorage.core.storage import Storage, class_of
+from moorage.core.storage_topology import RowSet, as_mask, as_row_set, rows_allowed_by
 from moorage.wire.objects import PersistentVolume, PersistentVolumeClaim
 from moorage.wire.quantity import thousandths
 
@@ -30,14 +29,14 @@ class VolumeBinding(Plugin):
             raise Refused("pod has unbound immediate PersistentVolumeClaims")
         volumes = [storage.volumes.get(storage.volume_name(claim.key)) for claim in bound]
         if volumes:
-            reachable = self.nodes.present.array.copy()
+            reachable = as_row_set(self.nodes.present.array)
             for volume in filter(None, volumes):
-                reachable &= selected_by_any(self.nodes, _affinity(volume))
-            yield _check(_UNREACHABLE, reachable)
+                reachable &= rows_allowed_by(self.nodes, volume)
+            yield self._check(_UNREACHABLE, reachable)
             if not all(volumes):
-                yield _check(_MISSING, ~reachable)
+                yield self._check(_MISSING, ~reachable)
         if unbound:
-            yield _check(_NONE_TO_BIND, _Matching(self.nodes, storage, unbound).feasible())
+            yield self._check(_NONE_TO_BIND, _Matching(self.nodes, storage, unbound).feasible())
 
     def settle(self, pod: Pod, host: Host) -> dict[str, str] | None:
         """The `volumes` of a bind to a node that has passed the checks."""
@@ -58,10 +57,9 @@ class VolumeBinding(Plugin):
             raise Refused(f"PVC {found.key} was not created for pod {pod.key} (pod is not owner)")
         return found
 
-
-def _check(reason: str, mask: Array) -> Check:
-    column = Column(mask)
-    return Check(reason, Reach.NODE, lambda rows: rows.read(column), jointly=True)
+    def _check(self, reason: str, passing: RowSet) -> Check:
+        column = Column(as_mask(passing, self.nodes.size))
+        return Check(reason, Reach.NODE, lambda rows: rows.read(column), jointly=True)
 
 
 class _Matching:
@@ -70,45 +68,51 @@ class _Matching:
     def __init__(self, nodes: NodeTable, storage: Storage, claims: list[PersistentVolumeClaim]):
         self._nodes, self._storage = nodes, storage
         self._claims = sorted({claim.key: claim for claim in claims}.values(), key=_requested)
-        self._offers = [self._offers_to(claim) for claim in self._claims]
-        self._provisionable = [self._provisionable_for(claim) for claim in self._claims]
 
-    def feasible(self) -> Array:
-        mask = np.logical_and.reduce(self._provisionable)
-        for row in {row for offers in self._offers for row in offers}:
-            mask[row] = self.on(row) is not None
-        return np.asarray(mask)
+    def feasible(self) -> RowSet:
+        rows = as_row_set(self._nodes.present.array)
+        taken: dict[str, RowSet] = {}
+        for claim in self._claims:
+            rows = self._choose(claim, rows, taken)[1]
+        return rows
 
     def on(self, row: int) -> dict[str, str] | None:
         chosen: dict[str, str] = {}
-        for claim, offers, provisionable in zip(
-            self._claims, self._offers, self._provisionable, strict=True
-        ):
-            volume = next((name for name in offers.get(row, ()) if name not in chosen.values()), "")
-            if not volume and not provisionable[row]:
+        taken: dict[str, RowSet] = {}
+        for claim in self._claims:
+            chosen[claim.metadata.name], served = self._choose(claim, 1 << row, taken)
+            if not served:
                 return None
-            chosen[claim.metadata.name] = volume
         return chosen
 
-    def _offers_to(self, claim: PersistentVolumeClaim) -> dict[int, list[str]]:
-        """By row, the best volumes: enough that the pod's other claims cannot take them all."""
+    def _choose(
+        self, claim: PersistentVolumeClaim, rows: RowSet, taken: dict[str, RowSet]
+    ) -> tuple[str, RowSet]:
+        """On all these rows at once: the last volume chosen, if any, and the rows that serve it.
+
+        `taken` has, by volume, the rows on which one of the pod's claims has chosen it.
+        """
+        chosen, lacking = "", rows
+        for volume in self._offers_to(claim):
+            name = volume.key
+            if here := lacking & rows_allowed_by(self._nodes, volume) & ~taken.get(name, 0):
+                taken[name] = taken.get(name, 0) | here
+                chosen, lacking = name, lacking ^ here
+            if not lacking:
+                break
+        return chosen, rows ^ (lacking & ~self._provisionable_for(claim))
+
+    def _offers_to(self, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
+        """The best first."""
         if self._storage.promised_node(claim):
-            return {}
+            return []
         suitable = sorted(self._suitable(claim), key=lambda each: (_capacity(each), each.key))
-        set_aside = [each for each in suitable if each.spec.claim_ref][:1]
-        offers: dict[int, list[str]] = {}
-        seen: dict[NodeTerms, int] = {}
-        for volume in set_aside or suitable:
-            terms = _affinity(volume)
-            seen[terms] = seen.get(terms, 0) + 1
-            if seen[terms] <= len(self._claims):
-                for row in _rows_in_reach(self._nodes, terms):
-                    offers.setdefault(row, []).append(volume.key)
-        return offers
+        return [each for each in suitable if each.spec.claim_ref][:1] or suitable
 
     def _suitable(self, claim: PersistentVolumeClaim) -> Iterator[PersistentVolume]:
         wanted, size = claim.spec, _requested(claim)
-        selector = Selector.of(wanted.selector or {})
+        selector = wanted.selector and Matcher(Selector.of(wanted.selector))
+        modes = set(wanted.access_modes)
         for volume in self._storage.volumes_of_class.get(class_of(claim), {}).values():
             spec = volume.spec
             if (
@@ -125,37 +129,18 @@ class _Matching:
                     yield volume
             elif (
                 volume.status.phase in ("", "Available")
-                and selector.matches(volume.metadata.labels)
-                and set(wanted.access_modes) <= set(spec.access_modes)
+                and (not selector or selector.matches(volume.metadata.labels))
+                and modes.issubset(spec.access_modes)
             ):
                 yield volume
 
-    def _provisionable_for(self, claim: PersistentVolumeClaim) -> Array:
-        nodes, storage_class = self._nodes, self._storage.classes[class_of(claim)]
-        mask = np.zeros(nodes.size, bool)
+    def _provisionable_for(self, claim: PersistentVolumeClaim) -> RowSet:
+        storage_class = self._storage.classes[class_of(claim)]
         if storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
-            return mask
-        mask |= not storage_class.allowed_topologies
-        for term in storage_class.allowed_topologies:
-            if expressions := term.match_label_expressions:
-                wanted = (Requirement(e.key, "In", frozenset(e.values)) for e in expressions)
-                mask |= selected_by(nodes, Selector(frozenset(wanted)))
+            return 0
+        rows = rows_allowed_by(self._nodes, storage_class)
         promised = self._storage.promised_node(claim)
-        return mask & named(nodes, [promised]) if promised else mask
-
-
-def _affinity(volume: PersistentVolume) -> NodeTerms:
-    affinity = volume.spec.node_affinity
-    terms = required_terms(affinity.required if affinity else None)
-    # kube-scheduler ignores `matchFields` here.
-    return terms and frozenset(term._replace(names=frozenset()) for term in terms)
-
-
-def _rows_in_reach(nodes: NodeTable, terms: NodeTerms) -> list[int]:
-    rows: list[int] = nodes.memo(
-        ("reach", terms), lambda: selected_by_any(nodes, terms).nonzero()[0]
-    ).tolist()
-    return rows
+        return rows & as_row_set(named(self._nodes, [promised])) if promised else rows
 
 
 def _requested(claim: PersistentVolumeClaim) -> int:
