@@ -23,6 +23,7 @@ from moorage.wire.fields import (
     quoted,
 )
 from moorage.wire.objects import KINDS, AnyObject, Pod, identity
+from moorage.wire.totals import check_totals
 
 UPSERTS = ("ADDED", "MODIFIED")
 FAILURES = ("BIND_FAILED", "PREEMPT_FAILED")
@@ -111,6 +112,7 @@ def _finish(event: Event) -> Event:
     if event.reason:
         event.reason = event.reason[:MAX_REASON_LENGTH]
     if event.type in UPSERTS:
+        check_totals(subject)
         return event
     event.object = named = identity(subject)
     if event.type in FAILURES:

@@ -1,7 +1,7 @@
 """What the structs on the wire share: their base, the limits on input, and field checks.
 
 The log is read back through the same structs, so a limit or a check may be loosened in a later
-release but never tightened.
+release but never tightened. A new limit belongs on the input path, as those in `totals` are.
 """
 
 import json

@@ -26,7 +26,7 @@ SETS_ONLY = (
     "or query the SQL tables"
 )
 # Only what cannot be meant literally: Nomad's label values hold dots, slashes and brackets.
-_PATTERN = re.compile(r"\*|^\^|\$$|\.\+|^\(.*\|.*\)$")
+_PATTERN = re.compile(r"\*|^\^|\$$|\.\+|^\([^|\n]*\|.*\)$")
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 

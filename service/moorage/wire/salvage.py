@@ -4,21 +4,30 @@ A sync has to know that the object was listed, and a running pod has to hold its
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import REJECTED, UPSERTS, Event, naming_fields, only, refuse_nul
 from moorage.wire.objects import AnyObject, Pod, identity
 from moorage.wire.pods import PodSpec
+from moorage.wire.totals import MAX_POD_RESOURCES, amounts_in, check_totals
 
 _CONTAINER_LISTS = ("containers", "initContainers")
-_SPEC_FIELDS = [each.encode_name for each in msgspec.structs.fields(PodSpec)]
+_USUAL_RESOURCES = ("cpu", "memory", "ephemeral-storage")
+# By part: each field's name on the wire, and in its struct.
 _OPTIONAL_FIELDS = {
-    "metadata": ["labels", "annotations", "ownerReferences", "deletionTimestamp"],
-    "spec": _SPEC_FIELDS,
-    "status": ["phase", "startTime", "conditions"],
+    "metadata": {
+        "labels": "labels",
+        "annotations": "annotations",
+        "ownerReferences": "owner_references",
+        "deletionTimestamp": "deletion_timestamp",
+    },
+    "spec": {each.encode_name: each.name for each in msgspec.structs.fields(PodSpec)},
+    "status": {"phase": "phase", "startTime": "start_time", "conditions": "conditions"},
 }
 
 
@@ -44,15 +53,31 @@ def _running_pod(subject: dict[str, Any]) -> AnyObject | None:
     for name in _CONTAINER_LISTS:
         if isinstance(spec.get(name), list):
             spec[name] = [only(each, "resources", "restartPolicy") for each in spec[name]]
-    kept = naming_fields(subject) | {"spec": spec, "status": {}}
-    pod = _read(kept) if spec.get("nodeName") else None
-    if pod is None:
+    bare: dict[str, Any] = naming_fields(subject) | {"spec": {}, "status": {}}
+    pod = _read(bare | {"spec": spec}) if spec.get("nodeName") else None
+    if not isinstance(pod, Pod):
         return None
+    _drop_excess_resources(pod.spec)
     for part, name, value in _other_fields(subject):
-        trial = kept | {part: kept[part] | {name: value}}
-        if fuller := _read(trial):
-            kept, pod = trial, fuller
+        # Each field is read alone, or a large one would be read again for each that follows it.
+        if alone := _read(bare | {part: bare[part] | {name: value}}):
+            attribute = _OPTIONAL_FIELDS[part][name]
+            read = {attribute: getattr(getattr(alone, part), attribute)}
+            fuller = replace(pod, **{part: replace(getattr(pod, part), **read)})
+            with suppress(ValueError):
+                check_totals(fuller)
+                pod = fuller
     return pod
+
+
+def _drop_excess_resources(spec: PodSpec) -> None:
+    """Keep the usual resources, and as many of the others as are allowed, in the order written."""
+    names = dict.fromkeys(name for amounts in amounts_in(spec) for name in amounts)
+    excess = set(sorted(names, key=lambda name: name not in _USUAL_RESOURCES)[MAX_POD_RESOURCES:])
+    for amounts in amounts_in(spec):
+        for name in excess.intersection(amounts):
+            del amounts[name]
+    spec.overhead = spec.overhead or None  # as it is when read back from the log
 
 
 def _other_fields(subject: dict[str, Any]) -> Iterator[tuple[str, str, Any]]:
