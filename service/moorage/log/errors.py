@@ -25,3 +25,8 @@ class DamagedLog(MoorageError):
 
 class Pruned(MoorageError):
     """History that the log no longer holds."""
+
+
+def reason_for(error: BaseException) -> str:
+    """Only the first line: the others may quote a row. A timeout has no text."""
+    return str(error).partition("\n")[0] or "no answer in time"

@@ -14,6 +14,7 @@ import uuid
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
@@ -35,7 +36,7 @@ from moorage.wire.errors import MoorageError
 
 LEASE_MS = 3000
 RENEW_EVERY_S = 0.5
-ANSWER_WITHIN_S = 5
+RELEASE_WITHIN_S = 1.5
 LONGEST_STALL_S = 120  # an event loop that is stuck for longer loses its lease
 
 # One statement, so that a leader paused in mid-commit holds no lock against its successor.
@@ -47,10 +48,11 @@ _APPEND_TO_POSTGRES = text("""
     )
     INSERT INTO cycles
         (pool, cycle, time_us, position, seq, epoch, format, release, checksum, body)
-    SELECT * FROM fence, unnest(
-        CAST(:cycle AS bigint[]), CAST(:time_us AS bigint[]), CAST(:position AS bigint[]),
-        CAST(:seq AS bigint[]), CAST(:epoch AS bigint[]), CAST(:format AS integer[]),
-        CAST(:release AS text[]), CAST(:checksum AS bigint[]), CAST(:body AS bytea[])
+    SELECT pool, cycle, time_us, position, seq, epoch, format, release, checksum,
+        decode(body, 'base64')
+    FROM fence, json_to_recordset(:rows) AS given(
+        cycle bigint, time_us bigint, position bigint, seq bigint, epoch bigint, format integer,
+        release text, checksum bigint, body text
     )
 """)
 
@@ -71,10 +73,12 @@ class Lease:
             update(pools)
             .where(pools.c.pool == log.pool, pools.c.log_id == log.id, pools.c.lease_until_ms < now)
             .values(epoch=pools.c.epoch + 1, holder=holder, lease_until_ms=now + LEASE_MS)
-            .returning(pools.c.epoch)
         )
+        if not await log.database.change(take):
+            return None
+        taken = select(pools.c.epoch).where(pools.c.pool == log.pool, pools.c.holder == holder)
         async with log.database.connect() as connection:
-            epoch = await connection.scalar(take)
+            epoch = await connection.scalar(taken)
         return None if epoch is None else cls(log, epoch, holder)
 
     async def append(self, rows: Sequence[Row]) -> None:
@@ -82,13 +86,15 @@ class Lease:
         database = self.log.database
         head, last = rows[0].cycle - 1, rows[-1].cycle
         if database.is_postgres:
-            values: dict[str, Any] = {
-                name: [getattr(row, name) for row in rows] for name in Row.__struct_fields__
-            }
-            values.update(pool=self.log.pool, mine=self.epoch, holder=self.holder)
-            values.update(head=head, last=last)
-            async with database.connect() as connection:
-                self._check((await connection.execute(_APPEND_TO_POSTGRES, values)).rowcount)
+            append = _APPEND_TO_POSTGRES.bindparams(
+                pool=self.log.pool,
+                mine=self.epoch,
+                holder=self.holder,
+                head=head,
+                last=last,
+                rows=msgspec.json.encode(rows).decode(),
+            )
+            self._check(await database.change(append))
         else:
             fence = self._fenced(head=last).where(pools.c.head == head)
             async with database.transaction() as connection:
@@ -111,7 +117,7 @@ class Lease:
 
     async def release(self) -> None:
         with contextlib.suppress(DatabaseError, LostLease, TimeoutError):  # then it runs out
-            async with asyncio.timeout(ANSWER_WITHIN_S):
+            async with asyncio.timeout(RELEASE_WITHIN_S):
                 await self._set(holder="", lease_until_ms=0)
 
     async def keep(self) -> None:
@@ -132,13 +138,16 @@ class Lease:
                 self._loop_seen = time.monotonic()
                 await asyncio.wait([renewing], timeout=1)
             renewing.result()
+        except DatabaseError:
+            self.log.database.start_afresh()
+            raise
         finally:
             stop.set()
             renewing.cancel()
 
     async def _renew_until(self, stop: threading.Event) -> None:
         # Connections belong to one event loop.
-        database = Database(self.log.database.location, timeout_s=ANSWER_WITHIN_S)
+        database = Database(self.log.database.location, host=self.log.database.host)
         twin = Lease(Log(database, self.log.pool, self.log.id), self.epoch, self.holder)
         try:
             while not stop.wait(RENEW_EVERY_S):
@@ -148,8 +157,7 @@ class Lease:
             await database.close()
 
     async def _set(self, **values: Any) -> None:
-        async with self.log.database.connect() as connection:
-            self._check((await connection.execute(self._fenced(**values))).rowcount)
+        self._check(await self.log.database.change(self._fenced(**values)))
 
     def _fenced(self, **values: Any) -> Update:
         mine = (pools.c.epoch == self.epoch) & (pools.c.holder == self.holder)

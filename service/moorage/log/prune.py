@@ -33,12 +33,12 @@ async def prune(log: Log, before: datetime) -> Pruning:
     snapshot.restore()  # it is about to be the only copy of that history
     await log.save_snapshot(snapshot)
 
-    async with log.database.connect() as connection:
+    async with log.database.transaction(give_way=True) as connection:
         older = (snapshots.c.pool == log.pool) & (snapshots.c.cycle < base)
         await connection.execute(delete(snapshots).where(older))
     for start in range(oldest.cycle, base, DELETE_ROWS):
         span = cycles.c.cycle.between(start, min(base, start + DELETE_ROWS) - 1)
-        async with log.database.connect() as connection:
+        async with log.database.transaction(give_way=True) as connection:
             await connection.execute(delete(cycles).where(cycles.c.pool == log.pool, span))
     await drop_decisions(log, through=engine.seq)
     return Pruning(base - oldest.cycle, base < wanted)

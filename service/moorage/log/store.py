@@ -88,7 +88,7 @@ class Log:
         """Its cycle must be committed already. Replaces a damaged snapshot of the same cycle."""
         statement = _upsert(self.database, snapshots).values(pool=self.pool, **asdict(snapshot))
         fresh = {"checksum": statement.excluded.checksum, "body": statement.excluded.body}
-        async with self.database.connect() as connection:
+        async with self.database.transaction(give_way=True) as connection:
             await connection.execute(
                 statement.on_conflict_do_update(index_elements=["pool", "cycle"], set_=fresh)
             )
@@ -182,17 +182,21 @@ async def open_log(
             await _require_tables(database)
         if mode != "read":
             await migrate(database)
-        async with database.connect() as connection:
-            if mode == "create":
-                await connection.execute(_new_pool(database, pool))
-            found = await connection.execute(select(pools.c.pool, pools.c.log_id))
-            log_ids: dict[str, str] = dict(found.all())
+        log_ids = await _log_ids(database)
+        if mode == "create" and pool not in log_ids:
+            await database.change(_new_pool(database, pool))
+            log_ids = await _log_ids(database)
         if pool not in log_ids:
             known = ", ".join(sorted(log_ids)) or "none"
             raise MoorageError(f"{database.name} has no pool {pool}; give --pool (it has: {known})")
         yield Log(database, pool, log_ids[pool])
     finally:
         await database.close()
+
+
+async def _log_ids(database: Database) -> dict[str, str]:
+    async with database.connect() as connection:
+        return dict((await connection.execute(select(pools.c.pool, pools.c.log_id))).all())
 
 
 async def _require_tables(database: Database) -> None:
