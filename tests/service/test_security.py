@@ -61,9 +61,9 @@ def broker(kafka, files):
 
 @pytest.fixture(scope="module")
 def database(postgres, files):
-    """Admits the user `service` only over TLS and with a password."""
+    """Admits users other than `moorage` only over TLS and with a password."""
     database = Postgres()
-    rules = "host all moorage 127.0.0.1/32 trust\nhostssl all service 127.0.0.1/32 scram-sha-256\n"
+    rules = "host all moorage 127.0.0.1/32 trust\nhostssl all all 127.0.0.1/32 scram-sha-256\n"
     (database.folder / "hba").write_text(rules)
     shutil.copy(files / "keystore.pem", database.folder)
     (database.folder / "keystore.pem").chmod(0o600)
@@ -128,6 +128,20 @@ async def test_serving_over_tls_with_passwords_from_files(broker, database, file
         async with open_log(wrong, pool):
             pass
     assert "horse" not in str(refusal.value)
+
+
+async def test_channel_binding_is_met_by_verifying_the_certificate(database, files, monkeypatch):
+    await execute(database.url, f"CREATE ROLE bound LOGIN PASSWORD '{PASSWORD}'")
+    url = database.url.replace("moorage@", f"bound:{PASSWORD}@")
+    url += "?sslmode=require&channel_binding=require"
+    assert await execute(f"{url}&sslrootcert={files / 'cert.pem'}", "SELECT 1") == [(1,)]
+    with pytest.raises(DatabaseError, match=r"channel_binding=require .* with sslrootcert"):
+        await execute(url, "SELECT 1")
+
+    monkeypatch.setenv("SSL_CERT_FILE", str(files / "cert.pem"))  # the system now trusts it
+    assert await execute(url, "SELECT 1") == [(1,)]
+    with pytest.raises(DatabaseError, match="Hostname mismatch"):
+        await execute(url.replace("127.0.0.1", "localhost"), "SELECT 1")
 
 
 async def test_sasl_plain(broker, sasl, pool, monkeypatch):

@@ -127,8 +127,25 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
 
 
 async def connect(settings: Settings, host: Host) -> Connection:
+    # Cancelled early in its handshake, asyncpg logs an error. So it may finish, to no purpose.
+    opening = asyncio.create_task(_connect(settings, host))
     try:
-        async with Watchdog(settings.connect_timeout_s, settings.connect_timeout_s).watch():
+        return await asyncio.shield(opening)
+    except asyncio.CancelledError:
+        opening.add_done_callback(_discard)
+        raise
+
+
+def _discard(opening: asyncio.Task[Connection]) -> None:
+    if not opening.cancelled() and not opening.exception():
+        opening.result().drop()
+
+
+async def _connect(settings: Settings, host: Host) -> Connection:
+    limit_s = settings.connect_timeout_s
+    try:
+        # A handshake takes many turns of the event loop, and a leader may run a cycle in each.
+        async with Watchdog(limit_s, limit_s, turns=5).watch():
             connection: Connection = await asyncpg.connect(
                 settings.dsn,
                 host=host.name or None,

@@ -96,6 +96,8 @@ def _check(given: dict[str, str]) -> None:
     for key, remedy in _UNSUPPORTED.items():
         if key in given:
             raise MoorageError(f"--db: Moorage cannot enforce {key}; remove it, and {remedy}")
+    if (roots := given.get("sslrootcert", "system")) != "system" and not Path(roots).is_file():
+        raise MoorageError("--db: the file that sslrootcert names is missing; check its path")
 
 
 def _tls(given: dict[str, str]) -> dict[str, str]:

@@ -19,7 +19,8 @@ class Watchdog:
     """Ends a wait after `silence_s` with no sign of life, or `longest_s` with no traffic.
 
     `traffic` changes whenever bytes move. `witness` runs once the wait is unusually long, and
-    reports through `working` and `in_doubt`. `grace_s` is added to both limits.
+    reports through `working` and `in_doubt`. `grace_s` is added to both limits. A tick lasts
+    `turns` more turns of the event loop, which take no time unless it is busy.
     """
 
     def __init__(
@@ -29,10 +30,11 @@ class Watchdog:
         grace_s: float = 0,
         traffic: Callable[[], object] = lambda: None,
         witness: Callable[["Watchdog"], Coroutine[Any, Any, None]] | None = None,
+        turns: int = 0,
     ) -> None:
         self.in_doubt = False  # the server is there, but cannot be asked
         self._longest_s, self._silence_s = longest_s + grace_s, silence_s + grace_s
-        self._traffic, self._witness = traffic, witness
+        self._traffic, self._witness, self._turns = traffic, witness, turns
         self._seen: object = None
         self._waited_s = self._silent_s = 0.0
         self._asking: asyncio.Task[None] | None = None
@@ -44,7 +46,7 @@ class Watchdog:
     async def watch(self) -> AsyncIterator[None]:
         """Raises TimeoutError."""
         async with asyncio.timeout(None) as self._timeout:
-            self._timer = asyncio.get_running_loop().call_later(TICK_S, self._tick)
+            self._wind()
             try:
                 yield
             finally:
@@ -52,7 +54,14 @@ class Watchdog:
                 if self._asking:
                     self._asking.cancel()
 
-    def _tick(self) -> None:
+    def _wind(self) -> None:
+        self._timer: asyncio.Handle
+        self._timer = asyncio.get_running_loop().call_later(TICK_S, self._tick, self._turns)
+
+    def _tick(self, turns_left: int) -> None:
+        if turns_left:
+            self._timer = asyncio.get_running_loop().call_soon(self._tick, turns_left - 1)
+            return
         seen, self._seen = self._seen, self._traffic()
         if self._waited_s and seen != self._seen:
             self._waited_s = self._silent_s = 0
@@ -64,4 +73,4 @@ class Watchdog:
             return
         if self._witness and not self._asking and self._silent_s >= ASK_AFTER_S:
             self._asking = asyncio.create_task(self._witness(self))
-        self._timer = asyncio.get_running_loop().call_later(TICK_S, self._tick)
+        self._wind()
