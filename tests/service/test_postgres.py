@@ -225,9 +225,14 @@ async def test_failing_over_from_a_frozen_primary_that_comes_back(postgres, pool
                 await execute(new.url, "SELECT 1")
 
             old.freeze()
+            newcomer = Database(both)
+            port = asyncio.create_task(scalar(newcomer.connect, text("SELECT inet_server_port()")))
+            await asyncio.sleep(0.2)  # for it to find the replica read-only
             pair.promote()
             assert await failures(lease.keep()) == [DatabaseError]
             await lease.append([row(2)])
+            assert await port == new.port
+            await newcomer.close()
 
             old.thaw()
             log.database.start_afresh()

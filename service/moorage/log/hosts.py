@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ssl
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,8 +12,10 @@ import asyncpg
 from moorage.log.connection import FAILURES, Connection, connect
 from moorage.log.errors import reason_for
 from moorage.log.settings import Host, Settings
+from moorage.log.watchdog import SILENCE_S
 
 WAIT_FOR_OTHERS_S = 0.5
+ASK_AGAIN_S = 0.5
 
 _IS_STANDBY = "pg_is_in_recovery()"
 _IS_READ_ONLY = "current_setting('transaction_read_only') = 'on'"
@@ -33,7 +36,7 @@ class _Candidate(NamedTuple):
     timeline: int  # of a primary; each promotion raises it
 
 
-async def connect_to(settings: Settings, host: Host) -> Connection:
+async def _connect_to(settings: Settings, host: Host) -> Connection:
     """Raises an OSError if the server is not of the kind that is wanted."""
     try:
         connection = await connect(settings, host)
@@ -56,16 +59,45 @@ async def connect_to(settings: Settings, host: Host) -> Connection:
     return connection
 
 
+async def reconnect(settings: Settings, host: Host) -> Connection:
+    """To the host in use. However long connect_timeout is, it fails once another could serve."""
+    others = [each for each in settings.hosts if each != host]
+    if not others:
+        return await _connect_to(settings, host)
+    async with asyncio.timeout(None) as timeout:
+        looking = asyncio.create_task(_end_if_one_answers(replace(settings, hosts=others), timeout))
+        try:
+            return await _connect_to(settings, host)
+        finally:
+            looking.cancel()
+
+
+async def _end_if_one_answers(settings: Settings, timeout: asyncio.Timeout) -> None:
+    await asyncio.sleep(SILENCE_S)
+    while True:
+        with contextlib.suppress(*FAILURES):
+            _, connection = await choose(settings)
+            connection.drop()
+            timeout.reschedule(0)
+            return
+        await asyncio.sleep(ASK_AGAIN_S)
+
+
 async def choose(settings: Settings) -> tuple[Host, Connection]:
     if len(settings.hosts) == 1:
-        return settings.hosts[0], await connect_to(settings, settings.hosts[0])
+        return settings.hosts[0], await _connect_to(settings, settings.hosts[0])
     tries = [asyncio.create_task(_examine(settings, host)) for host in settings.hosts]
     chosen = None
     try:
-        pending = set(tries)
-        while pending and not _answered(tries):
-            _, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
-        if pending:
+        first_tries = tries.copy()
+        while not _answered(tries) and not all(each.done() for each in first_tries):
+            if await _one_ends(tries, ASK_AGAIN_S):
+                continue
+            # A replica may be promoted while the silent primary uses up its connect_timeout.
+            for index, each in enumerate(tries):
+                if each.done() and isinstance(each.exception(), ConnectionError):
+                    tries[index] = asyncio.create_task(_examine(settings, settings.hosts[index]))
+        if pending := [each for each in tries if not each.done()]:
             await asyncio.wait(pending, timeout=WAIT_FOR_OTHERS_S)
         if not (candidates := _answered(tries)):
             raise _refusal(settings.hosts, tries)
@@ -79,8 +111,14 @@ async def choose(settings: Settings) -> tuple[Host, Connection]:
             each.cancel()
 
 
+async def _one_ends(tries: list[asyncio.Task[_Candidate]], within_s: float) -> bool:
+    pending = [each for each in tries if not each.done()]
+    ended, _ = await asyncio.wait(pending, timeout=within_s, return_when=asyncio.FIRST_COMPLETED)
+    return bool(ended)
+
+
 async def _examine(settings: Settings, host: Host) -> _Candidate:
-    connection = await connect_to(settings, host)
+    connection = await _connect_to(settings, host)
     try:
         timeline = 0
         if not (is_standby := bool(await connection.count(f"SELECT WHERE {_IS_STANDBY}"))):
@@ -108,8 +146,8 @@ def _best(candidates: list[_Candidate], target: str) -> _Candidate:
 def _refusal(hosts: list[Host], tries: list[asyncio.Task[_Candidate]]) -> BaseException:
     reasons = []
     for host, each in zip(hosts, tries, strict=True):
-        if error := each.exception():
-            if not isinstance(error, FAILURES):
-                return error
-            reasons.append(f"{reason_for(error)} ({host})")
+        error = (each.done() and each.exception()) or TimeoutError()
+        if not isinstance(error, FAILURES):
+            return error
+        reasons.append(f"{reason_for(error)} ({host})")
     return ConnectionError(", ".join(reasons))

@@ -10,7 +10,7 @@ from sqlalchemy.exc import DisconnectionError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from moorage.log.connection import LONGEST_S, Connection
-from moorage.log.hosts import choose, connect_to
+from moorage.log.hosts import choose, reconnect
 from moorage.log.settings import Host, Settings
 
 # How long a live server may work on one statement. A primary that has lost its synchronous
@@ -92,7 +92,7 @@ class Postgres:
     async def _connect(self) -> Connection:
         async with self._opening:
             if host := self.host:
-                connection = await connect_to(self._settings, host)
+                connection = await reconnect(self._settings, host)
             else:
                 host, connection = await choose(self._settings)
             self.host = host
