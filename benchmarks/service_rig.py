@@ -68,8 +68,7 @@ class Rig:
         """Seconds from producing the first event to consuming the last of that many binds."""
         return await asyncio.to_thread(self._schedule, events, decisions)
 
-    def _schedule(self, events: Iterable[bytes], decisions: int) -> float:
-        started = time.perf_counter()
+    def produce(self, events: Iterable[bytes]) -> None:
         for event in events:
             while True:
                 try:
@@ -77,6 +76,10 @@ class Rig:
                     break
                 except BufferError:
                     self.topics.producer.poll(0.05)
+
+    def _schedule(self, events: Iterable[bytes], decisions: int) -> float:
+        started = time.perf_counter()
+        self.produce(events)
         while decisions > 0:
             if time.perf_counter() - started > 600:
                 raise TimeoutError(f"{decisions} decisions have not come")

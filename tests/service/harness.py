@@ -167,9 +167,13 @@ class Serve:
         )
         assert self.role == role, self.output
 
+    @property
+    def http(self):
+        """Its host:port, or None until it listens."""
+        return next((each["http"] for each in self.records if each["message"] == "started"), None)
+
     async def get(self, path):
-        address = next(each["http"] for each in self.records if each["message"] == "started")
-        async with aiohttp.request("GET", f"http://{address}{path}") as response:
+        async with aiohttp.request("GET", f"http://{self.http}{path}") as response:
             return response.status, await response.text()
 
     async def metrics(self):
@@ -183,15 +187,16 @@ class Serve:
 
 
 class Topics:
-    """A pool's topics, through librdkafka."""
+    """A pool's topics, through librdkafka. `settings` are for each of its clients."""
 
-    def __init__(self, kafka, pool):
+    def __init__(self, kafka, pool, **settings):
         self.events = f"moorage.{pool}.events"
         self.decisions = f"moorage.{pool}.decisions"
         self._settings = {
             "bootstrap.servers": kafka,
             "log_level": 0,
             "reconnect.backoff.max.ms": 200,
+            **settings,
         }
         self.admin = AdminClient(self._settings)
         self.reconnect()
