@@ -24,7 +24,7 @@ class Audit:
     """Send through it, and `check` as often as you like: each goes on from the last."""
 
     def __init__(self, db, pool, topics):
-        self._db, self._pool, self._topics = str(db), pool, topics
+        self.db, self._pool, self._topics = str(db), pool, topics
         self._consumer = topics.consumer()
         self._folded = Replica()
         self._redecided = Engine()
@@ -37,9 +37,20 @@ class Audit:
     def __exit__(self, *_):
         self._consumer.close()
 
-    def send(self, *events, flush=True):
+    def send(self, *events, **options):
         self.sent += map(summary, events)
-        self._topics.send(*events, flush=flush)
+        self._topics.send(*events, **options)
+
+    async def decision_on(self, name):
+        """Returns when a read_committed consumer has seen one for the pod that was just sent."""
+        start = len(self.records)
+
+        def has_come():
+            self._topics.producer.poll(0)
+            self._read_topic()
+            return any(value.get("pod") == f"default/{name}" for _, value in self.records[start:])
+
+        await eventually(has_come, f"a decision on {name}")
 
     async def check(self):
         await eventually(
@@ -56,7 +67,7 @@ class Audit:
             span = self.records[last - 1][0] - self.records[first - 1][0]
             assert span == last - first, "a cycle lies within one transaction"
 
-        async with open_log(self._db, self._pool) as log:
+        async with open_log(self.db, self._pool) as log:
             recovered = await load(log, self._folded.cycle)
         assert list(capture(recovered.engine)) == list(capture(self._folded.engine))
 
@@ -72,8 +83,8 @@ class Audit:
             mine = "WHERE pool = :pool"
             decisions = f"SELECT seq, type FROM decisions {mine} ORDER BY seq"
             return expected == (
-                await execute(self._db, decisions, self._pool),
-                dict(await execute(self._db, f"SELECT pod, node FROM pods {mine}", self._pool)),
+                await execute(self.db, decisions, self._pool),
+                dict(await execute(self.db, f"SELECT pod, node FROM pods {mine}", self._pool)),
             )
 
         await eventually(agree, "the SQL tables", every_s=0.2)
@@ -81,7 +92,7 @@ class Audit:
     async def _read_log(self):
         self._topics.producer.poll(0)
         try:
-            async with open_log(self._db, self._pool) as log:
+            async with open_log(self.db, self._pool) as log:
                 async for row in log.rows(self._folded.cycle):
                     self._take(row)
         except DatabaseError:

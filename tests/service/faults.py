@@ -1,142 +1,128 @@
 """Seeded faults under load, with an audit after each. For a long run:
 
-python -m tests.service.faults COUNT [SEED]
+python -m tests.service.faults [--replicated] [--only FAULT,...] COUNT [SEED]
+
+It prints how soon decisions resumed after each fault, and exits with 1 if that was ever too late.
 """
 
+import argparse
 import asyncio
 import collections
-import contextlib
-import itertools
 import random
-import signal
+import statistics
 import sys
+import time
 
 from scripts.local_services import Kafka, Postgres
-from tests.service.audit import Audit
-from tests.service.harness import Serve, Topics, deleted, eventually, gang, node, pod
+from scripts.replicated_services import KafkaCluster, PostgresPair
+from tests.service import connection_faults, failover_faults, process_faults
+from tests.service.trial import ReplicatedTrial, Trial
 
-FAULTS = {"kill": 40, "pause": 20, "terminate": 10, "database": 20, "broker": 10}  # weights
-OFTEN_SNAPSHOT = "import moorage.server.loop as loop; loop.SNAPSHOT_EVERY_WORK = 300"
-POOL = "faults"
+RESUME_WITHIN_S = 10
+
+# The numbers are weights.
+FAULTS = {
+    process_faults.kill: 8,
+    process_faults.pause: 4,
+    process_faults.terminate: 2,
+    process_faults.restart_database: 4,
+    process_faults.restart_broker: 2,
+    process_faults.stall_database: 1,
+    process_faults.stall_broker: 1,
+}
+REPLICATED_FAULTS = {
+    process_faults.kill: 2,
+    process_faults.pause: 2,
+    process_faults.terminate: 1,
+    failover_faults.kill_events_leader: 1,
+    failover_faults.kill_decisions_leader: 1,
+    failover_faults.kill_coordinator: 1,
+    failover_faults.kill_any_broker: 1,
+    failover_faults.freeze_events_leader: 2,
+    failover_faults.freeze_decisions_leader: 2,
+    failover_faults.freeze_coordinator: 2,
+    failover_faults.freeze_any_broker: 1,
+    failover_faults.kill_primary: 2,
+    failover_faults.freeze_primary: 3,
+    failover_faults.stall_primary: 1,
+    failover_faults.stall_replica: 1,
+    connection_faults.drop_leader_database: 2,
+    connection_faults.drop_one_database: 1,
+    connection_faults.drop_standby_database: 2,
+    connection_faults.drop_kafka: 2,
+    connection_faults.drop_one_kafka: 2,
+    connection_faults.drop_kafka_and_kill: 1,
+}
 
 
-def churn(rng):
-    """Pods and gangs come and go on a cluster that is about full; now and then a record is bad."""
-    yield from (node(f"n{number}", cpu="10") for number in range(10))
-    live = []
-    for number in itertools.count():
-        cpu, priority = rng.choice(["250m", "1"]), rng.choice([0, 0, 5])
-        if number % 40 == 0:
-            group, *arrivals = gang(f"g{number}", 5, cpu, priority=priority)
-            yield group
-        else:
-            arrivals = [pod(f"p{number}", cpu, priority=priority)]
-        yield from arrivals
-        live += arrivals
-        while len(live) > 170:
-            yield deleted(live.pop(rng.randrange(len(live))))
-        if rng.random() < 0.01:
-            yield b"{not json"
+def deal(weights, count, seed):
+    """From shuffled decks, so that a run as long as one deck misses no kind."""
+    rng, faults = random.Random(seed), []
+    deck = list(collections.Counter(weights).elements())
+    while len(faults) < count:
+        faults += rng.sample(deck, len(deck))
+    return faults[:count]
 
 
-class Trial:
-    """Two copies of the service on a broker and a database that are ours to crash."""
+class Report:
+    def __init__(self):
+        self._started = time.monotonic()
+        self._outcomes = []
 
-    def __init__(self, kafka, postgres, seed):
-        self.kafka, self.postgres = kafka, postgres
-        self.rng = random.Random(seed)
-        self.events = churn(random.Random(seed))
-        self.copies = []
+    def add(self, outcome, audit):
+        self._outcomes.append(outcome)
+        note = f" ({outcome.note})" if outcome.note else ""
+        print(
+            f"{len(self._outcomes)}: {outcome.fault}{note}: resumed in {outcome.resumed_s:.1f} s, "
+            f"{outcome.sending_s:.1f} s of it to send the input; {len(audit.logged)} inputs, "
+            f"{len(audit.decisions)} decisions, {time.monotonic() - self._started:.0f} s so far",
+            *(outcome.messages if outcome.resumed_s > RESUME_WITHIN_S else ()),
+            sep="\n    ",
+            flush=True,
+        )
 
-    async def run(self, faults, report=lambda fault, audit: None):
+    @property
+    def late(self):
+        return sum(outcome.resumed_s > RESUME_WITHIN_S for outcome in self._outcomes)
+
+    def summarize(self):
+        by_kind = collections.defaultdict(list)
+        for outcome in self._outcomes:
+            by_kind[outcome.fault].append(outcome.resumed_s)
+        print(f"\n{'fault':24} count  median, s  slowest, s")
+        for kind, seconds in sorted(by_kind.items()):
+            median = statistics.median(seconds)
+            print(f"{kind:24} {len(seconds):5} {median:10.1f} {max(seconds):11.1f}")
+        print(f"{len(self._outcomes)} survived; {self.late} took over {RESUME_WITHIN_S} s")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[-1])
+    parser.add_argument("--replicated", action="store_true", help="three brokers, two databases")
+    parser.add_argument("--only", metavar="FAULT,...", help="use no other kinds of fault")
+    parser.add_argument("count", type=int)
+    parser.add_argument("seed", type=int, nargs="?", default=1)
+    options = parser.parse_args()
+
+    trial, kafka, postgres, weights = Trial, Kafka, Postgres, FAULTS
+    if options.replicated:
+        trial, kafka, postgres = ReplicatedTrial, KafkaCluster, PostgresPair
+        weights = REPLICATED_FAULTS
+    if options.only:
+        known = {fault.__name__: fault for fault in weights}
         try:
-            for _ in range(2):
-                await self._add_copy()
-            await self._leader()
-            with Audit(self.postgres.url, POOL, Topics(self.kafka.hosts, POOL)) as audit:
-                for fault in faults:
-                    await self._survive(fault, audit)
-                    report(fault, audit)
-                await audit.check_tables()
-                return audit
-        finally:
-            for copy in self.copies:
-                await copy.__aexit__(sys.exc_info()[0])
+            weights = {known[name]: 1 for name in options.only.split(",")}
+        except KeyError as unknown:
+            parser.error(f"no fault is called {unknown}; choose from {', '.join(known)}")
 
-    async def _survive(self, fault, audit):
-        # An unreachable server is fatal at the start, so each copy must be past that.
-        await eventually(lambda: all(copy.records for copy in self.copies), "both copies")
-        leader = await self._leader()
-        load = asyncio.create_task(self._load(audit))
+    faults, report = deal(weights, options.count, options.seed), Report()
+    with kafka() as brokers, postgres() as database:
         try:
-            await asyncio.sleep(self.rng.uniform(0.05, 0.4))
-            await getattr(self, fault)(leader)
-            await asyncio.sleep(0.1)
+            asyncio.run(trial(brokers, database, options.seed).run(faults, report.add))
         finally:
-            load.cancel()
-            with contextlib.suppress(asyncio.CancelledError):
-                await load
-        await audit.check()
-        for copy in self.copies:
-            assert copy.is_running, copy.output
-
-    async def _load(self, audit):
-        """Hard at first, so that the fault finds commits and transactions under way."""
-        for burst in itertools.count():
-            audit.send(*itertools.islice(self.events, 4), flush=False)
-            await asyncio.sleep(0.005 if burst < 80 else 0.1)
-
-    async def _add_copy(self):
-        copy = Serve(self.kafka.hosts, self.postgres.url, POOL, prelude=OFTEN_SNAPSHOT)
-        self.copies.append(await copy.start())
-
-    async def _leader(self, other_than=None):
-        def find():
-            leaders = [c for c in self.copies if c.role == "leading" and c is not other_than]
-            return len(leaders) == 1 and leaders[0]
-
-        return await eventually(find, "a leader")
-
-    async def _replace(self, leader, number, status):
-        leader.signal(number)
-        assert await leader.exited() == status, leader.output
-        self.copies.remove(leader)
-        await self._add_copy()
-
-    async def kill(self, leader):
-        await self._replace(leader, signal.SIGKILL, -signal.SIGKILL)
-
-    async def terminate(self, leader):
-        await self._replace(leader, signal.SIGTERM, 0)
-
-    async def pause(self, leader):
-        leader.signal(signal.SIGSTOP)
-        await self._leader(other_than=leader)
-        await asyncio.sleep(self.rng.uniform(0, 0.2))
-        leader.signal(signal.SIGCONT)
-
-    async def broker(self, _):
-        self.kafka.crash()
-        await asyncio.to_thread(self.kafka.start)
-
-    async def database(self, _):
-        self.postgres.crash()
-        await asyncio.to_thread(self.postgres.start)
-
-
-def main(count, seed=1):
-    faults = random.Random(seed).choices(list(FAULTS), list(FAULTS.values()), k=count)
-    survived = collections.Counter()
-
-    def report(fault, audit):
-        survived[fault] += 1
-        totals = f"{len(audit.logged)} inputs, {len(audit.decisions)} decisions"
-        print(f"{survived.total()}: survived {fault}; {totals}", flush=True)
-
-    with Kafka() as kafka, Postgres() as postgres:
-        asyncio.run(Trial(kafka, postgres, seed).run(faults, report))
-    print(f"seed {seed}: {dict(survived)}")
+            report.summarize()
+    return 1 if report.late else 0
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    sys.exit(main())
