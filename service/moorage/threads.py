@@ -4,13 +4,18 @@ import asyncio
 import ctypes
 import threading
 from collections.abc import Callable
+from concurrent import futures
 from typing import TypeVar
 
+# Most work is over by then, and sooner so than if two threads took turns at the interpreter.
+BLOCK_S = 0.05
 LOOK_EVERY_S = 1.0
 # Counted in looks and not by the clock, so that the time for which a process is paused is left out.
 STUCK_AFTER_LOOKS = 300
 
 T = TypeVar("T")
+# One is enough for Python code, and each further thread would get a memory arena of its own.
+_worker = futures.ThreadPoolExecutor(max_workers=1, thread_name_prefix="moorage")
 
 
 class Stuck(Exception):
@@ -30,7 +35,11 @@ async def in_thread(work: Callable[[], T], progress: Callable[[], object] | None
     `progress` gives a value that changes for as long as the work is not stuck.
     """
     job = _Job()
-    result = asyncio.get_running_loop().run_in_executor(None, job.run, work)
+    running = _worker.submit(job.run, work)
+    if futures.wait([running], timeout=BLOCK_S).done:
+        await asyncio.sleep(0)
+        return running.result()
+    result = asyncio.wrap_future(running)
     seen, looks = None, 0
     try:
         while not (await asyncio.wait([result], timeout=LOOK_EVERY_S))[0]:

@@ -1,14 +1,20 @@
 """Where the loop ends its cycles, and how its stages wait for each other."""
 
 import asyncio
+import gc
+import weakref
+from datetime import UTC, datetime
+from math import inf
 
 import pytest
 
+from moorage.core.engine import Engine
 from moorage.core.snapshot import capture
 from moorage.log.lease import Lease
 from moorage.log.replica import Replica, load, nearest_snapshot, work
 from moorage.log.store import open_log
 from moorage.server import loop, offline
+from moorage.server.cycles import CycleRun
 from moorage.server.offline import run_offline
 from moorage.wire.config import parse_config
 from moorage.wire.errors import MoorageError
@@ -130,3 +136,16 @@ async def test_snapshots_taken_on_the_move_equal_a_fold(db, pool, monkeypatch):
                 compared += 1
         assert list(capture((await load(log)).engine)) == list(capture(folded.engine))
     assert compared >= 2
+
+
+def test_a_rejected_record_is_freed_without_the_garbage_collector():
+    """The service hides what survives a moment from the collector, for up to ten minutes."""
+    run = CycleRun(datetime.now(UTC), None, inputs(b"{", pod("a", "-1")), bound=1, limit_s=inf)
+    gc.disable()
+    try:
+        run.first_try(Engine())
+        errors = [weakref.ref(parsed) for parsed, _ in run._drawn]
+        del run
+        assert [each() for each in errors] == [None, None]
+    finally:
+        gc.enable()

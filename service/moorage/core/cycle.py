@@ -43,14 +43,16 @@ class OpenCycle:
         _begin(engine, time, config)
 
     def take(self, parsed: Event | InvalidEvent, source: str) -> None:
+        if isinstance(parsed, InvalidEvent):
+            self._reject(source, parsed.kind, parsed.name, parsed.message)
+            self._apply(stand_in(parsed))
+            return
         try:
-            if isinstance(parsed, InvalidEvent):
-                raise parsed
             self._engine.check(parsed)
         except InvalidEvent as error:
-            parsed = stand_in(error)
-            self._reject(source, error.kind, error.name, error.message)
-        self._apply(parsed)
+            self.take(error, source)
+        else:
+            self._apply(parsed)
 
     def set_event_aside(
         self, parsed: Event | InvalidEvent, replacement: Event, source: str, fault: str

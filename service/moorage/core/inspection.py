@@ -170,9 +170,8 @@ class Still:
 
     def nodes(self) -> Iterator[NodeView]:
         """In the order in which they were added."""
-        used = {name: column.tolist() for name, column in self._used.items()}
         for node, labels, allocatable, row in self._hosts:
-            requested = {name: int(used[name][row]) for name in allocatable}
+            requested = {name: int(self._used[name].item(row)) for name in allocatable}
             if PODS not in (node.status.allocatable or node.status.capacity):
                 allocatable = {name: each for name, each in allocatable.items() if name != PODS}
             name, spec = node.metadata.name, node.spec

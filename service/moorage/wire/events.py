@@ -65,7 +65,9 @@ def parse_event(data: bytes | str | Mapping[str, Any] | None) -> Event | Invalid
             raise InvalidEvent(f"the event is past the limit of {MAX_EVENT_BYTES} bytes; trim it")
         return _parse_usual(record) or _parse_unusual(record)
     except InvalidEvent as error:
-        return error
+        # A traceback's frames would keep the record, and whatever its readers hold, in a cycle.
+        error.__context__ = None
+        return error.with_traceback(None)
     except RecursionError:
         return InvalidEvent("the event is nested hundreds of levels deep; flatten it")
 
