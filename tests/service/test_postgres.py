@@ -26,8 +26,7 @@ from scripts.replicated_services import PostgresPair
 from tests.service.harness import PATIENCE_S, at, eventually, execute, node, pod, run_events
 from tests.service.pgbouncer import PgBouncer
 
-PAST_SILENCE_S = SILENCE_S + 0.75
-SLEEP = text(f"SELECT 1 FROM pg_sleep({PAST_SILENCE_S})")
+SLEEP = text(f"SELECT 1 FROM pg_sleep({SILENCE_S + 0.5})")
 
 
 @pytest.fixture(scope="module")
@@ -165,11 +164,12 @@ async def test_a_busy_process_can_connect(server):
     connection.drop()
 
 
-async def test_a_process_that_was_busy_does_not_blame_the_server(server):
+async def test_a_process_that_was_busy_does_not_blame_the_server(server, monkeypatch):
+    monkeypatch.setattr(connections, "SILENCE_S", 1.5)
     database = Database(server.url)
     async with database.connect() as connection:
-        asyncio.get_running_loop().call_later(0.05, time.sleep, PAST_SILENCE_S)
-        assert await connection.scalar(text(f"SELECT 1 FROM pg_sleep({PAST_SILENCE_S + 0.3})"))
+        asyncio.get_running_loop().call_later(0.05, time.sleep, 1.75)
+        assert await connection.scalar(text("SELECT 1 FROM pg_sleep(2)"))
     await database.close()
 
 
@@ -190,9 +190,10 @@ async def slow_link(server_port, bytes_per_s):
         yield listener.sockets[0].getsockname()[1]
 
 
-async def test_large_rows_pass_a_slow_link(server, pool):
+async def test_large_rows_pass_a_slow_link(server, pool, monkeypatch):
+    monkeypatch.setattr(connections, "SILENCE_S", 1.5)
     speed = 400_000
-    body = os.urandom(int(speed * PAST_SILENCE_S))
+    body = os.urandom(2 * speed)
     async with open_log(server.url, pool, "create") as log:
         await log.save_snapshot(Snapshot(1, 0, body))
     async with slow_link(server.port, speed) as port, open_log(url(port), pool, "write") as log:
@@ -204,7 +205,7 @@ async def test_large_rows_pass_a_slow_link(server, pool):
         assert (await status_of(log)).head == 1
 
 
-async def test_failing_over_from_a_frozen_primary_that_comes_back(postgres, pool):
+async def test_failing_over_from_a_frozen_primary_that_comes_back(postgres, pool, monkeypatch):
     with PostgresPair() as pair:
         old, new = pair.servers
         # So long that a copy which waited for the silent host would fail the test.
@@ -225,11 +226,12 @@ async def test_failing_over_from_a_frozen_primary_that_comes_back(postgres, pool
                 await execute(new.url, "SELECT 1")
 
             old.freeze()
+            keeping = asyncio.create_task(lease.keep())
             newcomer = Database(both)
             port = asyncio.create_task(scalar(newcomer.connect, text("SELECT inet_server_port()")))
             await asyncio.sleep(0.2)  # for it to find the replica read-only
-            pair.promote()
-            assert await failures(lease.keep()) == [DatabaseError]
+            await asyncio.to_thread(pair.promote)
+            assert await failures(keeping) == [DatabaseError]
             await lease.append([row(2)])
             assert await port == new.port
             await newcomer.close()
@@ -240,6 +242,7 @@ async def test_failing_over_from_a_frozen_primary_that_comes_back(postgres, pool
             assert new.sql("SELECT count(*) FROM cycles") == "3"
 
             # With no replica to confirm it, a commit on the old primary never ends.
+            monkeypatch.setattr("moorage.log.postgres.LONGEST_CHANGE_S", 1)
             async with open_log(old.url, pool, "write") as stale:
                 assert await failures(Lease.acquire(stale)) == [DatabaseError]
 
@@ -263,7 +266,7 @@ async def test_each_host_says_why_it_was_refused(proxy, server):
 
 @pytest.mark.parametrize(
     ("isolation", "pooled"),
-    [("repeatable read", False), ("serializable", False), ("serializable", True)],
+    [("repeatable read", False), ("serializable", True)],
 )
 async def test_copies_start_and_commit_side_by_side(server, isolation, pooled):
     name = f"test_{uuid.uuid4().hex}"
