@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
-from sqlalchemy import Insert, TextClause, Update, text
+from sqlalchemy import Insert, Update, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -65,7 +65,7 @@ class Database:
                     await connection.execute(_GIVE_WAY)
                 yield connection
 
-    async def change(self, statement: Insert | Update | TextClause) -> int:
+    async def change(self, statement: Insert | Update | str) -> int:
         """Commit one quick write, and return the number of rows. Read committed.
 
         Postgres commits it unasked, so a process that is paused or cut off holds no lock.

@@ -14,7 +14,6 @@ import uuid
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import msgspec
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
@@ -23,10 +22,10 @@ from sqlalchemy import (
     insert,
     literal_column,
     select,
-    text,
     update,
 )
 
+from moorage.log.append import append_statement
 from moorage.log.database import Database
 from moorage.log.errors import DatabaseError, LostLease
 from moorage.log.rows import Row
@@ -38,23 +37,6 @@ LEASE_MS = 3000
 RENEW_EVERY_S = 0.5
 RELEASE_WITHIN_S = 1.5
 LONGEST_STALL_S = 120  # an event loop that is stuck for longer loses its lease
-
-# One statement, so that a leader paused in mid-commit holds no lock against its successor.
-_APPEND_TO_POSTGRES = text("""
-    WITH fence AS (
-        UPDATE pools SET head = :last
-        WHERE pool = :pool AND epoch = :mine AND holder = :holder AND head = :head
-        RETURNING pool
-    )
-    INSERT INTO cycles
-        (pool, cycle, time_us, position, seq, epoch, format, release, checksum, body)
-    SELECT pool, cycle, time_us, position, seq, epoch, format, release, checksum,
-        decode(body, 'base64')
-    FROM fence, json_to_recordset(:rows) AS given(
-        cycle bigint, time_us bigint, position bigint, seq bigint, epoch bigint, format integer,
-        release text, checksum bigint, body text
-    )
-""")
 
 
 class Lease:
@@ -84,19 +66,11 @@ class Lease:
     async def append(self, rows: Sequence[Row]) -> None:
         """Commit all of the rows or none. After an error, only the log can say which."""
         database = self.log.database
-        head, last = rows[0].cycle - 1, rows[-1].cycle
         if database.is_postgres:
-            append = _APPEND_TO_POSTGRES.bindparams(
-                pool=self.log.pool,
-                mine=self.epoch,
-                holder=self.holder,
-                head=head,
-                last=last,
-                rows=msgspec.json.encode(rows).decode(),
-            )
+            append = append_statement(self.log.pool, self.epoch, self.holder, rows)
             self._check(await database.change(append))
         else:
-            fence = self._fenced(head=last).where(pools.c.head == head)
+            fence = self._fenced(head=rows[-1].cycle).where(pools.c.head == rows[0].cycle - 1)
             async with database.transaction() as connection:
                 self._check((await connection.execute(fence)).rowcount)
                 await connection.execute(insert(cycles), self.log.values(rows))

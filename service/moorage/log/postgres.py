@@ -52,13 +52,13 @@ class Postgres:
         async with self._begin(self._engine, LONGEST_IN_TRANSACTION_S) as (connection, _):
             yield connection
 
-    async def change(self, statement: ClauseElement) -> int:
+    async def change(self, statement: ClauseElement | str) -> int:
         async with self._begin(self._autocommit, LONGEST_CHANGE_S) as (connection, driver):
             # A message that also sets the isolation level can carry no parameters.
-            whole = statement.compile(
-                connection.sync_engine, compile_kwargs={"literal_binds": True}
-            )
-            return await driver.count(str(whole))
+            if not isinstance(statement, str):
+                inline = {"literal_binds": True}
+                statement = str(statement.compile(connection.sync_engine, compile_kwargs=inline))
+            return await driver.count(statement)
 
     def start_afresh(self) -> None:
         """A connection that is in use finishes its work first, or fails by itself."""

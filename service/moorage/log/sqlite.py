@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, AsyncAdaptedQueuePool, Executable, event
+from sqlalchemy import URL, AsyncAdaptedQueuePool, Executable, event, text
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 BUSY_TIMEOUT_S = 60
@@ -46,7 +46,8 @@ class Sqlite:
             await connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
-    async def change(self, statement: Executable) -> int:
+    async def change(self, statement: Executable | str) -> int:
+        statement = text(statement) if isinstance(statement, str) else statement
         async with self._engine.begin() as connection:
             return (await connection.execute(statement)).rowcount
 
