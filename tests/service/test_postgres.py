@@ -26,6 +26,7 @@ from scripts.replicated_services import PostgresPair
 from tests.service.harness import PATIENCE_S, at, eventually, execute, node, pod, run_events
 from tests.service.pgbouncer import PgBouncer
 
+WAITING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
 SLEEP = text(f"SELECT 1 FROM pg_sleep({SILENCE_S + 0.5})")
 
 
@@ -131,13 +132,12 @@ async def test_stopping_waits_for_no_silent_server(proxy, pool, monkeypatch):
 
 
 async def test_a_statement_that_is_given_up_does_not_stay_on_the_server(server, pool):
-    waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
     async with open_log(server.url, pool, "create") as log, log.database.transaction() as holder:
         await holder.execute(text("SELECT FROM pools FOR UPDATE"))
         taking = asyncio.create_task(Lease.acquire(log))
-        await eventually(lambda: server.sql(waiting) == "1", "the statement to wait")
+        await eventually(lambda: server.sql(WAITING) == "1", "the statement to wait")
         taking.cancel()
-        await eventually(lambda: server.sql(waiting) == "0", "the statement to end")
+        await eventually(lambda: server.sql(WAITING) == "0", "the statement to end")
         assert taking.cancelled()
 
 
@@ -301,6 +301,14 @@ async def test_copies_start_and_commit_side_by_side(server, isolation, pooled):
         await run_events(db, "d", [at(1, node("n1")), at(2, pod("a")), at(3, pod("b"))])
         async with open_log(db, "d", "write") as log:
             assert (await prune(log, (await log.head()).time)).dropped_cycles == 2
+
+            # The pool's row changes after the commit has begun, as when the lease is renewed.
+            lease = await Lease.acquire(log)
+            async with log.database.transaction() as renewal:
+                await renewal.execute(text("UPDATE pools SET holder = holder"))
+                committing = asyncio.create_task(lease.append([row(4)]))
+                await eventually(lambda: server.sql(WAITING) == "1", "the commit to wait")
+            await committing
 
 
 async def test_a_leader_that_hears_no_answer_keeps_no_successor_out(server, pool):
