@@ -14,7 +14,7 @@ class Format(StrEnum):
     JSON = "json"
 
 
-_DB_HELP = "The log: a postgresql:// URL or the path of a SQLite file."
+_DB_HELP = "The log: a Postgres URL or connection string, or the path of a SQLite file."
 Db = Annotated[str, typer.Option("--db", envvar="MOORAGE_DB", metavar="DB", help=_DB_HELP)]
 # Not from the environment: trying out a file must not write to the service's log.
 OptionalDb = Annotated[str | None, typer.Option("--db", metavar="DB", help=_DB_HELP)]

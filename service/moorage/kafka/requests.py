@@ -3,7 +3,6 @@
 from io import BytesIO
 from typing import Any
 
-from aiokafka.protocol.admin import CreateTopicsRequest_v3, CreateTopicsResponse_v3
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.metadata import MetadataRequest_v4
 from aiokafka.protocol.types import (
@@ -11,12 +10,13 @@ from aiokafka.protocol.types import (
     Boolean,
     CompactArray,
     CompactString,
+    Int8,
     Int16,
     Int32,
     Schema,
 )
 
-_CLUSTER_DEFAULT = -1
+CLUSTER_DEFAULT = -1
 _TEXT = CompactString("utf-8")
 
 
@@ -91,22 +91,50 @@ class DescribeTopics(Request[MetadataRequest_v4 | _MetadataV10]):  # type: ignor
         return version(self._names, False)
 
 
-class _CreateTopicsV4(CreateTopicsRequest_v3):  # type: ignore[misc]
-    """Laid out as version 3. It is the first, of Kafka 2.4, to take the cluster's defaults."""
+class _CreateTopicsResponseV5(Response):  # type: ignore[misc]
+    API_KEY, API_VERSION = 19, 5
+    _SETTINGS = _list_of(
+        ("name", _TEXT),
+        ("value", _TEXT),
+        ("read_only", Boolean),
+        ("source", Int8),
+        ("is_sensitive", Boolean),
+    )
+    _TOPICS = _list_of(
+        ("name", _TEXT),
+        ("error_code", Int16),
+        ("error_message", _TEXT),
+        ("partitions", Int32),
+        # Only a user who may describe the topic's settings is told these two.
+        ("replicas", Int16),
+        ("settings", _SETTINGS),
+    )
+    SCHEMA = Schema(("throttle_time_ms", Int32), ("topics", _TOPICS), tagged_fields=())
 
-    API_VERSION, RESPONSE_TYPE = 4, CreateTopicsResponse_v3
+
+class _CreateTopicsV5(RequestStruct):  # type: ignore[misc]
+    API_KEY, API_VERSION, RESPONSE_TYPE = 19, 5, _CreateTopicsResponseV5
+    _TOPICS = _list_of(
+        ("name", _TEXT),
+        ("partitions", Int32),
+        ("replicas", Int16),
+        ("assignments", _list_of(("partition", Int32), ("brokers", CompactArray(Int32)))),
+        ("settings", _list_of(("name", _TEXT), ("value", _TEXT))),
+    )
+    SCHEMA = Schema(
+        ("topics", _TOPICS), ("timeout_ms", Int32), ("validate_only", Boolean), tagged_fields=()
+    )
 
 
-class CreateTopics(Request[_CreateTopicsV4]):  # type: ignore[misc]
-    """With one partition, and the cluster's own replication."""
+class CreateTopic(Request[_CreateTopicsV5]):  # type: ignore[misc]
+    """With one partition. From Kafka 2.4 on, `replicas` may be `CLUSTER_DEFAULT`."""
 
     API_KEY = 19
+    TIMEOUT_MS = 20_000
 
-    def __init__(self, names: list[str], settings: dict[str, str], timeout_ms: int) -> None:
-        self._topics: list[object] = [
-            (name, 1, _CLUSTER_DEFAULT, [], list(settings.items())) for name in names
-        ]
-        self._timeout_ms = timeout_ms
+    def __init__(self, name: str, replicas: int, settings: dict[str, str], dry_run: bool) -> None:
+        self._topic: tuple[object, ...] = (name, 1, replicas, [], list(settings.items()))
+        self._dry_run = dry_run
 
     def build(self, version: Any) -> RequestStruct:
-        return version(self._topics, self._timeout_ms, False)
+        return version([self._topic], self.TIMEOUT_MS, self._dry_run)

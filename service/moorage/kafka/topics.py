@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 from aiokafka.errors import (
     KafkaError,
-    TopicAlreadyExistsError,
     TopicAuthorizationFailedError,
     UnknownTopicOrPartitionError,
-    for_code,
 )
 
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.connections import Connections
-from moorage.kafka.requests import CreateTopics, DescribeTopics
+from moorage.kafka.creation import create_topic
+from moorage.kafka.requests import DescribeTopics
 from moorage.pool import check_pool
 
 LOG_ID_HEADER = "moorage-log"
@@ -23,9 +22,6 @@ WATCH_EVERY_S = 1.0
 WATCH_DEADLINE_S = 10.0
 WATCH_DIFFERENCES = 3  # a broker may not have heard of a new topic yet
 ASK_AGAIN_S = 0.05
-CREATE_TIMEOUT_MS = 20_000
-# Compaction would drop events and decisions. All else is for the cluster's operators to choose.
-_SETTINGS = {"cleanup.policy": "delete"}
 _UNKNOWN = UnknownTopicOrPartitionError.errno
 
 
@@ -48,9 +44,11 @@ def decisions_topic(pool: str) -> str:
 async def ensure_topics(brokers: Brokers, pool: str) -> Layout:
     """Create the topics that are missing, and wait until both can be used."""
     async with brokers.connections() as connections, brokers.deadline("set up the topics in"):
-        created = False
+        created: set[str] = set()
         while not isinstance(found := await _describe(connections, pool), Layout):
-            created = created or await _create(connections, found)
+            for name in found:
+                if name not in created and await create_topic(connections, name):
+                    created.add(name)
             await asyncio.sleep(ASK_AGAIN_S)
         return found
 
@@ -96,28 +94,6 @@ def _check_access(topic: dict[str, Any]) -> None:
             f"Kafka refuses this user the topic {topic['topic']}; grant the permissions that "
             "docs/operations.md lists"
         )
-
-
-async def _create(connections: Connections, names: list[str]) -> bool:
-    """False if it is worth trying again."""
-    # Brokers that run on ZooKeeper take this request only if they are the controller.
-    await connections.force_metadata_update()
-    if not (controller := connections.cluster.controller):
-        return False
-    try:
-        request = CreateTopics(names, _SETTINGS, CREATE_TIMEOUT_MS)
-        response = await connections.send(controller.nodeId, request)
-    except KafkaError:
-        return False
-    for name, code, message in response.topic_errors:
-        if code and code != TopicAlreadyExistsError.errno:
-            if for_code(code).retriable:
-                return False
-            raise KafkaUnavailable(
-                f"cannot create the topic {name}: {message or for_code(code).__name__}; "
-                "create it yourself, with one partition"
-            )
-    return True
 
 
 async def _ask(connections: Connections, request: DescribeTopics) -> dict[str, Any] | None:

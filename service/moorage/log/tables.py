@@ -50,8 +50,6 @@ _REST = 4  # beside a leader: times as long as each step took
 _LONGEST_REST_S = 0.25
 
 _FENCE = text("UPDATE table_progress SET writer = writer WHERE pool = :pool AND writer = :writer")
-# So that a writer which is paused in a transaction does not hold up its successor.
-_GIVE_WAY = text("SET LOCAL idle_in_transaction_session_timeout = '30s'")
 T = TypeVar("T")
 
 
@@ -77,7 +75,7 @@ async def reached(log: Log) -> Reached | None:
 
 async def start_over(log: Log) -> None:
     """Have the next writer, or the present one, rebuild the tables."""
-    async with log.database.connect() as connection:
+    async with log.database.transaction(give_way=True) as connection:
         forget = text("DELETE FROM table_progress WHERE pool = :pool")
         await connection.execute(forget, {"pool": log.pool})
 
@@ -86,7 +84,7 @@ async def drop_decisions(log: Log, after: int = 0, through: int = 2**63 - 1) -> 
     doomed = "FROM decisions WHERE pool = :pool AND seq > :after AND seq <= :through"
     some = text(f"DELETE {doomed} AND seq < (SELECT min(seq) {doomed}) + {_DELETED_AT_ONCE}")
     while True:
-        async with log.database.connect() as connection:
+        async with log.database.transaction(give_way=True) as connection:
             values = {"pool": log.pool, "after": after, "through": through}
             if not (await connection.execute(some, values)).rowcount:
                 return
@@ -163,7 +161,7 @@ class Tables:
         if not (found and row and row.checksum == found.checksum):  # pruned, cut or restored
             row = None
         progress = self._progress_at(row)
-        async with log.database.connect() as connection:
+        async with log.database.transaction(give_way=True) as connection:
             await connection.execute(upsert(PROGRESS, self._is_postgres), self._values([progress]))
         await drop_decisions(log, after=progress["seq"])
         self._pods, self._nodes = await self._keys(PODS), await self._keys(NODES)
@@ -224,9 +222,7 @@ class Tables:
 
     async def _write(self, statement: TextClause, rows: list[Any]) -> None:
         values = self._values(rows)
-        async with self._log.database.transaction() as connection:
-            if self._is_postgres:
-                await connection.execute(_GIVE_WAY)
+        async with self._log.database.transaction(give_way=True) as connection:
             mine = {"pool": self._log.pool, "writer": self._writer}
             if not (await connection.execute(_FENCE, mine)).rowcount:
                 raise Displaced(f"another process is writing the tables of pool {self._log.pool}")
