@@ -1,5 +1,7 @@
 """Large valid objects cost work in step with their size, and those past a total are refused."""
 
+import sys
+
 import msgspec
 import pytest
 
@@ -270,3 +272,27 @@ def test_a_running_pod_past_a_total_holds_its_room_and_is_listed(limit, field, s
     assert decision["reasons"] == {"Insufficient cpu": 1}
     kept = msgspec.json.encode(salvage.stand_in(caught.value).object)
     assert isinstance(parse_event(kept), Event)
+
+
+def calls_for_next_decision(engine):
+    calls = []
+    sys.setprofile(lambda _frame, event, _argument: calls.append(event))
+    try:
+        assert len(engine.schedule(1)) == 1
+    finally:
+        sys.setprofile(None)
+    return len(calls)
+
+
+@pytest.mark.parametrize("cpu", ["0", "5"], ids=["repeated binds", "unschedulable"])
+def test_a_cycle_that_was_cut_goes_on_at_a_cost_that_is_not_that_of_what_is_left(cpu):
+    def cost(count):
+        engine, pods = Engine(), [pod(name, cpu) for name in names(count)]
+        feed(engine, node("n"), *(pods if cpu == "0" else ()))
+        for event in ({"type": "SYNC_BEGIN"}, node("n"), *pods, {"type": "SYNC_END"}):
+            engine.apply(parse_event(event))
+        engine.schedule(2)
+        engine.apply(parse_event(pod("late", "5")))
+        return calls_for_next_decision(engine)
+
+    assert cost(100) == cost(10)

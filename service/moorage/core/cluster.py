@@ -11,6 +11,7 @@ from moorage.core.changes import BUDGETS, FOR_ALL, Changes, quota_topic
 from moorage.core.membership import Gangs
 from moorage.core.nodes import Host, NodeTable
 from moorage.core.occupancy import Occupancy
+from moorage.core.ordered import OrderedKeys
 from moorage.core.pod import Pod
 from moorage.core.queue import Queue
 from moorage.core.selections import Selection, Selections
@@ -44,10 +45,10 @@ class Cluster:
         self.occupancy = Occupancy(self.nodes, self.selections, self.storage)
         self.budgets = Budgets(self.pods, self.selections)
         self.waiting: dict[str, None] = {}
-        self.unreported: dict[str, None] = {}
+        self.unreported: OrderedKeys[int] = OrderedKeys()
         self.reserved: dict[str, Pod] = {}
         self.marked: dict[str, Pod] = {}
-        self.owed: set[str] = set()
+        self.owed: OrderedKeys[tuple[int, int]] = OrderedKeys()
         self.gangs = Gangs(self.changes, self.refile)
         self.stranded: dict[str, set[str]] = {}  # by unknown node: pods bound or reserved there
         self.claim_users: dict[str, set[str]] = {}
@@ -87,7 +88,7 @@ class Cluster:
     def note_reported(self, pod: Pod) -> None:
         """`put` for a waiting pod of which only `reported` has changed, which wakes nothing."""
         self.pods[pod.key] = pod
-        self.unreported.pop(pod.key, None)
+        self.unreported.discard(pod.key)
         if pod.gang:
             self.gangs.by_key[pod.gang].waiting[pod.key] = pod
 
@@ -135,7 +136,7 @@ class Cluster:
             if pod.reservation:
                 self._reserve(pod, pod.reservation.node, True)
             elif not pod.reported:
-                self.unreported[key] = None
+                self.unreported.add(key, pod.order)
         if pod.gang or pod.claims or pod.owed or self.budgets.by_key:
             self._index_rare(pod, True)
 
@@ -145,7 +146,7 @@ class Cluster:
             self._seat(pod, -1)
         elif pod.waiting:
             del self.waiting[key]
-            self.unreported.pop(key, None)
+            self.unreported.discard(key)
             self.queue.remove(key)
             if pod.reservation:
                 self._reserve(pod, pod.reservation.node, False)
@@ -178,7 +179,7 @@ class Cluster:
     def _amend(self, old: Pod, new: Pod) -> None:
         """A bound pod changed in a way that takes up nothing more or less."""
         self.pods[new.key] = new
-        (self.owed.add if new.owed else self.owed.discard)(new.key)
+        self._index_owed(new, new.owed)
         self._stir_budgets(new)
         if host := self.nodes.hosts.get(new.node):
             host.pods[new.key] = new
@@ -223,10 +224,16 @@ class Cluster:
         for claim in pod.claims:
             _index(self.claim_users, pod.claim_key(claim.name), pod.key, present)
         if pod.owed:
-            (self.owed.add if present else self.owed.discard)(pod.key)
+            self._index_owed(pod, present)
         self._stir_budgets(pod)
         if pod.gang and (pod.node or pod.waiting):
             self.gangs.index(pod, present)
+
+    def _index_owed(self, pod: Pod, owed: bool) -> None:
+        if owed:
+            self.owed.add(pod.key, (0, pod.bound_order) if pod.node else (1, pod.order))
+        else:
+            self.owed.discard(pod.key)
 
     def _stir_budgets(self, pod: Pod) -> None:
         if self.changes.listening and self.budgets.by_key and pod.key in self.selections.of:

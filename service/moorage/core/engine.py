@@ -258,11 +258,10 @@ class Engine(Ledger):
     def _report(self, out: Announcements, bound: float) -> Iterator[int]:
         cluster = self.cluster
         shortfalls: dict[Lane, Shortfall] = {}
-        pods = [cluster.pods[key] for key in cluster.unreported]
-        for pod in sorted(pods, key=lambda each: each.order):
+        for key in cluster.unreported.in_order():
             if len(out.made) >= bound:
                 return
-            cluster.judged = pod
+            cluster.judged = pod = cluster.pods[key]
             lane = cluster.queue.lane_of(pod.key)
             if lane not in shortfalls:
                 shortfalls[lane] = self._shortfall(pod, lane.pod_class)
@@ -279,11 +278,10 @@ class Engine(Ledger):
     def _repeat(self, out: Announcements, bound: float) -> Iterator[int]:
         """Say again what a sync showed that the orchestrator may have missed."""
         cluster = self.cluster
-        owed = [cluster.pods[key] for key in cluster.owed]
-        owed.sort(key=lambda pod: (0, pod.bound_order) if pod.node else (1, pod.order))
-        for pod in owed:
+        for key in cluster.owed.in_order():
             if len(out.made) >= bound:
                 return
+            pod = cluster.pods[key]
             if pod.node:
                 out.bind(pod, pod.node, pod.settled and dict(pod.settled))
             elif pod.reservation and pod.key in cluster.reserved:
