@@ -1,6 +1,7 @@
 """An exception in the core costs one object."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -13,7 +14,7 @@ from moorage.core.lifecycle import Lifecycle
 from moorage.core.snapshot import capture, restore
 from moorage.log.replica import load
 from moorage.log.store import open_log
-from moorage.server import loop
+from moorage.server import loop, offline
 from moorage.server.cycles import CoreFault
 from moorage.wire.decisions import Bind, is_set_aside
 from tests.cli.commands import moorage
@@ -153,6 +154,7 @@ async def test_a_turn_that_never_ends_is_a_fault_too(monkeypatch):
         while "poison" in pod.labels:
             pass
 
+    monkeypatch.setattr(offline, "Loop", partial(loop.Loop, cycle_limit_s=60))  # as in `serve`
     monkeypatch.setattr(threads, "LOOK_EVERY_S", 0.02)
     monkeypatch.setattr(threads, "STUCK_AFTER_LOOKS", 40)
     plant(monkeypatch, Applicant, "__init__", spin)

@@ -6,8 +6,8 @@ The stages overlap. While one commit is under way the core goes on, and the next
 the cycles that have gathered; delivery does the same behind it. That is safe because nothing
 leaves the process before its commit, and after any failure state is checked against the log.
 
-The core runs in a worker thread. One turn can take long, and health checks, commits and
-publishing must not wait for it.
+Where cycles have a time limit, the core runs in a worker thread. One turn can take long, and health
+checks, commits and publishing must not wait for it.
 """
 
 import asyncio
@@ -155,6 +155,10 @@ class Loop:
                 return None
             return self._replica.record(cycle, self._source.cursor(), self._lease.epoch), cycle
 
+        if self._cycle_limit_s == inf:
+            # `run` has thousands of tiny cycles a second, and a thread would halve its rate.
+            await asyncio.sleep(0)
+            return run_and_record()
         return await in_thread(run_and_record, progress=lambda: run.last_step_at)
 
     async def _recover(self) -> None:
