@@ -26,6 +26,7 @@ MEANINGS = {
         "host": "db",
         "dbname": "my log",
     },
+    "postgresql://db/x\n": {"host": "db", "dbname": "x"},
     "postgresql://a:1,[::1],c:3": {"host": "a,::1,c", "port": "1,,3"},
     "postgresql://%2Frun%2Fpg/x": {"host": "/run/pg", "dbname": "x"},
     "postgresql://a/x?host=b&user=me@b": {"host": "b", "dbname": "x", "user": "me@b"},
@@ -73,6 +74,13 @@ REFUSALS = {
     "host=/nowhere channel_binding=require": "needs TLS",
     "{at} sslrootcert=system sslmode=require": "needs sslmode=verify-full",
     "{at} sslmode=verify-full sslrootcert=missing.pem": "sslrootcert",
+    "{at} sslmode=verify-full": "or write sslrootcert=system",
+    "{at} ssl=require": "did you mean sslmode?",
+    "{at} dbname=postgresql://me:hunter2@127.0.0.1/x": "dbname holds a URL",
+    "host=me:hunter2@127.0.0.1": "host holds a URL",
+    "host=127.0.0.1,port=1,user=me": "part pairs with spaces",
+    "postgresql//me:hunter2@127.0.0.1/x": "neither a file's path nor",
+    "me:hunter2@127.0.0.1:5432": "neither a file's path nor",
     "postgresql:/me:hunter2@127.0.0.1/x": "neither a file's path nor",
     "postgresql://me:hunter2@x@127.0.0.1/x": "percent-encode",
     "postgresql://127.0.0.1/x?password=my&hunter2": "percent-encode",
@@ -84,6 +92,7 @@ async def test_a_string_that_cannot_work_makes_no_file(
     no_defaults, tmp_path, monkeypatch, conninfo, complaint
 ):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
     with pytest.raises(MoorageError) as refusal:
         async with open_log(
             conninfo.format(at=f"host=127.0.0.1 port={free_port()}"), "p", "create"
@@ -94,10 +103,11 @@ async def test_a_string_that_cannot_work_makes_no_file(
     assert list(tmp_path.iterdir()) == []
 
 
-async def test_a_path_may_hold_an_equals_sign(tmp_path, monkeypatch):
+@pytest.mark.parametrize("path", ["./pool=a.db", "./me:1@home.db", "me@home.db", "10:30.db"])
+async def test_a_path_may_hold_what_a_connection_string_does(tmp_path, monkeypatch, path):
     monkeypatch.chdir(tmp_path)
-    async with open_log("./pool=a.db", "a", "create"):
-        assert (tmp_path / "pool=a.db").exists()
+    async with open_log(path, "a", "create"):
+        assert (tmp_path / path).exists()
 
 
 async def test_parameters_reach_the_server_and_the_socket(postgres):

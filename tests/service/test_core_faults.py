@@ -18,7 +18,7 @@ from moorage.server import loop, offline
 from moorage.server.cycles import CoreFault
 from moorage.wire.decisions import Bind, is_set_aside
 from tests.cli.commands import moorage
-from tests.service.harness import Serve, at, gang, node, pod, run_events
+from tests.service.harness import Serve, at, eventually, gang, node, pod, run_events
 
 POISON = {"poison": "yes"}
 PLANTED = """
@@ -34,6 +34,17 @@ def fail_to_judge(self, cluster, pod, pod_class):
     if pod.key == "default/bad-pod":
         raise MemoryError
 Lifecycle.upsert, Applicant.__init__ = fail_to_apply, fail_to_judge
+"""
+SLOW_RECOVERY = """
+import asyncio, logging, os
+from moorage.server import loop
+load = loop.load
+async def slow_load(*arguments):
+    logging.warning("in the recovery")
+    while not os.path.exists({gate!r}):
+        await asyncio.sleep(0.02)
+    return await load(*arguments)
+loop.load = slow_load
 """
 
 
@@ -131,6 +142,91 @@ async def test_a_node_that_fails_every_turn_costs_no_pod(monkeypatch):
     nodes = [node(name) for name in ("n1", "n2", "bad", "n3", "n4")]
     events = [at(1, nodes[0]), *nodes[1:], at(2, pod("a")), pod("b")]
     assert await outcomes(events) == ["rejected bad aside", "bind a", "bind b"]
+
+
+def plant_in_pool(monkeypatch, is_poison):
+    """Every turn fails while such a pod is on a node."""
+
+    def is_there(applicant, *_):
+        hosts = applicant.cluster.nodes.hosts.values()
+        return any(is_poison(pod) for host in hosts for pod in host.pods.values())
+
+    plant(monkeypatch, engine_module, "choose", is_there)
+
+
+async def test_running_pods_that_fail_every_turn_keep_their_room_and_cost_no_other(
+    monkeypatch, recoveries, tmp_path
+):
+    plant_in_pool(monkeypatch, lambda each: "poison" in each.labels)
+    running = [pod(f"bad{number}", "1", POISON, nodeName="n1") for number in range(2)]
+    events = [node("n1", cpu="4"), pod("good", "1", nodeName="n1"), *running]
+    assert await outcomes([*events, pod("a", "1"), pod("b", "1")], tmp_path / "log.db") == [
+        *("rejected bad0 aside", "rejected bad1 aside", "bind a", "unschedulable b")
+    ]
+    assert len(recoveries) == 2
+    story = moorage("explain", "bad0", "--db", str(tmp_path / "log.db")).stdout
+    assert "set aside after a fault" in story
+
+
+async def test_a_pod_that_would_fail_every_turn_once_bound_is_not_bound(monkeypatch, recoveries):
+    plant_in_pool(monkeypatch, lambda each: "poison" in each.labels)
+    replicas = [pod(f"bad{number}", labels=POISON) for number in range(2)]
+    assert await outcomes([node("n1"), pod("a"), *replicas, pod("b")]) == [
+        *("unschedulable bad0 aside", "unschedulable bad1 aside", "bind a", "bind b")
+    ]
+    assert len(recoveries) == 2
+
+
+async def test_a_pod_that_cannot_even_hold_its_room_costs_its_node(monkeypatch):
+    plant_in_pool(monkeypatch, lambda each: each.key == "default/bad")
+    events = [node("n1"), node("n2"), pod("bad", nodeName="n1"), pod("a")]
+    assert await outcomes(events) == ["rejected n1 aside", "bind a"]
+
+
+async def test_a_core_that_fails_every_turn_stops_and_costs_no_pod(monkeypatch):
+    plant(monkeypatch, engine_module, "choose", lambda *_: True)
+    with pytest.raises(CoreFault, match="ZeroDivisionError: planted"):
+        await outcomes([node("n1"), pod("a"), pod("b")])
+
+
+async def test_a_sync_has_a_pod_tried_again(monkeypatch, tmp_path):
+    db, bad = tmp_path / "log.db", pod("bad", labels=POISON)
+    sync = [{"type": "SYNC_BEGIN"}, node("n1"), bad, {"type": "SYNC_END"}]
+    with monkeypatch.context() as faulty_release:
+        plant(faulty_release, Applicant, "__init__", lambda _, __, p, ___: "poison" in p.labels)
+        events = [at(1, node("n1")), bad, at(2, sync[0]), *sync[1:]]
+        assert await outcomes(events, db) == ["unschedulable bad aside"] * 2
+    [cycle] = await run_events(db, "default", sync)
+    assert [(type(each), each.pod) for each in cycle.decisions] == [(Bind, "default/bad")]
+
+
+async def test_a_sync_whose_end_fails_is_ended_and_deletes_nothing(monkeypatch):
+    plant(monkeypatch, Lifecycle, "delete", lambda _, each: "poison" in each.labels)
+    events = [
+        *(at(1, node("n1", cpu="2")), pod("bad", "1", POISON, nodeName="n1")),
+        *(at(2, {"type": "SYNC_BEGIN"}), node("n1", cpu="2"), {"type": "SYNC_END"}),
+        *(at(3, pod("a", "1")), pod("b", "1")),
+    ]
+    assert await outcomes(events) == ["rejected  aside", "bind a", "unschedulable b"]
+
+
+async def test_each_fault_of_a_cycle_has_its_traceback(bad_events, caplog):
+    await outcomes([pod("a", "1", POISON), pod("b", "2", POISON)])
+    sources = [each.source for each in caplog.records if each.exc_info and hasattr(each, "source")]
+    assert len(set(sources)) == 2
+
+
+async def test_a_leader_is_not_ready_while_it_recovers(kafka, postgres, pool, topics, tmp_path):
+    gate = tmp_path / "open"
+    prelude = PLANTED + SLOW_RECOVERY.format(gate=str(gate))
+    async with Serve(kafka, postgres, pool, prelude=prelude) as leader:
+        await leader.leading()
+        topics.send(pod("bad-event"))
+        await eventually(lambda: "in the recovery" in leader.output, "the fault")
+        assert await leader.get("/readyz") == (503, "recovering\n")
+        gate.touch()
+        await topics.read(1)
+        assert await leader.get("/readyz") == (200, "leader\n")
 
 
 @pytest.mark.parametrize("fault", ["bad_events", "bad_turns"])

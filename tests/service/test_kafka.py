@@ -79,7 +79,7 @@ async def test_a_refused_or_missing_token_is_named_but_not_shown(broker, pool, t
     with pytest.raises(MoorageError, match="MOORAGE_KAFKA_TOKEN_FILE: cannot read"):
         Brokers(broker.oauth)
     token_file.write_text('{"access_token": "secret"}')
-    with pytest.raises(MoorageError, match="holds the token and nothing else"):
+    with pytest.raises(MoorageError, match=f"{token_file} holds no token"):
         Brokers(broker.oauth)
     token_file.write_text(expired := token(-600))
     with pytest.raises(KafkaUnavailable, match="refuses the token") as refusal:

@@ -151,6 +151,46 @@ async def test_input_that_keeps_waking_hopeless_pods_does_not_starve_those_behin
     assert [redecide(verifier, cycle) for cycle in cycles] == [each.decisions for each in cycles]
 
 
+class LateSource:
+    """It has one more pod once `is_due`."""
+
+    def __init__(self, first, late, is_due):
+        self._inputs, self._late, self._is_due = list(first), [late], is_due
+
+    async def read(self, previous, deadline):
+        if previous and previous.decisions:
+            return None
+        partial = bool(self._late) and len(self._inputs) > 0
+        if self._late and self._is_due():
+            self._inputs.append(self._late.pop())
+        return Batch(datetime.now(UTC), self._draw(), partial=partial)
+
+    def _draw(self):
+        while self._inputs:
+            yield parse_event(self._inputs.pop(0)), "test"
+
+    def cursor(self):
+        return None
+
+
+async def test_an_urgent_pod_does_not_wait_for_the_turns_of_hopeless_ones(monkeypatch):
+    turns, turn = [], Engine._turn
+
+    def counted(self, out, lane, pod, pod_class):
+        turns.append(pod.key)
+        turn(self, out, lane, pod, pod_class)
+
+    async def sink(_):
+        pass
+
+    monkeypatch.setattr(Engine, "_turn", counted)
+    hopeless = [pod(f"p{number}", cpu=f"{100 + number}") for number in range(30)]
+    source = LateSource([node("n1"), *hopeless], pod("urgent", priority=9), lambda: len(turns) == 5)
+    async with open_log(None, "default", "create") as log:
+        await Loop(await Lease.acquire(log), Replica(), source, sink, cycle_limit_s=0).run()
+    assert turns.index("default/urgent") == 5
+
+
 async def test_cancelling_work_in_a_thread_stops_it_and_spares_the_next():
     began, ended = threading.Event(), threading.Event()
 

@@ -1,36 +1,105 @@
 """Telling which object makes the core fail, and what can be kept of an event that does."""
 
-import msgspec
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from moorage.core.engine import Engine
+from moorage.core.pod import Pod
 from moorage.wire import objects as wire
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import REJECTED, UPSERTS, Event
 from moorage.wire.pods import Container, PodSpec
 
+StandIn = list[Event]  # what is logged in the place of an event, or of an object in the pool
+Record = wire.AnyObject | Pod
 
-def stand_ins(parsed: Event | InvalidEvent) -> list[Event]:
-    """What to log in an event's place, best first, since a stand-in may fail as the event did.
 
-    A running pod holds its room, and an object counts as listed in a sync.
+class Culprit(NamedTuple):
+    kind: str
+    key: str
+    stand_in: StandIn  # empty for a pod that waits: it only has to leave the queue
+
+
+def stand_ins(parsed: Event | InvalidEvent) -> list[StandIn]:
+    """Best first, since a stand-in may fail as the event did.
+
+    A running pod holds its room, an object counts as listed in a sync, and a sync ends.
     """
-    choices = [Event(REJECTED)]
+    nameless = Event(REJECTED)  # an open sync deletes nothing after one of these
+    if isinstance(parsed, Event) and parsed.type == "SYNC_END":
+        return [[nameless, parsed]]
+    choices = [nameless]
     if isinstance(parsed, Event) and (subject := parsed.object):
         named = wire.identity(subject)
         choices.insert(0, Event(REJECTED, object=named))
         if isinstance(subject, wire.Pod) and subject.spec.node_name and parsed.type in UPSERTS:
-            sized = wire.Pod(metadata=named.metadata, spec=_room(subject), status=subject.status)
+            room = _room(subject.spec, subject.spec.node_name)
+            sized = wire.Pod(metadata=named.metadata, spec=room, status=subject.status)
             choices.insert(0, Event(REJECTED, seq=parsed.seq, object=sized))
-    return choices
+    return [[each] for each in choices]
 
 
-def _room(pod: wire.Pod) -> PodSpec:
+def culprits_in_pool(engine: Engine, bindings: int, at_most: int) -> list[Culprit] | None:
+    """What makes the turn fail even of a pod that asks for nothing, if anything does.
+
+    Every pod's turn would fail on it, so without this every waiting pod would be set aside.
+    None if such a pod fails whatever is taken out of the pool. `bindings` is the pool's count
+    before the failed cycle's decisions, which will not be logged.
+    """
+    cluster = engine.cluster
+    records: list[Record] = [each for kind in cluster.objects.values() for each in kind.values()]
+    records += [pod for pod in cluster.pods.values() if pod.node and not pod.finished]
+    if not _fails(engine, records):
+        return []
+    count = bisect_left(range(len(records)), True, key=lambda n: _fails(engine, records[:n]))
+    if count == 0:
+        return None
+    failing, last = records[:count], records[count - 1]
+
+    def culprit(pod: Pod) -> Culprit:
+        waits = pod.waiting or pod.bound_order > bindings
+        return Culprit("Pod", pod.key, []) if waits else _stripped(pod)
+
+    if isinstance(last, Pod):
+        if last.bound_order > bindings or not _fails(engine, failing, _stripped(last).stand_in):
+            # A Deployment's pods fail alike, and two recoveries for each would stop the pool.
+            under_any_name = _fails(engine, [*failing[:-1], replace(last, key=f"{last.key} twin")])
+            twins = _twins(engine, last) if under_any_name else []
+            return [culprit(pod) for pod in [last, *twins][:at_most]]
+        # The pod cannot even hold its room, so its node must take no more pods.
+        if last.node not in cluster.objects["Node"]:
+            return None
+        last = cluster.objects["Node"][last.node]
+    deletion = [Event("DELETED", object=wire.identity(last))]
+    return None if _fails(engine, failing, deletion) else [Culprit(last.kind, last.key, deletion)]
+
+
+def _twins(engine: Engine, model: Pod) -> list[Pod]:
+    return [
+        pod
+        for pod in engine.cluster.pods.values()
+        if pod is not model and (pod.node or pod.waiting) and not pod.finished
+        if pod.template is model.template and pod.labels == model.labels
+    ]
+
+
+def _stripped(pod: Pod) -> Culprit:
+    """A running pod is replaced by one that only holds its room."""
+    named = wire.Metadata(pod.key.removeprefix(f"{pod.namespace}/"), pod.namespace, pod.uid)
+    sized = wire.Pod(metadata=named, spec=_room(pod.template.spec, pod.node))
+    events = [Event("DELETED", object=wire.Pod(metadata=named)), Event(REJECTED, object=sized)]
+    return Culprit("Pod", pod.key, events)
+
+
+def _room(spec: PodSpec, node: str) -> PodSpec:
     def sizes(containers: tuple[Container, ...]) -> tuple[Container, ...]:
-        return tuple(msgspec.structs.replace(each, image="", ports=()) for each in containers)
+        return tuple(replace(each, image="", ports=()) for each in containers)
 
-    spec = pod.spec
     return PodSpec(
-        node_name=spec.node_name,
+        node_name=node,
         containers=sizes(spec.containers),
         init_containers=sizes(spec.init_containers),
         resources=spec.resources,
@@ -41,30 +110,28 @@ def _room(pod: wire.Pod) -> PodSpec:
     )
 
 
-def faulty_node(engine: Engine) -> str | None:
-    """A node on which even a pod that asks for nothing cannot be judged.
-
-    Every pod's turn would fail on it, so without this every pod would be set aside.
-    """
-    nodes = list(engine.cluster.objects["Node"].values())
-    plain = wire.Node(metadata=wire.Metadata("a plain node"))
-    if not _fails(engine, nodes) or _fails(engine, [plain]):
-        return None
-    while len(nodes) > 1:
-        half = len(nodes) // 2
-        nodes = nodes[:half] if _fails(engine, nodes[:half]) else nodes[half:]
-    return nodes[0].key if nodes and _fails(engine, nodes) else None
-
-
-def _fails(engine: Engine, nodes: list[wire.AnyObject]) -> bool:
+def _fails(engine: Engine, records: Sequence[Record], then: Iterable[Event] = ()) -> bool:
+    """Whether a pod that asks for nothing fails in a pool of these records and a plain node."""
     trial = Engine()
     trial.configure(engine.config)
     profile = next(iter(engine.cluster.profiles), "")
+    node = wire.Node(metadata=wire.Metadata("a plain node"))
     pod = wire.Pod(metadata=wire.Metadata("a plain pod"), spec=PodSpec(scheduler_name=profile))
     try:
-        for each in (*nodes, pod):
-            trial.apply(Event("ADDED", object=each))
+        for record in records:
+            _add(trial, record)
+        for event in (*then, Event("ADDED", object=node), Event("ADDED", object=pod)):
+            trial.apply(event)
         trial.schedule()
     except Exception:
         return True
     return False
+
+
+def _add(trial: Engine, record: Record) -> None:
+    if isinstance(record, Pod):
+        spec, values = record.template.spec, dict(record.template.key_values)
+        template = trial.cluster.templates.get(record.namespace, spec, values)
+        trial.cluster.put(None, replace(record, template=template, owed=False, charged=()))
+    else:
+        trial.catalogue.store(record)

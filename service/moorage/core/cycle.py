@@ -5,8 +5,8 @@ from datetime import datetime
 
 import msgspec
 
+from moorage.core.culprits import Culprit, StandIn
 from moorage.core.engine import Engine
-from moorage.wire import objects as wire
 from moorage.wire.config import Config
 from moorage.wire.decisions import Decision, Rejected, Unschedulable, clip, is_set_aside
 from moorage.wire.errors import InvalidEvent
@@ -55,7 +55,7 @@ class OpenCycle:
             self._apply(parsed)
 
     def set_event_aside(
-        self, parsed: Event | InvalidEvent, replacement: Event, source: str, fault: str
+        self, parsed: Event | InvalidEvent, replacement: StandIn, source: str, fault: str
     ) -> None:
         if isinstance(parsed, InvalidEvent):
             kind, name = parsed.kind, parsed.name
@@ -63,13 +63,17 @@ class OpenCycle:
             kind, name = (parsed.object.kind, parsed.object.key) if parsed.object else ("", "")
         message = f"{_SET_ASIDE}; report that, and send the event again in another form ({fault})"
         self._reject(source, kind, name, message, set_aside=True)
-        self._apply(replacement)
+        for event in replacement:
+            self._apply(event)
 
-    def set_node_aside(self, name: str, fault: str) -> None:
-        """It is deleted, so its pods count nowhere until it is sent again."""
-        message = f"{_SET_ASIDE}; report that, and send the node again in another form ({fault})"
-        self._reject("the pool's state", "Node", name, message, set_aside=True)
-        self._apply(Event("DELETED", object=wire.Node(metadata=wire.Metadata(name))))
+    def set_object_aside(self, culprit: Culprit, fault: str) -> None:
+        """For one that is in the pool already. The rejection is of its stand-in's last event."""
+        *before, last = culprit.stand_in
+        for event in before:
+            self._apply(event)
+        message = f"{_SET_ASIDE}; report that, and send the object again in another form ({fault})"
+        self._reject("the pool's state", culprit.kind, culprit.key, message, set_aside=True)
+        self._apply(last)
 
     def set_pod_aside(self, key: str, fault: str) -> None:
         """For a waiting pod, once all of the cycle's inputs are taken."""
@@ -81,7 +85,7 @@ class OpenCycle:
             pod=key,
             uid=engine.cluster.pods[key].uid,
             reasons={_SET_ASIDE: len(engine.cluster.nodes.hosts)},
-            message=clip(f"{_SET_ASIDE}, until its labels or spec change; report that ({fault})"),
+            message=clip(f"{_SET_ASIDE}, until it changes or is synced; report that ({fault})"),
             set_aside=True,
         )
         engine.record(decision)

@@ -62,6 +62,7 @@ class Engine(Ledger):
         self._preemptor = Preemptor(self.cluster, self._evictables)
         self._parking = Parking(self.cluster, self._evictables)
         self._kept = 0
+        self.last_turn: int | None = None  # its place in the queue, in the latest call of `steps`
 
     def configure(self, config: Config) -> None:
         if config != self.config:
@@ -89,7 +90,7 @@ class Engine(Ledger):
         The caller may stop at any yield. The decisions are then those of `schedule(len(made))`.
         """
         cluster = self.cluster
-        cluster.judged = None
+        cluster.judged = self.last_turn = None
         self.tidy()
         out = Announcements(self, made)
         queue, changes = cluster.queue, cluster.changes
@@ -114,6 +115,7 @@ class Engine(Ledger):
                 break
             lane, key = turn
             cluster.judged = pod = cluster.pods[key]
+            self.last_turn = pod.order
             if lane.pod_class is None:
                 self._gang_turn(out, lane, pod.gang)
             else:

@@ -228,7 +228,7 @@ class Waits:
         if pod.terminating:
             return "is being deleted"
         if pod.set_aside:
-            return "was set aside after a fault in Moorage, until its labels or spec change"
+            return "was set aside after a fault in Moorage, until it changes or is synced"
         if not self._engine.cluster.profile_for(spec.scheduler_name):
             return f'no profile has schedulerName "{spec.scheduler_name}"'
         return "has schedulingGates: " + ", ".join(gate.name for gate in spec.scheduling_gates)

@@ -69,7 +69,7 @@ class Ledger:
             self.catalogue.check_resources(event.object)
 
     def apply(self, event: Event) -> None:
-        """Never fails. An event's own `time` is for the caller to `advance` to."""
+        """The caller has run `check`, and `advance` to the event's own `time`."""
         self.position += 1
         subject = event.object
         if self.sync and event.type != "BOOKMARK":
@@ -100,7 +100,7 @@ class Ledger:
         elif isinstance(decision, Preempt):
             self.lifecycle.preempt(decision)
         elif isinstance(decision, Unschedulable) and decision.set_aside:
-            self.lifecycle.set_aside(decision.pod)
+            self.lifecycle.set_aside(decision.pod, True)
         elif isinstance(decision, Unschedulable):
             self.lifecycle.report(decision.pod)
 
@@ -137,3 +137,5 @@ class Ledger:
                 self.catalogue.delete(kind, key)
         for pod in sync.unanswered(cluster):
             cluster.put(pod, replace(pod, owed=True))
+        for pod in sync.set_aside(cluster):
+            self.lifecycle.set_aside(pod.key, False)

@@ -214,9 +214,9 @@ class Lifecycle:
         else:
             self._cluster.note_reported(replace(pod, reported=True))
 
-    def set_aside(self, key: str) -> None:
+    def set_aside(self, key: str, aside: bool) -> None:
         pod = self._cluster.pods[key]
-        self._cluster.put(pod, self._current(replace(pod, set_aside=True)))
+        self._cluster.put(pod, self._current(replace(pod, set_aside=aside, reported=False)))
 
     def review(self, concerned: Callable[[Pod], bool]) -> None:
         """Bring pods in line with a changed configuration, PriorityClass or RuntimeClass."""

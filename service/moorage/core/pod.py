@@ -79,7 +79,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     marked: bool = False
     charged: tuple[str, ...] = ()  # the budgets that it was named against
     spared: Backoff | None = None
-    set_aside: bool = False  # the core failed on it, so it does not wait until it changes
+    set_aside: bool = False  # the core failed on it, so it is held until it changes or is synced
 
     @property
     def order(self) -> int:

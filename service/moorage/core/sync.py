@@ -31,6 +31,10 @@ class Sync(msgspec.Struct):
         listed = filter(None, map(cluster.pods.get, sorted(self.unplaced)))
         return [*(pod for pod in listed if pod.bind_stands), *cluster.reserved.values()]
 
+    def set_aside(self, cluster: Cluster) -> list[Pod]:
+        """The listed pods that the core has failed on. The cause may have gone since."""
+        return [pod for pod in cluster.pods.values() if pod.set_aside and pod.key in self.unplaced]
+
 
 def remaining_victims(cluster: Cluster, pod: Pod) -> list[Pod]:
     """Its own, and any on its node whose preemptor has gone, since it may be counting on them."""

@@ -70,12 +70,13 @@ class _FreshToken(AbstractTokenProvider):  # type: ignore[misc]
 
 
 def _token() -> str:
-    token = (secret(_TOKEN) or "").strip()
-    if not re.fullmatch(r"[!-~]+", token):
-        raise MoorageError(
-            f"OAUTHBEARER needs {_TOKEN}_FILE to name a file that holds the token and nothing else"
-        )
-    return token
+    if (token := secret(_TOKEN)) is None:
+        raise MoorageError(f"OAUTHBEARER needs a token; set {_TOKEN}_FILE to a file that holds it")
+    if not re.fullmatch(r"[!-~]+", token.strip()):
+        path = os.environ.get(f"{_TOKEN}_FILE")
+        place = _TOKEN if os.environ.get(_TOKEN) else f"{_TOKEN}_FILE: {path}"
+        raise MoorageError(f"{place} holds no token; put the token there, and nothing else")
+    return token.strip()
 
 
 def _choice(variable: str, choices: tuple[str, ...]) -> str:

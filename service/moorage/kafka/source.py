@@ -8,10 +8,11 @@ from collections.abc import AsyncIterator, Iterator
 from typing import TypeAlias
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import OffsetOutOfRangeError
 from msgspec.structs import replace
 
 from moorage.kafka.batches import FETCH_BYTES, MAX_BATCH_BYTES, unread_from
-from moorage.kafka.brokers import Brokers
+from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.topics import Layout, events_topic
 from moorage.log.inputs import Input
 from moorage.log.loss import Consent
@@ -57,6 +58,12 @@ class EventReader:
                 )
             except UnicodeDecodeError:
                 arrived = await self._read_singly()
+            except OffsetOutOfRangeError:
+                # The next term finds out which it is, and names the token that accepts it.
+                raise KafkaUnavailable(
+                    f"{self._topic} no longer has the offset to read next: its events expired, "
+                    "or it was recreated"
+                ) from None
             for each in self._partitions:
                 self._positions[each.partition] = await self._consumer.position(each)
         self._undrawn = {each.partition: deque(records) for each, records in arrived.items()}

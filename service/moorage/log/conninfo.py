@@ -57,7 +57,9 @@ PARAMETERS = {
     "user": "PGUSER",
 }
 
-_MEANT_FOR_A_SERVER = re.compile(r"://|password\s*=|^\s*postgres(ql)?:|^[\w\s]+=", re.IGNORECASE)
+_MEANT_FOR_A_SERVER = re.compile(
+    r"://|password\s*=|^\s*postgres(ql)?(:|//)|^[\w\s]+=|^(?!\.*/[^/]).*:.*@", re.IGNORECASE
+)
 _URL = re.compile(
     r"postgres(?:ql)?(?:\+asyncpg)?://(?:(?P<user>[^:@/?#]*)(?::(?P<password>[^@/?#]*))?@)?"
     r"(?P<hosts>[^@/?#]*)(?:/(?P<dbname>[^@?#]*))?(?:\?(?P<query>[^#]*))?"
@@ -65,9 +67,11 @@ _URL = re.compile(
 _HOST = re.compile(r"(?:\[(?P<ipv6>[^]]+)\]|(?P<name>[^:\[]*))(?::(?P<port>[0-9]*))?")
 _PAIR = re.compile(r"(\w+)\s*=\s*+(?:'((?:\\.|[^\\'])*)'|(?!')((?:\\.|[^\\\s])*))\s*", re.DOTALL)
 
+_IN_MESSAGES = ("host", "hostaddr", "dbname")
+
 _BAD_URL = (
     "--db is neither a file's path nor postgresql://USER:PASSWORD@HOST:PORT/NAME; "
-    "in a URL, percent-encode any @ / ? or # of the user and password"
+    "in a URL, percent-encode any @ / ? or # of the user and password; begin a path with ./"
 )
 _BAD_PAIRS = (
     "--db is neither a file's path nor of the form host=HOST dbname=NAME; part the pairs with "
@@ -82,8 +86,8 @@ def is_conninfo(location: str) -> bool:
 
 def parse(conninfo: str) -> dict[str, str]:
     """What the string says, then its service's entry, then the PG* variables."""
-    is_url = re.match(r"[^=]*:", conninfo)
-    given = _known(_url_pairs(conninfo) if is_url else _keyword_pairs(conninfo), "--db")
+    is_url = re.match(r"[^=]*[:/]", conninfo)
+    given = _known(_url_pairs(conninfo.strip()) if is_url else _keyword_pairs(conninfo), "--db")
     defaults = {key: os.environ.get(name, "") for key, name in PARAMETERS.items() if name}
     if service := given.get("service", defaults["service"]):
         defaults |= _service(service)
@@ -128,12 +132,18 @@ def _known(pairs: list[tuple[str, str]], source: str) -> dict[str, str]:
     for key, value in pairs:
         if key not in PARAMETERS:
             like = difflib.get_close_matches(key.lower(), PARAMETERS, n=1, cutoff=0.75)
+            like = ["sslmode"] if key.lower() in ("ssl", "tls") else like
             remedy = f"did you mean {like[0]}?" if like else "remove it, or begin a path with ./"
             raise MoorageError(f"{source} has an unknown parameter {before}; {remedy}")
         if not key.endswith("password") and re.search(r"password\s*=", value, re.IGNORECASE):
             raise MoorageError(
                 f"{source}: the value of {key} runs on into the password; part the pairs with "
                 "spaces (with & in a URL), and write an empty value as ''"
+            )
+        if key in _IN_MESSAGES and re.search(r"://|:.*@" if key == "dbname" else "://|[=@]", value):
+            raise MoorageError(
+                f"{source}: {key} holds a URL or other parameters; give a URL as the whole "
+                "string, and part pairs with spaces"
             )
         before = f"after {key}"
     return dict(pairs)

@@ -97,8 +97,8 @@ class Lease:
     async def keep(self) -> None:
         """Renew until cancelled; raises as soon as the lease is lost or in doubt.
 
-        A thread does the renewing. Otherwise a cycle that outlasts the lease would hand the same
-        work to a standby, which would lose the lease over it in turn.
+        A thread does the renewing, because the event loop can be busy for longer than the lease:
+        `run` makes its cycles there, and in `serve` it competes with the core for the interpreter.
         """
         if self.log.database.location is None:
             await asyncio.Event().wait()  # nobody else can reach a log in memory

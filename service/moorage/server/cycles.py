@@ -18,7 +18,7 @@ from datetime import datetime
 
 import msgspec
 
-from moorage.core.culprits import faulty_node, stand_ins
+from moorage.core.culprits import Culprit, culprits_in_pool, stand_ins
 from moorage.core.cycle import Cycle, OpenCycle
 from moorage.core.engine import Engine
 from moorage.core.pod import Pod
@@ -30,7 +30,7 @@ from moorage.wire.events import Event
 logger = logging.getLogger(__name__)
 
 INPUT_SHARE = 0.5  # of a cycle's time, so that a flood of input cannot keep it from deciding
-REPLICA_SEARCH_S = 2.0
+SEARCH_S = 2.0  # for other pods of a Deployment that fail as the first did
 
 
 class CoreFault(MoorageError):
@@ -43,8 +43,8 @@ class _Culprits:
 
     # By place in the cycle. A further fault is of the stand-in that was taken in its place.
     events: dict[int, list[str]] = field(default_factory=dict)
-    nodes: dict[str, str] = field(default_factory=dict)
-    pods: dict[str, str] = field(default_factory=dict)
+    objects: list[tuple[Culprit, str]] = field(default_factory=list)
+    pods: dict[str, str] = field(default_factory=dict)  # that wait
 
 
 class CycleRun:
@@ -87,8 +87,8 @@ class CycleRun:
             opened = OpenCycle(engine, self._now, self._config)
             if not self._take_again(opened):
                 return None
-            for name, fault in culprits.nodes.items():
-                opened.set_node_aside(name, fault)
+            for culprit, fault in culprits.objects:
+                opened.set_object_aside(culprit, fault)
             for key, fault in culprits.pods.items():
                 opened.set_pod_aside(key, fault)
             if culprits != _Culprits():
@@ -129,6 +129,7 @@ class CycleRun:
             except Exception as error:
                 if faults and len(faults) == len(choices):
                     raise
+                logger.exception("the core failed again, on an event", extra={"source": source})
                 events[place] = [*faults, _describe(error)]
                 self._try_like_events(opened, place)
                 return False
@@ -154,6 +155,7 @@ class CycleRun:
                     events[place] = faults
 
     def _decide_again(self, engine: Engine, opened: OpenCycle) -> Cycle | None:
+        bindings = engine.cluster.bindings
         try:
             # Turns that decide nothing are not in the log, so a cut among them would come before
             # the fault again after every recovery.
@@ -161,9 +163,13 @@ class CycleRun:
         except Exception as error:
             if not (pod := engine.judged):
                 raise
+            logger.exception("the core failed again, in a turn", extra={"pod": pod.key})
             fault = _describe(error)
-        if node := faulty_node(engine):
-            self._culprits.nodes[node] = fault
+            if (in_pool := culprits_in_pool(engine, bindings, self._bound)) is None:
+                raise
+        if in_pool:
+            self._culprits.objects = [(each, fault) for each in in_pool if each.stand_in]
+            self._culprits.pods = {each.key: fault for each in in_pool if not each.stand_in}
             return None
         template = pod.template
         with contextlib.suppress(Exception):  # the engine is spoilt
@@ -185,7 +191,7 @@ class CycleRun:
 
 
 def _for_a_while(items: Iterable[int]) -> Iterator[int]:
-    end = time.perf_counter() + REPLICA_SEARCH_S
+    end = time.perf_counter() + SEARCH_S
     for each in items:
         yield each
         if time.perf_counter() > end:

@@ -14,6 +14,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from math import inf
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -29,6 +30,7 @@ from moorage.log.snapshots import Snapshot
 from moorage.server.cycles import CycleRun
 from moorage.server.garbage import collect_everything
 from moorage.server.race import race
+from moorage.server.starvation import StarvationGuard
 from moorage.threads import in_thread
 from moorage.wire.config import Config
 
@@ -94,8 +96,12 @@ class Loop:
         config: Config | None = None,
         on_cycle: Callable[[float], None] | None = None,
         cycle_limit_s: float = inf,
+        recovering: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
-        """`config` is logged with the first cycle. `on_cycle` gets each one's seconds."""
+        """`config` is logged with the first cycle. `on_cycle` gets each one's seconds.
+
+        `recovering` is entered for as long as it takes to get past a fault in the core.
+        """
         self._lease = lease
         self._replica = replica
         self._source = source
@@ -103,6 +109,7 @@ class Loop:
         self._config = config
         self._on_cycle = on_cycle
         self._cycle_limit_s = cycle_limit_s
+        self._recovering = recovering
         self._uncommitted: Tray[_Made] = Tray()
         self._undelivered: Tray[_Made] = Tray()
         self._committed = replica.cycle
@@ -114,15 +121,13 @@ class Loop:
         await race(self._decide(), self._commit(), self._deliver(), self._take_snapshots())
 
     async def _decide(self) -> None:
-        cycle, fruitless_s = None, 0.0
+        cycle, guard = None, StarvationGuard()
         while batch := await self._source.read(cycle, self._replica.engine.deadline):
-            # Input can wake the pods that were just tried in vain. If it came in after every cut,
-            # those behind them might never have a turn. It waits while such tries take most time.
-            inputs = batch.inputs if fruitless_s <= 0 else ()
+            inputs = () if guard.holds_input else batch.inputs
             bound = 0 if batch.partial else DECISIONS_PER_CYCLE
             run = CycleRun(batch.time, self._config, inputs, bound, self._cycle_limit_s)
             cycle, self._config = await self._run_cycle(run), None
-            fruitless_s = max(fruitless_s + run.fruitless_s, 0) if run.was_cut else 0
+            guard.note(run, self._replica.engine.last_turn)
             if self._backlog_work >= MAX_BACKLOG_WORK:
                 await self._until(lambda: self._backlog_work < MAX_BACKLOG_WORK)
         await self._until(lambda: self._backlog_work == 0)
@@ -136,8 +141,9 @@ class Loop:
                 logger.exception("the core failed; running the cycle again on state from the log")
                 recorded = None
             while not recorded:
-                await self._recover()
-                recorded = await self._try(run, run.try_again)
+                with self._recovering():
+                    await self._recover()
+                    recorded = await self._try(run, run.try_again)
         row, cycle = recorded
         seconds = time.perf_counter() - started
         made = _Made(row, cycle, max(work(cycle), int(seconds * BACKLOG_WORK_PER_S)))

@@ -55,6 +55,12 @@ class Metrics(Collector):
     def lead(self, reader: EventReader, publisher: Publisher) -> None:
         self.state, self._leading = "leader", (reader, publisher)
 
+    @contextlib.contextmanager
+    def recovering(self) -> Iterator[None]:
+        self.state = "recovering"
+        yield
+        self.state = "leader"
+
     def step_down(self) -> None:
         self.state, self._leading = "stepping down", None
 

@@ -88,7 +88,14 @@ class Term:
         self.metrics.lead(reader, publisher)
         logger.info("leading", extra={"epoch": self.lease.epoch, "seq": self.replica.engine.seq})
         loop = Loop(
-            self.lease, self.replica, source, deliver, self.config, self.metrics.time, CYCLE_LIMIT_S
+            self.lease,
+            self.replica,
+            source,
+            deliver,
+            self.config,
+            on_cycle=self.metrics.time,
+            cycle_limit_s=CYCLE_LIMIT_S,
+            recovering=self.metrics.recovering,
         )
         await race(
             loop.run(),
