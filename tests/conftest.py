@@ -1,6 +1,7 @@
 """The real services that `scripts/services` starts."""
 
 import os
+import signal
 import uuid
 
 import pytest
@@ -13,6 +14,12 @@ def _hidden_addresses():
     """A command under test sees only what its test gives it."""
     for name in ADDRESSES:
         os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible_commands():
+    """A shell ignores Ctrl-C in what it runs with `&`, and our commands would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _address(variable, service):

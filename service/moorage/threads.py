@@ -12,6 +12,7 @@ BLOCK_S = 0.05
 LOOK_EVERY_S = 1.0
 # Counted in looks and not by the clock, so that the time for which a process is paused is left out.
 STUCK_AFTER_LOOKS = 300
+_NO_THREAD = -1  # no thread has this id
 
 T = TypeVar("T")
 # One is enough for Python code, and each further thread would get a memory arena of its own.
@@ -59,25 +60,27 @@ async def in_thread(work: Callable[[], T], progress: Callable[[], object] | None
 
 
 class _Job:
+    """An exception that is sent to the thread is always raised, and inside this job.
+
+    None is ever taken back: that leaves Python 3.11 checking for one at every call, for good,
+    which slows the whole process and hangs it under a profiler or a debugger.
+    """
+
     def __init__(self) -> None:
-        self._thread: int | None = None
-        self._lock = threading.Lock()  # so that no exception is left for the thread's next job
+        # ctypes reads this and sends the exception in one step, so the job cannot end in between.
+        self._thread = ctypes.c_ulong(_NO_THREAD)
 
     def run(self, work: Callable[[], T]) -> T:
         try:
-            self._thread = threading.get_ident()
+            self._thread.value = threading.get_ident()
             return work()
         finally:
-            with self._lock:
-                self._thread = None
-                _raise_in(threading.get_ident(), None)
+            self._thread.value = _NO_THREAD
+            _raise_if_interrupted()
 
     def interrupt(self, kind: type[BaseException]) -> None:
-        with self._lock:
-            if self._thread:
-                _raise_in(self._thread, ctypes.py_object(kind))
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(self._thread, ctypes.py_object(kind))
 
 
-def _raise_in(thread: int, kind: object) -> None:
-    """With None, takes back an exception that has not been raised yet."""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), kind)
+def _raise_if_interrupted() -> None:
+    """The interpreter raises a pending exception whenever it enters a function."""

@@ -1,6 +1,8 @@
 """A core that is slowed on purpose holds up neither the process nor any pod."""
 
 import asyncio
+import subprocess
+import sys
 import threading
 from datetime import UTC, datetime
 
@@ -209,3 +211,14 @@ async def test_cancelling_work_in_a_thread_stops_it_and_spares_the_next():
         await working
     assert ended.is_set()
     assert await threads.in_thread(lambda: sum(range(1000))) == 499_500
+
+
+def test_a_profiler_still_works_after_work_in_a_thread():
+    program = """
+import asyncio, cProfile
+from moorage.threads import in_thread
+asyncio.run(in_thread(list))
+cProfile.run("(lambda: None)()")
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
+    assert b"<lambda>" in run.stdout
