@@ -13,7 +13,7 @@ def secret(variable: str) -> str | None:
     if not (path := os.environ.get(f"{variable}_FILE")):
         return None
     try:
-        return Path(path).read_text(encoding="utf-8").rstrip("\r\n")
+        return Path(path).read_text(encoding="utf-8-sig").rstrip("\r\n")
     except OSError as error:
         raise MoorageError(f"{variable}_FILE: cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:

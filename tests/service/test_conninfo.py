@@ -45,7 +45,8 @@ def test_both_forms_are_read(no_defaults, conninfo, meaning):
 def test_the_string_outranks_its_service_which_outranks_variables(
     no_defaults, tmp_path, monkeypatch
 ):
-    (tmp_path / "services").write_text("[prod]\nhost=a,b\nuser=theirs\npassword=100%\n")
+    entry = "[prod]\nhost=a,b\nuser=theirs\npassword=100%\n"
+    (tmp_path / "services").write_text(entry, encoding="utf-8-sig", newline="\r\n")  # as Notepad
     monkeypatch.setenv("PGSERVICEFILE", str(tmp_path / "services"))
     monkeypatch.setenv("PGHOST", "c")
     monkeypatch.setenv("PGPORT", "7")

@@ -1,11 +1,14 @@
 """An exception in the core costs one object."""
 
+import gc
 import json
+import weakref
 from functools import partial
 
 import pytest
 
 from moorage import threads
+from moorage.core import culprits
 from moorage.core import engine as engine_module
 from moorage.core.applicant import Applicant
 from moorage.core.cycle import redecide
@@ -181,6 +184,24 @@ async def test_a_pod_that_cannot_even_hold_its_room_costs_its_node(monkeypatch):
     plant_in_pool(monkeypatch, lambda each: each.key == "default/bad")
     events = [node("n1"), node("n2"), pod("bad", nodeName="n1"), pod("a")]
     assert await outcomes(events) == ["rejected n1 aside", "bind a"]
+
+
+async def test_the_search_for_a_culprit_has_one_copy_of_the_pool_at_a_time(monkeypatch):
+    pools, alive = weakref.WeakSet(), []
+
+    def counted():
+        engine = Engine()
+        pools.add(engine.cluster)
+        alive.append(len(pools))
+        gc.freeze()  # as `serve` does ten times a second
+        return engine
+
+    monkeypatch.setattr(culprits, "Engine", counted)
+    plant_in_pool(monkeypatch, lambda each: "poison" in each.labels)
+    await outcomes([node("n1"), pod("bad", labels=POISON, nodeName="n1"), pod("a")])
+    gc.unfreeze()
+    assert len(alive) > 2
+    assert max(alive) == 1
 
 
 async def test_a_core_that_fails_every_turn_stops_and_costs_no_pod(monkeypatch):

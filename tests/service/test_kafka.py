@@ -67,7 +67,7 @@ async def test_a_token_that_expires_is_read_again_from_its_file(broker, pool, to
     token_file.write_text(token(4) + "\n")
     async with Client(broker.oauth, pool=pool) as client:
         await client.add_node("n1", cpu=1)
-        token_file.write_text(token(600) + "\r\n")
+        token_file.write_text(token(600) + "\r\n", encoding="utf-8-sig")
         await asyncio.sleep(4)  # the broker ends the sessions that the first token opened
         await client.add_node("n2", cpu=1)
     topics = Topics(broker.hosts, pool)

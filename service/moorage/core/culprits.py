@@ -1,7 +1,7 @@
 """Telling which object makes the core fail, and what can be kept of an event that does."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -42,19 +42,27 @@ def stand_ins(parsed: Event | InvalidEvent) -> list[StandIn]:
     return [[each] for each in choices]
 
 
-def culprits_in_pool(engine: Engine, bindings: int, at_most: int) -> list[Culprit] | None:
+def culprits_in_pool(
+    engine: Engine, bindings: int, at_most: int, free_memory: Callable[[], None]
+) -> list[Culprit] | None:
     """What makes the turn fail even of a pod that asks for nothing, if anything does.
 
     Every pod's turn would fail on it, so without this every waiting pod would be set aside.
     None if such a pod fails whatever is taken out of the pool. `bindings` is the pool's count
     before the failed cycle's decisions, which will not be logged.
     """
+
+    def fails(records: Sequence[Record], then: Iterable[Event] = ()) -> bool:
+        failed = _fails(engine, records, then)
+        free_memory()  # each trial leaves a copy of the pool that only the collector can free
+        return failed
+
     cluster = engine.cluster
     records: list[Record] = [each for kind in cluster.objects.values() for each in kind.values()]
     records += [pod for pod in cluster.pods.values() if pod.node and not pod.finished]
-    if not _fails(engine, records):
+    if not fails(records):
         return []
-    count = bisect_left(range(len(records)), True, key=lambda n: _fails(engine, records[:n]))
+    count = bisect_left(range(len(records)), True, key=lambda n: fails(records[:n]))
     if count == 0:
         return None
     failing, last = records[:count], records[count - 1]
@@ -64,9 +72,9 @@ def culprits_in_pool(engine: Engine, bindings: int, at_most: int) -> list[Culpri
         return Culprit("Pod", pod.key, []) if waits else _stripped(pod)
 
     if isinstance(last, Pod):
-        if last.bound_order > bindings or not _fails(engine, failing, _stripped(last).stand_in):
+        if last.bound_order > bindings or not fails(failing, _stripped(last).stand_in):
             # A Deployment's pods fail alike, and two recoveries for each would stop the pool.
-            under_any_name = _fails(engine, [*failing[:-1], replace(last, key=f"{last.key} twin")])
+            under_any_name = fails([*failing[:-1], replace(last, key=f"{last.key} twin")])
             twins = _twins(engine, last) if under_any_name else []
             return [culprit(pod) for pod in [last, *twins][:at_most]]
         # The pod cannot even hold its room, so its node must take no more pods.
@@ -74,7 +82,7 @@ def culprits_in_pool(engine: Engine, bindings: int, at_most: int) -> list[Culpri
             return None
         last = cluster.objects["Node"][last.node]
     deletion = [Event("DELETED", object=wire.identity(last))]
-    return None if _fails(engine, failing, deletion) else [Culprit(last.kind, last.key, deletion)]
+    return None if fails(failing, deletion) else [Culprit(last.kind, last.key, deletion)]
 
 
 def _twins(engine: Engine, model: Pod) -> list[Pod]:
@@ -110,7 +118,7 @@ def _room(spec: PodSpec, node: str) -> PodSpec:
     )
 
 
-def _fails(engine: Engine, records: Sequence[Record], then: Iterable[Event] = ()) -> bool:
+def _fails(engine: Engine, records: Sequence[Record], then: Iterable[Event]) -> bool:
     """Whether a pod that asks for nothing fails in a pool of these records and a plain node."""
     trial = Engine()
     trial.configure(engine.config)

@@ -156,7 +156,7 @@ def _service(name: str) -> dict[str, str]:
     for file in files:
         services = configparser.ConfigParser(interpolation=None, strict=False, delimiters="=")
         try:
-            services.read(file, encoding="utf-8")
+            services.read(file, encoding="utf-8-sig")
         except (configparser.Error, UnicodeDecodeError):
             raise MoorageError(f"{file} must hold [SERVICE] and KEY=VALUE lines") from None
         if services.has_section(name):

@@ -23,6 +23,7 @@ from moorage.core.cycle import Cycle, OpenCycle
 from moorage.core.engine import Engine
 from moorage.core.pod import Pod
 from moorage.log.inputs import Input
+from moorage.server.garbage import collect_everything
 from moorage.wire.config import Config
 from moorage.wire.errors import MoorageError
 from moorage.wire.events import Event
@@ -165,7 +166,8 @@ class CycleRun:
                 raise
             logger.exception("the core failed again, in a turn", extra={"pod": pod.key})
             fault = _describe(error)
-            if (in_pool := culprits_in_pool(engine, bindings, self._bound)) is None:
+            in_pool = culprits_in_pool(engine, bindings, self._bound, collect_everything)
+            if in_pool is None:
                 raise
         if in_pool:
             self._culprits.objects = [(each, fault) for each in in_pool if each.stand_in]
