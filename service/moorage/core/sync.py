@@ -33,7 +33,8 @@ class Sync(msgspec.Struct):
 
     def set_aside(self, cluster: Cluster) -> list[Pod]:
         """The listed pods that the core has failed on. The cause may have gone since."""
-        return [pod for pod in cluster.pods.values() if pod.set_aside and pod.key in self.unplaced]
+        listed = filter(None, map(cluster.pods.get, self.unplaced))
+        return sorted((pod for pod in listed if pod.set_aside), key=lambda pod: pod.arrival)
 
 
 def remaining_victims(cluster: Cluster, pod: Pod) -> list[Pod]:

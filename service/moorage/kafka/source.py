@@ -147,7 +147,7 @@ def _parse(record: Record) -> tuple[Event | InvalidEvent, int]:
             "a header's name in this record, or earlier in its batch, is not UTF-8; mend the "
             "producer and send the event again"
         ), record
-    if record.value is None and (first := unread_from(record)) is not None:
+    if (first := unread_from(record)) is not None:
         return InvalidEvent(
             f"the batch of offsets {first} to {record.offset} expands past the limit of "
             f"{MAX_BATCH_BYTES} bytes; lower the producer's batch.size and send its events again"

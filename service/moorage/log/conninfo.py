@@ -67,7 +67,8 @@ _URL = re.compile(
 _HOST = re.compile(r"(?:\[(?P<ipv6>[^]]+)\]|(?P<name>[^:\[]*))(?::(?P<port>[0-9]*))?")
 _PAIR = re.compile(r"(\w+)\s*=\s*+(?:'((?:\\.|[^\\'])*)'|(?!')((?:\\.|[^\\\s])*))\s*", re.DOTALL)
 
-_IN_MESSAGES = ("host", "hostaddr", "dbname")
+# Messages quote these parameters, so a value that may hold a password is refused.
+_MISPLACED = {"host": "://|[=@]", "hostaddr": "://|[=@]", "dbname": "://|:.*@"}
 
 _BAD_URL = (
     "--db is neither a file's path nor postgresql://USER:PASSWORD@HOST:PORT/NAME; "
@@ -140,7 +141,7 @@ def _known(pairs: list[tuple[str, str]], source: str) -> dict[str, str]:
                 f"{source}: the value of {key} runs on into the password; part the pairs with "
                 "spaces (with & in a URL), and write an empty value as ''"
             )
-        if key in _IN_MESSAGES and re.search(r"://|:.*@" if key == "dbname" else "://|[=@]", value):
+        if key in _MISPLACED and re.search(_MISPLACED[key], value):
             raise MoorageError(
                 f"{source}: {key} holds a URL or other parameters; give a URL as the whole "
                 "string, and part pairs with spaces"

@@ -98,17 +98,6 @@ def _check(given: dict[str, str]) -> None:
             raise MoorageError(f"--db: Moorage cannot enforce {key}; remove it, and {remedy}")
     if (roots := given.get("sslrootcert", "system")) != "system" and not Path(roots).is_file():
         raise MoorageError("--db: the file that sslrootcert names is missing; check its path")
-    verifies = given.get("sslmode", "").startswith("verify")
-    has_roots = "sslrootcert" in given or _own_roots().exists()
-    if verifies and not has_roots and given.get("channel_binding") != "require":
-        raise MoorageError(
-            f"--db: sslmode={given['sslmode']} needs certificate authorities; "
-            "name a file of them with sslrootcert, or write sslrootcert=system"
-        )
-
-
-def _own_roots() -> Path:
-    return Path("~/.postgresql/root.crt").expanduser()
 
 
 def _tls(given: dict[str, str]) -> dict[str, str]:
@@ -118,7 +107,12 @@ def _tls(given: dict[str, str]) -> dict[str, str]:
         # too, and hosted databases, whose URLs ask for binding, have public certificates.
         if mode == "disable":
             raise MoorageError("--db: channel_binding=require needs TLS; remove sslmode=disable")
-        roots = roots or (str(_own_roots()) if _own_roots().exists() else "system")
+        roots = roots or _own_roots() or "system"
+    elif mode in ("verify-ca", "verify-full") and not (roots or _own_roots()):
+        raise MoorageError(
+            f"--db: sslmode={mode} needs certificate authorities; "
+            "name a file of them with sslrootcert, or write sslrootcert=system"
+        )
     elif roots != "system":
         return {}
     elif mode not in (None, "verify-full"):  # anybody can get a certificate for some other name
@@ -129,6 +123,11 @@ def _tls(given: dict[str, str]) -> dict[str, str]:
             "name a file of them with sslrootcert or SSL_CERT_FILE"
         )
     return {"sslmode": "verify-full", "sslrootcert": roots}
+
+
+def _own_roots() -> str | None:
+    own = Path("~/.postgresql/root.crt").expanduser()
+    return str(own) if own.exists() else None
 
 
 def _hosts(given: dict[str, str]) -> list[Host]:

@@ -5,8 +5,8 @@ is cut short is logged with the number of decisions that it made as its bound, s
 in the same place.
 
 An exception leaves the engine half changed. The cycle is then run again on state from the log. If
-it fails there too, the object that was being worked on is the culprit, and a further run sets it
-aside.
+it fails there too, the culprit is the event or pod that was being worked on, or an object in the
+pool that makes every turn fail. A further run sets it aside.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ from moorage.core.pod import Pod
 from moorage.log.inputs import Input
 from moorage.server.garbage import collect_everything
 from moorage.wire.config import Config
-from moorage.wire.errors import MoorageError
+from moorage.wire.errors import InvalidEvent, MoorageError
 from moorage.wire.events import Event
 
 logger = logging.getLogger(__name__)
@@ -120,15 +120,11 @@ class CycleRun:
         for place, (parsed, source) in enumerate(self._drawn):
             self.last_step_at = time.perf_counter()
             faults = events.get(place, [])
-            choices = stand_ins(parsed) if faults else []
             try:
-                if faults:
-                    opened.set_event_aside(parsed, choices[len(faults) - 1], source, faults[0])
-                else:
-                    opened.take(parsed, source)
+                _take(opened, parsed, source, faults)
                 msgspec.json.encode(opened.events[-1])  # as the log will
             except Exception as error:
-                if faults and len(faults) == len(choices):
+                if faults and len(faults) == len(stand_ins(parsed)):
                     raise
                 logger.exception("the core failed again, on an event", extra={"source": source})
                 events[place] = [*faults, _describe(error)]
@@ -147,11 +143,7 @@ class CycleRun:
             parsed, source = self._drawn[place]
             if _spec_in(parsed) == model and len(events.get(place, ())) == len(faults) - 1:
                 try:
-                    if len(faults) == 1:
-                        opened.take(parsed, source)
-                    else:
-                        choice = stand_ins(parsed)[len(faults) - 2]
-                        opened.set_event_aside(parsed, choice, source, faults[0])
+                    _take(opened, parsed, source, faults[:-1])
                 except Exception:
                     events[place] = faults
 
@@ -190,6 +182,14 @@ class CycleRun:
         except Exception:
             return engine.judged
         return None
+
+
+def _take(opened: OpenCycle, parsed: Event | InvalidEvent, source: str, faults: list[str]) -> None:
+    """The event itself, or after each of its faults the next of its stand-ins."""
+    if faults:
+        opened.set_event_aside(parsed, stand_ins(parsed)[len(faults) - 1], source, faults[0])
+    else:
+        opened.take(parsed, source)
 
 
 def _for_a_while(items: Iterable[int]) -> Iterator[int]:

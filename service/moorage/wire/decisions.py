@@ -49,7 +49,7 @@ class Unschedulable(BaseDecision, tag="unschedulable"):
     uid: str
     reasons: dict[str, int]
     message: str
-    # Optional. The scheduler failed on this pod, and tries it no more until it changes.
+    # Optional. The scheduler failed on this pod, and holds it until it changes or is synced.
     set_aside: bool = False
 
 
