@@ -9,8 +9,8 @@ import statistics
 import time
 
 from benchmarks.service_rig import NODES, POOL, Rig, deletion, pod, rig, usage
+from moorage.log.replica import SNAPSHOT_EVERY_WORK
 from moorage.log.store import open_log
-from moorage.server.loop import SNAPSHOT_EVERY_WORK
 
 PODS = 150_000
 APPS = 300

@@ -20,10 +20,9 @@ from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import count, islice
 
-from moorage.log.inputs import Input
 from moorage.log.store import open_log
 from moorage.server.offline import run_offline
-from moorage.wire.events import parse_event
+from moorage.wire.events import Input, parse_event
 
 NODES = 5000
 PODS_ALIVE = 50_000

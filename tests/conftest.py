@@ -43,6 +43,14 @@ def postgres():
     return _address("MOORAGE_DB", "POSTGRES")
 
 
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request, tmp_path):
+    """The location of a database of each kind."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres")
+    return str(tmp_path / "log.db")
+
+
 @pytest.fixture
 def pool():
     """A pool that no other test uses."""

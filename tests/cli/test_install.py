@@ -1,5 +1,6 @@
 """The wheel works in an empty environment outside the checkout, migrations included."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -40,6 +41,11 @@ def test_run(home, installed):
     assert decisions(result)[0]["type"] == "bind"
     assert (home / "log.db").stat().st_size
     assert list(home.glob("env/lib/*/site-packages/moorage/py.typed"))
+
+
+def test_the_page_is_shipped(home):
+    [shipped] = home.glob("env/lib/*/site-packages/moorage/ui/page")
+    assert sorted(os.listdir(shipped)) == sorted(os.listdir(ROOT / "service/moorage/ui/page"))
 
 
 def test_serve(kafka, postgres, pool, installed):

@@ -4,13 +4,6 @@ from tests.cli.commands import EXAMPLES, moorage
 from tests.replay.logs import Cli
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def db(request, tmp_path):
-    if request.param == "postgres":
-        return request.getfixturevalue("postgres")
-    return str(tmp_path / "log.db")
-
-
 @pytest.fixture
 def cli(tmp_path):
     """The commands on a new SQLite log."""

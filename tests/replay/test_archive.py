@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-from moorage.replay import archive
 from tests.cli.commands import EXAMPLES, moorage
 from tests.replay.logs import Cli
 
@@ -17,7 +16,7 @@ def exported(demo, tmp_path):
 
 
 def test_a_log_moves_there_and_back(demo, exported, either, tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "SNAPSHOT_EVERY_WORK", 20)
+    monkeypatch.setattr("moorage.log.replica.SNAPSHOT_EVERY_WORK", 20)
     either("import", exported)
     assert either("replay").stdout == demo("replay").stdout
     assert either.json("explain", "render") == demo.json("explain", "render")

@@ -7,7 +7,6 @@ from functools import partial
 
 import pytest
 
-from moorage import threads
 from moorage.core import culprits
 from moorage.core import engine as engine_module
 from moorage.core.applicant import Applicant
@@ -17,6 +16,7 @@ from moorage.core.lifecycle import Lifecycle
 from moorage.core.snapshot import capture, restore
 from moorage.log.replica import load
 from moorage.log.store import open_log
+from moorage.runtime import threads
 from moorage.server import loop, offline
 from moorage.server.cycles import CoreFault
 from moorage.wire.decisions import Bind, is_set_aside

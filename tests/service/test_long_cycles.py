@@ -1,14 +1,7 @@
 """A core that is slowed on purpose holds up neither the process nor any pod."""
 
-import asyncio
-import subprocess
-import sys
-import threading
 from datetime import UTC, datetime
 
-import pytest
-
-from moorage import threads
 from moorage.core.cycle import redecide
 from moorage.core.engine import Engine
 from moorage.log.lease import Lease
@@ -191,34 +184,3 @@ async def test_an_urgent_pod_does_not_wait_for_the_turns_of_hopeless_ones(monkey
     async with open_log(None, "default", "create") as log:
         await Loop(await Lease.acquire(log), Replica(), source, sink, cycle_limit_s=0).run()
     assert turns.index("default/urgent") == 5
-
-
-async def test_cancelling_work_in_a_thread_stops_it_and_spares_the_next():
-    began, ended = threading.Event(), threading.Event()
-
-    def endless():
-        try:
-            began.set()
-            while True:
-                pass
-        finally:
-            ended.set()
-
-    working = asyncio.create_task(threads.in_thread(endless))
-    await eventually(began.is_set, "the work")
-    working.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await working
-    assert ended.is_set()
-    assert await threads.in_thread(lambda: sum(range(1000))) == 499_500
-
-
-def test_a_profiler_still_works_after_work_in_a_thread():
-    program = """
-import asyncio, cProfile
-from moorage.threads import in_thread
-asyncio.run(in_thread(list))
-cProfile.run("(lambda: None)()")
-"""
-    run = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
-    assert b"<lambda>" in run.stdout

@@ -124,7 +124,7 @@ async def test_nothing_is_delivered_before_its_commit_and_input_waits_for_delive
 
 
 async def test_snapshots_taken_on_the_move_equal_a_fold(db, pool, monkeypatch):
-    monkeypatch.setattr(loop, "SNAPSHOT_EVERY_WORK", 100)
+    monkeypatch.setattr("moorage.log.replica.SNAPSHOT_EVERY_WORK", 100)
     monkeypatch.setattr(loop, "MAX_BACKLOG_WORK", 50)
     await run_events(db, pool, [node("n1"), *(at(n, pod(f"p{n}")) for n in range(300))])
     folded, compared = Replica(), 0

@@ -271,7 +271,7 @@ async def test_secrets_in_a_pod_never_reach_the_database(kafka, postgres, pool, 
     refused = good | {"spec": good["spec"] | {"priority": "high", "nodeName": "n1"}}
     refused["metadata"] = good["metadata"] | {"name": "refused"}
     topics.send(node("n1"), good, refused, json.dumps(good).encode()[:-1])
-    often = "import moorage.server.loop as loop; loop.SNAPSHOT_EVERY_WORK = 1"
+    often = "import moorage.log.replica as replica; replica.SNAPSHOT_EVERY_WORK = 1"
     async with Serve(kafka, postgres, pool, prelude=often) as serve:
         decisions = await topics.read(3)
         async with open_log(postgres, pool) as log:

@@ -17,7 +17,7 @@ from scripts.proxy import Proxy
 from tests.service.audit import Audit
 from tests.service.harness import Serve, Topics, deleted, eventually, gang, node, pod
 
-OFTEN_SNAPSHOT = "import moorage.server.loop as loop; loop.SNAPSHOT_EVERY_WORK = 300"
+OFTEN_SNAPSHOT = "import moorage.log.replica as replica; replica.SNAPSHOT_EVERY_WORK = 300"
 POOL = "faults"
 # With its defaults librdkafka waits a minute for a frozen broker, and that is what we would time.
 IMPATIENT = {

@@ -109,8 +109,8 @@ def _run(kafka: str, pool: str, connect: Connect) -> None:
     import signal
 
     from moorage.adapters.loop import Adapter
-    from moorage.pool import check_pool
-    from moorage.server.json_log import log_as_json
+    from moorage.runtime.json_log import log_as_json
+    from moorage.runtime.pool import check_pool
 
     async def until_signalled() -> None:
         running = asyncio.create_task(Adapter(kafka, pool, connect).run())

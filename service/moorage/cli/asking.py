@@ -41,8 +41,8 @@ class Meter(Progress):
 def run_metered(work: Callable[[Meter], Awaitable[T]], meter: Meter | None = None) -> T:
     import asyncio
 
-    from moorage.server.garbage import collect_in_small_steps
-    from moorage.server.race import race
+    from moorage.runtime.garbage import collect_in_small_steps
+    from moorage.runtime.race import race
 
     shown = meter or Meter()
 

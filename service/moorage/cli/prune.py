@@ -31,6 +31,7 @@ def prune(db: Db, keep: Keep, pool: Pool = DEFAULT_POOL) -> None:
 
     from moorage.log import prune as retention
     from moorage.log.store import open_log
+    from moorage.projections.tables import drop_pruned_decisions
 
     if not (age := re.fullmatch(r"([0-9]{1,9})([smhd])", keep)):
         raise MoorageError(f"--keep is {keep!r}; write a number and s, m, h or d, such as 30d")
@@ -39,7 +40,10 @@ def prune(db: Db, keep: Keep, pool: Pool = DEFAULT_POOL) -> None:
 
     async def run() -> retention.Pruning:
         async with open_log(db, pool, "write") as log:
-            return await retention.prune(log, before)
+            done = await retention.prune(log, before)
+            # Even if no cycle was dropped, since an earlier prune may have been interrupted here.
+            await drop_pruned_decisions(log)
+            return done
 
     done = asyncio.run(run())
     print(f"Dropped {done.dropped_cycles} cycles of pool {pool}.")

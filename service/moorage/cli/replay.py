@@ -15,9 +15,9 @@ from moorage.cli.printing import Table, counted, note, plain, print_json_lines
 
 if TYPE_CHECKING:
     from moorage.replay.history import History
-    from moorage.replay.outcome import Outcome
     from moorage.replay.verify import Difference, Verification
     from moorage.replay.what_if import Comparison
+    from moorage.simulation.outcome import Outcome
 
 # Not from the environment: beside a service, MOORAGE_CONFIG would turn a check into an estimate.
 Other = Annotated[

@@ -51,8 +51,8 @@ def serve(
     import uvloop
 
     from moorage.files.config import load_config
+    from moorage.runtime.json_log import log_as_json
     from moorage.server import service
-    from moorage.server.json_log import log_as_json
 
     loaded = load_config(config) if config else None
     log_as_json(pool)

@@ -22,7 +22,7 @@ def tables(db: Db, rebuild: Rebuild = False, pool: Pool = DEFAULT_POOL) -> None:
     from moorage.log.lease import status_of
     from moorage.log.replica import load
     from moorage.log.store import open_log
-    from moorage.log.tables import Tables, reached, start_over
+    from moorage.projections.tables import Tables, reached, start_over
 
     async def work(meter: Meter) -> str:
         async with open_log(db, pool, "write") as log:

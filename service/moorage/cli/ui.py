@@ -21,7 +21,7 @@ def ui(db: Db, port: Port = 8481, pool: Pool = DEFAULT_POOL) -> None:
     import asyncio
 
     from moorage.log.store import open_log
-    from moorage.replay.web import serve_page
+    from moorage.ui.web import serve_page
 
     async def work() -> None:
         async with open_log(db, pool) as log:

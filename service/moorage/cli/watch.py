@@ -30,7 +30,7 @@ def watch(kafka: Kafka, pool: Pool = DEFAULT_POOL, output: Output = Format.TABLE
 async def _watch(kafka: str, pool: str, output: Format) -> None:
     from moorage.kafka.brokers import Brokers
     from moorage.kafka.topics import ensure_topics, watch_topics
-    from moorage.server.race import race
+    from moorage.runtime.race import race
 
     brokers = Brokers(kafka)
     layout = await ensure_topics(brokers, pool)

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import CancelledError
 
 from moorage.files.inputs import Inputs
-from moorage.log.inputs import Input
+from moorage.wire.events import Input
 
 _CHUNK_INPUTS = 500
 _CHUNKS_AHEAD = 4

@@ -14,12 +14,11 @@ from moorage.files.documents import (
     with_kind,
 )
 from moorage.files.kinds import LISTS, check_kind
-from moorage.files.manifests import SUFFIXES, key_of, read_manifest
 from moorage.files.reader import STANDARD_INPUT, list_files, read_file
-from moorage.files.workloads import Change, Controllers, Workload
-from moorage.log.inputs import Input
+from moorage.simulation.manifests import SUFFIXES, key_of, read_manifest
+from moorage.simulation.workloads import Change, Controllers, Workload
 from moorage.wire.errors import InvalidEvent
-from moorage.wire.events import IGNORED, UPSERTS, Event, only, parse_event
+from moorage.wire.events import IGNORED, UPSERTS, Event, Input, only, parse_event
 from moorage.wire.fields import quoted
 from moorage.wire.objects import KINDS, Node, PersistentVolumeClaim, Pod, StorageClass
 

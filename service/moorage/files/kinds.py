@@ -4,7 +4,7 @@ import difflib
 import re
 from functools import lru_cache
 
-from moorage.files.manifests import SUFFIXES
+from moorage.simulation.manifests import SUFFIXES
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.fields import quoted
 from moorage.wire.objects import KINDS

@@ -8,7 +8,7 @@ from typing import Any
 from aiokafka.abc import AbstractTokenProvider
 from aiokafka.errors import AuthenticationFailedError
 
-from moorage.environment import secret
+from moorage.runtime.environment import secret
 from moorage.wire.errors import MoorageError
 
 PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")

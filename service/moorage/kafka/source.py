@@ -14,11 +14,10 @@ from msgspec.structs import replace
 from moorage.kafka.batches import FETCH_BYTES, MAX_BATCH_BYTES, unread_from
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.topics import Layout, events_topic
-from moorage.log.inputs import Input
 from moorage.log.loss import Consent
 from moorage.log.rows import Cursor, Mark
 from moorage.wire.errors import InvalidEvent
-from moorage.wire.events import Event, parse_event
+from moorage.wire.events import Event, Input, parse_event
 
 logger = logging.getLogger(__name__)
 

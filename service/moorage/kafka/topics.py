@@ -13,7 +13,7 @@ from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.connections import Connections
 from moorage.kafka.creation import create_topic
 from moorage.kafka.requests import DescribeTopics
-from moorage.pool import check_pool
+from moorage.runtime.pool import check_pool
 
 LOG_ID_HEADER = "moorage-log"
 TRUNCATED_HEADER = "moorage-truncated"

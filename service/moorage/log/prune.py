@@ -9,7 +9,6 @@ from moorage.log.replica import load
 from moorage.log.schema import cycles, snapshots
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import Log
-from moorage.log.tables import drop_decisions
 
 DELETE_ROWS = 10_000  # a statement's worth; on SQLite the leader waits for it
 
@@ -28,8 +27,7 @@ async def prune(log: Log, before: datetime) -> Pruning:
     if not oldest or base <= oldest.cycle:
         return Pruning(0, base < wanted)
 
-    engine = (await load(log, base)).engine
-    snapshot = Snapshot.of(base, engine)
+    snapshot = Snapshot.of(base, (await load(log, base)).engine)
     snapshot.restore()  # it is about to be the only copy of that history
     await log.save_snapshot(snapshot)
 
@@ -40,5 +38,4 @@ async def prune(log: Log, before: datetime) -> Pruning:
         span = cycles.c.cycle.between(start, min(base, start + DELETE_ROWS) - 1)
         async with log.database.transaction(give_way=True) as connection:
             await connection.execute(delete(cycles).where(cycles.c.pool == log.pool, span))
-    await drop_decisions(log, through=engine.seq)
     return Pruning(base - oldest.cycle, base < wanted)

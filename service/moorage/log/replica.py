@@ -12,13 +12,14 @@ from moorage.core.engine import Engine
 from moorage.log.errors import DamagedLog
 from moorage.log.rows import RELEASE, Cursor, Entry, Row, encode_row
 from moorage.log.store import Log, pruned
-from moorage.threads import in_thread
+from moorage.runtime.threads import in_thread
 from moorage.wire.errors import MoorageError
 
 logger = logging.getLogger(__name__)
 
-# In inputs and decisions: what fetching and opening one more row adds to a recovery.
-ROW_WORK = 4
+# Work is counted in inputs and decisions.
+SNAPSHOT_EVERY_WORK = 50_000
+ROW_WORK = 4  # what fetching and opening one more row adds to a recovery
 ROWS_AT_ONCE = 32
 
 Progress = Callable[[int, int], None]  # rows done, and rows in all
@@ -37,6 +38,10 @@ class Replica:
     cursor: Cursor | None = None
     work_since_snapshot: int = 0
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @property
+    def needs_snapshot(self) -> bool:
+        return self.work_since_snapshot >= SNAPSHOT_EVERY_WORK
 
     def become(self, other: "Replica") -> None:
         self.engine, self.cycle, self.checksum = other.engine, other.cycle, other.checksum

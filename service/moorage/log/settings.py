@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from moorage.environment import secret
+from moorage.runtime.environment import secret
 from moorage.wire.errors import MoorageError
 
 CONNECT_TIMEOUT_S = 3

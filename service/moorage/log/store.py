@@ -18,7 +18,7 @@ from moorage.log.migrate import current_revision, migrate
 from moorage.log.rows import Row, microseconds
 from moorage.log.schema import cycles, pools, snapshots
 from moorage.log.snapshots import Snapshot
-from moorage.pool import check_pool
+from moorage.runtime.pool import check_pool
 from moorage.wire.errors import MoorageError
 
 PAGE_ROWS = 256

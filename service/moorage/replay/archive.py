@@ -10,9 +10,8 @@ from moorage.log.replica import nearest_snapshot
 from moorage.log.rows import RELEASE, Row
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import Log
-from moorage.log.tables import Tables
+from moorage.projections.tables import Tables
 from moorage.replay.history import History, Moment, Progress
-from moorage.server.loop import SNAPSHOT_EVERY_WORK
 from moorage.wire.errors import MoorageError
 
 VERSION = 1
@@ -71,7 +70,7 @@ class Archive:
         replica = await nearest_snapshot(log, skipped + 1)
         async for row in History(log, progress).rows(replica.cycle, last, "taking snapshots"):
             replica.fold(row)
-            if replica.work_since_snapshot >= SNAPSHOT_EVERY_WORK:
+            if replica.needs_snapshot:
                 await log.save_snapshot(Snapshot.of(replica.cycle, replica.engine))
                 replica.work_since_snapshot = 0
         await Tables(log, progress).update(replica)

@@ -7,13 +7,12 @@ import msgspec
 from moorage.core.cycle import OpenCycle, apply_inputs
 from moorage.core.engine import Engine
 from moorage.core.inspection import PodView, Waits, pod_view
-from moorage.log.inputs import Input
 from moorage.replay.history import copy_of
 from moorage.replay.judgement import Judgement, judge
 from moorage.replay.what_if import deletion_of
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Decision, Rejected
-from moorage.wire.events import UPSERTS, Event
+from moorage.wire.events import UPSERTS, Event, Input
 
 
 class Forecast(msgspec.Struct, rename="camel"):

@@ -7,8 +7,8 @@ import msgspec
 from moorage.core.engine import Engine
 from moorage.core.inspection import GangView, Miss, PodView, gang_view, nearest_misses
 from moorage.core.verdicts import NodeScores
-from moorage.replay.when import stated
 from moorage.wire.decisions import Bind, Decision
+from moorage.wire.fields import stated
 
 MISSES = 5
 

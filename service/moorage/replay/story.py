@@ -16,10 +16,10 @@ from moorage.core.inspection import PodView, pod_view
 from moorage.core.lifecycle import same_uid
 from moorage.log.rows import FORMAT, Row, decompress
 from moorage.replay.history import Moment
-from moorage.replay.when import stated
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable
 from moorage.wire.events import IGNORED, UPSERTS, Event
+from moorage.wire.fields import stated
 from moorage.wire.pods import PodSpec
 
 _ANOTHER = Event(IGNORED)  # an event about something else, which keeps a sync from going idle

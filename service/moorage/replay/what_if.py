@@ -12,7 +12,7 @@ from moorage.core.engine import Engine
 from moorage.core.inspection import pod_view
 from moorage.core.lifecycle import same_uid
 from moorage.replay.history import History, Moment, copy_of
-from moorage.replay.outcome import Outcome, Scorekeeper
+from moorage.simulation.outcome import Outcome, Scorekeeper
 from moorage.wire import objects as wire
 from moorage.wire.config import Config
 from moorage.wire.decisions import Preempt, Unschedulable

@@ -29,8 +29,3 @@ def parse_when(text: str | None, name: str) -> When | None:
             "2026-01-05T09:10:00Z, or an age such as 90m"
         ) from None
     return time if time.tzinfo else time.replace(tzinfo=UTC)
-
-
-def stated(time: datetime) -> datetime | None:
-    """None for the time of a log whose input has not given one yet."""
-    return time if time.timestamp() else None

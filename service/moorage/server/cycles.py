@@ -22,11 +22,10 @@ from moorage.core.culprits import Culprit, culprits_in_pool, stand_ins
 from moorage.core.cycle import Cycle, OpenCycle
 from moorage.core.engine import Engine
 from moorage.core.pod import Pod
-from moorage.log.inputs import Input
-from moorage.server.garbage import collect_everything
+from moorage.runtime.garbage import collect_everything
 from moorage.wire.config import Config
 from moorage.wire.errors import InvalidEvent, MoorageError
-from moorage.wire.events import Event
+from moorage.wire.events import Event, Input
 
 logger = logging.getLogger(__name__)
 

@@ -22,17 +22,17 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from moorage.core.cycle import Cycle
 from moorage.core.engine import Engine
 from moorage.core.snapshot import capture
-from moorage.log.inputs import Input
 from moorage.log.lease import Lease
 from moorage.log.replica import Replica, load, work
 from moorage.log.rows import Cursor, Row, compress
 from moorage.log.snapshots import Snapshot
+from moorage.runtime.garbage import collect_everything
+from moorage.runtime.race import race
+from moorage.runtime.threads import in_thread
 from moorage.server.cycles import CycleRun
-from moorage.server.garbage import collect_everything
-from moorage.server.race import race
 from moorage.server.starvation import StarvationGuard
-from moorage.threads import in_thread
 from moorage.wire.config import Config
+from moorage.wire.events import Input
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,6 @@ DECISIONS_PER_CYCLE = 2000
 MAX_BACKLOG_WORK = 20_000  # not delivered yet; past this, no input is read
 # A few large events are as much to hold as many small ones, which shows in the time they take.
 BACKLOG_WORK_PER_S = 20_000
-SNAPSHOT_EVERY_WORK = 50_000
 SNAPSHOT_REST = 4  # times as long as each chunk took, so that decisions keep most of the core
 
 Sink = Callable[[list[Cycle]], Awaitable[None]]  # gets whole cycles, in order, once committed
@@ -216,7 +215,7 @@ class Loop:
 
 def snapshot_is_due(replica: Replica, lease: Lease) -> bool:
     in_memory = lease.log.database.location is None  # nobody will recover from it
-    return replica.work_since_snapshot >= SNAPSHOT_EVERY_WORK and not in_memory
+    return replica.needs_snapshot and not in_memory
 
 
 async def _draw_gently(chunks: Iterator[bytes]) -> list[bytes]:

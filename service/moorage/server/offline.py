@@ -8,19 +8,18 @@ from datetime import datetime
 
 from moorage.core.cycle import Cycle
 from moorage.core.engine import Engine
-from moorage.log.inputs import Input
 from moorage.log.lease import LEASE_MS, Lease, status_of
 from moorage.log.replica import load
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import Log, open_log
-from moorage.log.tables import Tables
-from moorage.server.garbage import collect_in_small_steps
+from moorage.projections.tables import Tables
+from moorage.runtime.garbage import collect_in_small_steps
+from moorage.runtime.race import race
 from moorage.server.loop import Batch, Loop, Sink, snapshot_is_due
-from moorage.server.race import race
 from moorage.wire.config import Config
 from moorage.wire.decisions import Preempt, Victim
 from moorage.wire.errors import MoorageError
-from moorage.wire.events import Event, parse_event
+from moorage.wire.events import Event, Input, parse_event
 
 INPUTS_PER_ROW = 2000
 

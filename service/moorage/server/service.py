@@ -19,10 +19,10 @@ from moorage.log.loss import Consent
 from moorage.log.replica import Replica, nearest_snapshot
 from moorage.log.rows import RELEASE
 from moorage.log.store import Log, open_log
-from moorage.server.garbage import collect_everything, collect_in_small_steps
+from moorage.runtime.garbage import collect_everything, collect_in_small_steps
+from moorage.runtime.race import race
 from moorage.server.http import listen
 from moorage.server.metrics import Metrics
-from moorage.server.race import race
 from moorage.server.term import Term
 from moorage.wire.config import Config
 

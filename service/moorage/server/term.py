@@ -13,12 +13,12 @@ from moorage.log.lease import Lease
 from moorage.log.loss import Consent, Loss
 from moorage.log.replica import Replica
 from moorage.log.store import Published
-from moorage.log.tables import keep_tables
+from moorage.projections.tables import keep_tables
+from moorage.runtime.race import race
 from moorage.server.config_changes import log_changes
 from moorage.server.live import CYCLE_LIMIT_S, LiveSource
 from moorage.server.loop import Loop
 from moorage.server.metrics import Metrics
-from moorage.server.race import race
 from moorage.server.resume import find_watermark, publish_backlog, stand_in_for_lost
 from moorage.wire.config import Config
 from moorage.wire.decisions import Decision, Rejected, is_set_aside

@@ -53,6 +53,8 @@ class Event(Wire):
             )
 
 
+Input = tuple[Event | InvalidEvent, str]  # what a source read, and where it lies
+
 _decode_event = msgspec.json.Decoder(Event, strict=False).decode
 _decode_object = msgspec.json.Decoder(AnyObject, strict=False).decode
 

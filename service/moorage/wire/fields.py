@@ -59,3 +59,8 @@ def check_amounts(field: str, amounts: Amounts) -> None:
             thousandths(amounts[resource])
         except ValueError as error:
             raise field_error(f"{field}.{resource}", str(error)) from None
+
+
+def stated(time: datetime) -> datetime | None:
+    """None for the time of a log whose input has not given one yet."""
+    return time if time.timestamp() else None

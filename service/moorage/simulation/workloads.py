@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from moorage.files.daemons import daemon_spec, wants_daemon
-from moorage.files.manifests import Data, Manifest
+from moorage.simulation.daemons import daemon_spec, wants_daemon
+from moorage.simulation.manifests import Data, Manifest
 from moorage.wire.objects import Node, NodeSpec, PersistentVolumeClaim, Pod
 
 Change = tuple[str, Data]  # an event's type and object

@@ -17,8 +17,8 @@ from moorage.core.inspection import (
     usage_of,
 )
 from moorage.replay.history import History, Moment
-from moorage.replay.when import stated
 from moorage.wire.decisions import Decision
+from moorage.wire.fields import stated
 
 MOST_GROUPS = 24  # a label with more values than this is no way to arrange the map
 LISTED = 50

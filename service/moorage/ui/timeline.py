@@ -13,9 +13,9 @@ from moorage.log.replica import Replica
 from moorage.log.rows import Row
 from moorage.log.store import Log
 from moorage.replay.history import History, Moment, Playhead
-from moorage.replay.when import stated
 from moorage.wire.decisions import Bind, Preempt, Unschedulable
 from moorage.wire.errors import MoorageError
+from moorage.wire.fields import stated
 
 SAMPLES = 400  # up to twice as many, as a live log grows
 POLL_S = 1.0

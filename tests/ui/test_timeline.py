@@ -5,8 +5,8 @@ from datetime import datetime
 
 from moorage.log.prune import prune
 from moorage.log.store import open_log
-from moorage.replay import timeline as sampling
-from moorage.replay.timeline import Timeline
+from moorage.ui import timeline as sampling
+from moorage.ui.timeline import Timeline
 from tests.replay.logs import time_of
 from tests.service.harness import at, deleted, node, pod, run_events
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from moorage.core.engine import Engine
 from moorage.core.inspection import Usage, pod_view, pod_views, usage_of
-from moorage.replay.when import stated
 from moorage.wire.decisions import Bind, Decision, Preempt
+from moorage.wire.fields import stated
 
 
 class Waited(msgspec.Struct):

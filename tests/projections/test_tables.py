@@ -6,12 +6,12 @@ import json
 import pytest
 
 from moorage.core.inspection import Still, pod_views
-from moorage.log import tables
 from moorage.log.lease import Lease
 from moorage.log.replica import load
 from moorage.log.store import open_log
-from moorage.log.tables import Displaced, Tables, keep_tables, reached
-from moorage.server.race import race
+from moorage.projections import tables
+from moorage.projections.tables import Displaced, Tables, keep_tables, reached
+from moorage.runtime.race import race
 from tests.replay.logs import random_rows
 from tests.service.harness import at, deleted, eventually, execute, node, pod
 
@@ -122,10 +122,14 @@ def test_run_fills_them_and_they_are_rebuilt_and_pruned(either):
     assert either("tables", "--rebuild").stdout == "The tables are up to date, at seq 4, cycle 5.\n"
     assert contents() == whole
 
-    either.prune(1)
+    either.prune(1)  # the log alone, as if the command had been interrupted
+    assert contents() == whole
+    assert either("prune", "--keep", "99999d").stdout.startswith("Dropped 0 cycles")
     assert contents() == [nodes, pods, decisions[2:]]
     either("tables", "--rebuild")
     assert contents() == [nodes, pods, decisions[2:]]
+    either("prune", "--keep", "0s")
+    assert contents() == [nodes, pods, []]
 
 
 def test_a_log_from_before_the_tables_is_read_as_it_is_and_then_given_them(cli):

@@ -14,9 +14,9 @@ from moorage.core.inspection import Still, pod_keys, pod_views
 from moorage.log.store import Log
 from moorage.replay.explain import explain, key_of
 from moorage.replay.history import History, Moment
-from moorage.replay.scene import LISTED, scene_at
-from moorage.replay.timeline import Timeline
 from moorage.replay.when import parse_when
+from moorage.ui.scene import LISTED, scene_at
+from moorage.ui.timeline import Timeline
 from moorage.wire.errors import MoorageError, UnknownPod
 
 Query = Mapping[str, str]

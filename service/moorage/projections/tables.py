@@ -26,7 +26,7 @@ from moorage.log.errors import DatabaseError, Pruned
 from moorage.log.replica import Replica
 from moorage.log.rows import Row
 from moorage.log.store import Log
-from moorage.log.tables_rows import (
+from moorage.projections.rows import (
     DECISIONS,
     NODES,
     PODS,
@@ -80,7 +80,14 @@ async def start_over(log: Log) -> None:
         await connection.execute(forget, {"pool": log.pool})
 
 
-async def drop_decisions(log: Log, after: int = 0, through: int = 2**63 - 1) -> None:
+async def drop_pruned_decisions(log: Log) -> None:
+    """Drop the decisions whose cycles have been pruned from the log, however long ago."""
+    oldest = await log.oldest()
+    if oldest and oldest.cycle > 1:  # the oldest row of a pruned log is no part of its history
+        await _drop_decisions(log, through=oldest.seq)
+
+
+async def _drop_decisions(log: Log, after: int = 0, through: int = 2**63 - 1) -> None:
     doomed = "FROM decisions WHERE pool = :pool AND seq > :after AND seq <= :through"
     some = text(f"DELETE {doomed} AND seq < (SELECT min(seq) {doomed}) + {_DELETED_AT_ONCE}")
     while True:
@@ -163,7 +170,7 @@ class Tables:
         progress = self._progress_at(row)
         async with log.database.transaction(give_way=True) as connection:
             await connection.execute(upsert(PROGRESS, self._is_postgres), self._values([progress]))
-        await drop_decisions(log, after=progress["seq"])
+        await _drop_decisions(log, after=progress["seq"])
         self._pods, self._nodes = await self._keys(PODS), await self._keys(NODES)
         return Reached(progress["cycle"], progress["seq"], progress["checksum"], self._writer)
 

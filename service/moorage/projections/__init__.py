@@ -1,0 +1,1 @@
+"""The SQL tables that follow the log, for people to query."""

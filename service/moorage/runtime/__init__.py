@@ -1,0 +1,1 @@
+"""What a Moorage process needs: tasks, threads, garbage collection, logging and secrets."""

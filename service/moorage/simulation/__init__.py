@@ -1,0 +1,1 @@
+"""Pure models of what surrounds a scheduler: controllers, and the figures of a run."""

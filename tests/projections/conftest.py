@@ -1,0 +1,3 @@
+from tests.replay.conftest import cli, either
+
+__all__ = ["cli", "either"]

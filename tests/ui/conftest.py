@@ -1,0 +1,3 @@
+from tests.replay.conftest import demo
+
+__all__ = ["demo"]
