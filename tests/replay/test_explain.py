@@ -10,12 +10,12 @@ from tests.service.harness import at, deleted, node, pod
 HOSTILE = "[red]\x1b[2J\u202e<b>"
 
 
-def told(account):
-    return [(beat["type"], beat["text"]) for beat in account["story"]]
+def entries(report):
+    return [(entry["type"], entry["text"]) for entry in report["story"]]
 
 
-def kinds(account):
-    return [beat["type"] for beat in account["story"]]
+def kinds(report):
+    return [entry["type"] for entry in report["story"]]
 
 
 def test_verdicts_are_as_of_just_before_the_decision_in_the_middle_of_a_cycle(either):
@@ -59,16 +59,16 @@ def test_a_life_with_everything_in_it(cli):
         at(10, deleted(stopping)),
         evict=False,
     )
-    account = cli.one("explain", "p")
-    assert kinds(account) == [
+    report = cli.one("explain", "p")
+    assert kinds(report) == [
         *("arrived", "changed", "bound", "failed", "waiting", "changed", "rejected", "bound"),
         *("evicted", "spared", "stopping", "finished", "gone"),
     ]
-    texts = [text for _, text in told(account)]
+    texts = [text for _, text in entries(report)]
     assert texts[:2] == ["arrived, with schedulingGates quota", "changed its schedulingGates"]
     assert texts[3] == "could not start on a, and waits again: no disk"
     assert texts[-2:] == ["ended in phase Succeeded", "was deleted"]
-    assert account["story"][3]["time"] == time_of(2)
+    assert report["story"][3]["time"] == time_of(2)
     held = cli("explain", "p", "--at", time_of(0)).stdout
     assert held.startswith("default/p has schedulingGates: quota\n")
 
@@ -77,9 +77,12 @@ def test_a_sync_repeats_one_pods_bind_and_drops_another(cli):
     listing = [{"type": "SYNC_BEGIN"}, node("a"), pod("p"), {"type": "SYNC_END"}]
     cli.run(node("a"), at(0, pod("p")), pod("q"), *(at(n, e) for n, e in enumerate(listing, 1)))
     kept = cli.one("explain", "p")
-    assert told(kept)[-1] == ("bound", "had its bind to a said again, after a sync")
+    assert entries(kept)[-1] == ("bound", "had its bind to a said again, after a sync")
     assert kept["decided"]["decision"]["seq"] == 1
-    assert told(cli.one("explain", "q"))[-1] == ("gone", "was dropped, as a sync did not list it")
+    assert entries(cli.one("explain", "q"))[-1] == (
+        "gone",
+        "was dropped, as a sync did not list it",
+    )
 
 
 def test_nearest_misses_say_by_how_much_and_what_else_stands_in_the_way(cli):
@@ -103,9 +106,9 @@ def test_nearest_misses_say_by_how_much_and_what_else_stands_in_the_way(cli):
 def test_no_node_is_a_near_miss_for_a_pod_over_its_quota(cli):
     config = {"preemption": {"nonPreemptibleQuota": {"*": {"cpu": "1"}}}}
     cli.run(node("a", "1"), pod("p", "2", preemptionPolicy="NonPreemptible"), config=config)
-    account = cli.one("explain", "p")
-    assert "nonPreemptibleQuota" in account["pod"]["reason"]
-    assert account["now"]["nearestMisses"] == []
+    report = cli.one("explain", "p")
+    assert "nonPreemptibleQuota" in report["pod"]["reason"]
+    assert report["now"]["nearestMisses"] == []
 
 
 def test_a_reused_name(cli):
@@ -113,7 +116,7 @@ def test_a_reused_name(cli):
     cli.run(node("a"), at(0, first), at(1, second), at(2, deleted(first)))
     latest, earlier = cli.one("explain", "p"), cli.one("explain", "p", "--uid", "one")
     assert (latest["pod"]["uid"], kinds(latest)) == ("two", ["arrived", "bound"])
-    assert told(earlier)[-1] == ("gone", "was replaced by a pod of the same name, with uid two")
+    assert entries(earlier)[-1] == ("gone", "was replaced by a pod of the same name, with uid two")
     assert earlier["decided"]["decision"]["seq"] == 1
     assert "see it with --uid one" in cli("explain", "p").stdout
     assert 'no pod default/p with uid "three"' in cli.refusal("explain", "p", "--uid", "three")
@@ -140,9 +143,9 @@ def test_a_gang(cli):
 def test_a_pod_older_than_the_pruned_log(cli):
     cli.run(node("a"), at(0, pod("p")), pod("q"), at(1, pod("r")), at(2, deleted(pod("q"))))
     cli.prune(1)
-    account = cli.one("explain", "p")
-    assert "already on a where the log begins" in account["story"][0]["text"]
-    assert (account["decided"], list(account["now"]["feasible"])) == (None, ["a"])
+    report = cli.one("explain", "p")
+    assert "already on a where the log begins" in report["story"][0]["text"]
+    assert (report["decided"], list(report["now"]["feasible"])) == (None, ["a"])
     assert kinds(cli.one("explain", "q")) == ["arrived", "gone"]
     assert "no history before seq 3" in cli.refusal("explain", "p", "--at", 1)
 

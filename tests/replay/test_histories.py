@@ -11,7 +11,7 @@ from moorage.core.inspection import Still, Waits, nearest_misses, pod_view, pod_
 from moorage.core.snapshot import capture
 from moorage.replay.explain import explain
 from moorage.replay.history import History, Moment
-from moorage.replay.judgement import judge
+from moorage.replay.node_verdicts import verdicts_on
 from moorage.replay.verify import verify
 from moorage.wire.decisions import Bind, Unschedulable
 from tests.replay.logs import random_log
@@ -60,30 +60,33 @@ async def test_deciding_again_is_equal_from_any_seq(history):
 
 
 async def test_a_story_has_the_arrival_places_and_end_that_the_pod_had(history):
-    lives, present = {}, {}
+    incarnations, present = {}, {}
     async for moment, engine, _ in each_step(history):
         before, present = present, {pod.arrival: pod for pod in pod_views(engine)}
         for arrival, pod in present.items():
-            life = lives.setdefault(arrival, {"key": pod.pod, "came": moment, "moves": []})
+            incarnation = incarnations.setdefault(
+                arrival, {"key": pod.pod, "came": moment, "moves": []}
+            )
             if arrival in before and before[arrival].node != pod.node:
-                life["moves"].append(moment)
+                incarnation["moves"].append(moment)
         for arrival in before.keys() - present.keys():
-            lives[arrival]["went"] = moment
-    assert len(lives) > 3
-    for arrival, life in lives.items():
-        account = await explain(history, life["key"], life["came"], to_the_end=True)
+            incarnations[arrival]["went"] = moment
+    assert len(incarnations) > 3
+    for arrival, incarnation in incarnations.items():
+        report = await explain(history, incarnation["key"], incarnation["came"], to_the_end=True)
 
-        def moments(*kinds, story=account.story):
+        def moments(*kinds, story=report.story):
             return [
                 each.moment for each in story if each.type in kinds and "again," not in each.text
             ]
 
-        assert account.pod.arrival == arrival
-        assert moments("arrived") == [life["came"]]
-        assert moments("bound", "moved", "failed") == life["moves"]
-        assert moments("gone") == ([life["went"]] if "went" in life else [])
+        assert report.pod.arrival == arrival
+        assert moments("arrived") == [incarnation["came"]]
+        assert moments("bound", "moved", "failed") == incarnation["moves"]
+        assert moments("gone") == ([incarnation["went"]] if "went" in incarnation else [])
 
-    for key, arrival in {life["key"]: arrival for arrival, life in lives.items()}.items():
+    latest = {each["key"]: arrival for arrival, each in incarnations.items()}
+    for key, arrival in latest.items():
         latest = (await explain(history, key, history.end)).pod
         assert (latest.arrival, latest.state == "gone") == (arrival, arrival not in present)
 
@@ -96,20 +99,18 @@ async def test_the_verdicts_just_before_a_decision_lead_to_it(history):
         pod = pod_view(engine, decision.pod)
         if pod.node or (pod.gang and isinstance(decision, Unschedulable)):
             continue
-        judgement, checked = judge(engine, pod, decision), checked + 1
+        verdicts, checked = verdicts_on(engine, pod, decision), checked + 1
         if isinstance(decision, Bind):
-            assert (
-                "gang's turn" in judgement.note or next(iter(judgement.feasible)) == decision.node
-            )
-            assert "would not choose" not in judgement.note
+            assert "gang's turn" in verdicts.note or next(iter(verdicts.feasible)) == decision.node
+            assert "would not choose" not in verdicts.note
             continue
-        assert not judgement.feasible
+        assert not verdicts.feasible
         if not pod.reserved_node:
             assert Waits(engine).of(pod.pod).message == decision.message
         for miss in nearest_misses(engine, pod.pod, 100):
             assert all(lack > 0 for lack in miss.short.values())
             short = ["Too many pods" if r == "pods" else f"Insufficient {r}" for r in miss.short]
-            assert set(judgement.infeasible[miss.node]) <= {*short, *miss.reasons}
+            assert set(verdicts.infeasible[miss.node]) <= {*short, *miss.reasons}
     assert checked
 
 

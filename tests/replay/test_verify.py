@@ -109,7 +109,7 @@ def test_a_span_with_nothing_in_it_is_refused(demo):
 
 
 def test_progress_is_shown_on_a_terminal_and_cleared(demo):
-    eager = "from moorage.cli import app, asking; asking.Meter.EVERY_S = 0; app.main()"
+    eager = "from moorage.cli import app, log_query; log_query.Meter.EVERY_S = 0; app.main()"
     screen, terminal = os.openpty()
     with open(screen, "rb", 0) as shown, open(terminal, "wb") as stderr:
         command = [sys.executable, "-c", eager, "replay", "--db", demo.db]

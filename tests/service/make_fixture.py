@@ -16,7 +16,7 @@ import msgspec
 from moorage.core.cycle import OpenCycle
 from moorage.log.lease import Lease
 from moorage.log.replica import load
-from moorage.log.rows import FORMAT, Cursor, Mark
+from moorage.log.rows import FORMAT, Cursor, PartitionOffset
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import open_log
 from moorage.wire.config import parse_config
@@ -25,7 +25,7 @@ from tests.service.harness import at, deleted, node, pod, run_events
 
 FIXTURES = Path(__file__).with_name("fixtures")
 SNAPSHOT_CYCLE = 4
-CURSOR = Cursor("cluster", {0: Mark(31, 30, 12345)})
+CURSOR = Cursor("cluster", {0: PartitionOffset(31, 30, 12345)})
 GANG = {"scheduling.x-k8s.io/pod-group": "pair"}
 APART = {
     "podAntiAffinity": {

@@ -15,7 +15,7 @@ from moorage.kafka import batches
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.source import open_events
 from moorage.kafka.topics import ensure_topics
-from moorage.log.loss import Consent
+from moorage.log.loss import AcceptedLosses
 from moorage.wire.errors import MoorageError
 from scripts.local_services import Kafka, free_port
 from scripts.proxy import Proxy
@@ -163,7 +163,10 @@ async def read_all(kafka, pool, count):
     """What each fetch gave, as the names of pods or as (offset, why it was refused)."""
     brokers, fetches = Brokers(kafka), []
     layout = await ensure_topics(brokers, pool)
-    async with open_events(brokers, pool, layout, None, Consent("")) as reader, asyncio.timeout(90):
+    async with (
+        open_events(brokers, pool, layout, None, AcceptedLosses("")) as reader,
+        asyncio.timeout(90),
+    ):
         while sum(map(len, fetches)) < count:
             await reader.fetch(0.1)
             fetches.append(

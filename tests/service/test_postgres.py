@@ -237,7 +237,7 @@ async def test_failing_over_from_a_frozen_primary_that_comes_back(postgres, pool
             await newcomer.close()
 
             old.thaw()
-            log.database.start_afresh()
+            log.database.reset_connections()
             await lease.append([row(3)])
             assert new.sql("SELECT count(*) FROM cycles") == "3"
 

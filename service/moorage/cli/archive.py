@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
-from moorage.cli.asking import From, Meter, To, ask, run_metered
+from moorage.cli.log_query import From, Meter, To, ask, run_metered
 from moorage.cli.options import DEFAULT_POOL, Db, Pool
 from moorage.cli.printing import counted, note
 from moorage.wire.errors import MoorageError

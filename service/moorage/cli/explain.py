@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from moorage.cli.accounts import print_account, print_forecasts
-from moorage.cli.asking import At, ask
+from moorage.cli.explain_output import print_forecasts, print_report
+from moorage.cli.log_query import At, ask
 from moorage.cli.options import DEFAULT_POOL, Db, Format, Output, Pool
 from moorage.cli.printing import complain, print_json_lines, warn
 from moorage.wire.decisions import Rejected
@@ -16,7 +16,7 @@ from moorage.wire.errors import MoorageError
 
 if TYPE_CHECKING:
     from moorage.core.engine import Engine
-    from moorage.replay.explain import Account
+    from moorage.replay.explain import PodReport
     from moorage.replay.history import History
 
 PodName = Annotated[
@@ -66,14 +66,14 @@ def _explain_pod(
 
     when = parse_when(at, "--at")
 
-    async def question(history: History) -> Account:
+    async def question(history: History) -> PodReport:
         return await explain(history, key_of(pod), await history.through(when), uid)
 
-    account = ask(db, pool, question)
+    report = ask(db, pool, question)
     if output is Format.TABLE:
-        print_account(account)
+        print_report(report)
         return
-    data = msgspec.to_builtins(account)
+    data = msgspec.to_builtins(report)
     for each in (*data["story"], *data["namesakes"]):
         del each["moment"]  # only the page has a use for it
     print_json_lines([data])

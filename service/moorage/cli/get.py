@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from moorage.cli.asking import At, Meter, amounts, ask, clock
+from moorage.cli.log_query import At, Meter, amounts, ask, clock
 from moorage.cli.options import DEFAULT_POOL, Db, Format, Output, Pool
 from moorage.cli.printing import DecisionPrinter, Table, note, print_json_lines
 from moorage.wire.errors import MoorageError
@@ -69,7 +69,7 @@ def get(
     labels, meter = parse_selector(selector) if selector else None, Meter()
 
     async def question(history: History) -> bool:
-        wanted = listing.Wanted(await history.through(until), labels, node, start)
+        wanted = listing.Filter(await history.through(until), labels, node, start)
         if kind is Kind.DECISIONS:
             printer, any_found = DecisionPrinter(output), False
             async for batch in listing.list_decisions(history, wanted):

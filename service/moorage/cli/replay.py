@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from moorage.cli.asking import From, To, ask
+from moorage.cli.log_query import From, To, ask
 from moorage.cli.options import DEFAULT_POOL, Db, Format, Output, Pool
 from moorage.cli.printing import Table, counted, note, plain, print_json_lines
 

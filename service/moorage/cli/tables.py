@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from moorage.cli.asking import Meter, run_metered
+from moorage.cli.log_query import Meter, run_metered
 from moorage.cli.options import DEFAULT_POOL, Db, Pool
 
 Rebuild = Annotated[bool, typer.Option("--rebuild", help="Write every row again, from the log.")]

@@ -62,8 +62,8 @@ def misspellings(document: Document, seen: set[str]) -> Iterator[str]:
         return
     data, root = document.data(), _shape_of_kind(document.kind)
     subject = object_of(data)
-    in_envelope = () if subject is data else _strangers(data, _envelope(None), "")
-    for place, key, shape in chain(in_envelope, _strangers(subject, root, "")):
+    in_envelope = () if subject is data else _unknown_fields(data, _envelope(None), "")
+    for place, key, shape in chain(in_envelope, _unknown_fields(subject, root, "")):
         if place not in seen:
             seen.add(place)
             yield f"{place}: is ignored, as no such field is known; {_remedy(key, shape, root)}"
@@ -89,18 +89,18 @@ def _amounts(spec: PodSpec) -> Iterator[tuple[str, dict[str, Any]]]:
             yield f"{path}.resources.limits", resources.limits
 
 
-def _strangers(value: Any, shape: Shape | None, path: str) -> Iterator[tuple[str, str, Shape]]:
+def _unknown_fields(value: Any, shape: Shape | None, path: str) -> Iterator[tuple[str, str, Shape]]:
     """The path and key of each unknown field, and the shape that lacks it."""
     if shape is None:
         return
     if isinstance(value, list):
         for index, each in enumerate(value):
-            yield from _strangers(each, shape, f"{path}[{index}]")
+            yield from _unknown_fields(each, shape, f"{path}[{index}]")
     elif isinstance(value, dict):
         for key, each in value.items():
             place = f"{path}.{key[:100]}".removeprefix(".")
             if key in shape:
-                yield from _strangers(each, shape[key], place)
+                yield from _unknown_fields(each, shape[key], place)
             elif not key.startswith(("x-", ".")):  # the custom for keys that only hold anchors
                 yield place, key, shape
 

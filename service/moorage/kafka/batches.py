@@ -15,7 +15,7 @@ from aiokafka.record.default_records import DefaultRecordBatch, DefaultRecordBat
 MAX_BATCH_BYTES = 64 * 2**20
 FETCH_BYTES = 8 * 2**20  # the batch that passes this is the last one taken from a fetch
 
-_STAND_IN = "moorage-unread-from"
+_PLACEHOLDER_HEADER = "moorage-unread-from"
 # Of a batch's header: its first offset, the length of what follows, its format and its attributes.
 _START = struct.Struct(">qi4xb4xh")
 _BEFORE_LENGTH_ENDS, _HEADER_BYTES, _CODEC_MASK, _SNAPPY = 12, 61, 0b111, 2
@@ -42,13 +42,13 @@ def bounded(fetched: bytes, allowance: int) -> tuple[bytes, int]:
         elif size := _expanded_size(codec, fetched[start + _HEADER_BYTES : end]):
             allowance -= size
         else:
-            return fetched[:start] + _stand_in(DefaultRecordBatch(fetched[start:end])), 0
+            return fetched[:start] + _placeholder(DefaultRecordBatch(fetched[start:end])), 0
     return fetched if allowance > 0 else fetched[:end], allowance
 
 
 def unread_from(record: ConsumerRecord) -> int | None:
     """If the record stands for a batch that was too large, that batch's first offset."""
-    if record.value is None and (first := dict(record.headers).get(_STAND_IN)):
+    if record.value is None and (first := dict(record.headers).get(_PLACEHOLDER_HEADER)):
         return int.from_bytes(first[:8])
     return None
 
@@ -64,10 +64,10 @@ def _expanded_size(codec: int, compressed: bytes) -> int | None:
             return None
 
 
-def _stand_in(batch: DefaultRecordBatch) -> bytes:
+def _placeholder(batch: DefaultRecordBatch) -> bytes:
     """It keeps the batch's producer, so it is skipped if the batch's transaction was aborted."""
     producer = (batch.producer_id, batch.producer_epoch, batch.base_sequence)
     builder = DefaultRecordBatchBuilder(2, 0, batch.is_transactional, *producer, 1024)
-    builder.append(0, 0, None, None, [(_STAND_IN, batch.base_offset.to_bytes(8))])
+    builder.append(0, 0, None, None, [(_PLACEHOLDER_HEADER, batch.base_offset.to_bytes(8))])
     last_offset: int = batch.next_offset - 1
     return last_offset.to_bytes(8) + bytes(builder.build()[8:])

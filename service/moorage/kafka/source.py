@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from moorage.kafka.batches import FETCH_BYTES, MAX_BATCH_BYTES, unread_from
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.topics import Layout, events_topic
-from moorage.log.loss import Consent
-from moorage.log.rows import Cursor, Mark
+from moorage.log.loss import AcceptedLosses
+from moorage.log.rows import Cursor, PartitionOffset
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import Event, Input, parse_event
 
@@ -41,7 +41,7 @@ class EventReader:
         self._undrawn: dict[int, deque[Record]] = {}
         self._last_drawn: dict[int, Record] = {}
         # Where the consumer is, which is past aborted records and markers too.
-        self._positions = {number: mark.next_offset for number, mark in start.partitions.items()}
+        self._positions = {number: each.next_offset for number, each in start.partitions.items()}
         consumer.assign(self._partitions)
         self._rewind()
 
@@ -69,8 +69,8 @@ class EventReader:
         if arrived and sum(map(len, arrived.values())) < BATCH_RECORDS and self._is_at_end():
             # Fetching ahead would bring the next record or two, and keep the rest a cycle longer.
             self._consumer.pause(*self._partitions)
-        marks = self.cursor.partitions
-        return any(marks[number].next_offset != at for number, at in self._positions.items())
+        offsets = self.cursor.partitions
+        return any(offsets[number].next_offset != at for number, at in self._positions.items())
 
     def inputs(self) -> Iterator[Input]:
         """Each is parsed as it is drawn, so that a cycle's time limit covers that too."""
@@ -83,22 +83,22 @@ class EventReader:
                 yield _refuse_sync(parsed) if several else parsed, f"{place}{offset}"
 
     def move_cursor(self) -> Cursor:
-        marks = dict(self.cursor.partitions)
+        offsets = dict(self.cursor.partitions)
         for number, record in self._last_drawn.items():
-            marks[number] = _mark_after(record)
+            offsets[number] = _offset_after(record)
         self._last_drawn.clear()
         for number, position in self._positions.items():
             if not self._undrawn.get(number):
-                marks[number] = replace(marks[number], next_offset=position)
-        self.cursor = replace(self.cursor, partitions=marks)
+                offsets[number] = replace(offsets[number], next_offset=position)
+        self.cursor = replace(self.cursor, partitions=offsets)
         return self.cursor
 
     @property
     def lag(self) -> int:
         """Offsets not read yet, as of the last fetch."""
-        marks = self.cursor.partitions
+        offsets = self.cursor.partitions
         return sum(
-            max(0, self._end_of(each) - marks[each.partition].next_offset)
+            max(0, self._end_of(each) - offsets[each.partition].next_offset)
             for each in self._partitions
         )
 
@@ -159,10 +159,10 @@ def _parse(record: Record) -> tuple[Event | InvalidEvent, int]:
         return InvalidEvent(problem), record.offset
 
 
-def _mark_after(record: Record) -> Mark:
+def _offset_after(record: Record) -> PartitionOffset:
     if isinstance(record, int):
-        return Mark(record + 1)
-    return Mark(record.offset + 1, record.offset, _digest(record))
+        return PartitionOffset(record + 1)
+    return PartitionOffset(record.offset + 1, record.offset, _digest(record))
 
 
 def _refuse_sync(parsed: Event | InvalidEvent) -> Event | InvalidEvent:
@@ -180,46 +180,54 @@ def _digest(record: ConsumerRecord) -> int:
 
 @contextlib.asynccontextmanager
 async def open_events(
-    brokers: Brokers, pool: str, layout: Layout, cursor: Cursor | None, consent: Consent
+    brokers: Brokers,
+    pool: str,
+    layout: Layout,
+    cursor: Cursor | None,
+    accepted_losses: AcceptedLosses,
 ) -> AsyncIterator[EventReader]:
     topic = events_topic(pool)
     async with (
         brokers.consumer(isolation_level="read_uncommitted") as probe,
         brokers.deadline("read from"),
     ):
-        start = await _starting_point(probe, topic, layout, cursor, consent)
+        start = await _starting_point(probe, topic, layout, cursor, accepted_losses)
     async with brokers.consumer(layout.events_id) as consumer:
         yield EventReader(brokers, consumer, topic, start)
 
 
 async def _starting_point(
-    probe: AIOKafkaConsumer, topic: str, layout: Layout, cursor: Cursor | None, consent: Consent
+    probe: AIOKafkaConsumer,
+    topic: str,
+    layout: Layout,
+    cursor: Cursor | None,
+    accepted_losses: AcceptedLosses,
 ) -> Cursor:
     """The log's cursor, once it is certain that the topic goes on from there."""
     partitions = [TopicPartition(topic, number) for number in range(layout.event_partitions)]
     firsts = await probe.beginning_offsets(partitions)
-    marks = dict(cursor.partitions) if cursor else {}
+    offsets = dict(cursor.partitions) if cursor else {}
     if cursor and not await _is_same_topic(probe, layout, cursor, firsts):
-        consent.require(
+        accepted_losses.require(
             "new-events-topic",
             cursor,
             f"{topic} is not the topic that this log was read from: it was recreated or cut "
             "short, or --kafka names another cluster",
             to="read it from its start (then have the orchestrator sync)",
         )
-        marks = {each.partition: Mark(first) for each, first in firsts.items()}
+        offsets = {each.partition: PartitionOffset(first) for each, first in firsts.items()}
     for partition, first in firsts.items():
-        wanted = marks.setdefault(partition.partition, Mark(0)).next_offset
+        wanted = offsets.setdefault(partition.partition, PartitionOffset(0)).next_offset
         if wanted < first:
-            consent.require(
+            accepted_losses.require(
                 "expired-input",
                 cursor,
                 f"offsets {wanted} to {first - 1} of {topic}:{partition.partition} expired before "
                 "they were read",
                 to="go on without them (then have the orchestrator sync)",
             )
-            marks[partition.partition] = Mark(first)
-    return Cursor(layout.cluster, dict(sorted(marks.items())), layout.events_id)
+            offsets[partition.partition] = PartitionOffset(first)
+    return Cursor(layout.cluster, dict(sorted(offsets.items())), layout.events_id)
 
 
 async def _is_same_topic(
@@ -231,18 +239,18 @@ async def _is_same_topic(
     if cursor.cluster != layout.cluster or len(cursor.partitions) > layout.event_partitions:
         return False
     for partition, end in (await probe.end_offsets(list(firsts))).items():
-        mark = cursor.partitions.get(partition.partition, Mark(0))
-        if mark.next_offset > end:
+        read = cursor.partitions.get(partition.partition, PartitionOffset(0))
+        if read.next_offset > end:
             return False
-        if mark.last_offset >= firsts[partition]:
+        if read.last_offset >= firsts[partition]:
             probe.assign([partition])
-            probe.seek(partition, mark.last_offset)
+            probe.seek(partition, read.last_offset)
             record = None
-            while record is None and await probe.position(partition) <= mark.last_offset:
+            while record is None and await probe.position(partition) <= read.last_offset:
                 found = await probe.getmany(timeout_ms=100, max_records=1)
                 record = found[partition][0] if found else None
             probe.unsubscribe()
             # Compaction may have taken the record, which leaves nothing to compare.
-            if record and record.offset == mark.last_offset and _digest(record) != mark.last_digest:
+            if record and record.offset == read.last_offset and _digest(record) != read.last_digest:
                 return False
     return True

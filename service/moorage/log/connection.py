@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 import asyncpg
 
 from moorage.log.settings import Host, Settings
-from moorage.log.watchdog import ASK_AFTER_S, SILENCE_S, Watchdog
+from moorage.log.watchdog import PROBE_AFTER_S, SILENCE_S, Watchdog
 from moorage.wire.errors import MoorageError
 
 LONGEST_S = 60
@@ -34,7 +34,7 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
     def __init__(self, protocol: Any, transport: asyncio.Transport, *arguments: Any) -> None:
         super().__init__(protocol, transport, *arguments)
         self.longest_s: float = LONGEST_S  # for a statement that the server is working on
-        self.open_witness: Callable[[], Awaitable[Connection]] | None = None
+        self.open_probe: Callable[[], Awaitable[Connection]] | None = None
         self.closing: asyncio.Task[None] | None = None
         self.socket = transport.get_extra_info("socket")
         # Behind a pooler, only its text tells which of the server's statements is ours.
@@ -80,7 +80,7 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
         if self.closing or self.is_closed():
             raise ConnectionError("the connection was closed")
         grace_s = size / SLOWEST_BYTES_PER_S
-        watchdog = Watchdog(self.longest_s, SILENCE_S, grace_s, self._traffic, self._witness)
+        watchdog = Watchdog(self.longest_s, SILENCE_S, grace_s, self._traffic, self._probe)
         try:
             async with watchdog.watch():
                 return await operation()
@@ -100,8 +100,8 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
     def _traffic(self) -> object:
         return self._meter.received, _unacknowledged(self.socket)
 
-    async def _witness(self, watchdog: Watchdog) -> None:
-        if not self.open_witness or self.is_closed():
+    async def _probe(self, watchdog: Watchdog) -> None:
+        if not self.open_probe or self.is_closed():
             return
         at_work = (
             f"SELECT FROM pg_stat_activity WHERE query LIKE '{self._tag}%' "
@@ -110,7 +110,7 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
         # A transaction may itself hold the last connection that the server or a pooler can give.
         may_be_in_the_way = self.is_in_transaction()
         try:
-            witness = await self.open_witness()
+            probe = await self.open_probe()
         except (*FAILURES, MoorageError) as error:
             watchdog.in_doubt = may_be_in_the_way and isinstance(error, asyncpg.PostgresError)
             return
@@ -118,12 +118,12 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
         with contextlib.suppress(*FAILURES):
             try:
                 while True:
-                    if await witness.count(at_work):
+                    if await probe.count(at_work):
                         watchdog.working()
                     watchdog.in_doubt = False
-                    await asyncio.sleep(ASK_AFTER_S)
+                    await asyncio.sleep(PROBE_AFTER_S)
             finally:
-                witness.drop()
+                probe.drop()
 
 
 async def connect(settings: Settings, host: Host) -> Connection:

@@ -73,10 +73,10 @@ class Database:
         with self._explained():
             return await self._backend.change(statement)
 
-    def start_afresh(self) -> None:
+    def reset_connections(self) -> None:
         """Drop every connection, and choose the host anew: what broke one breaks the others."""
         if isinstance(self._backend, Postgres):
-            self._backend.start_afresh()
+            self._backend.reset_connections()
 
     async def close(self) -> None:
         await self._backend.close()
@@ -86,7 +86,7 @@ class Database:
         try:
             yield
         except _FAILURES as error:
-            self.start_afresh()
+            self.reset_connections()
             cause: BaseException = error
             if isinstance(error, DBAPIError) and error.orig:
                 cause = error.orig.__cause__ or error.orig

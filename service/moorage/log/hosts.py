@@ -55,7 +55,7 @@ async def _connect_to(settings: Settings, host: Host) -> Connection:
     except BaseException:
         connection.drop()
         raise
-    connection.open_witness = partial(connect, settings, host)
+    connection.open_probe = partial(connect, settings, host)
     return connection
 
 

@@ -113,7 +113,7 @@ class Lease:
                 await asyncio.wait([renewing], timeout=1)
             renewing.result()
         except DatabaseError:
-            self.log.database.start_afresh()
+            self.log.database.reset_connections()
             raise
         finally:
             stop.set()

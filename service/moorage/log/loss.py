@@ -13,7 +13,7 @@ class Loss(MoorageError):
     """Going on would hide that input or history is gone."""
 
 
-class Consent:
+class AcceptedLosses:
     """A token names one loss, so an --accept left in a deployment accepts no later one."""
 
     def __init__(self, log_id: str, tokens: Iterable[str] = ()) -> None:

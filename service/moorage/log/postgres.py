@@ -60,7 +60,7 @@ class Postgres:
                 statement = str(statement.compile(connection.sync_engine, compile_kwargs=inline))
             return await driver.count(statement)
 
-    def start_afresh(self) -> None:
+    def reset_connections(self) -> None:
         """A connection that is in use finishes its work first, or fails by itself."""
         self.host = None
         self._fit.clear()

@@ -15,7 +15,7 @@ RELEASE = version("moorage")
 _ORIGIN = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-class Mark(msgspec.Struct, frozen=True, array_like=True):
+class PartitionOffset(msgspec.Struct, frozen=True, array_like=True):
     """How far one partition was read, and its last record, by which to know the topic again."""
 
     next_offset: int
@@ -27,7 +27,7 @@ class Cursor(msgspec.Struct, frozen=True):
     """How far the events topic was read."""
 
     cluster: str
-    partitions: dict[int, Mark]
+    partitions: dict[int, PartitionOffset]
     topic_id: str = ""  # empty if the brokers, or the release that wrote this, knew of none
 
 

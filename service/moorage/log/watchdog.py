@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 TICK_S = 0.25
-ASK_AFTER_S = 0.5
+PROBE_AFTER_S = 0.5
 SILENCE_S = 2.5
 DOUBT_S = 60
 
@@ -18,7 +18,7 @@ DOUBT_S = 60
 class Watchdog:
     """Ends a wait after `silence_s` with no sign of life, or `longest_s` with no traffic.
 
-    `traffic` changes whenever bytes move. `witness` runs once the wait is unusually long, and
+    `traffic` changes whenever bytes move. `probe` runs once the wait is unusually long, and
     reports through `working` and `in_doubt`. `grace_s` is added to both limits. A tick lasts
     `turns` more turns of the event loop, which take no time unless it is busy.
     """
@@ -29,15 +29,15 @@ class Watchdog:
         silence_s: float,
         grace_s: float = 0,
         traffic: Callable[[], object] = lambda: None,
-        witness: Callable[["Watchdog"], Coroutine[Any, Any, None]] | None = None,
+        probe: Callable[["Watchdog"], Coroutine[Any, Any, None]] | None = None,
         turns: int = 0,
     ) -> None:
         self.in_doubt = False  # the server is there, but cannot be asked
         self._longest_s, self._silence_s = longest_s + grace_s, silence_s + grace_s
-        self._traffic, self._witness, self._turns = traffic, witness, turns
+        self._traffic, self._probe, self._turns = traffic, probe, turns
         self._seen: object = None
         self._waited_s = self._silent_s = 0.0
-        self._asking: asyncio.Task[None] | None = None
+        self._probing: asyncio.Task[None] | None = None
 
     def working(self) -> None:
         self._silent_s = 0
@@ -46,15 +46,15 @@ class Watchdog:
     async def watch(self) -> AsyncIterator[None]:
         """Raises TimeoutError."""
         async with asyncio.timeout(None) as self._timeout:
-            self._wind()
+            self._schedule_tick()
             try:
                 yield
             finally:
                 self._timer.cancel()
-                if self._asking:
-                    self._asking.cancel()
+                if self._probing:
+                    self._probing.cancel()
 
-    def _wind(self) -> None:
+    def _schedule_tick(self) -> None:
         self._timer: asyncio.Handle
         self._timer = asyncio.get_running_loop().call_later(TICK_S, self._tick, self._turns)
 
@@ -71,6 +71,6 @@ class Watchdog:
         if self._silent_s >= allowed_s or self._waited_s >= self._longest_s:
             self._timeout.reschedule(0)
             return
-        if self._witness and not self._asking and self._silent_s >= ASK_AFTER_S:
-            self._asking = asyncio.create_task(self._witness(self))
-        self._wind()
+        if self._probe and not self._probing and self._silent_s >= PROBE_AFTER_S:
+            self._probing = asyncio.create_task(self._probe(self))
+        self._schedule_tick()

@@ -88,8 +88,8 @@ async def drop_pruned_decisions(log: Log) -> None:
 
 
 async def _drop_decisions(log: Log, after: int = 0, through: int = 2**63 - 1) -> None:
-    doomed = "FROM decisions WHERE pool = :pool AND seq > :after AND seq <= :through"
-    some = text(f"DELETE {doomed} AND seq < (SELECT min(seq) {doomed}) + {_DELETED_AT_ONCE}")
+    unwanted = "FROM decisions WHERE pool = :pool AND seq > :after AND seq <= :through"
+    some = text(f"DELETE {unwanted} AND seq < (SELECT min(seq) {unwanted}) + {_DELETED_AT_ONCE}")
     while True:
         async with log.database.transaction(give_way=True) as connection:
             values = {"pool": log.pool, "after": after, "through": through}
@@ -143,8 +143,8 @@ class Tables:
             await self._pause()
         if written.cycle != cycle:
             await self._copy_decisions(written.cycle, cycle)
-            await self._mend(NODES, self._nodes, nodes, operator.ne, node_row)
-            await self._mend(PODS, self._pods, still.pods, operator.is_not, _pod_row)
+            await self._write_diff(NODES, self._nodes, nodes, operator.ne, node_row)
+            await self._write_diff(PODS, self._pods, still.pods, operator.is_not, _pod_row)
             await self._write(upsert(PROGRESS, self._is_postgres), [self._progress_at(row)])
         self._pods, self._nodes = still.pods, nodes
         self._written = Reached(cycle, row.seq, checksum, self._writer)
@@ -206,7 +206,7 @@ class Tables:
             if self._progress:
                 self._progress("filling the SQL tables", (row.cycle - after) / (through - after))
 
-    async def _mend(
+    async def _write_diff(
         self,
         table: Table,
         old: Mapping[str, T | None],

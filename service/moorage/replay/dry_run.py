@@ -8,7 +8,7 @@ from moorage.core.cycle import OpenCycle, apply_inputs
 from moorage.core.engine import Engine
 from moorage.core.inspection import PodView, Waits, pod_view
 from moorage.replay.history import copy_of
-from moorage.replay.judgement import Judgement, judge
+from moorage.replay.node_verdicts import NodeVerdicts, verdicts_on
 from moorage.replay.what_if import deletion_of
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Decision, Rejected
@@ -19,7 +19,7 @@ class Forecast(msgspec.Struct, rename="camel"):
     pod: PodView
     decision: Decision | None  # None if it would not be scheduled at all
     # None for a replica that fares as an earlier one does.
-    judgement: Judgement | None
+    verdicts: NodeVerdicts | None = msgspec.field(name="judgement")
 
 
 def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Rejected]:
@@ -44,13 +44,13 @@ def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Reje
     apply_inputs(engine, cycle)
 
     def forecast(key: str, decision: Decision | None) -> Iterator[Forecast]:
-        fate = (specs.pop(key), type(decision))
+        outcome = (specs.pop(key), type(decision))
         if pod := pod_view(engine, key):
             if not (decision or pod.node or pod.state == "finished"):
                 pod.reason = Waits(engine).of(key).message
-            is_new = fate not in shown and pod.state != "finished"
-            yield Forecast(pod, decision, judge(engine, pod, decision) if is_new else None)
-            shown.add(fate)
+            is_new = outcome not in shown and pod.state != "finished"
+            yield Forecast(pod, decision, verdicts_on(engine, pod, decision) if is_new else None)
+            shown.add(outcome)
 
     for decision in cycle.decisions:
         if isinstance(decision, Rejected):

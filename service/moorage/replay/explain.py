@@ -11,8 +11,8 @@ from moorage.core.engine import Engine
 from moorage.core.inspection import PodView, Waits, pod_keys, pod_view
 from moorage.log.rows import Row
 from moorage.replay.history import History, Moment
-from moorage.replay.judgement import Judgement, judge
-from moorage.replay.story import Beat, Chronicler, Life, Name
+from moorage.replay.node_verdicts import NodeVerdicts, verdicts_on
+from moorage.replay.story import Incarnation, PodFinder, PodHistoryBuilder, StoryEntry
 from moorage.wire.decisions import Rejected, is_set_aside
 from moorage.wire.errors import UnknownPod
 from moorage.wire.events import REJECTED, UPSERTS
@@ -22,19 +22,19 @@ _BACKWARD_ROWS = 256
 _MOST_COMPARED = 500  # names, for a likely slip: difflib is slow
 
 
-class Namesake(msgspec.Struct, rename="camel"):
+class EarlierPod(msgspec.Struct, rename="camel"):
     uid: str
     arrived: datetime | None
     last_seq: int  # of its last decision, or 0
     moment: Moment  # just after its arrival
 
 
-class Account(msgspec.Struct, rename="camel"):
+class PodReport(msgspec.Struct, rename="camel"):
     pod: PodView
-    story: list[Beat]
-    decided: Judgement | None  # just before its last decision
-    now: Judgement | None  # for a pod that is not where a bind in the log put it
-    namesakes: list[Namesake]
+    story: list[StoryEntry]
+    decided: NodeVerdicts | None  # just before its last decision
+    now: NodeVerdicts | None  # for a pod that is not where a bind in the log put it
+    earlier_pods: list[EarlierPod] = msgspec.field(name="namesakes")
 
 
 def key_of(name: str) -> str:
@@ -43,65 +43,75 @@ def key_of(name: str) -> str:
 
 async def explain(
     history: History, key: str, at: Moment, uid: str | None = None, *, to_the_end: bool = False
-) -> Account:
+) -> PodReport:
     """About the latest pod of that name by `at`. `to_the_end` tells its story past that moment."""
-    name, engine, now = Name(key), await history.state_at(at), None
+    finder, engine, now = PodFinder(key), await history.state_at(at), None
     pod = pod_view(engine, key)
     is_there = pod is not None and uid in (None, pod.uid)
     if pod and is_there:
         has_bind = pod.bind_seq > (history.base.seq if history.base else 0)
         if pod.state != "finished" and not has_bind:
-            now = judge(engine, pod)
+            now = verdicts_on(engine, pod)
             pod.reason = "" if pod.node else Waits(engine).of(key).message
     else:
-        pod = await _last_seen(history, name, at, uid, _similar(engine, key))
+        pod = await _last_seen(history, finder, at, uid, _similar(engine, key))
 
-    lives = await _lives(history, name, pod, history.end if to_the_end else at)
-    life = next(each for each in reversed(lives) if each.arrival <= pod.arrival)
+    incarnations = await _incarnations(history, finder, pod, history.end if to_the_end else at)
+    incarnation = next(each for each in reversed(incarnations) if each.arrival <= pod.arrival)
     if not is_there:
-        pod = replace(pod, state="gone", node=life.node, reserved_node="")
-    namesakes = [_namesake(each) for each in lives if each is not life]
-    return Account(pod, life.beats, await _judge_last(history, key, life, at), now, namesakes)
+        pod = replace(pod, state="gone", node=incarnation.node, reserved_node="")
+    earlier_pods = [_earlier_pod(each) for each in incarnations if each is not incarnation]
+    return PodReport(
+        pod,
+        incarnation.entries,
+        await _last_verdicts(history, key, incarnation, at),
+        now,
+        earlier_pods,
+    )
 
 
-async def _judge_last(history: History, key: str, life: Life, at: Moment) -> Judgement | None:
-    for before, decision in reversed(life.decisions):
+async def _last_verdicts(
+    history: History, key: str, incarnation: Incarnation, at: Moment
+) -> NodeVerdicts | None:
+    for before, decision in reversed(incarnation.decisions):
         if before < at:
-            if is_set_aside(decision):  # judging it is what failed
+            if is_set_aside(decision):  # the core failed on this pod, and would fail again
                 return None
             engine = await history.state_at(before)
-            return judge(engine, pod, decision) if (pod := pod_view(engine, key)) else None
+            return verdicts_on(engine, pod, decision) if (pod := pod_view(engine, key)) else None
     return None
 
 
-async def _lives(history: History, name: Name, pod: PodView, through: Moment) -> list[Life]:
+async def _incarnations(
+    history: History, finder: PodFinder, pod: PodView, through: Moment
+) -> list[Incarnation]:
     first = await history.log.cycle_with(pod.arrival - _LOOK_BACK_EVENTS)
     after = max(Moment(first - 1), history.start)
     is_older = history.base and pod.arrival <= history.base.position
     engine = await history.take_state_at(after) if is_older else Engine()
-    chronicler = Chronicler(name, engine, after)
+    builder = PodHistoryBuilder(finder, engine, after)
     async for row in history.rows(after.cycle, through.cycle, "reading its story"):
-        chronicler.read(row, through.steps_in(row.cycle))
-    return chronicler.lives
+        builder.read(row, through.steps_in(row.cycle))
+    return builder.incarnations
 
 
 async def _last_seen(
-    history: History, name: Name, at: Moment, uid: str | None, similar: list[str]
+    history: History, finder: PodFinder, at: Moment, uid: str | None, similar: list[str]
 ) -> PodView:
     """Search backward for a pod that is gone."""
     start, rejections = history.start.cycle, list[Rejected]()
     for last in range(at.cycle, start, -_BACKWARD_ROWS):
         history.progress("looking for the pod", (at.cycle - last) / (at.cycle - start))
         page = history.log.rows(max(start, last - _BACKWARD_ROWS), last)
-        for row in reversed([row async for row in page if name.may_be_in(row)]):
-            for moment in reversed(_sightings(row, name, uid, rejections)):
-                if moment <= at and (pod := pod_view(await history.state_at(moment), name.key)):
+        for row in reversed([row async for row in page if finder.may_be_in(row)]):
+            for moment in reversed(_moments_present(row, finder, uid, rejections)):
+                if moment <= at and (pod := pod_view(await history.state_at(moment), finder.key)):
                     return pod
-    pod = pod_view(await history.state_at(history.start), name.key)
+    pod = pod_view(await history.state_at(history.start), finder.key)
     if pod and uid in (None, pod.uid):
         return pod
 
-    subject = name.key if uid is None else f'{name.key} with uid "{uid}"'
+    subject = finder.key if uid is None else f'{finder.key} with uid "{uid}"'
     if rejections:
         rejection = max(rejections, key=lambda each: each.seq)
         raise UnknownPod(f"pod {subject} was rejected ({rejection.source}): {rejection.message}")
@@ -110,19 +120,24 @@ async def _last_seen(
     raise UnknownPod(f"the log has no pod {subject}{scope}; {advice}")
 
 
-def _sightings(row: Row, name: Name, uid: str | None, rejections: list[Rejected]) -> list[Moment]:
+def _moments_present(
+    row: Row, finder: PodFinder, uid: str | None, rejections: list[Rejected]
+) -> list[Moment]:
     """The moments in a cycle at which the pod surely exists. Adds its rejections to the list."""
     cycle, steps = row.decode().cycle, []
     for step, event in enumerate(cycle.events, 1):
-        written = name.written_in(event)
+        written = finder.written_in(event)
         if not written or uid not in (None, written.metadata.uid):
             continue
         if event.type in UPSERTS or (event.type == REJECTED and written.spec.node_name):
             steps.append(step)
     for step, decision in enumerate(cycle.decisions, len(cycle.events)):
-        if (named := name.uid_in(decision)) is not None and uid in (None, named):
+        if (named := finder.uid_in(decision)) is not None and uid in (None, named):
             steps.append(step)  # just before it, where its verdicts are wanted too
-        elif isinstance(decision, Rejected) and (decision.kind, decision.name) == ("Pod", name.key):
+        elif isinstance(decision, Rejected) and (decision.kind, decision.name) == (
+            "Pod",
+            finder.key,
+        ):
             rejections.append(decision)
     return [Moment(row.cycle, step) for step in steps]
 
@@ -134,7 +149,7 @@ def _similar(engine: Engine, key: str) -> list[str]:
     return elsewhere[:3] or difflib.get_close_matches(key, others, 1, 0.9)
 
 
-def _namesake(life: Life) -> Namesake:
-    arrival = next(beat for beat in life.beats if beat.type == "arrived")
-    last_seq = life.decisions[-1][1].seq if life.decisions else 0
-    return Namesake(life.uid, arrival.time, last_seq, arrival.moment)
+def _earlier_pod(incarnation: Incarnation) -> EarlierPod:
+    arrival = next(entry for entry in incarnation.entries if entry.type == "arrived")
+    last_seq = incarnation.decisions[-1][1].seq if incarnation.decisions else 0
+    return EarlierPod(incarnation.uid, arrival.time, last_seq, arrival.moment)

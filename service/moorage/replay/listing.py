@@ -14,14 +14,14 @@ from moorage.wire.decisions import Decision, Rejected
 _BATCH = 1000
 
 
-class Wanted(NamedTuple):
+class Filter(NamedTuple):
     at: Moment
     selector: Selector | None = None
     node: str | None = None
     since: When | None = None
 
 
-async def list_pods(history: History, wanted: Wanted) -> list[PodView]:
+async def list_pods(history: History, wanted: Filter) -> list[PodView]:
     """By name. `since` keeps those that arrived or were bound since then."""
     engine = await history.state_at(wanted.at)
     pods = [pod for pod in pod_views(engine, wanted.node) if _selects(wanted, pod.labels)]
@@ -38,13 +38,13 @@ async def list_pods(history: History, wanted: Wanted) -> list[PodView]:
     return sorted(pods, key=lambda pod: pod.pod)
 
 
-async def list_nodes(history: History, wanted: Wanted) -> list[NodeView]:
+async def list_nodes(history: History, wanted: Filter) -> list[NodeView]:
     nodes = Still(await history.state_at(wanted.at)).nodes()
     named = (each for each in nodes if wanted.node in (None, each.node))
     return sorted((each for each in named if _selects(wanted, each.labels)), key=lambda n: n.node)
 
 
-async def list_decisions(history: History, wanted: Wanted) -> AsyncIterator[list[Decision]]:
+async def list_decisions(history: History, wanted: Filter) -> AsyncIterator[list[Decision]]:
     """In batches. A selector reads the labels that the decision's pod had at the time."""
     after, at = await history.before(wanted.since), wanted.at
     first_seq = wanted.since if isinstance(wanted.since, int) else 0
@@ -67,10 +67,10 @@ async def list_decisions(history: History, wanted: Wanted) -> AsyncIterator[list
             batch = []
 
 
-def _selects(wanted: Wanted, labels: dict[str, str]) -> bool:
+def _selects(wanted: Filter, labels: dict[str, str]) -> bool:
     return wanted.selector is None or wanted.selector.matches(labels)
 
 
-def _is_about(wanted: Wanted, engine: Engine, decision: Decision) -> bool:
+def _is_about(wanted: Filter, engine: Engine, decision: Decision) -> bool:
     pod = None if isinstance(decision, Rejected) else pod_view(engine, decision.pod)
     return pod is not None and _selects(wanted, pod.labels)

@@ -26,7 +26,7 @@ _ANOTHER = Event(IGNORED)  # an event about something else, which keeps a sync f
 _SPEC_FIELDS = [each for each in fields(PodSpec) if each.name != "node_name"]
 
 
-class Beat(msgspec.Struct, rename="camel"):
+class StoryEntry(msgspec.Struct, rename="camel"):
     """One thing that happened. `seq` is 0 unless it was a decision."""
 
     type: str
@@ -38,27 +38,29 @@ class Beat(msgspec.Struct, rename="camel"):
     others: list[str] = []  # its victims, or its preemptor
 
 
-class Life(msgspec.Struct):
+class Incarnation(msgspec.Struct):
+    """One pod of the name, from its arrival until it is deleted or replaced."""
+
     arrival: int
     uid: str
     node: str = ""  # the last that it was on
-    beats: list[Beat] = []
+    entries: list[StoryEntry] = []
     # Its own, each with the moment just before it; not those that a sync had said again.
     decisions: list[tuple[Moment, Bind | Preempt | Unschedulable]] = []
 
 
-class Name:
+class PodFinder:
     """Finds a pod in rows without decoding them."""
 
     def __init__(self, key: str) -> None:
         self.key = key
         name = msgspec.json.encode(key.partition("/")[2])
-        self._marks = (b'"name":' + name, msgspec.json.encode(key))
+        self._needles = (b'"name":' + name, msgspec.json.encode(key))
 
     def may_be_in(self, row: Row, *also: bytes) -> bool:
         row.verify()
         return row.format > FORMAT or any(
-            map(decompress(row.body).__contains__, self._marks + also)
+            map(decompress(row.body).__contains__, self._needles + also)
         )
 
     def written_in(self, event: Event) -> wire.Pod | None:
@@ -75,30 +77,35 @@ class Name:
         return next((each.uid for each in victims if each.pod == self.key), None)
 
 
-class Chronicler:
-    """Give it every row after `moment` in turn. `engine` may be empty if the pod comes later."""
+class PodHistoryBuilder:
+    """Builds the incarnations of one name, when given every row after `moment` in turn.
 
-    def __init__(self, name: Name, engine: Engine, moment: Moment) -> None:
-        self.lives: list[Life] = []
-        self._name, self._engine, self._moment = name, engine, moment
+    `engine` may be empty if the pod arrives later.
+    """
+
+    def __init__(self, finder: PodFinder, engine: Engine, moment: Moment) -> None:
+        self.incarnations: list[Incarnation] = []
+        self._finder, self._engine, self._moment = finder, engine, moment
         self._written: wire.Pod | None = None  # its last accepted version
         self._evicted_for = ""
-        self._refusals: list[Beat] = []  # of a pod that has not been accepted yet
+        self._refusals: list[StoryEntry] = []  # of a pod that has not been accepted yet
         if pod := self._pod():
             self._begin(pod)
             self._evicted_for = "another pod" if pod.state == "evicting" else ""
             where = f"on {pod.node}" if pod.node else pod.state
-            self._tell("arrived", f"was already {where} where the log begins; the rest was pruned")
+            self._add_entry(
+                "arrived", f"was already {where} where the log begins; the rest was pruned"
+            )
 
     def read(self, row: Row, steps: int) -> None:
         engine = self._engine
-        if not (engine.sync or self._name.may_be_in(row, b'"SYNC_BEGIN"')):
+        if not (engine.sync or self._finder.may_be_in(row, b'"SYNC_BEGIN"')):
             return
         cycle = row.decode().cycle
         engine.advance(cycle.time)
         rejections = {each.event: each for each in cycle.decisions if isinstance(each, Rejected)}
         for step, event in enumerate(cycle.events[:steps], 1):
-            written = self._name.written_in(event)
+            written = self._finder.written_in(event)
             if written or engine.sync or event.object is None:
                 self._moment = Moment(row.cycle, step)
                 engine.position = row.position - len(cycle.events) + step - 1
@@ -107,32 +114,32 @@ class Chronicler:
                     self._reject(rejection)
         engine.position = row.position
         for step, decision in enumerate(cycle.decisions, len(cycle.events) + 1):
-            if step <= steps and self._name.uid_in(decision) is not None:
+            if step <= steps and self._finder.uid_in(decision) is not None:
                 self._moment = Moment(row.cycle, step)
                 self._decide(decision)
 
     def _pod(self) -> PodView | None:
-        return pod_view(self._engine, self._name.key)
+        return pod_view(self._engine, self._finder.key)
 
     def _apply(self, event: Event, written: wire.Pod | None) -> None:
         before = self._pod()
         self._engine.apply(event)
         after = self._pod()
         if before and not (after and after.arrival == before.arrival):
-            self._tell("gone", self._how_it_went(event, after))
+            self._add_entry("gone", self._how_it_went(event, after))
             before = None
         if not (after and written and same_uid(after.uid, written.metadata.uid)):
             return
         if not before:
             self._begin(after)
-            self._tell("arrived", _arrival(written, after))
+            self._add_entry("arrived", _arrival(written, after))
         elif before.state != "finished":
             for kind, text in self._changes(event, written, before, after):
-                self._tell(kind, text)
+                self._add_entry(kind, text)
         if after.state == "finished" and not (before and before.state == "finished"):
-            self._tell("finished", f"ended in phase {written.status and written.status.phase}")
-        life = self.lives[-1]
-        life.uid, life.node = after.uid, after.node
+            self._add_entry("finished", f"ended in phase {written.status and written.status.phase}")
+        incarnation = self.incarnations[-1]
+        incarnation.uid, incarnation.node = after.uid, after.node
         if event.type in UPSERTS and after.state != "finished":
             self._written = written
 
@@ -176,38 +183,44 @@ class Chronicler:
         if isinstance(decision, Preempt) and decision.pod != pod.pod:
             self._evicted_for = decision.pod
             text = f"was named a victim of {decision.pod}: {decision.message}"
-            self._tell("evicted", text, decision.seq, [decision.pod])
+            self._add_entry("evicted", text, decision.seq, [decision.pod])
             return
         kind, text, victims = _describe(decision)
-        life = self.lives[-1]
+        incarnation = self.incarnations[-1]
         if pod.node:
             text = f"had its bind to {pod.node} said again, after a sync"
         else:
-            life.decisions.append((Moment(self._moment.cycle, self._moment.steps - 1), decision))
-        self._tell(kind, text, decision.seq, victims)
+            incarnation.decisions.append(
+                (Moment(self._moment.cycle, self._moment.steps - 1), decision)
+            )
+        self._add_entry(kind, text, decision.seq, victims)
         if isinstance(decision, Bind):
-            life.node = decision.node
+            incarnation.node = decision.node
             self._engine.record(replace(decision, volumes=None))  # its claims are not known here
 
     def _reject(self, rejection: Rejected) -> None:
         text = f"had an event rejected ({rejection.source}): {rejection.message}"
-        beats = self.lives[-1].beats if self._pod() else self._refusals
-        beats.append(self._beat("rejected", text, rejection.seq, []))
+        entries = self.incarnations[-1].entries if self._pod() else self._refusals
+        entries.append(self._entry("rejected", text, rejection.seq, []))
 
     def _begin(self, pod: PodView) -> None:
-        self.lives.append(Life(pod.arrival, pod.uid, pod.node, self._refusals))
+        self.incarnations.append(Incarnation(pod.arrival, pod.uid, pod.node, self._refusals))
         self._written, self._evicted_for, self._refusals = None, "", []
 
-    def _tell(self, kind: str, text: str, seq: int = 0, others: list[str] | None = None) -> None:
-        self.lives[-1].beats.append(self._beat(kind, text, seq, others or []))
+    def _add_entry(
+        self, kind: str, text: str, seq: int = 0, others: list[str] | None = None
+    ) -> None:
+        self.incarnations[-1].entries.append(self._entry(kind, text, seq, others or []))
 
-    def _beat(self, kind: str, text: str, seq: int, others: list[str]) -> Beat:
+    def _entry(self, kind: str, text: str, seq: int, others: list[str]) -> StoryEntry:
         engine = self._engine
-        return Beat(kind, text, stated(engine.time), engine.position, seq, self._moment, others)
+        return StoryEntry(
+            kind, text, stated(engine.time), engine.position, seq, self._moment, others
+        )
 
 
 def _describe(decision: Bind | Preempt | Unschedulable) -> tuple[str, str, list[str]]:
-    """The kind of beat, its text, and the victims."""
+    """The kind of entry, its text, and the victims."""
     if isinstance(decision, Unschedulable):
         return "waiting", f"had to wait: {decision.message}", []
     if isinstance(decision, Preempt):

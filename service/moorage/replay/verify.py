@@ -49,7 +49,7 @@ async def verify(history: History, after: Moment, through: Moment) -> Verificati
         pairs = list(zip_longest(cycle.decisions, redecide(engine, cycle)))
         wanted = through.steps_in(row.cycle) - len(cycle.events)
         for number, (recorded, replayed) in enumerate(pairs[:wanted]):
-            if recorded != replayed and _substance(recorded) != _substance(replayed):
+            if recorded != replayed and _without_wording(recorded) != _without_wording(replayed):
                 result.difference = Difference(
                     seq + number + 1, recorded, replayed, dict(recent), cycle.rules, row.release
                 )
@@ -58,7 +58,7 @@ async def verify(history: History, after: Moment, through: Moment) -> Verificati
     return result
 
 
-def _substance(decision: Decision | None) -> Decision | None:
+def _without_wording(decision: Decision | None) -> Decision | None:
     """Wording may change from one release to the next."""
     if decision is None or isinstance(decision, Bind):
         return decision

@@ -41,5 +41,5 @@ class LiveSource:
         return self._reader.move_cursor()
 
     def _is_held(self) -> bool:
-        marks = self._reader.cursor.partitions
-        return any(marks[number].next_offset < end for number, end in self._held_until.items())
+        offsets = self._reader.cursor.partitions
+        return any(offsets[number].next_offset < end for number, end in self._held_until.items())

@@ -61,13 +61,13 @@ class Source(Protocol):
         """The place after the inputs that have been drawn."""
 
 
-class _Made(NamedTuple):
+class _Recorded(NamedTuple):
     row: Row
     cycle: Cycle
     work: int
 
 
-class Tray(Generic[T]):
+class BatchQueue(Generic[T]):
     """A queue that is emptied whole."""
 
     def __init__(self) -> None:
@@ -109,8 +109,8 @@ class Loop:
         self._on_cycle = on_cycle
         self._cycle_limit_s = cycle_limit_s
         self._recovering = recovering
-        self._uncommitted: Tray[_Made] = Tray()
-        self._undelivered: Tray[_Made] = Tray()
+        self._uncommitted: BatchQueue[_Recorded] = BatchQueue()
+        self._undelivered: BatchQueue[_Recorded] = BatchQueue()
         self._committed = replica.cycle
         self._backlog_work = 0
         self._progress = asyncio.Condition()
@@ -145,7 +145,7 @@ class Loop:
                     recorded = await self._try(run, run.try_again)
         row, cycle = recorded
         seconds = time.perf_counter() - started
-        made = _Made(row, cycle, max(work(cycle), int(seconds * BACKLOG_WORK_PER_S)))
+        made = _Recorded(row, cycle, max(work(cycle), int(seconds * BACKLOG_WORK_PER_S)))
         self._uncommitted.put(made)
         self._backlog_work += made.work
         if self._on_cycle:
@@ -199,7 +199,7 @@ class Loop:
             cycle, covered = replica.cycle, replica.work_since_snapshot
             chunks = capture(replica.engine)
         try:
-            snapshot = Snapshot.pack(cycle, await _draw_gently(chunks))
+            snapshot = Snapshot.pack(cycle, await _compress_throttled(chunks))
         except Exception:  # the log has the same state
             logger.exception("cannot take a snapshot of cycle %d", cycle)
         else:
@@ -218,15 +218,15 @@ def snapshot_is_due(replica: Replica, lease: Lease) -> bool:
     return replica.needs_snapshot and not in_memory
 
 
-async def _draw_gently(chunks: Iterator[bytes]) -> list[bytes]:
+async def _compress_throttled(chunks: Iterator[bytes]) -> list[bytes]:
     """Compress a snapshot's chunks beside the cycles, resting in proportion to the time taken."""
-    drawn: list[bytes] = []
+    compressed: list[bytes] = []
     may_go_on = time.perf_counter()
     while True:
         started = time.perf_counter()
         if (chunk := next(chunks, None)) is None:
-            return drawn
-        drawn.append(compress(chunk))
+            return compressed
+        compressed.append(compress(chunk))
         now = time.perf_counter()
         # Rest that long cycles forced on us counts, or under load this would never finish.
         may_go_on = max(may_go_on, now - 0.25) + (now - started) * (1 + SNAPSHOT_REST)

@@ -4,7 +4,7 @@ from moorage.core.cycle import OpenCycle
 from moorage.kafka.publisher import Publisher
 from moorage.kafka.topics import decisions_topic
 from moorage.log.lease import Lease
-from moorage.log.loss import Consent
+from moorage.log.loss import AcceptedLosses
 from moorage.log.replica import Replica
 from moorage.log.store import Log, Published
 from moorage.wire.decisions import Decision
@@ -13,13 +13,15 @@ from moorage.wire.errors import InvalidEvent
 DECISIONS_PER_STEP = 5000
 
 
-async def find_watermark(log: Log, publisher: Publisher, consent: Consent) -> Published:
+async def find_watermark(
+    log: Log, publisher: Publisher, accepted_losses: AcceptedLosses
+) -> Published:
     """The last decision in the topic, and the topic's end."""
     topic = decisions_topic(log.pool)
     known = await log.published() or Published(await _first_seq(log) - 1, 0)
     survey = await publisher.survey(known.offset)
     if survey.end < known.offset:
-        consent.require(
+        accepted_losses.require(
             "new-decisions-topic",
             known,
             f"{topic} ends at offset {survey.end} but had reached {known.offset}: it was "
@@ -27,7 +29,7 @@ async def find_watermark(log: Log, publisher: Publisher, consent: Consent) -> Pu
             to=f"publish there from seq {known.seq + 1} (then have the orchestrator sync)",
         )
     if survey.other_log:
-        consent.require(
+        accepted_losses.require(
             "another-log",
             (survey.other_log, survey.end),
             f"{topic} holds decisions of log {survey.other_log}, and this database has log "
@@ -43,10 +45,12 @@ async def _first_seq(log: Log) -> int:
     return oldest.seq + 1 if oldest and oldest.cycle > 1 else 1
 
 
-async def stand_in_for_lost(lease: Lease, replica: Replica, seq: int, consent: Consent) -> None:
+async def log_lost_decisions(
+    lease: Lease, replica: Replica, seq: int, accepted_losses: AcceptedLosses
+) -> None:
     """Log a `rejected` for each published decision that the log lacks, so no seq is used twice."""
     engine, topic = replica.engine, decisions_topic(lease.log.pool)
-    consent.require(
+    accepted_losses.require(
         "lost-decisions",
         seq,
         f"{topic} is ahead of the database: it holds seq {seq}, and the log ends at {engine.seq}. "

@@ -15,7 +15,7 @@ from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.topics import ensure_topics
 from moorage.log.errors import DamagedLog, DatabaseError, LostLease, Pruned
 from moorage.log.lease import Lease, status_of
-from moorage.log.loss import Consent
+from moorage.log.loss import AcceptedLosses
 from moorage.log.replica import Replica, nearest_snapshot
 from moorage.log.rows import RELEASE
 from moorage.log.store import Log, open_log
@@ -42,7 +42,7 @@ class Service:
     log: Log
     brokers: Brokers
     config: Config | None  # None keeps the one in the log
-    consent: Consent
+    accepted_losses: AcceptedLosses
     metrics: Metrics
     stopping: asyncio.Event
     replica: Replica
@@ -88,7 +88,7 @@ class Service:
             self.replica,
             self.brokers,
             self.config,
-            self.consent,
+            self.accepted_losses,
             self.metrics,
             self.stopping,
         ).run()
@@ -108,7 +108,7 @@ class Service:
     async def _cut_log(self, damage: DamagedLog) -> None:
         oldest = await self.log.oldest()
         cycle = damage.cycle if oldest and oldest.cycle < damage.cycle else 1
-        self.consent.require(
+        self.accepted_losses.require(
             "damaged-log",
             damage.cycle,
             f"{damage}. Restoring the database from a backup would mend that",
@@ -137,8 +137,8 @@ async def serve(
             await ensure_topics(brokers, pool)
             async with listen(http, metrics) as address:
                 logger.info("started", extra={"release": RELEASE, "log": log.id, "http": address})
-                consent = Consent(log.id, accepted)
-                await Service(log, brokers, config, consent, metrics, stopping, replica).run()
+                losses = AcceptedLosses(log.id, accepted)
+                await Service(log, brokers, config, losses, metrics, stopping, replica).run()
 
     async def stop_in_time() -> None:
         await stopping.wait()

@@ -10,7 +10,7 @@ from moorage.kafka.publisher import Publisher, SpentProducer, open_publisher
 from moorage.kafka.source import EventReader, open_events
 from moorage.kafka.topics import Layout, ensure_topics, watch_topics
 from moorage.log.lease import Lease
-from moorage.log.loss import Consent, Loss
+from moorage.log.loss import AcceptedLosses, Loss
 from moorage.log.replica import Replica
 from moorage.log.store import Published
 from moorage.projections.tables import keep_tables
@@ -19,7 +19,7 @@ from moorage.server.config_changes import log_changes
 from moorage.server.live import CYCLE_LIMIT_S, LiveSource
 from moorage.server.loop import Loop
 from moorage.server.metrics import Metrics
-from moorage.server.resume import find_watermark, publish_backlog, stand_in_for_lost
+from moorage.server.resume import find_watermark, log_lost_decisions, publish_backlog
 from moorage.wire.config import Config
 from moorage.wire.decisions import Decision, Rejected, is_set_aside
 
@@ -34,7 +34,7 @@ class Term:
     replica: Replica  # at the log's head
     brokers: Brokers
     config: Config | None
-    consent: Consent
+    accepted_losses: AcceptedLosses
     metrics: Metrics
     stopping: asyncio.Event
 
@@ -54,14 +54,18 @@ class Term:
         layout = await ensure_topics(self.brokers, log.pool)
         async with (
             open_events(
-                self.brokers, log.pool, layout, self.replica.cursor, self.consent
+                self.brokers, log.pool, layout, self.replica.cursor, self.accepted_losses
             ) as reader,
             open_publisher(self.brokers, log.pool, log.id) as publisher,
         ):
-            publisher.seq, publisher.offset = await find_watermark(log, publisher, self.consent)
+            publisher.seq, publisher.offset = await find_watermark(
+                log, publisher, self.accepted_losses
+            )
             held_until = {}
             if publisher.seq > self.replica.engine.seq:
-                await stand_in_for_lost(self.lease, self.replica, publisher.seq, self.consent)
+                await log_lost_decisions(
+                    self.lease, self.replica, publisher.seq, self.accepted_losses
+                )
                 # The input to read again may say where those pods went: hear it all first.
                 held_until = await reader.ends()
             await self._note_published(publisher)

@@ -42,7 +42,7 @@ class Scorekeeper:
         self._engine = engine
         self._began = stated(engine.time)
         # Pods go by their arrival. A sync says binds again, even those from before the start.
-        self._seated = {pod.arrival for pod in pod_views(engine) if pod.node}
+        self._placed = {pod.arrival for pod in pod_views(engine) if pod.node}
         self._evicted: set[int] = set()
         self._waits_s = array("d")
         self._peak = 0
@@ -54,7 +54,7 @@ class Scorekeeper:
         """Call it before the engine advances."""
         if until <= self._engine.time:
             return
-        usage = self._look()
+        usage = self._sample_usage()
         if not self._began:
             self._began = until
             return
@@ -73,15 +73,15 @@ class Scorekeeper:
                 self._evicted.update(each.arrival for each in victims if each)
             elif isinstance(decision, Bind):
                 pod = pod_view(engine, decision.pod)
-                if pod and pod.arrival not in self._seated:
-                    self._seated.add(pod.arrival)
+                if pod and pod.arrival not in self._placed:
+                    self._placed.add(pod.arrival)
                     placed[pod.arrival] = decision.node
                     since = pod.queued or self._began or engine.time
                     self._waits_s.append((engine.time - since).total_seconds())
         return placed
 
     def outcome(self) -> Outcome:
-        usage, timed, waits = self._look(), self._seconds > 0, np.array(self._waits_s)
+        usage, timed, waits = self._sample_usage(), self._seconds > 0, np.array(self._waits_s)
         waited = None
         if timed and len(waits):
             p95 = np.percentile(waits, 95, method="inverted_cdf")
@@ -95,7 +95,7 @@ class Scorekeeper:
             waited,
         )
 
-    def _look(self) -> Usage:
+    def _sample_usage(self) -> Usage:
         usage = usage_of(self._engine)
         self._peak = max(self._peak, usage.nodes_in_use)
         return usage

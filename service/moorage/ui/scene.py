@@ -25,7 +25,7 @@ LISTED = 50
 _RECENT_ROWS = 1024
 
 
-class Queue(msgspec.Struct):
+class WaitingGroup(msgspec.Struct):
     """The pods that wait for one cause; the first few are named."""
 
     cause: str
@@ -41,7 +41,7 @@ class Scene(msgspec.Struct, rename="camel"):
     nodes: list[NodeView]
     group_labels: list[str]
     preempting: set[str]  # nodes
-    queues: list[Queue]
+    waiting_groups: list[WaitingGroup]
     gangs: list[GangView]  # those with members that wait
     decisions: list[Decision]  # the latest first
 
@@ -56,7 +56,7 @@ async def scene_at(history: History, moment: Moment) -> Scene:
     gangs = [each for each in gang_views(engine) if each.waiting]
     return Scene(
         *(moment, engine.seq, stated(engine.time), usage_of(engine), nodes, labels),
-        *(nodes_in_preemption(engine), _queues(engine), gangs[:LISTED], decisions),
+        *(nodes_in_preemption(engine), _waiting_groups(engine), gangs[:LISTED], decisions),
     )
 
 
@@ -67,14 +67,14 @@ def _group_labels(nodes: list[NodeView]) -> list[str]:
     return sorted(few)[:LISTED]
 
 
-def _queues(engine: Engine) -> list[Queue]:
-    queues: dict[str, Queue] = {}
+def _waiting_groups(engine: Engine) -> list[WaitingGroup]:
+    groups: dict[str, WaitingGroup] = {}
     for key, wait in Waits(engine).of_queue():
-        queue = queues.setdefault(wait.cause, Queue(wait.cause))
-        queue.count += 1
-        if queue.count <= LISTED:
-            queue.pods.append((key, wait.message))
-    return sorted(queues.values(), key=lambda each: -each.count)
+        group = groups.setdefault(wait.cause, WaitingGroup(wait.cause))
+        group.count += 1
+        if group.count <= LISTED:
+            group.pods.append((key, wait.message))
+    return sorted(groups.values(), key=lambda each: -each.count)
 
 
 async def _latest_decisions(history: History, moment: Moment) -> list[Decision]:

@@ -34,7 +34,7 @@ def diagnose(error: msgspec.ValidationError, document: Any) -> str:
         return f"{path}.{missing[1]}: is missing; add it".lstrip(".")
     value = _value_at(document, path.removesuffix("[...]"))
     if path.endswith("[...]") and isinstance(value, dict):
-        key, value = _odd_entry(value, problem)
+        key, value = _refused_entry(value, problem)
         path = f"{path.removesuffix('[...]')}.{key}"
     return f"{path.lstrip('.')}: {_explain(problem, value)}".removeprefix(": ")
 
@@ -66,7 +66,7 @@ def _value_at(document: Any, path: str) -> Any:
     return document
 
 
-def _odd_entry(mapping: dict[str, Any], problem: str) -> tuple[str, Any]:
+def _refused_entry(mapping: dict[str, Any], problem: str) -> tuple[str, Any]:
     """msgspec does not say which entry of a mapping it refused."""
     if _TOO_LONG.fullmatch(problem):
         return max(mapping.items(), key=lambda entry: len(entry[0]) + len(str(entry[1])))

@@ -10,7 +10,7 @@ from moorage.adapters.nomad.pins import WAITING, Pin
 from moorage.adapters.orchestrator import Json
 
 
-class Standing(NamedTuple):
+class GroupState(NamedTuple):
     pin: Pin  # as it should be; if the job has another, the job is due to be rewritten
     allocation: Json | None = None  # the one that the pod stands for
     failed: Json | None = None  # an allocation to report as a failed bind
@@ -24,7 +24,7 @@ def should_run(allocation: Json) -> bool:
     return bool(allocation["DesiredStatus"] == "run")
 
 
-def standing(job: Json, pin: Pin, allocations: list[Json]) -> Standing:
+def group_state(job: Json, pin: Pin, allocations: list[Json]) -> GroupState:
     """`allocations` are those of the pin's group."""
     allocations = sorted(allocations, key=lambda each: (should_run(each), each["CreateIndex"]))
     # What an earlier attempt left is not this pod, even while it is still stopping.
@@ -36,21 +36,21 @@ def standing(job: Json, pin: Pin, allocations: list[Json]) -> Standing:
         if should_run(current) and pin.target.startswith(WAITING):
             # The file was submitted again, or Nomad placed the group just as it was unpinned.
             since = pin.since or current["CreateIndex"] - 1
-            return Standing(Pin(current["NodeID"], pin.attempt, since), current)
-        return Standing(pin, current)
+            return GroupState(Pin(current["NodeID"], pin.attempt, since), current)
+        return GroupState(pin, current)
     next_attempt = Pin(WAITING, max(job["JobModifyIndex"], pin.attempt + 1))
     # A sync repeats only Moorage's own binds. One that it merely heard of must end with its uid.
     taken_over = 0 < pin.since < pin.attempt
     same_attempt = next_attempt if taken_over else Pin(WAITING, pin.attempt)
     if not own:
-        return Standing(same_attempt)
+        return GroupState(same_attempt)
     last = max(own, key=lambda each: each["CreateIndex"])
     if job["Type"] == "batch" and _ran_to_its_end(last):
-        return Standing(pin, last)
+        return GroupState(pin, last)
     if last["ClientStatus"] == "failed":
         # The same pod waits again, so Moorage's back-off slows a crash loop and tries elsewhere.
-        return Standing(same_attempt, failed=last)
-    return Standing(next_attempt)
+        return GroupState(same_attempt, failed=last)
+    return GroupState(next_attempt)
 
 
 def failure_of(allocation: Json) -> str:

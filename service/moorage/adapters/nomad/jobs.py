@@ -8,7 +8,7 @@ from typing import Any
 
 from moorage.adapters.nomad.affinity import computed_constraints
 from moorage.adapters.nomad.api import Api, JobChanged, job_path
-from moorage.adapters.nomad.attempts import Standing, failure_of, is_live, should_run, standing
+from moorage.adapters.nomad.attempts import GroupState, failure_of, group_state, is_live, should_run
 from moorage.adapters.nomad.constraints import Constraint
 from moorage.adapters.nomad.mapping import (
     group_pod,
@@ -39,7 +39,7 @@ class Job:
         self._api, self._outbox, self._namespace, self._id = api, outbox, namespace, job_id
         self._job: Json = {}
         self._pins: dict[str, Pin] = {}
-        self._standings: dict[str, Standing] = {}
+        self._standings: dict[str, GroupState] = {}
         self._allocations: list[Json] = []
         self._refusal: str | None = None
 
@@ -95,7 +95,7 @@ class Job:
             if now.allocation and is_live(now.allocation) and should_run(now.allocation):
                 await self._stop(group, now.pin, now.allocation)
 
-    def _groups(self, pod: str = "", uid: str = "") -> Iterator[tuple[Json, Standing]]:
+    def _groups(self, pod: str = "", uid: str = "") -> Iterator[tuple[Json, GroupState]]:
         """The groups that Moorage places; given a pod, only the one that is that pod."""
         for group in self._job.get("TaskGroups", ()):
             if now := self._standings.get(group["Name"]):
@@ -127,7 +127,7 @@ class Job:
         if self._pins and not refusal(job, self._pins) and not job.get("Periodic"):
             for name, pin in self._pins.items():
                 own = [each for each in self._allocations if each["TaskGroup"] == name]
-                self._standings[name] = standing(job, pin, own)
+                self._standings[name] = group_state(job, pin, own)
 
     async def _resources_of(self, allocation: Json) -> Json | None:
         whole = await self._api.get(f"/v1/allocation/{allocation['ID']}", namespace=self._namespace)

@@ -7,7 +7,7 @@ import { compareMoments } from "./timeline.js";
 
 const NODES_SCORED = 5;
 const NODES_NAMED = 3;
-const MOST_BEATS = 200;
+const MOST_ENTRIES = 200;
 const MOST_PODS = 300;
 
 const heading = (text) => element("h3", {}, text);
@@ -62,11 +62,11 @@ export function showNode({ node, pods }, actions) {
 }
 
 export const hasArrived = ({ story }, moment) =>
-  compareMoments(story.find((beat) => beat.type === "arrived").moment, moment) <= 0;
+  compareMoments(story.find((entry) => entry.type === "arrived").moment, moment) <= 0;
 
-export function showPod(account, moment, actions) {
-  const { pod, story, decided, now, namesakes } = account;
-  const arrived = hasArrived(account, moment);
+export function showPod(report, moment, actions) {
+  const { pod, story, decided, now, namesakes: earlierPods } = report;
+  const arrived = hasArrived(report, moment);
   const facts = `Priority ${pod.priority} (${pod.policy}); requests ${amounts(pod.requests) || "nothing"}`;
   const isStale = now && decided && verdictsOf(now) !== verdictsOf(decided);
   fill(
@@ -76,17 +76,17 @@ export function showPod(account, moment, actions) {
     chips(pod.labels),
     arrived && pod.reason && element("p.reason", {}, pod.reason),
     heading("Story"),
-    story.length > MOST_BEATS && faint(`The last ${MOST_BEATS} of ${number(story.length)} entries.`),
-    element("ol.story", {}, story.slice(-MOST_BEATS).map((beat) => beatRow(beat, moment, actions))),
-    namesakes.length > 0 && namesakeLinks(namesakes, actions),
-    now && (isStale || !decided) && judgement(now, arrived ? "At this moment" : "At the end", actions),
-    decided && judgement(decided, `Just before seq ${decided.decision.seq}`, actions),
+    story.length > MOST_ENTRIES && faint(`The last ${MOST_ENTRIES} of ${number(story.length)} entries.`),
+    element("ol.story", {}, story.slice(-MOST_ENTRIES).map((entry) => entryRow(entry, moment, actions))),
+    earlierPods.length > 0 && earlierPodLinks(earlierPods, actions),
+    now && (isStale || !decided) && verdictsSection(now, arrived ? "At this moment" : "At the end", actions),
+    decided && verdictsSection(decided, `Just before seq ${decided.decision.seq}`, actions),
   );
 }
 
 const verdictsOf = (each) => JSON.stringify([each.infeasible, each.nearestMisses, each.gang]);
 
-function beatRow({ type, text, time, seq, event, moment, others }, present, { goTo, openPod }) {
+function entryRow({ type, text, time, seq, event, moment, others }, present, { goTo, openPod }) {
   const label = [clock(time), seq ? `seq ${seq}` : !time && `event ${event}`].filter(Boolean);
   const tense = compareMoments(moment, present) > 0 ? "future" : "past";
   return element(
@@ -99,14 +99,14 @@ function beatRow({ type, text, time, seq, event, moment, others }, present, { go
   );
 }
 
-function namesakeLinks(namesakes, { goTo }) {
-  const links = namesakes.slice(-10).map(({ uid, arrived, moment }) =>
+function earlierPodLinks(earlierPods, { goTo }) {
+  const links = earlierPods.slice(-10).map(({ uid, arrived, moment }) =>
     link(clock(arrived) || uid || "another", () => goTo(moment.join())),
   );
   return faint("Other pods of this name: ", commas(links));
 }
 
-function judgement({ decision, feasible, infeasible, nearestMisses, gang, note }, when, actions) {
+function verdictsSection({ decision, feasible, infeasible, nearestMisses, gang, note }, when, actions) {
   const fitting = Object.entries(feasible);
   const all = counted(fitting.length + Object.keys(infeasible).length, "node");
   const nodeLink = (name) => link(name, () => actions.openNode(name));
@@ -115,7 +115,7 @@ function judgement({ decision, feasible, infeasible, nearestMisses, gang, note }
     return element("div.pair", {}, nodeLink(node), element("span", {}, [lacks, ...reasons].filter(Boolean).join("; ")));
   });
   return element(
-    "section.judgement",
+    "section.verdicts",
     {},
     heading(`${when}: it fits ${number(fitting.length)} of ${all}`),
     gang && element("p", {}, `Gang ${gang.gang}: ${gangText(gang)}.`),

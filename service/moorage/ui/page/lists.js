@@ -4,8 +4,8 @@ import { byId, element, fill, link, number } from "./text.js";
 
 const opened = new Map(); // by cause: what the person folded or unfolded
 
-export function showWaiting({ queues, gangs }, { openPod }) {
-  const groups = queues.map(({ cause, count, pods }, index) => {
+export function showWaiting({ waitingGroups, gangs }, { openPod }) {
+  const groups = waitingGroups.map(({ cause, count, pods }, index) => {
     const gang = gangs.find((each) => cause === `Gang ${each.gang}`);
     const open = opened.get(cause) ?? (index < 3 && count <= 5);
     return element(

@@ -28,7 +28,7 @@ const map = new NodeMap(actions.openNode);
 const notices = { overview: "", scene: "" };
 let scene; // the one on show
 let sceneKey; // what was asked for to get it
-let told; // the last story
+let cached; // the last story
 let logEnd = "";
 
 async function ask(question, parameters = {}) {
@@ -103,28 +103,28 @@ function showScene(latest) {
 }
 
 // A story takes longer than a scene, so it is kept until the slider passes one of its entries.
-async function accountOf(name, moment) {
-  const chapter = (account) => {
-    const entries = [...account.story, ...account.namesakes];
+async function reportOf(name, moment) {
+  const cacheKey = (report) => {
+    const entries = [...report.story, ...report.namesakes];
     const past = entries.filter((each) => compareMoments(each.moment, moment) <= 0);
-    return JSON.stringify([name, logEnd, past.length, past.length && account.now && moment]);
+    return JSON.stringify([name, logEnd, past.length, past.length && report.now && moment]);
   };
-  if (!told || told.chapter !== chapter(told.account)) {
-    const account = await ask("pod", { name, at: moment.join() });
-    told = { account, chapter: chapter(account) };
+  if (!cached || cached.cacheKey !== cacheKey(cached.report)) {
+    const report = await ask("pod", { name, at: moment.join() });
+    cached = { report, cacheKey: cacheKey(report) };
   }
-  return told.account;
+  return cached.report;
 }
 
 async function showDetail(pod, node) {
   const { moment } = scene;
   try {
     if (pod) {
-      const account = await accountOf(pod, moment);
-      const { state, node: place, reservedNode } = account.pod;
-      const isThere = state !== "gone" && hasArrived(account, moment);
-      showPod(account, moment, actions);
-      return map.mark(isThere && (place || reservedNode), account.now ?? account.decided);
+      const report = await reportOf(pod, moment);
+      const { state, node: place, reservedNode } = report.pod;
+      const isThere = state !== "gone" && hasArrived(report, moment);
+      showPod(report, moment, actions);
+      return map.mark(isThere && (place || reservedNode), report.now ?? report.decided);
     }
     if (node) showNode(await ask("node", { name: node, at: moment.join() }), actions);
     else showHint();

@@ -75,11 +75,11 @@ export class NodeMap {
     this.#draw();
   }
 
-  mark(node, judgement) {
-    const { feasible = {}, infeasible = {} } = judgement ?? {};
-    if (node === this.#marked && !judgement && !this.#verdicts) return;
+  mark(node, verdicts) {
+    const { feasible = {}, infeasible = {} } = verdicts ?? {};
+    if (node === this.#marked && !verdicts && !this.#verdicts) return;
     this.#marked = node;
-    this.#verdicts = judgement && { feasible: mapOf(feasible), infeasible: mapOf(infeasible) };
+    this.#verdicts = verdicts && { feasible: mapOf(feasible), infeasible: mapOf(infeasible) };
     this.#draw();
   }
 

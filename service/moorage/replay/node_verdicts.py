@@ -13,7 +13,7 @@ from moorage.wire.fields import stated
 MISSES = 5
 
 
-class Judgement(msgspec.Struct, rename="camel"):
+class NodeVerdicts(msgspec.Struct, rename="camel"):
     decision: Decision | None  # the one that came next, if this is the moment just before one
     time: datetime | None
     feasible: dict[str, NodeScores]  # the chosen node, then the best first
@@ -23,17 +23,17 @@ class Judgement(msgspec.Struct, rename="camel"):
     note: str  # what the scores alone would leave a puzzle
 
 
-def judge(engine: Engine, pod: PodView, decision: Decision | None = None) -> Judgement:
-    verdicts = engine.explain(pod.pod)
+def verdicts_on(engine: Engine, pod: PodView, decision: Decision | None = None) -> NodeVerdicts:
+    explanation = engine.explain(pod.pod)
     chosen = decision.node if isinstance(decision, Bind) else None
     # The sort is stable, so equals stay as the scheduler prefers them.
-    ranking = sorted(verdicts["feasible"].items(), key=lambda each: -each[1]["total"])
+    ranking = sorted(explanation["feasible"].items(), key=lambda each: -each[1]["total"])
     gang = gang_view(engine, pod.gang) if pod.gang else None
-    return Judgement(
+    return NodeVerdicts(
         decision,
         stated(engine.time),
         dict(sorted(ranking, key=lambda each: each[0] != chosen)),
-        verdicts["infeasible"],
+        explanation["infeasible"],
         [] if ranking or pod.node else nearest_misses(engine, pod.pod, MISSES),
         gang,
         _note(pod, chosen, ranking, gang),

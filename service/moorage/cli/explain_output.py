@@ -6,39 +6,39 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from moorage.cli.asking import amounts, clock
+from moorage.cli.log_query import amounts, clock
 from moorage.cli.printing import Table, counted, plain
 from moorage.wire.decisions import Bind, Preempt, Unschedulable
 
 if TYPE_CHECKING:
     from moorage.core.inspection import PodView
     from moorage.replay.dry_run import Forecast
-    from moorage.replay.explain import Account
-    from moorage.replay.judgement import Judgement
+    from moorage.replay.explain import PodReport
+    from moorage.replay.node_verdicts import NodeVerdicts
 
 _NODES_SCORED = 4
 _NODES_NAMED = 3
-_NAMESAKES = 5
+_EARLIER_PODS = 5
 
 
-def print_account(account: Account) -> None:
-    pod, decided, now = account.pod, account.decided, account.now
-    _say(f"{pod.pod} {_standing(pod)}", _particulars(pod))
+def print_report(report: PodReport) -> None:
+    pod, decided, now = report.pod, report.decided, report.now
+    _say(f"{pod.pod} {_status_text(pod)}", _details(pod))
     print()
-    rows = [(clock(beat.time), beat.seq or "-", beat.text) for beat in account.story]
+    rows = [(clock(entry.time), entry.seq or "-", entry.text) for entry in report.story]
     Table("TIME", "SEQ", "STORY").print(rows)
     if decided and decided.decision:
         if now and _is_same(decided, now):
-            _print_judgement(now, f"Just before seq {decided.decision.seq}, and still")
+            _print_verdicts(now, f"Just before seq {decided.decision.seq}, and still")
             now = None
         else:
-            _print_judgement(decided, f"Just before seq {decided.decision.seq}")
+            _print_verdicts(decided, f"Just before seq {decided.decision.seq}")
     if now:
         when = f"As of {clock(now.time)}" if now.time else "As things stand"
-        _print_judgement(now, f"{when}, if it were placed anew" if pod.node else when)
-    if account.namesakes:
+        _print_verdicts(now, f"{when}, if it were placed anew" if pod.node else when)
+    if report.earlier_pods:
         print()
-    for other in account.namesakes[-_NAMESAKES:]:
+    for other in report.earlier_pods[-_EARLIER_PODS:]:
         way = f"--uid {other.uid}" if other.uid else other.last_seq and f"--at {other.last_seq}"
         came = f" on {clock(other.arrived)}" if other.arrived else ""
         _say(f"Another pod had this name{came}" + (f"; see it with {way}" if way else ""))
@@ -46,15 +46,15 @@ def print_account(account: Account) -> None:
 
 def print_forecasts(forecasts: Sequence[Forecast]) -> None:
     if len(forecasts) > 1:
-        Table("POD", "DRY RUN").print((each.pod.pod, _fate(each)) for each in forecasts)
+        Table("POD", "DRY RUN").print((each.pod.pod, _outcome_text(each)) for each in forecasts)
     for each in forecasts:
-        if each.judgement:
-            _say(*[""] * (len(forecasts) > 1), f"{each.pod.pod} {_fate(each)}")
-            _say(_particulars(each.pod))
-            _print_judgement(each.judgement, "At its turn")
+        if each.verdicts:
+            _say(*[""] * (len(forecasts) > 1), f"{each.pod.pod} {_outcome_text(each)}")
+            _say(_details(each.pod))
+            _print_verdicts(each.verdicts, "At its turn")
 
 
-def _standing(pod: PodView) -> str:
+def _status_text(pod: PodView) -> str:
     where = f" on {pod.node}" if pod.node else ""
     return {
         "bound": f"is bound to {pod.node}.",
@@ -65,7 +65,7 @@ def _standing(pod: PodView) -> str:
     }.get(pod.state, pod.reason)
 
 
-def _fate(forecast: Forecast) -> str:
+def _outcome_text(forecast: Forecast) -> str:
     match forecast.decision:
         case Bind(node=node):
             return f"would be bound to {node}"
@@ -74,10 +74,10 @@ def _fate(forecast: Forecast) -> str:
             return f"would preempt on {node}, stopping {stopping}"
         case Unschedulable(message=message):
             return f"would wait: {message}"
-    return f"would not be scheduled: it {_standing(forecast.pod)}"
+    return f"would not be scheduled: it {_status_text(forecast.pod)}"
 
 
-def _particulars(pod: PodView) -> str:
+def _details(pod: PodView) -> str:
     parts = [
         f"Priority {pod.priority} ({pod.policy})",
         f"requests {amounts(pod.requests) or 'nothing'}",
@@ -85,41 +85,41 @@ def _particulars(pod: PodView) -> str:
     return "; ".join(parts + [f"uid {pod.uid}"] * bool(pod.uid)) + "."
 
 
-def _is_same(a: Judgement, b: Judgement) -> bool:
+def _is_same(a: NodeVerdicts, b: NodeVerdicts) -> bool:
     return all(
         getattr(a, name) == getattr(b, name)
         for name in ("feasible", "infeasible", "nearest_misses", "gang")
     )
 
 
-def _print_judgement(judgement: Judgement, when: str) -> None:
-    feasible, infeasible = judgement.feasible, judgement.infeasible
+def _print_verdicts(verdicts: NodeVerdicts, when: str) -> None:
+    feasible, infeasible = verdicts.feasible, verdicts.infeasible
     _say(
         "",
         f"{when}: it fits {len(feasible):,} of {counted(len(feasible) + len(infeasible), 'node')}.",
     )
-    if gang := judgement.gang:
+    if gang := verdicts.gang:
         needs = "has no PodGroup" if gang.minimum is None else f"needs {gang.minimum:,}"
         _say(f"Its gang {gang.gang} {needs}: {gang.bound:,} bound, {gang.waiting:,} waiting.")
-    if judgement.note:
-        _say(judgement.note)
+    if verdicts.note:
+        _say(verdicts.note)
     if feasible:
         print()
-        _print_scores(judgement)
+        _print_scores(verdicts)
     if infeasible:
         print()
         _print_refusals(infeasible)
-    if judgement.nearest_misses:
+    if verdicts.nearest_misses:
         print()
         Table("NEAREST MISS", "LACKS", "BESIDES").print(
             (miss.node, amounts(miss.short) or "-", "; ".join(miss.reasons) or "-")
-            for miss in judgement.nearest_misses
+            for miss in verdicts.nearest_misses
         )
 
 
-def _print_scores(judgement: Judgement) -> None:
-    best = dict(islice(judgement.feasible.items(), _NODES_SCORED))
-    chosen = judgement.decision.node if isinstance(judgement.decision, Bind) else None
+def _print_scores(verdicts: NodeVerdicts) -> None:
+    best = dict(islice(verdicts.feasible.items(), _NODES_SCORED))
+    chosen = verdicts.decision.node if isinstance(verdicts.decision, Bind) else None
     headings = [plain(name) + " (chosen)" * (name == chosen) for name in best]
     plugins = next(iter(best.values()))["scores"]
     rows = [[name, *(each["scores"][name] for each in best.values())] for name in plugins]

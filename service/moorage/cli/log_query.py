@@ -1,4 +1,4 @@
-"""What the commands that question a log share."""
+"""What the commands that query a log share."""
 
 from __future__ import annotations
 
