@@ -1,6 +1,6 @@
 import pytest
 
-from moorage.adapters.nomad.attempts import standing
+from moorage.adapters.nomad.attempts import group_state
 from moorage.adapters.nomad.pins import Pin, pins_of, users_constraints, with_pins
 from moorage.adapters.nomad.refusals import may_rewrite, refusal
 from tests.adapters.nomad_objects import HAND_OVER, NODE_ID, allocation, group, job, rule, task
@@ -53,8 +53,8 @@ def test_pins_are_read_back_and_the_users_rules_kept(subject):
         ("batch", PINNED, [allocation("lost")], Pin("moorage", 20), False, False),
     ],
 )
-def test_standing(kind, pin, allocations, due, is_pod, failed):
-    now = standing(job(Type=kind), pin, allocations)
+def test_group_state(kind, pin, allocations, due, is_pod, failed):
+    now = group_state(job(Type=kind), pin, allocations)
     assert (now.pin, bool(now.allocation), bool(now.failed)) == (due, is_pod, failed)
 
 

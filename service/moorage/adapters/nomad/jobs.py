@@ -39,7 +39,7 @@ class Job:
         self._api, self._outbox, self._namespace, self._id = api, outbox, namespace, job_id
         self._job: Json = {}
         self._pins: dict[str, Pin] = {}
-        self._standings: dict[str, GroupState] = {}
+        self._group_states: dict[str, GroupState] = {}
         self._allocations: list[Json] = []
         self._refusal: str | None = None
 
@@ -98,7 +98,7 @@ class Job:
     def _groups(self, pod: str = "", uid: str = "") -> Iterator[tuple[Json, GroupState]]:
         """The groups that Moorage places; given a pod, only the one that is that pod."""
         for group in self._job.get("TaskGroups", ()):
-            if now := self._standings.get(group["Name"]):
+            if now := self._group_states.get(group["Name"]):
                 name = f"{self._namespace}/{pod_name(self._id, group['Name'])}"
                 if not pod or (pod, uid) == (name, str(now.pin.attempt)):
                     yield group, now
@@ -119,7 +119,7 @@ class Job:
         for each in filter(is_live, allocations):
             each["AllocatedResources"] = known.get(each["ID"]) or await self._resources_of(each)
         self._allocations = [a for a in allocations if not is_live(a) or a["AllocatedResources"]]
-        self._job, self._pins, self._standings = job, pins_of(job) if job else {}, {}
+        self._job, self._pins, self._group_states = job, pins_of(job) if job else {}, {}
         why = refusal(job, self._pins) if self._pins and not job["Stop"] else None
         if why and why != self._refusal:
             log.warning("refusing job %s: %s", self.name, why)
@@ -127,7 +127,7 @@ class Job:
         if self._pins and not refusal(job, self._pins) and not job.get("Periodic"):
             for name, pin in self._pins.items():
                 own = [each for each in self._allocations if each["TaskGroup"] == name]
-                self._standings[name] = group_state(job, pin, own)
+                self._group_states[name] = group_state(job, pin, own)
 
     async def _resources_of(self, allocation: Json) -> Json | None:
         whole = await self._api.get(f"/v1/allocation/{allocation['ID']}", namespace=self._namespace)
