@@ -8,10 +8,10 @@ from moorage.wire.config import Config, parse_config
 from moorage.wire.errors import InvalidConfig
 
 
-def load_config(path: Path | None) -> Config:
-    """The configuration in a YAML or JSON file, or the default one. Errors name the place."""
+def load_config(path: Path) -> Config:
+    """The configuration in a YAML or JSON file, or the defaults if the file is empty."""
     config = None
-    for document in read_file(str(path)) if path else ():
+    for document in read_file(str(path)):
         if isinstance(document, Unreadable):
             raise InvalidConfig(f"{path}:{document.line}: {document.message}")
         if config is not None:

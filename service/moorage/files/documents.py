@@ -9,8 +9,6 @@ from typing import Any
 import msgspec
 import yaml
 
-LIBRARY_LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # libyaml's, if it was built
-
 
 @dataclass(slots=True)
 class Unreadable:
@@ -59,7 +57,7 @@ def object_of(data: Any) -> Any:
 
 def _layout_of_json(content: bytes) -> yaml.Node | None:
     try:
-        node: yaml.Node | None = yaml.compose(content.replace(b"\t", b" "), LIBRARY_LOADER)
+        node: yaml.Node | None = yaml.compose(content.replace(b"\t", b" "), yaml.CSafeLoader)
     except (yaml.YAMLError, RecursionError):  # YAML holds nearly all of JSON
         return None
     return node

@@ -58,8 +58,7 @@ def read_file(
 
     def read() -> bytes:
         nonlocal waited
-        # Only POSIX can wait for a pipe.
-        if os.name == "posix" and not select.select([file], [], [], 0)[0]:
+        if not select.select([file], [], [], 0)[0]:
             started = time.monotonic()
             patience = min(QUIET_SECONDS, max(TRICKLE_SECONDS - waited, 0))
             if select.select([file], [], [], patience)[0]:

@@ -12,7 +12,7 @@ import yaml
 from yaml.composer import Composer
 from yaml.constructor import SafeConstructor
 
-from moorage.files.documents import LIBRARY_LOADER, Document, Listing, Unreadable
+from moorage.files.documents import Document, Listing, Unreadable
 from moorage.files.text import MAX_OBJECT_CHARS, NOT_UTF8, TOO_LARGE, Text
 
 DOCUMENT_MARKER = re.compile(r"\ufeff?(---|\.\.\.|```\w*)(?=\s|$)")  # or Markdown's fence
@@ -69,7 +69,11 @@ class _Lines:
             pass
 
 
-class _Loader(LIBRARY_LOADER):  # type: ignore[misc]
+# PyYAML's stubs do not describe the parts of the loader that `_Loader` replaces.
+_LibyamlLoader: Any = yaml.CSafeLoader
+
+
+class _Loader(_LibyamlLoader):  # type: ignore[misc]
     # Python's composer in place of libyaml's, which can only compose a whole document.
     compose_scalar_node = Composer.compose_scalar_node
     compose_sequence_node = Composer.compose_sequence_node

@@ -9,8 +9,10 @@ transaction to another server connection.
 
 import asyncio
 import contextlib
+import fcntl
 import socket
 import sys
+import termios
 import uuid
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
@@ -212,10 +214,7 @@ def _size(values: Iterable[object]) -> int:
 
 def _unacknowledged(sock: socket.socket) -> bytes | None:
     """The length of the kernel's queue for sending, which keeps changing during an upload."""
-    if sys.platform == "linux":
-        import fcntl
-        import termios
-
+    if sys.platform == "linux":  # macOS has this request for terminals only
         with contextlib.suppress(OSError, ValueError):  # it has just been closed
             return fcntl.ioctl(sock.fileno(), termios.TIOCOUTQ, bytes(4))
     return None
