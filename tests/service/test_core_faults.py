@@ -77,7 +77,7 @@ def bad_turns(monkeypatch):
 @pytest.fixture
 def recoveries(monkeypatch):
     made = []
-    monkeypatch.setattr(loop, "collect_everything", lambda: made.append(1))
+    monkeypatch.setattr("moorage.log.replica.collect_everything", lambda: made.append(1))
     return made
 
 

@@ -5,6 +5,7 @@ from hashlib import blake2b
 from typing import NoReturn
 
 from moorage.adapters.orchestrator import Json
+from moorage.batching import batched
 from moorage.client import Client
 from moorage.client.records import to_record
 from moorage.client.shapes import bind_failure, preempt_failure
@@ -70,5 +71,5 @@ class Outbox:
     async def _flush(self, client: Client) -> None:
         events, self._unsent = self._unsent, []
         self._added.clear()
-        for start in range(0, len(events), _BATCH_EVENTS):
-            await client.send(*events[start : start + _BATCH_EVENTS], check=False)
+        for batch in batched(events, _BATCH_EVENTS):
+            await client.send(*batch, check=False)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from aiokafka import AIOKafkaProducer
 
+from moorage.batching import batched
 from moorage.client.decisions import OutOfStep, follow
 from moorage.client.records import Record, to_record
 from moorage.client.shapes import amounts, bind_failure, given, named, preempt_failure
@@ -134,8 +135,8 @@ class Client:
         """
         with self._counting_failure():
             records = [record for each in events if (record := to_record(each, check=check))]
-            for at in range(0, len(records), _RECORDS_PER_DEADLINE):
-                await self._produce(records[at : at + _RECORDS_PER_DEADLINE])
+            for batch in batched(records, _RECORDS_PER_DEADLINE):
+                await self._produce(batch)
 
     @contextlib.asynccontextmanager
     async def sync(self, kinds: Iterable[str] = ()) -> AsyncIterator[None]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from moorage.simulation.manifests import SUFFIXES
 from moorage.wire.errors import InvalidEvent
-from moorage.wire.fields import quoted
+from moorage.wire.events import not_a_kind, wrong_case
 from moorage.wire.objects import KINDS
 
 LISTS = {f"{kind}List" for kind in ("", *KINDS, *SUFFIXES)}
@@ -16,11 +16,11 @@ _BY_LOWER_CASE = {kind.lower(): kind for kind in (*KINDS, *SUFFIXES, *sorted(LIS
 
 def check_kind(kind: str) -> None:
     """Raises `InvalidEvent` for what cannot be the kind of anything else."""
-    if (meant := _BY_LOWER_CASE.get(kind.lower(), kind)) != kind:
-        raise InvalidEvent(f"kind: {quoted(kind)} is not a kind; write {meant}", kind)
+    if problem := wrong_case(kind, _BY_LOWER_CASE):
+        raise InvalidEvent(f"kind: {problem}", kind)
     if not re.fullmatch(r"[A-Za-z0-9-]+", kind):
         meant = resembles(kind[:LONGEST_KIND]) or "it in plain letters, such as Pod"
-        raise InvalidEvent(f"kind: {quoted(kind)} is not a kind; write {meant}")
+        raise InvalidEvent(f"kind: {not_a_kind(kind, meant)}")
 
 
 @lru_cache(maxsize=128)

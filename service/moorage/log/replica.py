@@ -12,6 +12,7 @@ from moorage.core.engine import Engine
 from moorage.log.errors import DamagedLog
 from moorage.log.rows import RELEASE, Cursor, Entry, Row, encode_row
 from moorage.log.store import Log, pruned
+from moorage.runtime.garbage import collect_everything
 from moorage.runtime.threads import in_thread
 from moorage.wire.errors import MoorageError
 
@@ -46,6 +47,11 @@ class Replica:
     def become(self, other: "Replica") -> None:
         self.engine, self.cycle, self.checksum = other.engine, other.cycle, other.checksum
         self.cursor, self.work_since_snapshot = other.cursor, other.work_since_snapshot
+
+    def free(self) -> None:
+        """Give up the state's memory before a new state is built, so that both are never held."""
+        self.become(Replica())
+        collect_everything()  # the state's parts refer to each other
 
     @contextlib.asynccontextmanager
     async def changing(self) -> AsyncIterator[None]:

@@ -4,7 +4,6 @@ import uuid
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +11,7 @@ from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, Insert, Select, Table, func, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
+from moorage.batching import batched
 from moorage.log.database import Database
 from moorage.log.errors import DamagedLog, Pruned
 from moorage.log.migrate import current_revision, migrate
@@ -106,7 +106,6 @@ class Log:
         """
         mine = pools.c.pool == self.pool
         head = snapshot.cycle - 1 if snapshot else 0
-        remaining = iter(rows)
         async with self.database.transaction() as connection:
             fence = update(pools).where(mine, pools.c.head == 0).values(epoch=pools.c.epoch + 1)
             if not (await connection.execute(fence)).rowcount:
@@ -114,7 +113,7 @@ class Log:
                     f"{self.database.name} already has a log for pool {self.pool}; "
                     "choose another --db or --pool"
                 )
-            while page := list(islice(remaining, PAGE_ROWS)):
+            for page in batched(rows, PAGE_ROWS):
                 for row in page:
                     head += 1
                     row.verify()

@@ -13,13 +13,13 @@ import logging
 import operator
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from sqlalchemy import TextClause, text
 
+from moorage.batching import batched
 from moorage.core.inspection import NodeView, Still, view_of
 from moorage.core.pod import Pod
 from moorage.log.errors import DatabaseError, Pruned
@@ -138,7 +138,7 @@ class Tables:
         self._since = time.perf_counter()
         written = written or await self._take_over(cycle)
         nodes: dict[str, NodeView] = {}
-        for batch in _batches(still.nodes(), ROWS_AT_ONCE):
+        for batch in batched(still.nodes(), ROWS_AT_ONCE):
             nodes |= {each.node: each for each in batch}
             await self._pause()
         if written.cycle != cycle:
@@ -216,15 +216,15 @@ class Tables:
     ) -> None:
         changed: list[T] = []
         gone: list[str] = []
-        for keys in _batches(new, _COMPARED_AT_ONCE):
+        for keys in batched(new, _COMPARED_AT_ONCE):
             changed += [new[key] for key in keys if differ(new[key], old.get(key))]
             await self._pause()
-        for keys in _batches(old, _COMPARED_AT_ONCE):
+        for keys in batched(old, _COMPARED_AT_ONCE):
             gone += [key for key in keys if key not in new]
             await self._pause()
-        for keys in _batches(gone, ROWS_AT_ONCE):
+        for keys in batched(gone, ROWS_AT_ONCE):
             await self._write(removal(table, self._is_postgres), keys)
-        for batch in _batches(changed, ROWS_AT_ONCE):
+        for batch in batched(changed, ROWS_AT_ONCE):
             await self._write(upsert(table, self._is_postgres), list(map(row_of, batch)))
 
     async def _write(self, statement: TextClause, rows: list[Any]) -> None:
@@ -249,8 +249,3 @@ class Tables:
 
 def _pod_row(pod: Pod) -> object:
     return pod_row(view_of(pod))
-
-
-def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, size)), [])

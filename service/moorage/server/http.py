@@ -6,37 +6,31 @@ from collections.abc import AsyncIterator
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from moorage.runtime.http_site import http_site
 from moorage.server.metrics import Metrics
+from moorage.server.status import ProcessStatus
 from moorage.wire.errors import MoorageError
 
 
 @contextlib.asynccontextmanager
-async def listen(address: str, metrics: Metrics) -> AsyncIterator[str]:
+async def listen(address: str, status: ProcessStatus, metrics: Metrics) -> AsyncIterator[str]:
     """Yields host:port as it was bound, since port 0 picks a free one."""
     host, _, port = address.rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535:
         raise MoorageError(f"--http is {address!r}; write HOST:PORT, such as 127.0.0.1:8480")
-    runner = web.AppRunner(_application(metrics), access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, host.strip("[]"), int(port)).start()
-        except OSError as error:
-            raise MoorageError(
-                f"cannot listen on {address}: {error.strerror}; choose another --http "
-                "(port 0 picks a free one)"
-            ) from None
-        yield f"{host}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+    application = _application(status, metrics)
+    remedy = "choose another --http (port 0 picks a free one)"
+    site = http_site(application, host.strip("[]"), int(port), place=address, remedy=remedy)
+    async with site as bound_port:
+        yield f"{host}:{bound_port}"
 
 
-def _application(metrics: Metrics) -> web.Application:
+def _application(status: ProcessStatus, metrics: Metrics) -> web.Application:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(text=f"{metrics.state}\n", status=200 if metrics.is_ready else 503)
+        return web.Response(text=f"{status.phase}\n", status=200 if status.is_ready else 503)
 
     async def prometheus(_: web.Request) -> web.Response:
         await metrics.refresh()

@@ -26,7 +26,6 @@ from moorage.log.lease import Lease
 from moorage.log.replica import Replica, load, work
 from moorage.log.rows import Cursor, Row, compress
 from moorage.log.snapshots import Snapshot
-from moorage.runtime.garbage import collect_everything
 from moorage.runtime.race import race
 from moorage.runtime.threads import in_thread
 from moorage.server.cycles import CycleRun
@@ -169,8 +168,7 @@ class Loop:
     async def _recover(self) -> None:
         last = self._replica.cycle
         await self._until(lambda: self._committed >= last)
-        self._replica.become(Replica())
-        collect_everything()
+        self._replica.free()
         self._replica.become(await load(self._lease.log, last))
 
     async def _commit(self) -> None:

@@ -1,4 +1,4 @@
-"""What the process is doing, for /readyz and /metrics."""
+"""The readings behind /metrics."""
 
 import asyncio
 import contextlib
@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 from moorage.kafka.publisher import Publisher
 from moorage.kafka.source import EventReader
 from moorage.log.replica import Replica
+from moorage.server.status import ProcessStatus
 from moorage.wire.decisions import Decision, is_set_aside
 
 CYCLE_BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -21,12 +22,12 @@ WAIT_FOR_CYCLE_S = 0.5
 
 
 class Metrics(Collector):
-    def __init__(self, pool: str, replica: Replica) -> None:
+    def __init__(self, pool: str, replica: Replica, status: ProcessStatus) -> None:
         self._replica = replica
         self._seq, self._stats = replica.engine.seq, replica.engine.stats()
-        self.state = "starting"
+        self._status = status
         self._pool = pool
-        self._leading: tuple[EventReader, Publisher] | None = None
+        self._lag_sources: tuple[EventReader, Publisher] | None = None
         self._published: Counter[type] = Counter()
         self._failures = 0
         self._set_aside = 0
@@ -41,31 +42,13 @@ class Metrics(Collector):
             registry=self.registry,
         ).labels(pool)
 
-    @property
-    def is_leader(self) -> bool:
-        return self._leading is not None
+    def track_lag(self, reader: EventReader, publisher: Publisher) -> None:
+        self._lag_sources = (reader, publisher)
 
-    @property
-    def is_ready(self) -> bool:
-        return self.state in ("leader", "standby")
+    def stop_tracking_lag(self) -> None:
+        self._lag_sources = None
 
-    def stand_by(self) -> None:
-        self.state = "standby"
-
-    def lead(self, reader: EventReader, publisher: Publisher) -> None:
-        self.state, self._leading = "leader", (reader, publisher)
-
-    @contextlib.contextmanager
-    def recovering(self) -> Iterator[None]:
-        self.state = "recovering"
-        yield
-        self.state = "leader"
-
-    def step_down(self) -> None:
-        self.state, self._leading = "stepping down", None
-
-    def fail(self) -> None:
-        self.state = "failing; see the service's messages"
+    def count_failure(self) -> None:
         self._failures += 1
 
     def time(self, seconds: float) -> None:
@@ -95,12 +78,12 @@ class Metrics(Collector):
             yield family
 
     def _readings(self) -> Iterator[tuple[str, str, float]]:
-        yield "leader", "1 while this process leads the pool.", self.is_leader
+        yield "leader", "1 while this process leads the pool.", self._status.is_leader
         yield "failures_total", "Failures of Kafka, the database or the lease.", self._failures
         yield "seq", "The last decision in this process's state.", self._seq
         yield "set_aside_total", "Objects that the core failed on.", self._set_aside
-        if self._leading:
-            reader, publisher = self._leading
+        if self._lag_sources:
+            reader, publisher = self._lag_sources
             yield "input_lag_records", "Offsets of the events topic not read yet.", reader.lag
             yield (
                 "publish_lag_decisions",

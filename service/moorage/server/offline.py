@@ -103,7 +103,7 @@ async def run_offline(
             if on_loaded:
                 on_loaded(replica.engine)
             source = TimedSource(chunks, replica.engine.time, evict)
-            await Loop(lease, replica, source, sink, config).run()
+            await Loop(lease, replica, source, sink, config=config).run()
             if snapshot_is_due(replica, lease):
                 await log.save_snapshot(Snapshot.of(replica.cycle, replica.engine))
             if db:

@@ -19,10 +19,11 @@ from moorage.log.loss import AcceptedLosses
 from moorage.log.replica import Replica, nearest_snapshot
 from moorage.log.rows import RELEASE
 from moorage.log.store import Log, open_log
-from moorage.runtime.garbage import collect_everything, collect_in_small_steps
+from moorage.runtime.garbage import collect_in_small_steps
 from moorage.runtime.race import race
 from moorage.server.http import listen
 from moorage.server.metrics import Metrics
+from moorage.server.status import Phase, ProcessStatus
 from moorage.server.term import Term
 from moorage.wire.config import Config
 
@@ -37,12 +38,13 @@ class _Stopped(Exception):
     """Asked to stop, with nothing to drain or no more time to do it."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Service:
     log: Log
     brokers: Brokers
     config: Config | None  # None keeps the one in the log
     accepted_losses: AcceptedLosses
+    status: ProcessStatus
     metrics: Metrics
     stopping: asyncio.Event
     replica: Replica
@@ -52,7 +54,8 @@ class Service:
             try:
                 await self._serve_a_term()
             except (DatabaseError, KafkaUnavailable, LostLease, Pruned) as error:
-                self.metrics.fail()
+                self.status.phase = Phase.FAILING
+                self.metrics.count_failure()
                 logger.warning("will try again: %s", error)
                 await asyncio.sleep(RETRY_S)
 
@@ -77,33 +80,29 @@ class Service:
                 return lease
             if leader and leader != announced:
                 announced = leader
-                self.metrics.stand_by()
+                self.status.phase = Phase.STANDBY
                 logger.info("standing by", extra={"leader": leader, "seq": self.replica.engine.seq})
             await asyncio.sleep(POLL_S)
 
     async def _lead(self, lease: Lease) -> None:
         await self._follow()  # only now is the head sure to stay where it is
         await Term(
-            lease,
-            self.replica,
-            self.brokers,
-            self.config,
-            self.accepted_losses,
-            self.metrics,
-            self.stopping,
+            lease=lease,
+            replica=self.replica,
+            brokers=self.brokers,
+            config=self.config,
+            accepted_losses=self.accepted_losses,
+            status=self.status,
+            metrics=self.metrics,
+            stopping=self.stopping,
         ).run()
 
     async def _follow(self) -> None:
         head, _ = await status_of(self.log)
         if not await self.replica.is_part_of(self.log):
-            self._forget()
+            self.replica.free()
             self.replica.become(await nearest_snapshot(self.log, head))
         await self.replica.catch_up(self.log, head)
-
-    def _forget(self) -> None:
-        """Free the old state before a new one is built. Its parts refer to each other."""
-        self.replica.become(Replica())
-        collect_everything()
 
     async def _cut_log(self, damage: DamagedLog) -> None:
         oldest = await self.log.oldest()
@@ -114,7 +113,7 @@ class Service:
             f"{damage}. Restoring the database from a backup would mend that",
             to=f"delete cycle {cycle} and all after it (export or back up the database first)",
         )
-        self._forget()
+        self.replica.free()
         if not (lease := await Lease.acquire(self.log)):
             raise LostLease("the log can be cut only while nobody leads; stop the other copies")
         try:
@@ -127,22 +126,30 @@ async def serve(
     *, kafka: str, db: str, pool: str, config: Config | None, http: str, accepted: Sequence[str]
 ) -> None:
     """Until SIGTERM or SIGINT. A server that cannot be reached at the start is an error."""
-    replica = Replica()
-    brokers, metrics, stopping = Brokers(kafka), Metrics(pool, replica), asyncio.Event()
+    replica, status = Replica(), ProcessStatus()
+    brokers, metrics, stopping = Brokers(kafka), Metrics(pool, replica, status), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
 
     async def start_and_run() -> None:
         async with open_log(db, pool, "create") as log:
             await ensure_topics(brokers, pool)
-            async with listen(http, metrics) as address:
+            async with listen(http, status, metrics) as address:
                 logger.info("started", extra={"release": RELEASE, "log": log.id, "http": address})
-                losses = AcceptedLosses(log.id, accepted)
-                await Service(log, brokers, config, losses, metrics, stopping, replica).run()
+                await Service(
+                    log=log,
+                    brokers=brokers,
+                    config=config,
+                    accepted_losses=AcceptedLosses(log.id, accepted),
+                    status=status,
+                    metrics=metrics,
+                    stopping=stopping,
+                    replica=replica,
+                ).run()
 
     async def stop_in_time() -> None:
         await stopping.wait()
-        if metrics.is_leader:
+        if status.is_leader:
             await asyncio.sleep(DRAIN_S)
             logger.warning("could not drain; the next leader will publish what was committed")
         raise _Stopped

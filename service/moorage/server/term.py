@@ -20,6 +20,7 @@ from moorage.server.live import CYCLE_LIMIT_S, LiveSource
 from moorage.server.loop import Loop
 from moorage.server.metrics import Metrics
 from moorage.server.resume import find_watermark, log_lost_decisions, publish_backlog
+from moorage.server.status import Phase, ProcessStatus
 from moorage.wire.config import Config
 from moorage.wire.decisions import Decision, Rejected, is_set_aside
 
@@ -28,13 +29,14 @@ logger = logging.getLogger(__name__)
 NOTE_PUBLISHED_EVERY_S = 1.0
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Term:
     lease: Lease
     replica: Replica  # at the log's head
     brokers: Brokers
     config: Config | None
     accepted_losses: AcceptedLosses
+    status: ProcessStatus
     metrics: Metrics
     stopping: asyncio.Event
 
@@ -47,7 +49,8 @@ class Term:
             await self.lease.renew()
             raise
         finally:
-            self.metrics.step_down()
+            self.status.phase = Phase.STEPPING_DOWN
+            self.metrics.stop_tracking_lag()
 
     async def _lead(self) -> None:
         log = self.lease.log
@@ -89,17 +92,18 @@ class Term:
                 name = each.name if isinstance(each, Rejected) else each.pod
                 logger.error("set aside", extra={"object": name, "seq": each.seq})
 
-        self.metrics.lead(reader, publisher)
+        self.status.phase = Phase.LEADER
+        self.metrics.track_lag(reader, publisher)
         logger.info("leading", extra={"epoch": self.lease.epoch, "seq": self.replica.engine.seq})
         loop = Loop(
             self.lease,
             self.replica,
             source,
             deliver,
-            self.config,
+            config=self.config,
             on_cycle=self.metrics.time,
             cycle_limit_s=CYCLE_LIMIT_S,
-            recovering=self.metrics.recovering,
+            recovering=self.status.recovering,
         )
         await race(
             loop.run(),

@@ -15,6 +15,7 @@ from moorage.log.store import Log
 from moorage.replay.explain import explain, key_of
 from moorage.replay.history import History, Moment
 from moorage.replay.when import parse_when
+from moorage.runtime.http_site import http_site
 from moorage.ui.scene import LISTED, scene_at
 from moorage.ui.timeline import Timeline
 from moorage.wire.errors import MoorageError, UnknownPod
@@ -117,17 +118,8 @@ async def serve_page(log: Log, port: int, on_ready: Callable[[str], None]) -> No
     for answer in (questions.scene, questions.pod, questions.node, questions.search):
         application.router.add_get(f"/api/{answer.__name__}", questions.handler(answer))
     application.router.add_static("/page", _PAGE)
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, "127.0.0.1", port).start()
-        except OSError as error:
-            raise MoorageError(
-                f"cannot listen on port {port}: {error.strerror}; choose another --port "
-                "(0 picks a free one)"
-            ) from None
-        on_ready(f"http://127.0.0.1:{runner.addresses[0][1]}/")
+    remedy = "choose another --port (0 picks a free one)"
+    site = http_site(application, "127.0.0.1", port, place=f"port {port}", remedy=remedy)
+    async with site as bound_port:
+        on_ready(f"http://127.0.0.1:{bound_port}/")
         await questions.timeline.follow()
-    finally:
-        await runner.cleanup()

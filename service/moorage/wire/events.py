@@ -102,8 +102,8 @@ def _finish(event: Event) -> Event:
     subject = event.object
     if event.type in WITHOUT_OBJECT:
         for kind in event.kinds:
-            if kind not in KINDS and kind.lower() in _KINDS_BY_LOWER_CASE:
-                raise field_error("kinds", _misspelt(kind))
+            if problem := wrong_case(kind, _KINDS_BY_LOWER_CASE):
+                raise field_error("kinds", problem)
         return Event(event.type, event.time, kinds=event.kinds)
     if event.type not in UPSERTS:
         event.type = event.type or "ADDED"
@@ -163,8 +163,8 @@ def _convert(document: dict[str, Any]) -> Event:
     kind = subject.get("kind") if isinstance(subject, dict) else None
     if not isinstance(subject, dict) or not isinstance(kind, str) or not kind:
         raise field_error("kind", "is missing; give the object a kind, such as Pod or Node")
-    if kind not in KINDS and kind.lower() in _KINDS_BY_LOWER_CASE:
-        raise field_error("kind", _misspelt(kind))
+    if problem := wrong_case(kind, _KINDS_BY_LOWER_CASE):
+        raise field_error("kind", problem)
     if kind not in KINDS or _is_foreign(kind, subject.get("apiVersion")):
         return Event(IGNORED, event.time, kinds=(kind[:128].replace("\0", ""),))
     if event.type and event.type not in UPSERTS:
@@ -174,8 +174,14 @@ def _convert(document: dict[str, Any]) -> Event:
     return event
 
 
-def _misspelt(kind: str) -> str:
-    return f"{quoted(kind)} is not a kind; write {_KINDS_BY_LOWER_CASE[kind.lower()]}"
+def wrong_case(kind: str, by_lower_case: Mapping[str, str]) -> str | None:
+    """The complaint about a kind that differs from a known one only in its capitals."""
+    meant = by_lower_case.get(kind.lower(), kind)
+    return None if meant == kind else not_a_kind(kind, meant)
+
+
+def not_a_kind(kind: str, meant: str) -> str:
+    return f"{quoted(kind)} is not a kind; write {meant}"
 
 
 def naming_fields(subject: dict[str, Any]) -> dict[str, Any]:
