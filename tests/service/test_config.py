@@ -1,6 +1,8 @@
-"""The configuration through a failover."""
+"""The configuration in the log, and through a failover."""
 
-from tests.service.harness import Serve, node, pod
+from moorage.log.store import open_log
+from moorage.wire.config import Config, parse_config
+from tests.service.harness import Serve, at, node, pod, run_events
 
 NO_PREEMPTION = """
 profiles:
@@ -11,6 +13,31 @@ profiles:
 def changes(serve):
     changed = (each for each in serve.records if each["message"] == "configuration changed")
     return {each["setting"]: (each["from"], each["to"]) for each in changed}
+
+
+async def logged_configs(db, pool):
+    async with open_log(db, pool) as log:
+        return [row.decode().cycle.config async for row in log.rows()]
+
+
+async def test_a_new_log_begins_with_the_defaults_and_an_old_one_keeps_its_own(db, pool):
+    await run_events(db, pool, [at(1, node("n")), at(2, pod("a"))])
+    assert await logged_configs(db, pool) == [Config(), None]
+
+    strict = parse_config({"preemption": {"budgets": "strict"}})
+    await run_events(db, pool, [pod("b")], config=strict)
+    await run_events(db, pool, [pod("c")])
+    assert await logged_configs(db, pool) == [Config(), None, strict, None]
+
+
+async def test_serve_begins_a_log_with_the_defaults_and_reports_no_change(
+    kafka, postgres, pool, topics
+):
+    topics.send(node("n"), pod("a"))
+    async with Serve(kafka, postgres, pool) as serve:
+        await topics.read(1)
+    assert (await logged_configs(postgres, pool))[0] == Config()
+    assert changes(serve) == {}
 
 
 async def test_no_flag_keeps_the_logs_and_an_empty_file_means_the_defaults(

@@ -14,6 +14,7 @@ from moorage.log.rows import RELEASE, Cursor, Entry, Row, encode_row
 from moorage.log.store import Log, pruned
 from moorage.runtime.garbage import collect_everything
 from moorage.runtime.threads import in_thread
+from moorage.wire.config import Config
 from moorage.wire.errors import MoorageError
 
 logger = logging.getLogger(__name__)
@@ -43,6 +44,12 @@ class Replica:
     @property
     def needs_snapshot(self) -> bool:
         return self.work_since_snapshot >= SNAPSHOT_EVERY_WORK
+
+    def config_to_log(self, given: Config | None) -> Config | None:
+        """A new log records even the defaults, since a later release may have others."""
+        if given is None and self.cycle == 0:
+            return Config()
+        return given
 
     def become(self, other: "Replica") -> None:
         self.engine, self.cycle, self.checksum = other.engine, other.cycle, other.checksum

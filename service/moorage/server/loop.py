@@ -104,7 +104,7 @@ class Loop:
         self._replica = replica
         self._source = source
         self._sink = sink
-        self._config = config
+        self._config = replica.config_to_log(config)
         self._on_cycle = on_cycle
         self._cycle_limit_s = cycle_limit_s
         self._recovering = recovering

@@ -60,7 +60,7 @@ async def log_lost_decisions(
     )
     lost = InvalidEvent("this seq was published, but its decision was lost from the database")
     while engine.seq < seq:
-        opened = OpenCycle(engine, engine.time)
+        opened = OpenCycle(engine, engine.time, replica.config_to_log(None))
         for _ in range(min(seq - engine.seq, DECISIONS_PER_STEP)):
             opened.take(lost, topic)
         await lease.append([replica.record(opened.close(0), None, lease.epoch)])
