@@ -70,5 +70,6 @@ def upgrade() -> None:
         Column("checksum", BigInteger, nullable=False),
         Column("body", LargeBinary, nullable=False),
     )
-    for statement in POSTGRES if op.get_bind().dialect.name == "postgresql" else SQLITE:
+    statements = POSTGRES if op.get_bind().dialect.name == "postgresql" else SQLITE
+    for statement in statements:
         op.execute(statement)

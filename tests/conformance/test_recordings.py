@@ -20,7 +20,9 @@ def nonzero(scores):
 def check_explanation(explanation, expect, *, scored):
     feasible = explanation["feasible"]
     assert sorted(feasible) == expect.get("feasible", [])
-    for node, scores in expect.get("scores", {}).items() if scored else ():
+    if not scored:
+        return
+    for node, scores in expect.get("scores", {}).items():
         assert nonzero(feasible[node]["scores"]) == nonzero(scores), node
         assert feasible[node]["total"] == sum(scores.values()), node
 

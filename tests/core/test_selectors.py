@@ -73,8 +73,18 @@ CLAUSES = [
     form.replace("K", key)
     for key in "ab"
     for form in (
-        *("K", "!K", "K=x", "K=2", "K!=x", "K!=2", "K in (x,3)", "K notin (1,2,02)"),
-        *("K>1", "K>2", "K<2", "K<3"),
+        "K",
+        "!K",
+        "K=x",
+        "K=2",
+        "K!=x",
+        "K!=2",
+        "K in (x,3)",
+        "K notin (1,2,02)",
+        "K>1",
+        "K>2",
+        "K<2",
+        "K<3",
     )
 ]
 # Every value that the clauses can tell apart, such as a spelling of 2 that none of them names.

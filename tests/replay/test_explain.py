@@ -49,20 +49,37 @@ def test_a_life_with_everything_in_it(cli):
     stopping = pod("p", "1", {"v": "2"})
     stopping["metadata"]["deletionTimestamp"] = time_of(8)
     cli.run(
-        *(node("a", "1"), at(0, gated), at(1, pod("p", "1")), at(1, pod("p", "1"))),
+        node("a", "1"),
+        at(0, gated),
+        at(1, pod("p", "1")),
+        at(1, pod("p", "1")),
         at(2, event("BIND_FAILED", pod("p", nodeName="elsewhere"))),
         at(2, event("BIND_FAILED", pod("p", nodeName="a"), reason="no disk")),
-        *(at(4, pod("p", "1", {"v": "2"})), at(5, pod("p", "2GB"))),
-        *(at(6, pod("high", "1", priority=9)), at(7, event("PREEMPT_FAILED", pod("p")))),
-        *(at(7, deleted(named(pod("high"), ""))), at(8, stopping)),
+        at(4, pod("p", "1", {"v": "2"})),
+        at(5, pod("p", "2GB")),
+        at(6, pod("high", "1", priority=9)),
+        at(7, event("PREEMPT_FAILED", pod("p"))),
+        at(7, deleted(named(pod("high"), ""))),
+        at(8, stopping),
         at(9, stopping | {"status": {"phase": "Succeeded"}}),
         at(10, deleted(stopping)),
         evict=False,
     )
     report = cli.one("explain", "p")
     assert kinds(report) == [
-        *("arrived", "changed", "bound", "failed", "waiting", "changed", "rejected", "bound"),
-        *("evicted", "spared", "stopping", "finished", "gone"),
+        "arrived",
+        "changed",
+        "bound",
+        "failed",
+        "waiting",
+        "changed",
+        "rejected",
+        "bound",
+        "evicted",
+        "spared",
+        "stopping",
+        "finished",
+        "gone",
     ]
     texts = [text for _, text in entries(report)]
     assert texts[:2] == ["arrived, with schedulingGates quota", "changed its schedulingGates"]
@@ -87,7 +104,10 @@ def test_a_sync_repeats_one_pods_bind_and_drops_another(cli):
 
 def test_nearest_misses_say_by_how_much_and_what_else_stands_in_the_way(cli):
     cli.run(
-        *(node("far", "1"), node("near", "7"), node("shunned", "8"), node("reserved", "8")),
+        node("far", "1"),
+        node("near", "7"),
+        node("shunned", "8"),
+        node("reserved", "8"),
         pod("enemy", "1", {"app": "x"}, nodeName="shunned", priority=99),
         pod("low", "4", nodeName="reserved"),
         pod("high", "5", priority=9, nodeSelector={"kubernetes.io/hostname": "reserved"}),
@@ -185,7 +205,10 @@ def test_a_dry_run_places_a_workload_and_writes_nothing(demo, tmp_path):
     )
     forecasts = demo.json("explain", "-f", manifest)
     assert [(each["decision"].get("node"), bool(each["judgement"])) for each in forecasts] == [
-        *(("west-1", True), ("west-1", False), (None, True), (None, False))
+        ("west-1", True),
+        ("west-1", False),
+        (None, True),
+        (None, False),
     ]
     assert forecasts[2]["judgement"]["nearestMisses"][0]["short"] == {"cpu": 1000}
     assert len(demo.json("get", "decisions")) == 10

@@ -67,8 +67,11 @@ def test_a_recorded_victim_runs_on_where_nothing_evicts_it(cli, config):
     stopping = pod("low", "4", nodeName="a")
     stopping["metadata"]["deletionTimestamp"] = time_of(2)
     cli.run(
-        *(node("a", "4"), at(0, pod("low", "4")), at(1, pod("high", "4", priority=9))),
-        *(at(2, stopping), at(3, stopping | {"status": {"phase": "Failed"}})),
+        node("a", "4"),
+        at(0, pod("low", "4")),
+        at(1, pod("high", "4", priority=9)),
+        at(2, stopping),
+        at(3, stopping | {"status": {"phase": "Failed"}}),
         at(4, deleted(stopping)),
         evict=False,
     )
@@ -89,7 +92,10 @@ def test_its_own_victim_leaves_at_once_and_stays_away(cli, config):
 
 def test_a_failed_bind_counts_only_on_the_same_node(cli):
     cli.run(
-        *(node("a", "4"), node("b", "4"), at(0, pod("p", "1")), pod("q", "1")),
+        node("a", "4"),
+        node("b", "4"),
+        at(0, pod("p", "1")),
+        pod("q", "1"),
         at(1, event("BIND_FAILED", pod("q", nodeName="b"), seq=2)),
         at(1, event("BIND_FAILED", pod("p", nodeName="a"), seq=1)),
     )

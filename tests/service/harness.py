@@ -92,9 +92,19 @@ class Serve:
 
     def __init__(self, kafka, db, pool, *arguments, env=None, prelude=""):
         self._command = [
-            *(sys.executable, "-c", f"{prelude}\nfrom moorage.cli.app import main; main()"),
-            *("serve", "--kafka", kafka, "--db", str(db), "--pool", pool),
-            *("--http", "127.0.0.1:0", *arguments),
+            sys.executable,
+            "-c",
+            f"{prelude}\nfrom moorage.cli.app import main; main()",
+            "serve",
+            "--kafka",
+            kafka,
+            "--db",
+            str(db),
+            "--pool",
+            pool,
+            "--http",
+            "127.0.0.1:0",
+            *arguments,
         ]
         self._env = {**os.environ, **(env or {})}
         self.lines = []

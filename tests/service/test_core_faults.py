@@ -103,12 +103,20 @@ async def test_an_event_is_rejected_and_its_neighbours_are_not(bad_events):
 
 async def test_a_running_pod_still_holds_its_room_and_counts_as_listed(bad_events):
     events = [
-        *(at(1, node("n1", cpu="2")), pod("known", "1")),
-        *(at(2, {"type": "SYNC_BEGIN"}), node("n1", cpu="2"), pod("known", "1", POISON)),
-        *(pod("running", "1", POISON, nodeName="n1"), {"type": "SYNC_END"}, pod("late", "1")),
+        at(1, node("n1", cpu="2")),
+        pod("known", "1"),
+        at(2, {"type": "SYNC_BEGIN"}),
+        node("n1", cpu="2"),
+        pod("known", "1", POISON),
+        pod("running", "1", POISON, nodeName="n1"),
+        {"type": "SYNC_END"},
+        pod("late", "1"),
     ]
     assert await outcomes(events) == [
-        *("bind known", "rejected known aside", "rejected running aside", "unschedulable late")
+        "bind known",
+        "rejected known aside",
+        "rejected running aside",
+        "unschedulable late",
     ]
 
 
@@ -133,7 +141,9 @@ async def test_only_the_member_that_fails_leaves_its_gang(bad_turns):
     group["spec"]["minMember"] = 2
     members[1]["metadata"]["labels"] = members[1]["metadata"]["labels"] | POISON
     assert await outcomes([node("n1"), group, *members]) == [
-        *("unschedulable g-1 aside", "bind g-0", "bind g-2")
+        "unschedulable g-1 aside",
+        "bind g-0",
+        "bind g-2",
     ]
 
 
@@ -164,7 +174,10 @@ async def test_running_pods_that_fail_every_turn_keep_their_room_and_cost_no_oth
     running = [pod(f"bad{number}", "1", POISON, nodeName="n1") for number in range(2)]
     events = [node("n1", cpu="4"), pod("good", "1", nodeName="n1"), *running]
     assert await outcomes([*events, pod("a", "1"), pod("b", "1")], tmp_path / "log.db") == [
-        *("rejected bad0 aside", "rejected bad1 aside", "bind a", "unschedulable b")
+        "rejected bad0 aside",
+        "rejected bad1 aside",
+        "bind a",
+        "unschedulable b",
     ]
     assert len(recoveries) == 2
     story = moorage("explain", "bad0", "--db", str(tmp_path / "log.db")).stdout
@@ -175,7 +188,10 @@ async def test_a_pod_that_would_fail_every_turn_once_bound_is_not_bound(monkeypa
     plant_in_pool(monkeypatch, lambda each: "poison" in each.labels)
     replicas = [pod(f"bad{number}", labels=POISON) for number in range(2)]
     assert await outcomes([node("n1"), pod("a"), *replicas, pod("b")]) == [
-        *("unschedulable bad0 aside", "unschedulable bad1 aside", "bind a", "bind b")
+        "unschedulable bad0 aside",
+        "unschedulable bad1 aside",
+        "bind a",
+        "bind b",
     ]
     assert len(recoveries) == 2
 
@@ -224,9 +240,13 @@ async def test_a_sync_has_a_pod_tried_again(monkeypatch, tmp_path):
 async def test_a_sync_whose_end_fails_is_ended_and_deletes_nothing(monkeypatch):
     plant(monkeypatch, Lifecycle, "delete", lambda _, each: "poison" in each.labels)
     events = [
-        *(at(1, node("n1", cpu="2")), pod("bad", "1", POISON, nodeName="n1")),
-        *(at(2, {"type": "SYNC_BEGIN"}), node("n1", cpu="2"), {"type": "SYNC_END"}),
-        *(at(3, pod("a", "1")), pod("b", "1")),
+        at(1, node("n1", cpu="2")),
+        pod("bad", "1", POISON, nodeName="n1"),
+        at(2, {"type": "SYNC_BEGIN"}),
+        node("n1", cpu="2"),
+        {"type": "SYNC_END"},
+        at(3, pod("a", "1")),
+        pod("b", "1"),
     ]
     assert await outcomes(events) == ["rejected  aside", "bind a", "unschedulable b"]
 

@@ -49,7 +49,9 @@ def print_forecasts(forecasts: Sequence[Forecast]) -> None:
         Table("POD", "DRY RUN").print((each.pod.pod, _outcome_text(each)) for each in forecasts)
     for each in forecasts:
         if each.verdicts:
-            _say(*[""] * (len(forecasts) > 1), f"{each.pod.pod} {_outcome_text(each)}")
+            if len(forecasts) > 1:
+                print()
+            _say(f"{each.pod.pod} {_outcome_text(each)}")
             _say(_details(each.pod))
             _print_verdicts(each.verdicts, "At its turn")
 
@@ -82,7 +84,9 @@ def _details(pod: PodView) -> str:
         f"Priority {pod.priority} ({pod.policy})",
         f"requests {amounts(pod.requests) or 'nothing'}",
     ]
-    return "; ".join(parts + [f"uid {pod.uid}"] * bool(pod.uid)) + "."
+    if pod.uid:
+        parts.append(f"uid {pod.uid}")
+    return "; ".join(parts) + "."
 
 
 def _is_same(a: NodeVerdicts, b: NodeVerdicts) -> bool:
@@ -120,7 +124,7 @@ def _print_verdicts(verdicts: NodeVerdicts, when: str) -> None:
 def _print_scores(verdicts: NodeVerdicts) -> None:
     best = dict(islice(verdicts.feasible.items(), _NODES_SCORED))
     chosen = verdicts.decision.node if isinstance(verdicts.decision, Bind) else None
-    headings = [plain(name) + " (chosen)" * (name == chosen) for name in best]
+    headings = [f"{plain(name)} (chosen)" if name == chosen else plain(name) for name in best]
     plugins = next(iter(best.values()))["scores"]
     rows = [[name, *(each["scores"][name] for each in best.values())] for name in plugins]
     Table("SCORE", *headings).print([*rows, ["Total", *(each["total"] for each in best.values())]])
@@ -132,13 +136,14 @@ def _print_refusals(infeasible: dict[str, list[str]]) -> None:
         for reason in reasons:
             by_reason.setdefault(reason, []).append(node)
     Table("REFUSED BY", "REASON", "NODES").print(
-        (
-            f"{len(nodes):,}",
-            reason,
-            ", ".join(nodes[:_NODES_NAMED] + ["…"] * bool(nodes[_NODES_NAMED:])),
-        )
+        (f"{len(nodes):,}", reason, _first_few(nodes))
         for reason, nodes in sorted(by_reason.items(), key=lambda each: -len(each[1]))
     )
+
+
+def _first_few(nodes: list[str]) -> str:
+    named = ", ".join(nodes[:_NODES_NAMED])
+    return f"{named}, …" if len(nodes) > _NODES_NAMED else named
 
 
 def _say(*lines: str) -> None:

@@ -93,8 +93,13 @@ def get(
 def _print_pods(pods: list[PodView]) -> None:
     Table("POD", "STATE", "NODE", "PRIORITY", "QUEUED", "REQUESTS", "REASON").print(
         (
-            *(pod.pod, pod.state, pod.node or "-", pod.priority, clock(pod.queued)),
-            *(amounts(pod.requests) or "-", pod.reason),
+            pod.pod,
+            pod.state,
+            pod.node or "-",
+            pod.priority,
+            clock(pod.queued),
+            amounts(pod.requests) or "-",
+            pod.reason,
         )
         for pod in pods
     )
@@ -111,8 +116,9 @@ def _node_row(node: NodeView) -> list[object]:
         if offered
     }
     usual = [use.pop("pods", node.requested["pods"]), use.pop("cpu", "-"), use.pop("memory", "-")]
-    taints = ["cordoned"] * node.cordoned + [
-        f"{each.key}{'=' * bool(each.value)}{each.value}:{each.effect}" for each in node.taints
-    ]
+    taints = ["cordoned"] if node.cordoned else []
+    for taint in node.taints:
+        label = f"{taint.key}={taint.value}" if taint.value else taint.key
+        taints.append(f"{label}:{taint.effect}")
     other = ", ".join(f"{name} {text}" for name, text in use.items())
     return [node.node, *usual, other or "-", ", ".join(taints) or "-"]

@@ -97,7 +97,9 @@ def _both_sides(difference: Difference) -> Iterator[str]:
         yield from ("", "The events just before:")
     for position, event in difference.events.items():
         text = msgspec.json.encode(event).decode()
-        yield f"{position:>8}: {text[:_LONGEST_EVENT]}{'…' * (len(text) > _LONGEST_EVENT)}"
+        if len(text) > _LONGEST_EVENT:
+            text = f"{text[:_LONGEST_EVENT]}…"
+        yield f"{position:>8}: {text}"
 
 
 def _print_comparison(result: Comparison) -> None:

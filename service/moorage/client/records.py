@@ -43,7 +43,8 @@ def _trim_refused(error: InvalidEvent) -> dict[str, Any]:
 def _trim(value: Any, expected: inspect.Type) -> Any:
     if not isinstance(value, dict | list):
         return value
-    for option in expected.types if isinstance(expected, inspect.UnionType) else [expected]:
+    options = expected.types if isinstance(expected, inspect.UnionType) else (expected,)
+    for option in options:
         match value, option:
             case dict(), inspect.StructType(fields=fields):
                 read = {each.encode_name: each.type for each in fields}

@@ -66,8 +66,15 @@ def _expanded_size(codec: int, compressed: bytes) -> int | None:
 
 def _placeholder(batch: DefaultRecordBatch) -> bytes:
     """It keeps the batch's producer, so it is skipped if the batch's transaction was aborted."""
-    producer = (batch.producer_id, batch.producer_epoch, batch.base_sequence)
-    builder = DefaultRecordBatchBuilder(2, 0, batch.is_transactional, *producer, 1024)
+    builder = DefaultRecordBatchBuilder(
+        magic=2,
+        compression_type=0,
+        is_transactional=batch.is_transactional,
+        producer_id=batch.producer_id,
+        producer_epoch=batch.producer_epoch,
+        base_sequence=batch.base_sequence,
+        batch_size=1024,
+    )
     builder.append(0, 0, None, None, [(_PLACEHOLDER_HEADER, batch.base_offset.to_bytes(8))])
     last_offset: int = batch.next_offset - 1
     return last_offset.to_bytes(8) + bytes(builder.build()[8:])

@@ -82,7 +82,9 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
         if self.closing or self.is_closed():
             raise ConnectionError("the connection was closed")
         grace_s = size / SLOWEST_BYTES_PER_S
-        watchdog = Watchdog(self.longest_s, SILENCE_S, grace_s, self._traffic, self._probe)
+        watchdog = Watchdog(
+            self.longest_s, SILENCE_S, grace_s=grace_s, traffic=self._traffic, probe=self._probe
+        )
         try:
             async with watchdog.watch():
                 return await operation()

@@ -79,8 +79,17 @@ _decode = msgspec.json.Decoder(Entry).decode
 
 
 def encode_row(entry: Entry, *, cycle: int, position: int, seq: int, epoch: int) -> Row:
-    time_us = microseconds(entry.cycle.time)
-    row = Row(cycle, time_us, position, seq, epoch, FORMAT, RELEASE, 0, compress(_encode(entry)))
+    row = Row(
+        cycle=cycle,
+        time_us=microseconds(entry.cycle.time),
+        position=position,
+        seq=seq,
+        epoch=epoch,
+        format=FORMAT,
+        release=RELEASE,
+        checksum=0,
+        body=compress(_encode(entry)),
+    )
     return msgspec.structs.replace(row, checksum=_checksum(row))
 
 

@@ -60,8 +60,20 @@ PODS = Table("pods", PodRow.__struct_fields__)
 DECISIONS = Table(
     "decisions",
     (
-        *("seq", "event", "time", "type", "pod", "uid", "node", "priority", "victims", "reasons"),
-        *("source", "kind", "name", "message"),
+        "seq",
+        "event",
+        "time",
+        "type",
+        "pod",
+        "uid",
+        "node",
+        "priority",
+        "victims",
+        "reasons",
+        "source",
+        "kind",
+        "name",
+        "message",
     ),
 )
 PROGRESS = Table("table_progress", ("cycle", "seq", "time", "checksum", "writer"))

@@ -155,7 +155,9 @@ class Tables:
 
     async def _committed(self, cycle: int, checksum: int) -> Row | None:
         """A leader's engine runs ahead of its commits, and a commit may fail."""
-        for _ in range(50 if cycle else 0):
+        if cycle == 0:
+            return None
+        for _ in range(50):
             if row := await self._log.row(cycle):
                 return row if row.checksum == checksum else None
             await asyncio.sleep(0.1)

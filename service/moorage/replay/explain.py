@@ -62,11 +62,11 @@ async def explain(
         pod = replace(pod, state="gone", node=incarnation.node, reserved_node="")
     earlier_pods = [_earlier_pod(each) for each in incarnations if each is not incarnation]
     return PodReport(
-        pod,
-        incarnation.entries,
-        await _last_verdicts(history, key, incarnation, at),
-        now,
-        earlier_pods,
+        pod=pod,
+        story=incarnation.entries,
+        decided=await _last_verdicts(history, key, incarnation, at),
+        now=now,
+        earlier_pods=earlier_pods,
     )
 
 
@@ -116,7 +116,9 @@ async def _last_seen(
         rejection = max(rejections, key=lambda each: each.seq)
         raise UnknownPod(f"pod {subject} was rejected ({rejection.source}): {rejection.message}")
     advice = f"did you mean {' or '.join(similar)}?" if similar else "`moorage get pods` lists them"
-    scope = " by then" * (at < history.end) + " since it was pruned" * bool(history.base)
+    scope = " by then" if at < history.end else ""
+    if history.base:
+        scope += " since it was pruned"
     raise UnknownPod(f"the log has no pod {subject}{scope}; {advice}")
 
 

@@ -30,13 +30,13 @@ def verdicts_on(engine: Engine, pod: PodView, decision: Decision | None = None) 
     ranking = sorted(explanation["feasible"].items(), key=lambda each: -each[1]["total"])
     gang = gang_view(engine, pod.gang) if pod.gang else None
     return NodeVerdicts(
-        decision,
-        stated(engine.time),
-        dict(sorted(ranking, key=lambda each: each[0] != chosen)),
-        explanation["infeasible"],
-        [] if ranking or pod.node else nearest_misses(engine, pod.pod, MISSES),
-        gang,
-        _note(pod, chosen, ranking, gang),
+        decision=decision,
+        time=stated(engine.time),
+        feasible=dict(sorted(ranking, key=lambda each: each[0] != chosen)),
+        infeasible=explanation["infeasible"],
+        nearest_misses=[] if ranking or pod.node else nearest_misses(engine, pod.pod, MISSES),
+        gang=gang,
+        note=_note(pod, chosen, ranking, gang),
     )
 
 

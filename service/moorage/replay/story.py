@@ -166,7 +166,8 @@ class PodHistoryBuilder:
             self._evicted_for = ""
             yield "spared", f"was not stopped after all{why}"
         if event.type in UPSERTS and (last := self._written):
-            changed = ["labels"] * (before.labels != after.labels) + [
+            changed = ["labels"] if before.labels != after.labels else []
+            changed += [
                 each.encode_name
                 for each in _SPEC_FIELDS
                 if getattr(last.spec, each.name) != getattr(written.spec, each.name)
@@ -215,7 +216,13 @@ class PodHistoryBuilder:
     def _entry(self, kind: str, text: str, seq: int, others: list[str]) -> StoryEntry:
         engine = self._engine
         return StoryEntry(
-            kind, text, stated(engine.time), engine.position, seq, self._moment, others
+            type=kind,
+            text=text,
+            time=stated(engine.time),
+            event=engine.position,
+            seq=seq,
+            moment=self._moment,
+            others=others,
         )
 
 

@@ -51,7 +51,12 @@ async def verify(history: History, after: Moment, through: Moment) -> Verificati
         for number, (recorded, replayed) in enumerate(pairs[:wanted]):
             if recorded != replayed and _without_wording(recorded) != _without_wording(replayed):
                 result.difference = Difference(
-                    seq + number + 1, recorded, replayed, dict(recent), cycle.rules, row.release
+                    seq=seq + number + 1,
+                    recorded=recorded,
+                    replayed=replayed,
+                    events=dict(recent),
+                    rules=cycle.rules,
+                    release=row.release,
                 )
                 return result
             result.equal_decisions += 1

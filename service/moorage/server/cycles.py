@@ -137,8 +137,10 @@ class CycleRun:
         A spoilt engine may fail on anything, so only copies of the culprit are suspected.
         """
         events, model = self._culprits.events, _spec_in(self._drawn[culprit][0])
+        if not model:
+            return
         faults = events[culprit]
-        for place in _for_a_while(range(culprit + 1, len(self._drawn)) if model else ()):
+        for place in _for_a_while(range(culprit + 1, len(self._drawn))):
             parsed, source = self._drawn[place]
             if _spec_in(parsed) == model and len(events.get(place, ())) == len(faults) - 1:
                 try:

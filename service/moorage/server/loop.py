@@ -123,7 +123,9 @@ class Loop:
         while batch := await self._source.read(cycle, self._replica.engine.deadline):
             inputs = () if guard.holds_input else batch.inputs
             bound = 0 if batch.partial else DECISIONS_PER_CYCLE
-            run = CycleRun(batch.time, self._config, inputs, bound, self._cycle_limit_s)
+            run = CycleRun(
+                batch.time, self._config, inputs, bound=bound, limit_s=self._cycle_limit_s
+            )
             cycle, self._config = await self._run_cycle(run), None
             guard.note(run, self._replica.engine.last_turn)
             if self._backlog_work >= MAX_BACKLOG_WORK:

@@ -166,7 +166,13 @@ def read_manifest(kind: str, subject: Data) -> tuple[Manifest, Pod]:
         raise InvalidEvent(diagnose(error, subject), kind, key_of(subject)) from None
     meta, spec = written.metadata, written.spec
     revision = _digest([kind, spec.template])[:10]
-    manifest = Manifest(kind, meta.name, meta.namespace or "default", spec, revision)
+    manifest = Manifest(
+        kind=kind,
+        name=meta.name,
+        namespace=meta.namespace or "default",
+        spec=spec,
+        revision=revision,
+    )
 
     def checked(made: Data, path: str) -> Any:
         parsed = parse_event(made)

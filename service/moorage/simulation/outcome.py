@@ -85,14 +85,18 @@ class Scorekeeper:
         waited = None
         if timed and len(waits):
             p95 = np.percentile(waits, 95, method="inverted_cdf")
-            waited = Waited(float(waits.mean()), float(p95), float(waits.max()))
+            waited = Waited(mean=float(waits.mean()), p95=float(p95), longest=float(waits.max()))
         return Outcome(
-            *(len(waits), usage.waiting, len(self._evicted)),
-            *(usage.nodes, usage.nodes_in_use, self._peak),
-            self._node_seconds / self._seconds if timed else None,
-            _shares(usage.requested, usage.allocatable_in_use),
-            _shares(self._requested, self._offered) if timed else None,
-            waited,
+            placed=len(waits),
+            waiting=usage.waiting,
+            evicted=len(self._evicted),
+            nodes=usage.nodes,
+            nodes_in_use=usage.nodes_in_use,
+            peak_nodes_in_use=self._peak,
+            mean_nodes_in_use=self._node_seconds / self._seconds if timed else None,
+            utilisation=_shares(usage.requested, usage.allocatable_in_use),
+            mean_utilisation=_shares(self._requested, self._offered) if timed else None,
+            waited=waited,
         )
 
     def _sample_usage(self) -> Usage:

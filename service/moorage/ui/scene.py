@@ -55,8 +55,16 @@ async def scene_at(history: History, moment: Moment) -> Scene:
         node.labels = {key: node.labels[key] for key in labels if key in node.labels}
     gangs = [each for each in gang_views(engine) if each.waiting]
     return Scene(
-        *(moment, engine.seq, stated(engine.time), usage_of(engine), nodes, labels),
-        *(nodes_in_preemption(engine), _waiting_groups(engine), gangs[:LISTED], decisions),
+        moment=moment,
+        seq=engine.seq,
+        time=stated(engine.time),
+        usage=usage_of(engine),
+        nodes=nodes,
+        group_labels=labels,
+        preempting=nodes_in_preemption(engine),
+        waiting_groups=_waiting_groups(engine),
+        gangs=gangs[:LISTED],
+        decisions=decisions,
     )
 
 

@@ -124,8 +124,13 @@ class Timeline:
         usage = usage_of(engine)
         shares = {name: usage.requested[name] / n for name, n in usage.allocatable.items() if n}
         return Sample(
-            *(playhead.moment, engine.seq, stated(engine.time), shares),
-            *(max(self._most_waiting, usage.waiting), self._preemptions, self._last_preemption),
+            moment=playhead.moment,
+            seq=engine.seq,
+            time=stated(engine.time),
+            utilisation=shares,
+            most_waiting=max(self._most_waiting, usage.waiting),
+            preemptions=self._preemptions,
+            last_preemption=self._last_preemption,
         )
 
 

@@ -58,14 +58,29 @@ _SERVED_BY = {
 }
 _POINTS = (
     *_SERVED_BY,
-    *("multiPoint", "queueSort", "preScore", "reserve", "permit"),
-    *("preBind", "bind", "postBind"),
+    "multiPoint",
+    "queueSort",
+    "preScore",
+    "reserve",
+    "permit",
+    "preBind",
+    "bind",
+    "postBind",
 )
 _ABOUT_RUNNING_KUBE_SCHEDULER = (
-    *("apiVersion", "kind", "parallelism", "leaderElection", "clientConnection"),
-    *("enableProfiling", "enableContentionProfiling", "percentageOfNodesToScore"),
-    *("podInitialBackoffSeconds", "podMaxBackoffSeconds", "delayCacheUntilActive"),
-    *("healthzBindAddress", "metricsBindAddress"),
+    "apiVersion",
+    "kind",
+    "parallelism",
+    "leaderElection",
+    "clientConnection",
+    "enableProfiling",
+    "enableContentionProfiling",
+    "percentageOfNodesToScore",
+    "podInitialBackoffSeconds",
+    "podMaxBackoffSeconds",
+    "delayCacheUntilActive",
+    "healthzBindAddress",
+    "metricsBindAddress",
 )
 
 T = TypeVar("T")

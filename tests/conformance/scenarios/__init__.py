@@ -56,15 +56,21 @@ TOPICS: dict[str, Features] = {
     "arguments": {},
 }
 DIRECTED = [
-    *(*node_cases.case, *pod_cases.case, *volume_cases.case, *policy_cases.case),
-    *(*storage_cases.case, *argument_cases.case),
+    *node_cases.case,
+    *pod_cases.case,
+    *volume_cases.case,
+    *policy_cases.case,
+    *storage_cases.case,
+    *argument_cases.case,
 ]
 
 
 def scenarios(topic: str, seed: int, count: int, *, directed: bool) -> Iterator[Scenario]:
     if directed:
         yield from (case for case in DIRECTED if case.name.startswith(f"{topic}/"))
-    for index in range(count if TOPICS[topic] else 0):
+    if not TOPICS[topic]:
+        return
+    for index in range(count):
         name = f"{topic}/random-{index}"
         features, config = TOPICS[topic], None
         if topic == "mixed" and index % 2:

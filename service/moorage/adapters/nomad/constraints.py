@@ -100,8 +100,10 @@ class Constraint(NamedTuple):
 
     def is_met(self, labels: Mapping[str, str]) -> bool:
         left, right = (_resolve(each, labels) for each in (self.left, self.right))
-        if self.operand in _PRESENCE:
-            return (left is not None) == (self.operand == "is_set")
+        if self.operand == "is_set":
+            return left is not None
+        if self.operand == "is_not_set":
+            return left is None
         if self.operand in _DIFFERS:
             return left != right
         return left is not None and right is not None and _TESTS[self.operand](left, right)

@@ -54,18 +54,17 @@ def _meets(actual: _Version, clause: str, semver: bool) -> bool:
     if not found or not (wanted := _parse(found[2])):
         return False
     sign = found[1]
-    if sign in ("", "=", "!="):
-        return (actual.rank == wanted.rank) != (sign == "!=")
+    if sign in ("", "="):
+        return actual.rank == wanted.rank
+    if sign == "!=":
+        return actual.rank != wanted.rank
     # Outside semver, a prerelease can be compared only with another of the same release.
     siblings = bool(wanted.prerelease) and actual.release == wanted.release
     if actual.prerelease and not semver and not siblings:
         return False
     if sign in ORDERINGS:
         return ORDERINGS[sign](actual.rank, wanted.rank)
+    if semver or (wanted.prerelease and not actual.prerelease):
+        return False
     fixed = len(wanted.numbers) - 1
-    return (
-        not semver
-        and bool(actual.prerelease) == bool(wanted.prerelease)
-        and actual.rank >= wanted.rank
-        and actual.release[:fixed] == wanted.release[:fixed]
-    )
+    return actual.rank >= wanted.rank and actual.release[:fixed] == wanted.release[:fixed]
