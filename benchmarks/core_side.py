@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 import moorage
-from benchmarks.objects import Object
 from benchmarks.workloads import Workload
+from tests.builders import Object
 
 BATCH = 500
 RUNS = 3

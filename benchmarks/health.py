@@ -16,8 +16,8 @@ import time
 from collections.abc import AsyncIterator
 from multiprocessing.connection import Connection
 
-from benchmarks.objects import ZONE, spread_over
 from benchmarks.service_rig import NODES, Rig, node, pod, rig
+from tests.builders import ZONE, spread_over
 from tests.service.harness import Serve, eventually
 
 ANSWER_WITHIN_S = 1

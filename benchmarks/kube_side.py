@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from typing import NamedTuple
 
-from benchmarks.objects import Object
 from benchmarks.workloads import Workload
+from tests.builders import Object
 from tests.conformance.control_plane import ControlPlane
 
 PATHS = {

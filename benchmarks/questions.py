@@ -23,6 +23,7 @@ from itertools import count, islice
 from moorage.log.store import open_log
 from moorage.server.offline import run_offline
 from moorage.wire.events import Input, parse_event
+from tests.builders import GROUP_LABEL, ZONE, group, thing
 
 NODES = 5000
 PODS_ALIVE = 50_000
@@ -32,14 +33,13 @@ START = datetime(2026, 1, 5, tzinfo=UTC)
 
 def node(number: int) -> dict:
     room = {"cpu": "16", "memory": "64Gi"} | ({"gpu": "4"} if number % 25 == 0 else {})
-    labels = {"topology.kubernetes.io/zone": f"zone-{number % 3}"}
-    metadata = {"name": f"node-{number}", "labels": labels}
-    return {"kind": "Node", "metadata": metadata, "status": {"allocatable": room}}
+    labels = {ZONE: f"zone-{number % 3}"}
+    return thing("Node", f"node-{number}", labels, status={"allocatable": room})
 
 
 def pod(name: str, labels: dict, priority: int = 0, **requests: object) -> dict:
     spec = {"priority": priority, "resources": {"requests": requests}}
-    return {"kind": "Pod", "metadata": {"name": name, "labels": labels}, "spec": spec}
+    return thing("Pod", name, labels, spec=spec)
 
 
 def job(number: int, rng: random.Random) -> list[dict]:
@@ -47,10 +47,9 @@ def job(number: int, rng: random.Random) -> list[dict]:
     requests = {"cpu": rng.choice(["500m", "1", "2"]), "memory": rng.choice(["1Gi", "2Gi", "6Gi"])}
     if number % 50:
         return [pod(f"{name}-{n}", {"app": name}, **requests) for n in range(JOB_PODS)]
-    group = {"kind": "PodGroup", "metadata": {"name": name}, "spec": {"minMember": JOB_PODS}}
-    labels, priority = {"scheduling.x-k8s.io/pod-group": name}, rng.randrange(3)
+    labels, priority = {GROUP_LABEL: name}, rng.randrange(3)
     members = (pod(f"{name}-{n}", labels, priority, **requests, gpu=1) for n in range(JOB_PODS))
-    return [group, *members]
+    return [group(JOB_PODS, name), *members]
 
 
 def history() -> Iterator[dict]:

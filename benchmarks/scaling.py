@@ -8,10 +8,9 @@ import time
 from collections.abc import Callable, Iterator
 
 from benchmarks.core_side import cycle, encoded, median_of_runs, rate, scheduler_with
-from benchmarks.objects import HOST, Object, pod, pod_term
 from benchmarks.workloads import SMALL, WEB, Workload, nodes, uniform
+from tests.builders import GROUP_LABEL, HOST, Object, api_pod, group, pinned_to, pod_term
 
-GANG_LABEL = "scheduling.x-k8s.io/pod-group"
 REPLICAS = 50
 
 
@@ -21,7 +20,7 @@ def cost_us(workload: Workload, **options: int) -> float:
 
 def avoiding_each_other(name: str, app: str, **spec: object) -> Object:
     labels = {"app": app}
-    return pod(name, SMALL, labels, affinity=pod_term("podAntiAffinity", labels, HOST), **spec)
+    return api_pod(name, SMALL, labels, affinity=pod_term("podAntiAffinity", labels, HOST), **spec)
 
 
 def anti_affinity_among(bound: int) -> float:
@@ -35,7 +34,7 @@ def anti_affinity_among(bound: int) -> float:
 
 
 def uncached_on(node_count: int) -> float:
-    waiting = [pod(f"new{n}", {"cpu": "100m", "memory": f"{256 + n}Mi"}) for n in range(2000)]
+    waiting = [api_pod(f"new{n}", {"cpu": "100m", "memory": f"{256 + n}Mi"}) for n in range(2000)]
     return cost_us(Workload(nodes(node_count), waiting))
 
 
@@ -45,14 +44,14 @@ def hopeless(classes: int) -> Iterator[Object]:
         requests = {"cpu": ("5", "3500m", "100m")[n % 3], "memory": f"{256 + n}Mi"}
         selector = {"pool": f"absent{n}"} if n % 3 == 2 else {}
         for replica in range(10):
-            yield pod(f"stuck{n}-{replica}", requests, nodeSelector=selector)
+            yield api_pod(f"stuck{n}-{replica}", requests, nodeSelector=selector)
 
 
 def churn_beside(hopeless_classes: int) -> float:
     """In each cycle, fifty pods arrive and the fifty of ten cycles ago are deleted."""
-    lasting = [pod(f"old{n}", {"cpu": "1"}, nodeName=f"n{n}") for n in range(5000)]
+    lasting = [api_pod(f"old{n}", {"cpu": "1"}, nodeName=f"n{n}") for n in range(5000)]
     scheduler = scheduler_with([*nodes(5000), *lasting, *hopeless(hopeless_classes)])
-    waves = [[pod(f"new{wave}-{n}", SMALL, WEB) for n in range(50)] for wave in range(200)]
+    waves = [[api_pod(f"new{wave}-{n}", SMALL, WEB) for n in range(50)] for wave in range(200)]
     cycles = [
         [encoded("ADDED", each) for each in wave]
         + [encoded("DELETED", each) for each in waves[index - 10]]
@@ -72,24 +71,21 @@ def like_basic(make: Callable[[int], Object], count: int) -> float:
 
 
 def replica(n: int) -> Object:
-    return pod(f"new{n}", SMALL, WEB)
+    return api_pod(f"new{n}", SMALL, WEB)
 
 
 def indexed(n: int) -> Object:
-    return pod(f"new{n}", SMALL, WEB | {"apps.kubernetes.io/pod-index": str(n)})
+    return api_pod(f"new{n}", SMALL, WEB | {"apps.kubernetes.io/pod-index": str(n)})
 
 
 def pinned(n: int) -> Object:
-    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [f"n{n}"]}]}
-    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
-    return pod(f"new{n}", SMALL, WEB, affinity={"nodeAffinity": required})
+    return api_pod(f"new{n}", SMALL, WEB, affinity=pinned_to(f"n{n}"))
 
 
 def thousand_pods(as_gang: bool) -> float:
-    group = {"kind": "PodGroup", "metadata": {"name": "job"}, "spec": {"minMember": 1000}}
-    labels = {GANG_LABEL: "job"} if as_gang else {"job": "job"}
-    members = [pod(f"new{n}", SMALL, labels) for n in range(1000)]
-    return cost_us(Workload([*nodes(5000), group], members), batch=1000)
+    labels = {GROUP_LABEL: "job"} if as_gang else {"job": "job"}
+    members = [api_pod(f"new{n}", SMALL, labels) for n in range(1000)]
+    return cost_us(Workload([*nodes(5000), group(1000)], members), batch=1000)
 
 
 # By name: what is compared, the cost of the base, and the cost of the other.

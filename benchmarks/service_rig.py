@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Iterable
 from typing import NamedTuple
 
 from scripts.local_services import Kafka, Postgres
+from tests.builders import HOST, ZONE, deleted, thing
 from tests.service.harness import Serve, Topics
 
 NODES = 5000
@@ -17,13 +18,9 @@ POOL = "benchmark"
 
 def node(number: int, **labels: str) -> bytes:
     room = {"cpu": "4", "memory": "32Gi", "pods": "110"}
-    labels |= {
-        "kubernetes.io/hostname": f"n{number}",
-        "topology.kubernetes.io/zone": f"z{number % 3}",
-    }
-    metadata = {"name": f"n{number}", "labels": labels}
+    labels |= {HOST: f"n{number}", ZONE: f"z{number % 3}"}
     status = {"capacity": room, "allocatable": room}
-    return json.dumps({"kind": "Node", "metadata": metadata, "status": status}).encode()
+    return json.dumps(thing("Node", f"n{number}", labels, status=status)).encode()
 
 
 def pod(name: str, app: str = "web", cpu: str = "100m", **spec: object) -> bytes:
@@ -38,8 +35,7 @@ def pod(name: str, app: str = "web", cpu: str = "100m", **spec: object) -> bytes
 
 
 def deletion(kind: str, name: str) -> bytes:
-    subject = {"kind": kind, "metadata": {"name": name}}
-    return json.dumps({"type": "DELETED", "object": subject}).encode()
+    return json.dumps(deleted(thing(kind, name))).encode()
 
 
 class Usage(NamedTuple):

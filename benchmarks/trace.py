@@ -7,8 +7,8 @@ GPU shares are counted per node, in thousandths, not per card.
 import csv
 from pathlib import Path
 
-from benchmarks.objects import Object, node, node_in, pod
 from benchmarks.workloads import Workload
+from tests.builders import Object, api_node, api_pod, node_in
 
 GPU, MODEL = "example.com/gpu-milli", "example.com/gpu-model"
 
@@ -24,13 +24,15 @@ def amounts(row: dict[str, str], gpu_milli: int) -> Object:
 
 
 def node_of(row: dict[str, str]) -> Object:
-    return node(row["sn"], amounts(row, int(row["gpu"]) * 1000), {MODEL: row["model"] or "none"})
+    return api_node(
+        row["sn"], amounts(row, int(row["gpu"]) * 1000), {MODEL: row["model"] or "none"}
+    )
 
 
 def pod_of(row: dict[str, str]) -> Object:
     requests = amounts(row, int(row["num_gpu"]) * int(row["gpu_milli"]))
     spec = {"affinity": node_in(MODEL, row["gpu_spec"].split("|"))} if row["gpu_spec"] else {}
-    return pod(row["name"], requests, {"qos": row["qos"]}, **spec)
+    return api_pod(row["name"], requests, {"qos": row["qos"]}, **spec)
 
 
 def workload(folder: Path) -> Workload:

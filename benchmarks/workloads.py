@@ -8,14 +8,14 @@ import random
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from benchmarks.objects import (
+from tests.builders import (
     HOST,
     REGION,
     ZONE,
     Object,
-    node,
+    api_node,
+    api_pod,
     node_in,
-    pod,
     pod_term,
     priority_class,
     service,
@@ -33,14 +33,14 @@ class Workload(NamedTuple):
 
 def nodes(count: int, zones: int = 3) -> list[Object]:
     size = {"cpu": "4", "memory": "32Gi"}
-    return [node(f"n{i}", size, {ZONE: f"z{i % zones}", REGION: "r0"}) for i in range(count)]
+    return [api_node(f"n{i}", size, {ZONE: f"z{i % zones}", REGION: "r0"}) for i in range(count)]
 
 
 def uniform(node_count: int, bound: int, pending: int, zones: int = 3, **spec: Any) -> Workload:
     running = [
-        pod(f"old{i}", SMALL, WEB, nodeName=f"n{i % node_count}", **spec) for i in range(bound)
+        api_pod(f"old{i}", SMALL, WEB, nodeName=f"n{i % node_count}", **spec) for i in range(bound)
     ]
-    waiting = [pod(f"new{i}", SMALL, WEB, **spec) for i in range(pending)]
+    waiting = [api_pod(f"new{i}", SMALL, WEB, **spec) for i in range(pending)]
     return Workload(nodes(node_count, zones) + running, waiting)
 
 
@@ -49,27 +49,28 @@ def preemption() -> Workload:
     classes = [priority_class("low", 1), priority_class("high", 10)]
     low, high = {"cpu": "900m", "memory": "500Mi"}, {"cpu": "3", "memory": "500Mi"}
     running = [
-        pod(f"old{i}", low, nodeName=f"n{i % 1000}", priorityClassName="low") for i in range(4000)
+        api_pod(f"old{i}", low, nodeName=f"n{i % 1000}", priorityClassName="low")
+        for i in range(4000)
     ]
-    waiting = [pod(f"new{i}", high, priorityClassName="high") for i in range(1000)]
+    waiting = [api_pod(f"new{i}", high, priorityClassName="high") for i in range(1000)]
     return Workload(classes + nodes(1000) + running, waiting)
 
 
 def crowded_anti_affinity(topology: str) -> Workload:
     """1,000 nodes and 10,000 pods: the size at which Kubernetes PR 62211 reported 25 to 28 ms."""
     running = [
-        pod(f"old{i}", SMALL, {"app": "base"}, nodeName=f"n{i % 1000}") for i in range(10000)
+        api_pod(f"old{i}", SMALL, {"app": "base"}, nodeName=f"n{i % 1000}") for i in range(10000)
     ]
     avoided = WEB if topology == HOST else {"app": "absent"}
     affinity = pod_term("podAntiAffinity", avoided, topology)
-    waiting = [pod(f"new{i}", SMALL, WEB, affinity=affinity) for i in range(1000)]
+    waiting = [api_pod(f"new{i}", SMALL, WEB, affinity=affinity) for i in range(1000)]
     return Workload(nodes(1000) + running, waiting)
 
 
 def mixed_nodes(rng: random.Random) -> list[Object]:
     taints = [{"key": "batch", "effect": "NoSchedule"}]
     return [
-        node(
+        api_node(
             f"n{i}",
             {"cpu": str(cores), "memory": f"{cores * rng.choice([2, 4, 8])}Gi"},
             {ZONE: f"z{i % 3}", "disk": rng.choice(["ssd", "hdd"])},
@@ -97,13 +98,16 @@ def deployments() -> Workload:
         cluster.append(service(f"app{index}", labels))
         templates.append((requests, labels, rules[index % len(rules)]))
     chosen = enumerate(rng.choices(templates, k=10000))
-    return Workload(cluster, [pod(f"new{i}", r, labels, **spec) for i, (r, labels, spec) in chosen])
+    return Workload(
+        cluster, [api_pod(f"new{i}", r, labels, **spec) for i, (r, labels, spec) in chosen]
+    )
 
 
 def unique() -> Workload:
     """No two pods alike, so no equivalence class is ever reused."""
     waiting = [
-        pod(f"new{i}", {"cpu": f"{100 + i % 997}m", "memory": f"{256 + i}Mi"}) for i in range(5000)
+        api_pod(f"new{i}", {"cpu": f"{100 + i % 997}m", "memory": f"{256 + i}Mi"})
+        for i in range(5000)
     ]
     return Workload(mixed_nodes(random.Random(2)), waiting)
 

@@ -8,8 +8,8 @@ import venv
 
 import pytest
 
+from tests.builders import node, pod
 from tests.cli.commands import EXAMPLES, ROOT, as_lines, decisions, moorage, running
-from tests.files.reading import node, pod
 
 
 def check(*command):

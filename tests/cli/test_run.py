@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 
+from tests.builders import node, pod, workload
 from tests.cli.commands import (
     EXAMPLES,
     MOORAGE,
@@ -16,7 +17,6 @@ from tests.cli.commands import (
     outline,
     running,
 )
-from tests.files.reading import node, pod, workload
 
 
 def run(*objects, args=(), **options):

@@ -7,8 +7,8 @@ import socket
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
+from tests.builders import node, pod, workload
 from tests.cli.commands import PATIENCE_S, as_lines, moorage, running
-from tests.files.reading import node, pod, workload
 
 
 def sent(kafka, pool):
@@ -28,7 +28,7 @@ def test_send_keys_by_object_and_sends_only_what_is_read(kafka, pool):
     containers = [{"name": "c", "env": [{"name": "PASSWORD", "value": "hunter2"}]}]
     text = as_lines(
         node("n"),
-        pod("a", containers=containers),
+        pod("a", containers=containers, resources={"requests": {"cpu": "1"}}),
         {"kind": "Secret", "stringData": {"password": "hunter2"}},
         pod("faulty", containers=containers, overhead={"memory": "2GB"}),
         workload("Job"),

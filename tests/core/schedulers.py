@@ -29,3 +29,13 @@ def accepts(scheduler, event):
     except (Unreadable, moorage.InvalidEvent):
         return False
     return True
+
+
+def play(scheduler, *events):
+    for event in events:
+        scheduler.apply(event)
+    return scheduler.schedule()
+
+
+def decide(*events, config=None):
+    return play(RealScheduler(config), *events)

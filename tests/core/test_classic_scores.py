@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.core.builders import node, play, pod
-from tests.core.schedulers import RealScheduler, both_schedulers
+from tests.builders import node, pod
+from tests.core.schedulers import RealScheduler, both_schedulers, play
 
 
 def only(plugin):

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.core.builders import node, play
-from tests.core.schedulers import RealScheduler
+from tests.builders import node
+from tests.core.schedulers import RealScheduler, play
 
 DOCS = Path(__file__).parents[2] / "docs"
 

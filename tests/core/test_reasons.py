@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.core.builders import decide, group, member, node, pod
+from tests.builders import group, member, node, pod
+from tests.core.schedulers import decide
 
 PROTECTED = {"preemptionPolicy": "NonPreemptible"}
 

@@ -9,7 +9,7 @@ from moorage.core.cycle import OpenCycle
 from moorage.core.engine import Engine
 from moorage.core.snapshot import capture
 from moorage.wire.events import parse_event
-from tests.core.builders import node, pod
+from tests.builders import node, pod
 
 SECRET = "hunter2"
 CONTAINER = {

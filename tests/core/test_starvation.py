@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.core.builders import deleted, group, member, node, play, pod
-from tests.core.schedulers import RealScheduler
+from tests.builders import deleted, group, member, node, pod
+from tests.core.schedulers import RealScheduler, play
 
 PREEMPTORS = {
     "one pod": [pod("big", "8", priority=10)],

@@ -1,28 +1,9 @@
-"""Builders for input, and a way to read it as the commands do."""
+"""A way to read input as the commands do."""
 
 from dataclasses import dataclass
 
 from moorage.files.inputs import Inputs
 from moorage.wire.errors import InvalidEvent
-
-
-def pod(name, **spec):
-    spec = {"resources": {"requests": {"cpu": "1"}}} | spec
-    return {"kind": "Pod", "metadata": {"name": name}, "spec": spec}
-
-
-def node(name, labels=None, taints=(), cpu=4):
-    return {
-        "kind": "Node",
-        "metadata": {"name": name, "labels": labels or {}},
-        "spec": {"taints": list(taints)},
-        "status": {"allocatable": {"cpu": cpu}},
-    }
-
-
-def workload(kind, name="app", pod_spec=None, **spec):
-    template = {"metadata": {"labels": {"app": name}}, "spec": pod_spec or pod("")["spec"]}
-    return {"kind": kind, "metadata": {"name": name}, "spec": {"template": template} | spec}
 
 
 @dataclass

@@ -6,7 +6,7 @@ import pytest
 
 from moorage.files.config import load_config
 from moorage.wire.errors import MoorageError
-from tests.files.reading import pod, workload
+from tests.builders import pod, workload
 
 A, Z = json.dumps(pod("a")), json.dumps(pod("z"))
 HEAD = "kind: Pod\nmetadata:\n  name: p\n"
@@ -22,7 +22,7 @@ FAULTS = {
     ),
     "2GB in JSON": (
         json.dumps({"object": pod("p", overhead={"memory": "2GB"})}, indent="\t"),
-        14,
+        19,
         "2Gi",
     ),
     "number as label": (HEAD + "  labels:\n    a: b\n    a.b/v: 1.10", 6, "put quotes"),
@@ -91,7 +91,7 @@ def test_a_broken_item_costs_only_itself(read):
     text = json.dumps({"items": [pod("a"), pod("p"), pod("z")], "kind": "List"}, indent=2)
     reading = read(text.replace('"p"', "p"))
     assert reading.names == ["a", "z"]
-    assert reading.errors == ["in:19: not valid JSON at column 17: Expecting value"]
+    assert reading.errors == ["in:24: not valid JSON at column 17: Expecting value"]
 
 
 @pytest.mark.parametrize("text", [f"[{A},", f'{{"kind": "List", "items": [{A}, {Z[:9]}'])

@@ -13,7 +13,8 @@ from moorage.files.documents import Document
 from moorage.files.reader import read_documents
 from moorage.wire.errors import MoorageError
 from moorage.wire.events import parse_event
-from tests.files.reading import node, pod, read_paths
+from tests.builders import node, pod
+from tests.files.reading import read_paths
 
 PODS = [pod("a", priority=100), pod("bé", nodeSelector={"k": 'v"}]'}), pod("c")]
 KINDLESS = [{key: value for key, value in each.items() if key != "kind"} for each in PODS]

@@ -16,6 +16,7 @@ from moorage.adapters.kubernetes.cluster import Cluster
 from moorage.adapters.orchestrator import Refused
 from moorage.adapters.outbox import Outbox
 from moorage.client import Bind, Client, Preempt, Victim
+from tests.builders import api_node, thing
 from tests.orchestrators.kubernetes_cluster import KubernetesCluster
 from tests.orchestrators.programs import Moorage
 from tests.orchestrators.waiting import PATIENCE_S
@@ -23,14 +24,9 @@ from tests.orchestrators.waiting import PATIENCE_S
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
-def named(kind, name, **fields):
-    return {"kind": kind, "metadata": {"name": name}, **fields}
-
-
 def node(name, cpu=2):
-    room = {"cpu": str(cpu), "memory": "8Gi", "pods": "110"}
-    metadata = {"name": name, "labels": {"kubernetes.io/hostname": name}}
-    return {"kind": "Node", "metadata": metadata, "status": {"allocatable": room, "capacity": room}}
+    room = {"cpu": str(cpu), "memory": "8Gi"}
+    return api_node(name, room)
 
 
 def pod(name, cpu=1, labels=None, **spec):
@@ -41,7 +37,7 @@ def pod(name, cpu=1, labels=None, **spec):
         "resources": {"requests": {"cpu": str(cpu)}},
     }
     spec = {"schedulerName": "moorage", "containers": [container]} | spec
-    return {"kind": "Pod", "metadata": {"name": name, "labels": labels}, "spec": spec}
+    return thing("Pod", name, labels, spec=spec)
 
 
 def claim(name, storage_class):
@@ -50,7 +46,7 @@ def claim(name, storage_class):
         "storageClassName": storage_class,
         "resources": {"requests": {"storage": "1Gi"}},
     }
-    return named("PersistentVolumeClaim", name, spec=spec)
+    return thing("PersistentVolumeClaim", name, spec=spec)
 
 
 def volume(name, storage_class, on, **spec):
@@ -62,7 +58,7 @@ def volume(name, storage_class, on, **spec):
         "local": {"path": "/mnt/disk"},
         "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}},
     }
-    return named("PersistentVolume", name, spec=spec)
+    return thing("PersistentVolume", name, spec=spec)
 
 
 def using(claim_name):
@@ -73,10 +69,10 @@ def using(claim_name):
 def cluster():
     with KubernetesCluster() as cluster:
         cluster.start_controllers("persistentvolume-binder-controller")
-        cluster.create(named("PriorityClass", "urgent", value=1000))
+        cluster.create(thing("PriorityClass", "urgent", value=1000))
         for name, provisioner in (("local", "kubernetes.io/no-provisioner"), ("made", "a.test/b")):
             late = {"provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer"}
-            cluster.create(named("StorageClass", name, **late))
+            cluster.create(thing("StorageClass", name, **late))
         yield cluster
 
 
@@ -155,7 +151,7 @@ def test_preemption_survives_a_restart(kube, moorage, budget):
     kube.create(node("n1"))
     if budget:
         spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": "low"}}}
-        kube.create(named("PodDisruptionBudget", "low", spec=spec))
+        kube.create(thing("PodDisruptionBudget", "low", spec=spec))
         status = {"observedGeneration": 1, "currentHealthy": 1, "desiredHealthy": 1}
         kube.patch("PodDisruptionBudget", "low/status", {"status": status})
         moorage.until(lambda: "currentHealthy" in moorage.events())
@@ -183,7 +179,7 @@ def test_preemption_survives_a_restart(kube, moorage, budget):
 def test_a_budget_that_moorage_meant_to_keep_is_never_broken(kube, moorage):
     # The API server distrusts a status that the budget's controller has not brought up to date.
     spec = {"minAvailable": 0, "selector": {"matchLabels": {"app": "low"}}}
-    kube.create(named("PodDisruptionBudget", "low", spec=spec))
+    kube.create(thing("PodDisruptionBudget", "low", spec=spec))
     kube.patch("PodDisruptionBudget", "low/status", {"status": {"disruptionsAllowed": 1}})
     moorage.until(lambda: "'disruptionsAllowed': 1" in moorage.events())
     kube.create(node("n1"))
@@ -312,10 +308,10 @@ def test_gangs_work_once_their_resource_is_installed(kube, moorage):
         "names": {"kind": "PodGroup", "plural": "podgroups"},
         "versions": [version | {"schema": {"openAPIV3Schema": schema}}],
     }
-    kube.create(named("CustomResourceDefinition", "podgroups.scheduling.x-k8s.io", spec=definition))
+    kube.create(thing("CustomResourceDefinition", "podgroups.scheduling.x-k8s.io", spec=definition))
     moorage.until(lambda: kube.get("PodGroup", ""))
     api_version = "scheduling.x-k8s.io/v1alpha1"
-    kube.create(named("PodGroup", "train", apiVersion=api_version, spec={"minMember": 3}))
+    kube.create(thing("PodGroup", "train", apiVersion=api_version, spec={"minMember": 3}))
     moorage.until(lambda: "minMember" in moorage.events())
     kube.create(node("n1"))
     members = ["w0", "w1", "w2"]

@@ -12,8 +12,9 @@ from moorage.log.store import open_log
 from moorage.projections import tables
 from moorage.projections.tables import Displaced, Tables, keep_tables, reached
 from moorage.runtime.race import race
+from tests.builders import at, deleted, large_node, pod, small_pod
 from tests.replay.logs import random_rows
-from tests.service.harness import at, deleted, eventually, execute, node, pod
+from tests.service.harness import eventually, execute
 
 
 def parsed(value):
@@ -99,8 +100,13 @@ def test_run_fills_them_and_they_are_rebuilt_and_pruned(either):
     huge = pod("huge", "1") | {
         "spec": {"containers": [{"resources": {"requests": {"memory": "8Ei"}}}] * 2}
     }
-    either.run(node(odd, labels={odd: odd}), at(0, pod(odd)), at(1, pod("q")), at(2, huge))
-    either.run(at(3, deleted(pod("q"))), {"kind": "Pod", "metadata": {"name": "nul\0"}})
+    either.run(
+        large_node(odd, labels={odd: odd}),
+        at(0, small_pod(odd)),
+        at(1, small_pod("q")),
+        at(2, huge),
+    )
+    either.run(at(3, deleted(small_pod("q"))), {"kind": "Pod", "metadata": {"name": "nul\0"}})
 
     def contents():
         return [
@@ -133,7 +139,7 @@ def test_run_fills_them_and_they_are_rebuilt_and_pruned(either):
 
 
 def test_a_log_from_before_the_tables_is_read_as_it_is_and_then_given_them(cli):
-    cli.run(node("a"), pod("p"))
+    cli.run(large_node("a"), small_pod("p"))
     for table in ("nodes", "pods", "decisions", "table_progress"):
         cli.sql(f"DROP TABLE {table}")
     cli.sql("UPDATE moorage_version SET version_num = '0001'")

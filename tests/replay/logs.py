@@ -13,24 +13,13 @@ from moorage.log.replica import Replica
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import open_log
 from moorage.wire.config import parse_config
+from tests.builders import time_of
 from tests.cli.commands import EXAMPLES
 from tests.core.histories import THEMES, write_history
 from tests.core.histories.players import one_cycle
-from tests.service.harness import at, execute, run_events
+from tests.service.harness import execute, run_events
 
 BIN_PACKING = EXAMPLES / "bin-packing.yaml"
-
-
-def named(thing, uid):
-    return thing | {"metadata": thing["metadata"] | {"uid": uid}}
-
-
-def event(kind, thing, **fields):
-    return {"type": kind, "object": thing, **fields}
-
-
-def time_of(second):
-    return at(second, {})["time"]
 
 
 class Cli:

@@ -2,10 +2,21 @@
 
 import pytest
 
+from tests.builders import (
+    at,
+    avoiding,
+    deleted,
+    event,
+    group,
+    large_node,
+    member,
+    node,
+    pod,
+    small_pod,
+    time_of,
+    with_uid,
+)
 from tests.cli.commands import as_lines
-from tests.core.builders import avoiding, group, member
-from tests.replay.logs import event, named, time_of
-from tests.service.harness import at, deleted, node, pod
 
 HOSTILE = "[red]\x1b[2J\u202e<b>"
 
@@ -53,13 +64,13 @@ def test_a_life_with_everything_in_it(cli):
         at(0, gated),
         at(1, pod("p", "1")),
         at(1, pod("p", "1")),
-        at(2, event("BIND_FAILED", pod("p", nodeName="elsewhere"))),
-        at(2, event("BIND_FAILED", pod("p", nodeName="a"), reason="no disk")),
+        at(2, event("BIND_FAILED", small_pod("p", nodeName="elsewhere"))),
+        at(2, event("BIND_FAILED", small_pod("p", nodeName="a"), reason="no disk")),
         at(4, pod("p", "1", {"v": "2"})),
         at(5, pod("p", "2GB")),
         at(6, pod("high", "1", priority=9)),
-        at(7, event("PREEMPT_FAILED", pod("p"))),
-        at(7, deleted(named(pod("high"), ""))),
+        at(7, event("PREEMPT_FAILED", small_pod("p"))),
+        at(7, deleted(with_uid(small_pod("high"), ""))),
         at(8, stopping),
         at(9, stopping | {"status": {"phase": "Succeeded"}}),
         at(10, deleted(stopping)),
@@ -91,8 +102,13 @@ def test_a_life_with_everything_in_it(cli):
 
 
 def test_a_sync_repeats_one_pods_bind_and_drops_another(cli):
-    listing = [{"type": "SYNC_BEGIN"}, node("a"), pod("p"), {"type": "SYNC_END"}]
-    cli.run(node("a"), at(0, pod("p")), pod("q"), *(at(n, e) for n, e in enumerate(listing, 1)))
+    listing = [{"type": "SYNC_BEGIN"}, large_node("a"), small_pod("p"), {"type": "SYNC_END"}]
+    cli.run(
+        large_node("a"),
+        at(0, small_pod("p")),
+        small_pod("q"),
+        *(at(n, e) for n, e in enumerate(listing, 1)),
+    )
     kept = cli.one("explain", "p")
     assert entries(kept)[-1] == ("bound", "had its bind to a said again, after a sync")
     assert kept["decided"]["decision"]["seq"] == 1
@@ -132,8 +148,8 @@ def test_no_node_is_a_near_miss_for_a_pod_over_its_quota(cli):
 
 
 def test_a_reused_name(cli):
-    first, second = (named(pod("p"), uid) for uid in ("one", "two"))
-    cli.run(node("a"), at(0, first), at(1, second), at(2, deleted(first)))
+    first, second = (with_uid(small_pod("p"), uid) for uid in ("one", "two"))
+    cli.run(large_node("a"), at(0, first), at(1, second), at(2, deleted(first)))
     latest, earlier = cli.one("explain", "p"), cli.one("explain", "p", "--uid", "one")
     assert (latest["pod"]["uid"], kinds(latest)) == ("two", ["arrived", "bound"])
     assert entries(earlier)[-1] == ("gone", "was replaced by a pod of the same name, with uid two")
@@ -143,15 +159,14 @@ def test_a_reused_name(cli):
 
 
 def test_a_name_reused_without_uids(cli):
-    cli.run(node("a"), at(0, pod("p", "1")), at(1, deleted(pod("p"))), pod("p", "2"))
+    cli.run(large_node("a"), at(0, pod("p", "1")), at(1, deleted(small_pod("p"))), pod("p", "2"))
     assert "see it with --at 1" in cli("explain", "p").stdout
     assert cli.one("explain", "p", "--at", 1)["pod"]["requests"] == {"cpu": 1000}
 
 
 def test_a_gang(cli):
-    cli.run(
-        node("a", "2"), at(0, group(3)), *(member(name) for name in "pqr"), at(1, node("b", "1"))
-    )
+    first, later = node("a", "2", "256Gi"), node("b", "1", "256Gi")
+    cli.run(first, at(0, group(3)), *(member(name) for name in "pqr"), at(1, later))
     waiting = cli("explain", "p", "--at", time_of(0)).stdout
     assert 'is waiting: gang "job": 2 of the 3 pods needed fit' in waiting
     assert "Its gang default/job needs 3: 0 bound, 3 waiting." in waiting
@@ -161,7 +176,13 @@ def test_a_gang(cli):
 
 
 def test_a_pod_older_than_the_pruned_log(cli):
-    cli.run(node("a"), at(0, pod("p")), pod("q"), at(1, pod("r")), at(2, deleted(pod("q"))))
+    cli.run(
+        large_node("a"),
+        at(0, small_pod("p")),
+        small_pod("q"),
+        at(1, small_pod("r")),
+        at(2, deleted(small_pod("q"))),
+    )
     cli.prune(1)
     report = cli.one("explain", "p")
     assert "already on a where the log begins" in report["story"][0]["text"]
@@ -175,20 +196,28 @@ def test_a_pod_older_than_the_pruned_log(cli):
     [
         (["db"], "no pod default/db; did you mean shop/db?"),
         (["shop/db", "--at", "2020-01-01"], "no pod shop/db by then"),
-        (["bad"], 'was rejected (event:3): spec.resources.requests.cpu: "2GB" is not a quantity'),
+        (
+            ["bad"],
+            'was rejected (event:3): spec.containers[0].resources.requests.cpu: "2GB" is not',
+        ),
         (["db", "--at", "noon"], '--at is "noon"; write a seq'),
         ([], "give either a POD"),
         (["db", "-f", "pod.yaml"], "give either a POD"),
     ],
 )
 def test_what_cannot_be_explained(cli, words, message):
-    db = pod("db") | {"metadata": {"name": "db", "namespace": "shop"}}
-    cli.run(at(0, node("a")), db, pod("bad", "2GB"))
+    db = small_pod("db") | {"metadata": {"name": "db", "namespace": "shop"}}
+    cli.run(at(0, large_node("a")), db, pod("bad", "2GB"))
     assert message in cli.refusal("explain", *words)
 
 
 def test_users_text_stays_text_on_the_terminal(cli):
-    cli.run(node(HOSTILE), named(pod(HOSTILE), HOSTILE), named(pod(HOSTILE), "2"), pod("big", "99"))
+    cli.run(
+        large_node(HOSTILE),
+        with_uid(small_pod(HOSTILE), HOSTILE),
+        with_uid(small_pod(HOSTILE), "2"),
+        pod("big", "99"),
+    )
     for words in (["explain", HOSTILE], ["explain", "big"], ["get", "pods"], ["get", "nodes"]):
         shown = cli(*words, color=True).stdout
         assert r"[red]\x1b[2J\u202e<b>" in shown
@@ -224,5 +253,8 @@ def test_a_dry_run_of_a_preemptor_a_gang_and_a_bad_pod(demo, tmp_path):
     assert "would be bound to east-1" in dry_run(urgent, words=["--at", 0]).stdout
     assert "2 of the 3 pods" in dry_run(group(3), *(member(name, "3") for name in "pqr")).stdout
     assert "pods.json:1: Pod default/bad: spec" in dry_run(pod("bad", "2GB"), status=1).stderr
-    assert "no pod in" in dry_run(node("a"), status=2).stderr
-    assert "it has schedulingGates: g" in dry_run(pod("p", schedulingGates=[{"name": "g"}])).stdout
+    assert "no pod in" in dry_run(large_node("a"), status=2).stderr
+    assert (
+        "it has schedulingGates: g"
+        in dry_run(small_pod("p", schedulingGates=[{"name": "g"}])).stdout
+    )

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.builders import at, large_node, small_pod
 from tests.cli.commands import EXAMPLES
-from tests.service.harness import at, node, pod
 
 
 def names(found):
@@ -52,16 +52,20 @@ def test_what_a_pod_and_a_node_show(demo):
 
 
 def test_a_selector_reads_the_labels_of_the_time(cli):
-    cli.run(node("a"), at(0, pod("p", labels={"v": "1"})), at(1, pod("p", labels={"v": "2"})))
+    cli.run(
+        large_node("a"),
+        at(0, small_pod("p", labels={"v": "1"})),
+        at(1, small_pod("p", labels={"v": "2"})),
+    )
     assert [len(cli.json("get", "decisions", "-l", text)) for text in ("v=1", "v=2")] == [1, 0]
 
 
 def test_an_age_counts_back_from_now(cli):
     def ago(hours):
         time = datetime.now(UTC) - timedelta(hours=hours)
-        return {"time": time.isoformat(), "object": pod(f"p{hours}")}
+        return {"time": time.isoformat(), "object": small_pod(f"p{hours}")}
 
-    cli.run(node("a"), ago(3), ago(1))
+    cli.run(large_node("a"), ago(3), ago(1))
     assert names(cli.json("get", "pods", "--at", "2h")) == "p3"
     assert names(cli.json("get", "pods", "--since", "120m")) == "p1"
 

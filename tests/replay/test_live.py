@@ -3,8 +3,9 @@
 import asyncio
 import signal
 
+from tests.builders import deleted, node, pod, small_pod
 from tests.replay.logs import BIN_PACKING, Cli
-from tests.service.harness import Serve, Topics, deleted, eventually, execute, node, pod
+from tests.service.harness import Serve, Topics, eventually, execute
 
 
 async def test_questions_and_tables_beside_a_leader_and_after_a_failover(kafka, postgres, pool):
@@ -28,7 +29,7 @@ async def test_questions_and_tables_beside_a_leader_and_after_a_failover(kafka, 
 
             async def keep_sending():
                 for number in range(20):
-                    topics.send(pod(f"brief-{number}", "9"), deleted(pod(f"brief-{number}")))
+                    topics.send(pod(f"brief-{number}", "9"), deleted(small_pod(f"brief-{number}")))
                     await asyncio.sleep(0.02)
 
             sending = asyncio.create_task(keep_sending())
@@ -38,7 +39,7 @@ async def test_questions_and_tables_beside_a_leader_and_after_a_failover(kafka, 
             assert first.role == "leading"
 
             first.signal(signal.SIGKILL)
-            topics.send(deleted(pod("p")), pod("r", "1"))
+            topics.send(deleted(small_pod("p")), pod("r", "1"))
             await tables_show({"default/q": "b", "default/r": "b"})  # packed, by the new leader
 
             await execute(postgres, "UPDATE pods SET node = 'wrong' WHERE pool = :pool", pool)

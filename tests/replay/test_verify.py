@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from moorage.log.rows import encode_row
 from moorage.log.store import open_log
+from tests.builders import at, deleted, node, pod, small_pod, time_of
 from tests.cli.commands import moorage
-from tests.replay.logs import BIN_PACKING, Cli, random_log, time_of
-from tests.service.harness import at, deleted, node, pod
+from tests.replay.logs import BIN_PACKING, Cli, random_log
 
 PACKING = yaml.safe_load(BIN_PACKING.read_text())
 
@@ -45,7 +45,7 @@ def with_decision(seq, **fields):
 def test_equal_across_restarts_snapshots_and_changes_of_configuration(either, monkeypatch):
     monkeypatch.setattr("moorage.log.replica.SNAPSHOT_EVERY_WORK", 10)
     either.run(node("a", "8"), node("b", "8"), *(at(n, pod(f"p{n}", "1")) for n in range(4)))
-    either.run(at(5, deleted(pod("p0"))), pod("bad", "2GB"), pod("q0", "1"), config=PACKING)
+    either.run(at(5, deleted(small_pod("p0"))), pod("bad", "2GB"), pod("q0", "1"), config=PACKING)
     either.run(*(at(5 + n, pod(f"q{n}", "1")) for n in range(1, 4)))
     places = [each.get("node") for each in either.json("get", "decisions")]
     assert places == ["a", "b", "a", "b", None, "b", "b", "b", "b"]

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from tests.replay.logs import BIN_PACKING, event, time_of
-from tests.service.harness import at, deleted, node, pod
+from tests.builders import at, deleted, event, node, pod, small_pod, time_of
+from tests.replay.logs import BIN_PACKING
 
 NO_PREEMPTION = {"profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}]}
 
@@ -29,7 +29,7 @@ def test_the_same_configuration_changes_nothing(cli, config):
     for n in range(120):
         events.append(at(n // 2, pod(f"p{n}", str(dice.randint(1, 3)), priority=dice.randrange(3))))
         if n >= 12:
-            events.append(deleted(pod(f"p{n - 12}")))
+            events.append(deleted(small_pod(f"p{n - 12}")))
     cli.run(*events)
     for span in ([], ["--from", time_of(20), "--to", time_of(40)]):
         result = cli.one("replay", "--config", config({}), *span)
@@ -44,7 +44,7 @@ def test_bin_packing_saves_nodes_though_every_bind_was_echoed(either):
         *(at(0, pod(f"p{n}", "1")) for n in range(4)),
         *(at(10, pod(f"p{n}", "1", nodeName=name)) for n, name in enumerate("abcd")),
         at(20, pod("big", "4")),
-        at(30, deleted(pod("p0"))),
+        at(30, deleted(small_pod("p0"))),
         at(40, {"type": "BOOKMARK"}),
     )
     result = either.one("replay", "--config", BIN_PACKING)
@@ -96,8 +96,8 @@ def test_a_failed_bind_counts_only_on_the_same_node(cli):
         node("b", "4"),
         at(0, pod("p", "1")),
         pod("q", "1"),
-        at(1, event("BIND_FAILED", pod("q", nodeName="b"), seq=2)),
-        at(1, event("BIND_FAILED", pod("p", nodeName="a"), seq=1)),
+        at(1, event("BIND_FAILED", small_pod("q", nodeName="b"), seq=2)),
+        at(1, event("BIND_FAILED", small_pod("p", nodeName="a"), seq=1)),
     )
     # Packed, both were on a: p fails and moves to b, and q stays.
     assert cli.one("replay", "--config", BIN_PACKING)["whatIf"]["nodesInUse"] == 2

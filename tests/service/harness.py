@@ -35,33 +35,6 @@ async def eventually(check, what, patience_s=PATIENCE_S, every_s=0.02):
         await asyncio.sleep(every_s)
 
 
-def node(name, cpu="64", labels=None):
-    room = {"cpu": cpu, "memory": "256Gi"}
-    metadata = {"name": name, "labels": labels or {}}
-    return {"kind": "Node", "metadata": metadata, "status": {"allocatable": room}}
-
-
-def pod(name, cpu="10m", labels=None, **spec):
-    spec = {"resources": {"requests": {"cpu": cpu}}, **spec}
-    return {"kind": "Pod", "metadata": {"name": name, "labels": labels or {}}, "spec": spec}
-
-
-def gang(name, size, cpu="10m", **spec):
-    """A PodGroup, and then its members."""
-    group = {"kind": "PodGroup", "metadata": {"name": name}, "spec": {"minMember": size}}
-    labels = {"scheduling.x-k8s.io/pod-group": name}
-    return [group, *(pod(f"{name}-{number}", cpu, labels, **spec) for number in range(size))]
-
-
-def deleted(thing):
-    return {"type": "DELETED", "object": thing}
-
-
-def at(second, thing):
-    event = thing if "type" in thing else {"type": "ADDED", "object": thing}
-    return {**event, "time": f"2026-01-05T10:{second // 60:02}:{second % 60:02}Z"}
-
-
 async def run_events(db, pool, events, **options):
     """Schedule events as `moorage run` does. Returns the cycles, as they were delivered."""
     delivered = []

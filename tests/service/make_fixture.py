@@ -20,8 +20,9 @@ from moorage.log.rows import FORMAT, Cursor, PartitionOffset
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import open_log
 from moorage.wire.config import parse_config
-from tests.replay.logs import Cli, time_of
-from tests.service.harness import at, deleted, node, pod, run_events
+from tests.builders import at, deleted, node, thing, time_of
+from tests.replay.logs import Cli
+from tests.service.harness import run_events
 
 FIXTURES = Path(__file__).with_name("fixtures")
 SNAPSHOT_CYCLE = 4
@@ -39,15 +40,16 @@ DISK = {"accessModes": ["ReadWriteOnce"], "storageClassName": "local"}
 CLAIM = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
 
 
-def thing(kind, name, **fields):
-    return {"kind": kind, "metadata": {"name": name}, **fields}
+def pod(name, cpu="10m", labels=None, **spec):
+    """The stored fixtures were made of pods with pod-level requests."""
+    return thing("Pod", name, labels, spec={"resources": {"requests": {"cpu": cpu}}} | spec)
 
 
 # Every kind of object, event and decision. The snapshot, at second 4, meets a reservation, a
 # marked victim, a back-off, a settled claim and an open sync.
 EVENTS = [
-    at(1, node("n1", cpu="2", labels={"zone": "a"})),
-    node("n2", cpu="2", labels={"zone": "b"}),
+    at(1, node("n1", "2", "256Gi", labels={"zone": "a"})),
+    node("n2", "2", "256Gi", labels={"zone": "b"}),
     thing("Namespace", "default"),
     thing("PriorityClass", "high", value=100),
     thing("RuntimeClass", "sandbox", overhead={"podFixed": {"cpu": "10m"}}),

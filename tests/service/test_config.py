@@ -2,7 +2,8 @@
 
 from moorage.log.store import open_log
 from moorage.wire.config import Config, parse_config
-from tests.service.harness import Serve, at, node, pod, run_events
+from tests.builders import at, large_node, node, pod, small_pod
+from tests.service.harness import Serve, run_events
 
 NO_PREEMPTION = """
 profiles:
@@ -21,19 +22,19 @@ async def logged_configs(db, pool):
 
 
 async def test_a_new_log_begins_with_the_defaults_and_an_old_one_keeps_its_own(db, pool):
-    await run_events(db, pool, [at(1, node("n")), at(2, pod("a"))])
+    await run_events(db, pool, [at(1, large_node("n")), at(2, small_pod("a"))])
     assert await logged_configs(db, pool) == [Config(), None]
 
     strict = parse_config({"preemption": {"budgets": "strict"}})
-    await run_events(db, pool, [pod("b")], config=strict)
-    await run_events(db, pool, [pod("c")])
+    await run_events(db, pool, [small_pod("b")], config=strict)
+    await run_events(db, pool, [small_pod("c")])
     assert await logged_configs(db, pool) == [Config(), None, strict, None]
 
 
 async def test_serve_begins_a_log_with_the_defaults_and_reports_no_change(
     kafka, postgres, pool, topics
 ):
-    topics.send(node("n"), pod("a"))
+    topics.send(large_node("n"), small_pod("a"))
     async with Serve(kafka, postgres, pool) as serve:
         await topics.read(1)
     assert (await logged_configs(postgres, pool))[0] == Config()

@@ -20,8 +20,9 @@ from moorage.runtime import threads
 from moorage.server import loop, offline
 from moorage.server.cycles import CoreFault
 from moorage.wire.decisions import Bind, is_set_aside
+from tests.builders import at, gang, large_node, node, pod, small_pod
 from tests.cli.commands import moorage
-from tests.service.harness import Serve, at, eventually, gang, node, pod, run_events
+from tests.service.harness import Serve, eventually, run_events
 
 POISON = {"poison": "yes"}
 PLANTED = """
@@ -97,7 +98,13 @@ async def outcomes(events, db=None):
 
 
 async def test_an_event_is_rejected_and_its_neighbours_are_not(bad_events):
-    events = [at(1, node("n1")), pod("a"), at(2, pod("b")), pod("bad", labels=POISON), pod("c")]
+    events = [
+        at(1, large_node("n1")),
+        small_pod("a"),
+        at(2, small_pod("b")),
+        small_pod("bad", labels=POISON),
+        small_pod("c"),
+    ]
     assert await outcomes(events) == ["bind a", "rejected bad aside", "bind b", "bind c"]
 
 
@@ -122,17 +129,25 @@ async def test_a_running_pod_still_holds_its_room_and_counts_as_listed(bad_event
 
 async def test_less_is_kept_of_an_event_whose_stand_in_fails_too(monkeypatch):
     plant(monkeypatch, Engine, "apply", lambda _, e: e.object and e.object.key == "default/bad")
-    events = [node("n1"), pod("bad", nodeName="n1"), pod("a")]
+    events = [large_node("n1"), small_pod("bad", nodeName="n1"), small_pod("a")]
     assert await outcomes(events) == ["rejected bad aside", "bind a"]
 
 
 async def test_a_pod_stays_aside_until_it_changes(bad_turns, tmp_path):
-    db, bad = tmp_path / "log.db", pod("bad", labels=POISON)
-    events = [at(1, node("n1")), pod("a"), bad, pod("b"), at(2, bad), node("n2"), pod("c")]
+    db, bad = tmp_path / "log.db", small_pod("bad", labels=POISON)
+    events = [
+        at(1, large_node("n1")),
+        small_pod("a"),
+        bad,
+        small_pod("b"),
+        at(2, bad),
+        large_node("n2"),
+        small_pod("c"),
+    ]
     assert await outcomes(events, db) == ["unschedulable bad aside", "bind a", "bind b", "bind c"]
     async with open_log(str(db), "default") as log:
         assert restore(capture((await load(log)).engine)).schedule() == []
-    [cycle] = await run_events(db, "default", [pod("bad")])
+    [cycle] = await run_events(db, "default", [small_pod("bad")])
     assert [(type(each), each.pod) for each in cycle.decisions] == [(Bind, "default/bad")]
 
 
@@ -140,7 +155,7 @@ async def test_only_the_member_that_fails_leaves_its_gang(bad_turns):
     group, *members = gang("g", 3)
     group["spec"]["minMember"] = 2
     members[1]["metadata"]["labels"] = members[1]["metadata"]["labels"] | POISON
-    assert await outcomes([node("n1"), group, *members]) == [
+    assert await outcomes([large_node("n1"), group, *members]) == [
         "unschedulable g-1 aside",
         "bind g-0",
         "bind g-2",
@@ -152,8 +167,8 @@ async def test_a_node_that_fails_every_turn_costs_no_pod(monkeypatch):
         return "bad" in applicant.cluster.nodes.hosts
 
     plant(monkeypatch, engine_module, "choose", is_there)
-    nodes = [node(name) for name in ("n1", "n2", "bad", "n3", "n4")]
-    events = [at(1, nodes[0]), *nodes[1:], at(2, pod("a")), pod("b")]
+    nodes = [large_node(name) for name in ("n1", "n2", "bad", "n3", "n4")]
+    events = [at(1, nodes[0]), *nodes[1:], at(2, small_pod("a")), small_pod("b")]
     assert await outcomes(events) == ["rejected bad aside", "bind a", "bind b"]
 
 
@@ -186,8 +201,8 @@ async def test_running_pods_that_fail_every_turn_keep_their_room_and_cost_no_oth
 
 async def test_a_pod_that_would_fail_every_turn_once_bound_is_not_bound(monkeypatch, recoveries):
     plant_in_pool(monkeypatch, lambda each: "poison" in each.labels)
-    replicas = [pod(f"bad{number}", labels=POISON) for number in range(2)]
-    assert await outcomes([node("n1"), pod("a"), *replicas, pod("b")]) == [
+    replicas = [small_pod(f"bad{number}", labels=POISON) for number in range(2)]
+    assert await outcomes([large_node("n1"), small_pod("a"), *replicas, small_pod("b")]) == [
         "unschedulable bad0 aside",
         "unschedulable bad1 aside",
         "bind a",
@@ -198,7 +213,7 @@ async def test_a_pod_that_would_fail_every_turn_once_bound_is_not_bound(monkeypa
 
 async def test_a_pod_that_cannot_even_hold_its_room_costs_its_node(monkeypatch):
     plant_in_pool(monkeypatch, lambda each: each.key == "default/bad")
-    events = [node("n1"), node("n2"), pod("bad", nodeName="n1"), pod("a")]
+    events = [large_node("n1"), large_node("n2"), small_pod("bad", nodeName="n1"), small_pod("a")]
     assert await outcomes(events) == ["rejected n1 aside", "bind a"]
 
 
@@ -214,7 +229,9 @@ async def test_the_search_for_a_culprit_has_one_copy_of_the_pool_at_a_time(monke
 
     monkeypatch.setattr(culprits, "Engine", counted)
     plant_in_pool(monkeypatch, lambda each: "poison" in each.labels)
-    await outcomes([node("n1"), pod("bad", labels=POISON, nodeName="n1"), pod("a")])
+    await outcomes(
+        [large_node("n1"), small_pod("bad", labels=POISON, nodeName="n1"), small_pod("a")]
+    )
     gc.unfreeze()
     assert len(alive) > 2
     assert max(alive) == 1
@@ -223,15 +240,15 @@ async def test_the_search_for_a_culprit_has_one_copy_of_the_pool_at_a_time(monke
 async def test_a_core_that_fails_every_turn_stops_and_costs_no_pod(monkeypatch):
     plant(monkeypatch, engine_module, "choose", lambda *_: True)
     with pytest.raises(CoreFault, match="ZeroDivisionError: planted"):
-        await outcomes([node("n1"), pod("a"), pod("b")])
+        await outcomes([large_node("n1"), small_pod("a"), small_pod("b")])
 
 
 async def test_a_sync_has_a_pod_tried_again(monkeypatch, tmp_path):
-    db, bad = tmp_path / "log.db", pod("bad", labels=POISON)
-    sync = [{"type": "SYNC_BEGIN"}, node("n1"), bad, {"type": "SYNC_END"}]
+    db, bad = tmp_path / "log.db", small_pod("bad", labels=POISON)
+    sync = [{"type": "SYNC_BEGIN"}, large_node("n1"), bad, {"type": "SYNC_END"}]
     with monkeypatch.context() as faulty_release:
         plant(faulty_release, Applicant, "__init__", lambda _, __, p, ___: "poison" in p.labels)
-        events = [at(1, node("n1")), bad, at(2, sync[0]), *sync[1:]]
+        events = [at(1, large_node("n1")), bad, at(2, sync[0]), *sync[1:]]
         assert await outcomes(events, db) == ["unschedulable bad aside"] * 2
     [cycle] = await run_events(db, "default", sync)
     assert [(type(each), each.pod) for each in cycle.decisions] == [(Bind, "default/bad")]
@@ -262,7 +279,7 @@ async def test_a_leader_is_not_ready_while_it_recovers(kafka, postgres, pool, to
     prelude = PLANTED + SLOW_RECOVERY.format(gate=str(gate))
     async with Serve(kafka, postgres, pool, prelude=prelude) as leader:
         await leader.leading()
-        topics.send(pod("bad-event"))
+        topics.send(small_pod("bad-event"))
         await eventually(lambda: "in the recovery" in leader.output, "the fault")
         assert await leader.get("/readyz") == (503, "recovering\n")
         gate.touch()
@@ -273,8 +290,8 @@ async def test_a_leader_is_not_ready_while_it_recovers(kafka, postgres, pool, to
 @pytest.mark.parametrize("fault", ["bad_events", "bad_turns"])
 async def test_replicas_that_fail_alike_share_their_recoveries(request, fault, recoveries):
     request.getfixturevalue(fault)
-    replicas = [pod(f"bad{number}", labels=POISON) for number in range(100)]
-    made = await outcomes([node("n1"), *replicas[:50], pod("good"), *replicas[50:]])
+    replicas = [small_pod(f"bad{number}", labels=POISON) for number in range(100)]
+    made = await outcomes([large_node("n1"), *replicas[:50], small_pod("good"), *replicas[50:]])
     assert [each for each in made if not each.endswith(" aside")] == ["bind good"]
     assert (len(made), len(recoveries)) == (101, 2)
 
@@ -282,7 +299,10 @@ async def test_replicas_that_fail_alike_share_their_recoveries(request, fault, r
 async def test_a_fault_that_does_not_come_again_costs_nothing(monkeypatch, recoveries):
     once = [True]
     plant(monkeypatch, Applicant, "__init__", lambda *_: once and once.pop())
-    assert await outcomes([node("n1"), pod("a"), pod("b")]) == ["bind a", "bind b"]
+    assert await outcomes([large_node("n1"), small_pod("a"), small_pod("b")]) == [
+        "bind a",
+        "bind b",
+    ]
     assert len(recoveries) == 1
 
 
@@ -295,14 +315,14 @@ async def test_a_turn_that_never_ends_is_a_fault_too(monkeypatch):
     monkeypatch.setattr(threads, "LOOK_EVERY_S", 0.02)
     monkeypatch.setattr(threads, "STUCK_AFTER_LOOKS", 40)
     plant(monkeypatch, Applicant, "__init__", spin)
-    events = [node("n1"), pod("endless", labels=POISON), pod("a")]
+    events = [large_node("n1"), small_pod("endless", labels=POISON), small_pod("a")]
     assert await outcomes(events) == ["unschedulable endless aside", "bind a"]
 
 
 async def test_a_fault_of_no_one_object_stops_it_and_logs_nothing(monkeypatch, tmp_path):
     plant(monkeypatch, Engine, "advance", lambda *_: True)
     with pytest.raises(CoreFault, match="ZeroDivisionError: planted"):
-        await run_events(tmp_path / "log.db", "default", [node("n1")])
+        await run_events(tmp_path / "log.db", "default", [large_node("n1")])
     async with open_log(str(tmp_path / "log.db"), "default") as log:
         assert await log.head() is None
 
@@ -310,15 +330,15 @@ async def test_a_fault_of_no_one_object_stops_it_and_logs_nothing(monkeypatch, t
 async def test_every_copy_goes_on_and_the_log_explains_it(kafka, postgres, pool, topics):
     async with Serve(kafka, postgres, pool, prelude=PLANTED) as leader:
         await leader.leading()
-        topics.send(node("n1"), pod("a"))
+        topics.send(large_node("n1"), small_pod("a"))
         await topics.read(1)
-        topics.send(pod("bad-event"), pod("bad-pod"), pod("b"))
+        topics.send(small_pod("bad-event"), small_pod("bad-pod"), small_pod("b"))
         await topics.read(4)
-        topics.send(pod("c"))
+        topics.send(small_pod("c"))
         await topics.read(5)
         assert (await leader.metrics())["moorage_set_aside_total"] == 2
     async with Serve(kafka, postgres, pool, prelude=PLANTED) as successor:
-        topics.send(pod("d"))
+        topics.send(small_pod("d"))
         decisions = await topics.read(6)
     assert [each["seq"] for each in decisions] == [1, 2, 3, 4, 5, 6]
     rejected, waiting = (each for each in decisions if each.get("setAside"))
@@ -337,7 +357,7 @@ async def test_every_copy_goes_on_and_the_log_explains_it(kafka, postgres, pool,
 
 
 async def test_a_log_that_cannot_be_folded_stops_the_service(kafka, postgres, pool):
-    await run_events(postgres, pool, [pod("bad-event")])
+    await run_events(postgres, pool, [small_pod("bad-event")])
     async with Serve(kafka, postgres, pool, prelude=PLANTED) as serve:
         assert await serve.exited() == 2
     assert "fails on cycle 1 of the log (KeyError('planted'))" in serve.lines[-1]

@@ -7,8 +7,9 @@ import pytest
 from moorage.log.store import open_log
 from moorage.server.loop import DECISIONS_PER_CYCLE
 from scripts.local_services import Kafka, Postgres
+from tests.builders import gang, large_node, node, small_pod
 from tests.service.faults import FAULTS, Trial
-from tests.service.harness import Serve, eventually, gang, node, pod
+from tests.service.harness import Serve, eventually
 
 # Each plants a fault in a real process, at the point where the decision for pod "doomed" passes.
 BETWEEN_COMMIT_AND_PUBLISH = """
@@ -72,15 +73,15 @@ DOUBT = "from moorage.log.errors import DatabaseError; raise DatabaseError('conn
 
 
 def pods(prefix, count=20):
-    return [pod(f"{prefix}{number}") for number in range(count)]
+    return [small_pod(f"{prefix}{number}") for number in range(count)]
 
 
 async def warm_up(leader, audit):
     await leader.leading()
-    audit.send(node("n1"), *pods("before"))
+    audit.send(large_node("n1"), *pods("before"))
     await audit.check()
     # The cycle that holds the fault must be the only one under way.
-    audit.send(pod("doomed"))
+    audit.send(small_pod("doomed"))
 
 
 async def head_seq(postgres, pool):
@@ -138,7 +139,7 @@ async def test_a_crash_shows_no_part_of_a_gang(kafka, postgres, pool, topics, au
     group, *members = gang("with-a-name-that-fills-several-batches", size)
     # A sync holds the scheduling back until all the members are there.
     begin, end = {"type": "SYNC_BEGIN"}, {"type": "SYNC_END"}
-    audit.send(begin, node("n1"), group, *members, end)
+    audit.send(begin, large_node("n1"), group, *members, end)
     async with Serve(kafka, postgres, pool, prelude=AFTER_THE_FIRST_BATCH) as leader:
         assert await leader.exited() == -signal.SIGKILL
     assert 0 < len(await topics.records(1, "read_uncommitted")) < size

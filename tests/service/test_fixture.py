@@ -12,8 +12,9 @@ from moorage.log.replica import Replica, load, nearest_snapshot
 from moorage.log.rows import FORMAT
 from moorage.log.store import open_log
 from moorage.wire.decisions import Bind, Preempt, Rejected, Unschedulable
+from tests.builders import pod
 from tests.replay.logs import Cli
-from tests.service.harness import pod, run_events
+from tests.service.harness import run_events
 from tests.service.make_fixture import CURSOR, FIXTURES, SNAPSHOT_CYCLE
 
 

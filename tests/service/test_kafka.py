@@ -19,7 +19,8 @@ from moorage.log.loss import AcceptedLosses
 from moorage.wire.errors import MoorageError
 from scripts.local_services import Kafka, free_port
 from scripts.proxy import Proxy
-from tests.service.harness import Serve, Topics, eventually, node, pod
+from tests.builders import large_node, small_pod
+from tests.service.harness import Serve, Topics, eventually
 
 OAUTH = "org.apache.kafka.common.security.oauthbearer"
 
@@ -91,12 +92,12 @@ async def test_an_expired_transactional_id_costs_no_term(broker, postgres, pool)
     topics = Topics(broker.hosts, pool)
     async with Serve(broker.hosts, postgres, pool) as serve:
         await serve.leading()
-        topics.send(node("n1"))
+        topics.send(large_node("n1"))
         sent = []
 
         async def has_expired():
             sent.append(f"default/p{len(sent)}")
-            topics.send(pod(sent[-1][8:]))
+            topics.send(small_pod(sent[-1][8:]))
             await topics.read(len(sent))
             return "replaced the Kafka producer" in serve.output
 
@@ -148,11 +149,11 @@ async def test_a_running_leader_notices_a_recreated_topic_that_has_outgrown_the_
     kafka, postgres, pool, topics
 ):
     async with Serve(kafka, postgres, pool) as serve:
-        topics.send(node("n1"), pod("a"))
+        topics.send(large_node("n1"), small_pod("a"))
         await topics.read(1)
         serve.signal(signal.SIGSTOP)
         await topics.recreate(topics.events)
-        topics.send(*(pod(name) for name in ("skipped", "skipped-too", "b", "c")))
+        topics.send(*(small_pod(name) for name in ("skipped", "skipped-too", "b", "c")))
         serve.signal(signal.SIGCONT)
         assert await serve.exited() == 2
     assert f"{topics.events} is not the topic that this log was read from" in serve.lines[-1]
@@ -181,7 +182,7 @@ async def read_all(kafka, pool, count):
 
 
 def padded(name, size):
-    return json.dumps(pod(name)).encode().ljust(size)
+    return json.dumps(small_pod(name)).encode().ljust(size)
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])

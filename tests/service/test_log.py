@@ -23,7 +23,8 @@ from moorage.log.replica import Replica, load, nearest_snapshot
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import Published, open_log
 from moorage.wire.errors import MoorageError
-from tests.service.harness import at, execute, node, pod, run_events
+from tests.builders import at, large_node, small_pod
+from tests.service.harness import execute, run_events
 
 
 def second(number):
@@ -37,7 +38,9 @@ def state(replica):
 @pytest.fixture
 async def log(db, pool):
     """Ten cycles: cycle N is at second N, and binds pod N with seq N."""
-    await run_events(db, pool, [at(1, node("n1")), *(at(n, pod(f"p{n}")) for n in range(1, 11))])
+    await run_events(
+        db, pool, [at(1, large_node("n1")), *(at(n, small_pod(f"p{n}")) for n in range(1, 11))]
+    )
     async with open_log(db, pool, "write") as log:
         yield log
 
@@ -171,7 +174,7 @@ async def test_pruning_keeps_the_state_and_the_recent_history(log, db, pool):
         await load(log, 5)
 
     assert await prune(log, second(59)) == (4, False)
-    [cycle] = await run_events(db, pool, [pod("later")])
+    [cycle] = await run_events(db, pool, [small_pod("later")])
     assert cycle.decisions[0].seq == 11
 
 
@@ -209,10 +212,10 @@ async def test_the_migrations_build_the_tables_that_the_code_uses(log):
 
 async def test_tables_from_a_newer_release_are_refused(tmp_path):
     db = str(tmp_path / "log.db")
-    await run_events(db, "default", [node("n1")])
+    await run_events(db, "default", [large_node("n1")])
     await execute(db, "UPDATE moorage_version SET version_num = '9999'")
     with pytest.raises(NewerLog, match=r"newer release .* upgrade Moorage"):
-        await run_events(db, "default", [node("n2")])
+        await run_events(db, "default", [large_node("n2")])
 
 
 async def test_reading_creates_nothing(tmp_path):

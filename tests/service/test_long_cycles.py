@@ -9,7 +9,8 @@ from moorage.log.replica import Replica
 from moorage.log.store import open_log
 from moorage.server.loop import Batch, Loop
 from moorage.wire.events import parse_event
-from tests.service.harness import Serve, eventually, node, pod
+from tests.builders import large_node, pod, small_pod
+from tests.service.harness import Serve, eventually
 
 SLOW_TURNS = """
 import time
@@ -46,9 +47,9 @@ Engine._turn = long
 
 
 async def test_slow_turns_are_published_as_they_go_and_replay_alike(kafka, postgres, pool, audit):
-    fitting = [pod(f"p{number}") for number in range(30)]
+    fitting = [small_pod(f"p{number}") for number in range(30)]
     hopeless = [pod(f"big{number}", cpu=f"{100 + number}", priority=9) for number in range(20)]
-    audit.send(node("n1"), *hopeless, *fitting)
+    audit.send(large_node("n1"), *hopeless, *fitting)
     async with Serve(kafka, postgres, pool, prelude=SLOW_TURNS) as serve:
         await serve.leading()
         await eventually(lambda: _checked(audit, 50), "every pod's decision")
@@ -61,7 +62,7 @@ async def test_slow_turns_are_published_as_they_go_and_replay_alike(kafka, postg
 async def test_slow_events_are_logged_in_parts_and_a_successor_reads_the_rest(
     kafka, postgres, pool, audit, topics
 ):
-    audit.send(node("n1"), *(pod(f"p{number}") for number in range(200)))
+    audit.send(large_node("n1"), *(small_pod(f"p{number}") for number in range(200)))
     async with Serve(kafka, postgres, pool, prelude=SLOW_EVENTS):
         await topics.read(1)
     async with open_log(postgres, pool) as log:
@@ -75,7 +76,7 @@ async def test_one_long_turn_stops_neither_health_nor_the_lease_nor_publishing(
     kafka, postgres, pool, audit, topics, tmp_path
 ):
     gate = tmp_path / "open"
-    audit.send(node("n1"), pod("long"))
+    audit.send(large_node("n1"), small_pod("long"))
     async with Serve(kafka, postgres, pool, prelude=ONE_LONG_TURN.format(gate=str(gate))) as serve:
         await eventually(lambda: "in the long turn" in serve.output, "the first cycle")
         async with Serve(kafka, postgres, pool) as standby:
@@ -92,7 +93,7 @@ async def test_one_long_turn_stops_neither_health_nor_the_lease_nor_publishing(
 
 
 async def test_a_leader_can_be_stopped_in_a_long_turn(kafka, postgres, pool, audit, tmp_path):
-    audit.send(node("n1"), pod("long"))
+    audit.send(large_node("n1"), small_pod("long"))
     impatient = "from moorage.server import service; service.DRAIN_S = 0.1"
     prelude = ONE_LONG_TURN.format(gate=str(tmp_path / "never")) + impatient
     async with Serve(kafka, postgres, pool, prelude=prelude) as serve:
@@ -124,7 +125,7 @@ class RestlessSource:
     def _inputs(self):
         while self._first:
             yield parse_event(self._first.pop(0)), "test"
-        yield parse_event(node("n1", labels={"version": str(self._cycles)})), "test"
+        yield parse_event(large_node("n1", labels={"version": str(self._cycles)})), "test"
 
     def cursor(self):
         return None
@@ -136,8 +137,12 @@ async def test_input_that_keeps_waking_hopeless_pods_does_not_starve_those_behin
     async def sink(delivered):
         cycles.extend(delivered)
 
-    hopeless = [pod(f"p{n}", priority=9, nodeSelector={"version": f"no{n}"}) for n in range(10)]
-    source = RestlessSource([node("n1"), *hopeless, pod("last")], lambda cycle: cycle.decisions)
+    hopeless = [
+        small_pod(f"p{n}", priority=9, nodeSelector={"version": f"no{n}"}) for n in range(10)
+    ]
+    source = RestlessSource(
+        [large_node("n1"), *hopeless, small_pod("last")], lambda cycle: cycle.decisions
+    )
     async with open_log(None, "default", "create") as log:
         # With no time at all, each cycle takes one event and one step.
         await Loop(await Lease.acquire(log), replica, source, sink, cycle_limit_s=0).run()
@@ -180,7 +185,9 @@ async def test_an_urgent_pod_does_not_wait_for_the_turns_of_hopeless_ones(monkey
 
     monkeypatch.setattr(Engine, "_turn", counted)
     hopeless = [pod(f"p{number}", cpu=f"{100 + number}") for number in range(30)]
-    source = LateSource([node("n1"), *hopeless], pod("urgent", priority=9), lambda: len(turns) == 5)
+    source = LateSource(
+        [large_node("n1"), *hopeless], small_pod("urgent", priority=9), lambda: len(turns) == 5
+    )
     async with open_log(None, "default", "create") as log:
         await Loop(await Lease.acquire(log), Replica(), source, sink, cycle_limit_s=0).run()
     assert turns.index("default/urgent") == 5

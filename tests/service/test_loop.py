@@ -19,7 +19,8 @@ from moorage.server.offline import run_offline
 from moorage.wire.config import parse_config
 from moorage.wire.errors import MoorageError
 from moorage.wire.events import parse_event
-from tests.service.harness import at, eventually, node, pod, run_events
+from tests.builders import at, large_node, node, pod, small_pod
+from tests.service.harness import eventually, run_events
 
 
 def outcomes(cycles):
@@ -34,7 +35,13 @@ def inputs(*events):
 
 
 async def test_a_cycle_ends_when_time_moves_on():
-    events = [at(1, pod("a")), node("n1"), at(1, pod("b")), at(2, pod("c")), at(1, pod("late"))]
+    events = [
+        at(1, small_pod("a")),
+        large_node("n1"),
+        at(1, small_pod("b")),
+        at(2, small_pod("c")),
+        at(1, small_pod("late")),
+    ]
     cycles = await run_events(None, "default", events)
     assert outcomes(cycles) == [["Bind a", "Bind b"], ["Bind c", "Bind late"]]
     assert [cycle.time.second for cycle in cycles] == [1, 2]
@@ -44,11 +51,11 @@ async def test_a_cycle_ends_when_the_input_goes_quiet():
     delivered = []
 
     async def chunks():
-        yield inputs(pod("a"))
+        yield inputs(small_pod("a"))
         yield []
         await eventually(lambda: delivered, "the first cycle")
         yield []
-        yield inputs(node("n1"))
+        yield inputs(large_node("n1"))
 
     async def sink(cycles):
         delivered.extend(cycles)
@@ -69,7 +76,13 @@ async def test_long_input_is_logged_in_parts_and_decided_as_one(monkeypatch, cou
 
 async def test_a_full_cycle_is_followed_by_another_before_time_moves(monkeypatch):
     monkeypatch.setattr(loop, "DECISIONS_PER_CYCLE", 2)
-    events = [at(1, node("n1")), pod("a"), pod("b"), pod("c"), at(2, pod("d"))]
+    events = [
+        at(1, large_node("n1")),
+        small_pod("a"),
+        small_pod("b"),
+        small_pod("c"),
+        at(2, small_pod("d")),
+    ]
     cycles = await run_events(None, "default", events)
     assert outcomes(cycles) == [["Bind a", "Bind b"], ["Bind c"], ["Bind d"]]
 
@@ -86,7 +99,9 @@ async def test_a_second_run_goes_on_with_the_state_and_the_configuration(db, poo
     await run_events(
         db, pool, [node("n1", "1"), pod("a", "1", schedulerName="ours")], config=config
     )
-    cycles = await run_events(db, pool, [pod("b", "1", schedulerName="ours"), pod("not-ours")])
+    cycles = await run_events(
+        db, pool, [pod("b", "1", schedulerName="ours"), small_pod("not-ours")]
+    )
     assert outcomes(cycles) == [["Unschedulable b"]]
     assert cycles[0].decisions[0].seq == 2
 
@@ -97,7 +112,7 @@ async def test_a_run_refuses_a_pool_that_has_a_leader(tmp_path):
         lease = await Lease.acquire(log)
         keeping = asyncio.create_task(lease.keep())
         with pytest.raises(MoorageError, match=f"is being scheduled by {lease.holder}"):
-            await run_events(db, "default", [node("n1")])
+            await run_events(db, "default", [large_node("n1")])
         keeping.cancel()
 
 
@@ -110,7 +125,7 @@ async def test_nothing_is_delivered_before_its_commit_and_input_waits_for_delive
     async def chunks():
         for number in range(200):
             read.append(number)
-            yield inputs(at(number, pod(f"p{number}")))
+            yield inputs(at(number, small_pod(f"p{number}")))
 
     async def slow_sink(cycles):
         await asyncio.sleep(0.01)
@@ -126,7 +141,7 @@ async def test_nothing_is_delivered_before_its_commit_and_input_waits_for_delive
 async def test_snapshots_taken_on_the_move_equal_a_fold(db, pool, monkeypatch):
     monkeypatch.setattr("moorage.log.replica.SNAPSHOT_EVERY_WORK", 100)
     monkeypatch.setattr(loop, "MAX_BACKLOG_WORK", 50)
-    await run_events(db, pool, [node("n1"), *(at(n, pod(f"p{n}")) for n in range(300))])
+    await run_events(db, pool, [large_node("n1"), *(at(n, small_pod(f"p{n}")) for n in range(300))])
     folded, compared = Replica(), 0
     async with open_log(db, pool) as log:
         async for row in log.rows():

@@ -23,7 +23,8 @@ from moorage.log.watchdog import SILENCE_S
 from scripts.local_services import Postgres
 from scripts.proxy import Proxy
 from scripts.replicated_services import PostgresPair
-from tests.service.harness import PATIENCE_S, at, eventually, execute, node, pod, run_events
+from tests.builders import at, large_node, small_pod
+from tests.service.harness import PATIENCE_S, eventually, execute, run_events
 from tests.service.pgbouncer import PgBouncer
 
 WAITING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
@@ -298,7 +299,9 @@ async def test_copies_start_and_commit_side_by_side(server, isolation, pooled):
     with PgBouncer(server.port, pool_size=2) if pooled else contextlib.nullcontext(server) as front:
         db = front.url.removesuffix("postgres") + name
         await asyncio.gather(*(lead(db, pool) for pool in "abc"))
-        await run_events(db, "d", [at(1, node("n1")), at(2, pod("a")), at(3, pod("b"))])
+        await run_events(
+            db, "d", [at(1, large_node("n1")), at(2, small_pod("a")), at(3, small_pod("b"))]
+        )
         async with open_log(db, "d", "write") as log:
             assert (await prune(log, (await log.head()).time)).dropped_cycles == 2
 

@@ -12,7 +12,8 @@ from moorage.log.errors import DatabaseError
 from moorage.log.store import open_log
 from moorage.wire.errors import MoorageError
 from scripts.local_services import Kafka, Postgres, free_port
-from tests.service.harness import Serve, Topics, execute, node, pod
+from tests.builders import large_node, small_pod
+from tests.service.harness import Serve, Topics, execute
 
 PASSWORD = "correct-horse"
 LOGIN = "org.apache.kafka.common.security"
@@ -118,7 +119,7 @@ async def test_serving_over_tls_with_passwords_from_files(broker, database, file
     async with Serve(broker.secure, verified, pool, env=env) as serve:
         await serve.leading()
         topics = Topics(broker.hosts, pool)
-        topics.send(node("n1"), pod("a"))
+        topics.send(large_node("n1"), small_pod("a"))
         assert (await topics.read(1))[0]["node"] == "n1"
         assert PASSWORD not in (await serve.get("/metrics"))[1]
     assert PASSWORD not in serve.output

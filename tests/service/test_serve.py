@@ -24,18 +24,9 @@ from moorage.log.store import open_log
 from moorage.wire.decisions import Bind, Unschedulable
 from moorage.wire.fields import MAX_EVENT_BYTES
 from scripts.local_services import free_port
+from tests.builders import at, deleted, large_node, node, pod, small_pod
 from tests.service.audit import Audit
-from tests.service.harness import (
-    Serve,
-    Topics,
-    at,
-    deleted,
-    eventually,
-    execute,
-    node,
-    pod,
-    run_events,
-)
+from tests.service.harness import Serve, Topics, eventually, execute, run_events
 
 GATED = """
 import asyncio, os
@@ -65,7 +56,9 @@ async def test_health_metrics_and_a_handover(kafka, postgres, pool):
         assert first.records[0]["http"].startswith("127.0.0.1:")
         assert await first.get("/healthz") == (200, "ok\n")
         assert await first.get("/readyz") == (200, "leader\n")
-        topics.send(node("n1"), pod("a"), pod("b"), pod("big", cpu="100"), b"nonsense")
+        topics.send(
+            large_node("n1"), small_pod("a"), small_pod("b"), pod("big", cpu="100"), b"nonsense"
+        )
         await metrics_show(first, "moorage_decisions_total:unschedulable", 1)
         metrics = await metrics_show(first, "moorage_decisions_total:rejected", 1)
         expected = {
@@ -87,7 +80,7 @@ async def test_health_metrics_and_a_handover(kafka, postgres, pool):
         async with Serve(kafka, postgres, pool) as second:
             await second.standing_by()
             assert await second.get("/readyz") == (200, "standby\n")
-            topics.send(node("n2"), {"type": "SYNC_BEGIN", "kinds": ["Service"]})
+            topics.send(large_node("n2"), {"type": "SYNC_BEGIN", "kinds": ["Service"]})
             warm = await metrics_show(second, "moorage_nodes", 2)
             assert warm["moorage_leader"] == 0
 
@@ -112,7 +105,7 @@ async def test_it_is_not_ready_while_it_cannot_publish(kafka, postgres, pool):
     topics.create(topics.decisions, **{"max.message.bytes": "100"})
     async with Serve(kafka, postgres, pool) as serve:
         await serve.leading()
-        topics.send(node("n1"), pod("a"))
+        topics.send(large_node("n1"), small_pod("a"))
         await eventually(lambda: "MessageSizeTooLarge" in serve.output, "the refusal")
         assert (await serve.get("/readyz"))[0] == 503
         assert (await serve.get("/healthz"))[0] == 200
@@ -123,7 +116,7 @@ async def test_input_waits_for_publishing_and_both_lags_show(
     kafka, postgres, pool, audit, tmp_path
 ):
     gate = tmp_path / "open"
-    audit.send(node("n1"), *(pod(f"p{number}") for number in range(1500)))
+    audit.send(large_node("n1"), *(small_pod(f"p{number}") for number in range(1500)))
     async with Serve(kafka, postgres, pool, prelude=GATED.format(gate=str(gate))) as serve:
         await serve.leading()
 
@@ -142,9 +135,9 @@ async def test_input_waits_for_publishing_and_both_lags_show(
 
 async def test_a_deadline_runs_a_cycle_with_no_input(kafka, postgres, pool, topics):
     async with Serve(kafka, postgres, pool):
-        topics.send(node("n1"), pod("a"))
+        topics.send(large_node("n1"), small_pod("a"))
         await topics.read(1)
-        topics.send({"type": "BIND_FAILED", "object": pod("a", nodeName="n1")})
+        topics.send({"type": "BIND_FAILED", "object": small_pod("a", nodeName="n1")})
         decisions = await topics.read(3)
     assert [each["type"] for each in decisions] == ["bind", "unschedulable", "bind"]
 
@@ -154,8 +147,8 @@ async def test_pools_do_not_touch_each_other(kafka, postgres, pool, topics, audi
     async with Serve(kafka, postgres, pool) as one, Serve(kafka, postgres, other) as two:
         await asyncio.gather(one.leading(), two.leading())
         with Audit(postgres, other, Topics(kafka, other)) as other_audit:
-            audit.send(node("here"), pod("a"), pod("b"))
-            other_audit.send(node("there"), pod("a"))
+            audit.send(large_node("here"), small_pod("a"), small_pod("b"))
+            other_audit.send(large_node("there"), small_pod("a"))
             await audit.check()
             await other_audit.check()
     assert [each["node"] for each in audit.decisions] == ["here", "here"]
@@ -170,12 +163,12 @@ async def test_no_record_stalls_the_stream(kafka, postgres, pool, topics, audit)
         b"\xff\xfe",
         b'{"kind": "Pod", "metadata": {"name": "\xff"}}',
         b"[" * 100_000,
-        json.dumps(pod("nul\0")).encode(),
+        json.dumps(small_pod("nul\0")).encode(),
         json.dumps(pod("negative", cpu="-1")).encode(),
         json.dumps(pod("huge", cpu="1e999999999")).encode(),
-        json.dumps(pod("x" * 500_000)).encode(),
+        json.dumps(small_pod("x" * 500_000)).encode(),
     ]
-    audit.send(node("n1"), *bad, pod("good"))
+    audit.send(large_node("n1"), *bad, small_pod("good"))
     async with Serve(kafka, postgres, pool) as serve:
         await serve.leading()
         await audit.check()
@@ -201,14 +194,14 @@ async def test_what_other_producers_write_is_read_or_passed(kafka, postgres, poo
     topics = Topics(kafka, pool)
     topics.create(topics.events, **{"max.message.bytes": str(2 * MAX_EVENT_BYTES)})
     topics.create(topics.decisions)
-    topics.send(node("n1"))
+    topics.send(large_node("n1"))
     await send_alone(b"{}", headers=[(NotUtf8("?"), b"")])
-    await send_alone(json.dumps(pod("long")).encode() + b" " * MAX_EVENT_BYTES)
+    await send_alone(json.dumps(small_pod("long")).encode() + b" " * MAX_EVENT_BYTES)
     codecs = ["gzip", "snappy", "lz4", "zstd"]
     for codec in codecs:
         topics.reconnect(**{"compression.type": codec})
-        topics.send(pod(codec, labels={"worth-compressing": "a" * 1000}))
-    await send_alone(json.dumps(pod("timeless")).encode(), timestamp=-1)
+        topics.send(small_pod(codec, labels={"worth-compressing": "a" * 1000}))
+    await send_alone(json.dumps(small_pod("timeless")).encode(), timestamp=-1)
     async with Serve(kafka, postgres, pool):
         decisions = await topics.read(7)
     assert {each.get("pod") or each["source"] for each in decisions} == {
@@ -222,7 +215,7 @@ async def test_aborted_input_is_not_read(kafka, postgres, pool, topics):
     producer.init_transactions()
     for name, end in ("aborted", producer.abort_transaction), ("kept", producer.commit_transaction):
         producer.begin_transaction()
-        producer.produce(topics.events, json.dumps(pod(name)))
+        producer.produce(topics.events, json.dumps(small_pod(name)))
         producer.flush()
         end()
     async with Serve(kafka, postgres, pool):
@@ -233,11 +226,11 @@ async def test_partitions_added_later_are_read_and_sync_is_then_refused(
     kafka, postgres, pool, topics
 ):
     async with Serve(kafka, postgres, pool):
-        topics.send(node("n1"), pod("a"))
+        topics.send(large_node("n1"), small_pod("a"))
         await topics.read(1)
         topics.admin.create_partitions([NewPartitions(topics.events, 2)])[topics.events].result()
         topics.reconnect()
-        topics.send(pod("b"), {"type": "SYNC_BEGIN"}, partition=1)
+        topics.send(small_pod("b"), {"type": "SYNC_BEGIN"}, partition=1)
         decisions = {each["type"]: each for each in (await topics.read(3))[1:]}
     assert decisions["bind"]["pod"] == "default/b"
     assert decisions["rejected"]["source"] == f"{topics.events}:1:1"
@@ -266,11 +259,11 @@ def test_the_pause_that_the_publisher_shortens_is_still_read_by_aiokafka():
 
 async def test_secrets_in_a_pod_never_reach_the_database(kafka, postgres, pool, topics):
     container = {"name": "c", "env": [{"name": "K", "value": "hunter2"}], "args": ["hunter2"]}
-    good = pod("good", containers=[container])
+    good = small_pod("good", containers=[container])
     good["metadata"]["annotations"] = {"vault.example/token": "hunter2"}
     refused = good | {"spec": good["spec"] | {"priority": "high", "nodeName": "n1"}}
     refused["metadata"] = good["metadata"] | {"name": "refused"}
-    topics.send(node("n1"), good, refused, json.dumps(good).encode()[:-1])
+    topics.send(large_node("n1"), good, refused, json.dumps(good).encode()[:-1])
     often = "import moorage.log.replica as replica; replica.SNAPSHOT_EVERY_WORK = 1"
     async with Serve(kafka, postgres, pool, prelude=often) as serve:
         decisions = await topics.read(3)
@@ -325,14 +318,14 @@ async def test_pruning_beside_a_leader(kafka, postgres, pool, audit):
         audit.send(pod("c", cpu="1"))
         await audit.check()
     async with Serve(kafka, postgres, pool):
-        audit.send(deleted(pod("b")))
+        audit.send(deleted(small_pod("b")))
         await audit.check()
     assert [each.get("node") for each in audit.decisions] == ["a", "b", None, "b"]
 
 
 async def test_prune_from_the_command_line(tmp_path):
-    now = {"time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), "object": pod("new")}
-    old = [at(n, pod(f"p{n}")) for n in range(3)]
+    now = {"time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), "object": small_pod("new")}
+    old = [at(n, small_pod(f"p{n}")) for n in range(3)]
     old = [event | {"time": event["time"].replace("2026", "2020")} for event in old]
     await run_events(tmp_path / "log.db", "default", [*old, now])
 

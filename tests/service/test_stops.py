@@ -8,7 +8,8 @@ import pytest
 
 from moorage.log.replica import load
 from moorage.log.store import open_log
-from tests.service.harness import Serve, execute, node, pod
+from tests.builders import large_node, small_pod
+from tests.service.harness import Serve, execute
 
 
 class Pool:
@@ -64,21 +65,21 @@ def accepting(message):
 async def served(kafka, postgres, pool, topics):
     served = Pool(kafka, postgres, pool, topics)
     served.use(await served.new_database())
-    topics.send(node("n1"), pod("a"))
+    topics.send(large_node("n1"), small_pod("a"))
     assert await served.serve_until(1) == [(1, "a")]
     yield served
     await served.drop_databases()
 
 
 async def test_expired_input(served, topics):
-    topics.send(pod("lost"))
+    topics.send(small_pod("lost"))
     topics.expire(topics.events)
-    topics.send(pod("b"))
+    topics.send(small_pod("b"))
     message = await served.stop()
     assert f"offsets 2 to 2 of {topics.events}:0 expired before they were read" in message
     assert await served.serve_until(2, *accepting(message)) == [(1, "a"), (2, "b")]
 
-    topics.send(pod("lost-too"))
+    topics.send(small_pod("lost-too"))
     topics.expire(topics.events)
     assert "offsets 4 to 4" in await served.stop(*accepting(message))
 
@@ -86,13 +87,13 @@ async def test_expired_input(served, topics):
 async def test_input_that_expired_after_it_was_read_is_no_loss(served, topics):
     topics.expire(topics.events)
     topics.expire(topics.decisions)
-    topics.send(pod("b"))
+    topics.send(small_pod("b"))
     assert await served.serve_until(1) == [(2, "b")]
 
 
 async def test_a_recreated_events_topic_that_has_grown_past_our_offset(served, topics):
     await topics.recreate(topics.events)
-    topics.send(pod("b"), pod("c"), pod("d"))
+    topics.send(small_pod("b"), small_pod("c"), small_pod("d"))
     message = await served.stop()
     assert f"{topics.events} is not the topic that this log was read from" in message
     decisions = await served.serve_until(4, *accepting(message))
@@ -110,15 +111,15 @@ async def test_topics_recreated_under_a_running_leader(served, topics):
     message = await served.stop(*first)
     assert f"{topics.decisions} ends at offset 0" in message
     topics.reconnect()
-    topics.send(pod("b"))
+    topics.send(small_pod("b"))
     assert await served.serve_until(1, *first, *accepting(message)) == [(2, "b")]
 
 
 async def test_a_restored_database(served, topics):
     backup = await served.new_database(copy_of=served.database)
-    topics.send(pod("b"), pod("c"))
+    topics.send(small_pod("b"), small_pod("c"))
     await served.serve_until(3)
-    topics.send({"type": "MODIFIED", "seq": 2, "object": pod("b", nodeName="n1")})
+    topics.send({"type": "MODIFIED", "seq": 2, "object": small_pod("b", nodeName="n1")})
     served.use(backup)
 
     message = await served.stop()
@@ -140,7 +141,7 @@ async def test_a_new_database_on_old_topics(served, topics):
 
 
 async def test_a_checksum_mismatch(served, topics):
-    topics.send(pod("b"))
+    topics.send(small_pod("b"))
     await served.serve_until(2)
     await execute(served.db, "DROP TRIGGER cycles_never_change ON cycles")
     [(cycle,)] = await execute(served.db, "SELECT min(cycle) FROM cycles WHERE seq = 2")
@@ -159,5 +160,5 @@ async def test_a_log_from_a_newer_release(served, topics):
     message = await served.stop()
     assert "was written by Moorage 99.0" in message
     assert "run 99.0 or a newer release" in message
-    topics.send(pod("b"))
+    topics.send(small_pod("b"))
     assert await served.serve_until(2, prelude=newer) == [(1, "a"), (2, "b")]

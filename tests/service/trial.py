@@ -14,8 +14,9 @@ import time
 from dataclasses import dataclass, field
 
 from scripts.proxy import Proxy
+from tests.builders import deleted, gang, node, pod, small_pod
 from tests.service.audit import Audit
-from tests.service.harness import Serve, Topics, deleted, eventually, gang, node, pod
+from tests.service.harness import Serve, Topics, eventually
 
 OFTEN_SNAPSHOT = "import moorage.log.replica as replica; replica.SNAPSHOT_EVERY_WORK = 300"
 POOL = "faults"
@@ -147,10 +148,12 @@ class Trial:
         """Seconds from `since` until a new pod is decided, and until Kafka had stored it."""
         name = next(self._probes)
         stored = []
-        audit.send(pod(name), flush=False, on_delivery=lambda *_: stored.append(time.monotonic()))
+        audit.send(
+            small_pod(name), flush=False, on_delivery=lambda *_: stored.append(time.monotonic())
+        )
         await audit.decision_on(name)
         decided = time.monotonic()
-        audit.send(deleted(pod(name)), flush=False)
+        audit.send(deleted(small_pod(name)), flush=False)
         return decided - since, min(stored, default=decided) - since
 
     async def _load(self, audit):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.files.reading import node, workload
+from tests.builders import event, node, workload
 
 CLAIM = {"metadata": {"name": "data"}, "spec": {"resources": {"requests": {"storage": "1Gi"}}}}
 DEFAULT_CLASS = {
@@ -26,10 +26,6 @@ PODS = {
     "only a selector": (workload("ReplicaSet") | {"spec": {"selector": {}}}, []),
     "another project's Job": (workload("Job") | {"apiVersion": "batch.volcano.sh/v1alpha1"}, []),
 }
-
-
-def event(type, subject, time=None):
-    return {"type": type, "time": time, "object": subject}
 
 
 @pytest.mark.parametrize(("manifest", "names"), PODS.values(), ids=PODS)
@@ -60,7 +56,7 @@ def test_a_manifest_can_be_scaled_changed_and_deleted(read):
 
 
 def test_pods_have_their_manifests_time_and_place(read):
-    inputs = read([node("n"), event("ADDED", workload("Job"), "2026-01-05T10:00:00Z")]).inputs
+    inputs = read([node("n"), event("ADDED", workload("Job"), time="2026-01-05T10:00:00Z")]).inputs
     parsed, source = inputs[1]
     assert (parsed.time.hour, source) == (10, "in:2")
 
@@ -91,8 +87,8 @@ def test_an_ephemeral_volume_gets_a_claim_that_its_pod_owns(read):
 
 
 NODES = [
-    node("plain", {"cores": "8"}),
-    node("ssd", {"disk": "ssd", "cores": "64"}),
+    node("plain", labels={"cores": "8"}),
+    node("ssd", labels={"disk": "ssd", "cores": "64"}),
     node("tainted", taints=[{"key": "gpu", "effect": "NoSchedule"}]),
     node("cordoned", taints=[{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]),
 ]

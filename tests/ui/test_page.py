@@ -11,9 +11,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from scripts.local_services import Unavailable, require
+from tests.builders import at, group, large_node, member, node, pod
 from tests.cli.commands import PATIENCE_S, as_lines, moorage, running
-from tests.core.builders import group, member
-from tests.service.harness import at, node, pod
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;#\"'"
 # Chromium is to reach nothing but the page.
@@ -152,8 +151,14 @@ def test_a_port_in_use_is_one_line(demo, demo_address):
 
 
 def test_users_text_stays_text_and_a_growing_log_is_followed(browser, postgres, pool):
-    tainted = node("__proto__") | {"spec": {"taints": [{"key": MARKUP, "effect": "NoSchedule"}]}}
-    events = [node(MARKUP, "2", {MARKUP: MARKUP}), tainted, at(0, pod(MARKUP, "1", {MARKUP: "x"}))]
+    tainted = large_node("__proto__") | {
+        "spec": {"taints": [{"key": MARKUP, "effect": "NoSchedule"}]}
+    }
+    events = [
+        node(MARKUP, "2", labels={MARKUP: MARKUP}),
+        tainted,
+        at(0, pod(MARKUP, "1", {MARKUP: "x"})),
+    ]
     schedule(postgres, *events, pod("bad", MARKUP), options=["--pool", pool])
     with ui(postgres, "--pool", pool) as address, opened(browser, address) as page:
         page.select_option("#group", f"={MARKUP}")
@@ -174,7 +179,7 @@ def test_users_text_stays_text_and_a_growing_log_is_followed(browser, postgres, 
 
 def test_five_thousand_nodes_are_all_in_view(browser, tmp_path):
     zone = "topology.kubernetes.io/zone"
-    nodes = [node(f"n{n}", "4", {zone: f"z{n % 3}"}) for n in range(5000)]
+    nodes = [node(f"n{n}", "4", labels={zone: f"z{n % 3}"}) for n in range(5000)]
     schedule(tmp_path / "log.db", *nodes, *(pod(f"p{n}", "3") for n in range(500)), pod("big", "5"))
     with ui(tmp_path / "log.db") as address, opened(browser, address) as page:
         expect(page.locator("#map .node")).to_have_count(5000)

@@ -7,8 +7,8 @@ from moorage.log.prune import prune
 from moorage.log.store import open_log
 from moorage.ui import timeline as sampling
 from moorage.ui.timeline import Timeline
-from tests.replay.logs import time_of
-from tests.service.harness import at, deleted, node, pod, run_events
+from tests.builders import at, deleted, node, pod, time_of
+from tests.service.harness import run_events
 
 
 async def test_a_growing_log_keeps_few_samples_and_loses_no_peak(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, parse_event
 from moorage.wire.fields import MAX_EVENT_BYTES
-from tests.core.builders import avoiding, node, pod
+from tests.builders import avoiding, node, pod
 from tests.core.plain.reading import REQUIRED
 
 
