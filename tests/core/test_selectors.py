@@ -1,3 +1,4 @@
+import math
 from itertools import product
 
 import pytest
@@ -12,6 +13,7 @@ from moorage.core.selectors import (
     SelectorIndex,
     parse_selector,
 )
+from moorage.wire.fields import quoted
 from tests.seeded import seeded
 
 LABELS = {"app": "web", "example.com/size": "12", "empty": ""}
@@ -60,33 +62,37 @@ def test_malformed_text_is_refused_and_quoted(text):
 
 @seeded(500)
 @given(st.text() | st.lists(st.sampled_from([*"a1 ,()!=<>*\0", " in ", " notin "])).map("".join))
-def test_any_text_is_a_selector_or_is_refused(text):
+def test_any_text_is_read_to_its_end_or_is_refused_by_name(text):
     try:
-        selector = parse_selector(text)
+        parse_selector(text)
     except InvalidSelector as error:
-        assert str(error).startswith("selector ")
+        assert str(error).startswith(f"selector {quoted(text)}: ")
     else:
-        assert Matcher(selector).matches(LABELS) is selector.matches(LABELS)
+        # If reading stopped early, a pattern at the end would pass unseen.
+        with pytest.raises(InvalidSelector):
+            parse_selector(f"{text}*")
 
 
-CLAUSES = [
-    form.replace("K", key)
-    for key in "ab"
-    for form in (
-        "K",
-        "!K",
-        "K=x",
-        "K=2",
-        "K!=x",
-        "K!=2",
-        "K in (x,3)",
-        "K notin (1,2,02)",
-        "K>1",
-        "K>2",
-        "K<2",
-        "K<3",
-    )
-]
+def as_number(value):
+    return int(value) if value and value.isdecimal() else math.nan
+
+
+# What each form of clause asks of its label's value, which is None if the label is absent.
+MEANINGS = {
+    "K": lambda value: value is not None,
+    "!K": lambda value: value is None,
+    "K=x": lambda value: value == "x",
+    "K=2": lambda value: value == "2",
+    "K!=x": lambda value: value != "x",
+    "K!=2": lambda value: value != "2",
+    "K in (x,3)": lambda value: value in ("x", "3"),
+    "K notin (1,2,02)": lambda value: value not in ("1", "2", "02"),
+    "K>1": lambda value: as_number(value) > 1,
+    "K>2": lambda value: as_number(value) > 2,
+    "K<2": lambda value: as_number(value) < 2,
+    "K<3": lambda value: as_number(value) < 3,
+}
+CLAUSES = [form.replace("K", key) for key in "ab" for form in MEANINGS]
 # Every value that the clauses can tell apart, such as a spelling of 2 that none of them names.
 VALUES = (None, "x", "other", "0", "1", "2", "02", "002", "3", "4")
 EVERY_LABELLING = [
@@ -94,6 +100,15 @@ EVERY_LABELLING = [
     for values in product(VALUES, repeat=2)
 ]
 selectors = st.lists(st.sampled_from(CLAUSES), max_size=3).map(",".join).map(parse_selector)
+
+
+@seeded(200)
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from(list(MEANINGS))), max_size=4))
+def test_a_selector_asks_what_each_of_its_clauses_means(clauses):
+    selector = parse_selector(",".join(form.replace("K", key) for key, form in clauses))
+    for labels in EVERY_LABELLING:
+        expected = all(MEANINGS[form](labels.get(key)) for key, form in clauses)
+        assert selector.matches(labels) is expected
 
 
 @seeded(200)
