@@ -33,12 +33,12 @@ def gpu_node(name, cpu, gpus, memory="8Gi"):
 
 def test_the_packing_profile_packs_by_its_weights_and_the_default_one_spreads():
     scheduler = RealScheduler(*example("placement.md"))
-    running = asking_for("running", {"cpu": "1", GPU: "2"}, nodeName="busy")
-    play(scheduler, gpu_node("empty", "4", "4"), gpu_node("busy", "4", "4"), running)
+    running = asking_for("running", {"cpu": "1", GPU: "6"}, nodeName="busy")
+    play(scheduler, gpu_node("empty", "4", "8"), gpu_node("busy", "4", "8"), running)
     requests = {"cpu": "1", GPU: "1"}
     packed = asking_for("packed", requests, schedulerName="packing")
     scores = scheduler.explain(packed)["feasible"]["busy"]["scores"]
-    assert scores["NodeResourcesFit"] == (50 + 5 * 75) // 6  # half of its cpu, and 3 of 4 GPUs
+    assert scores["NodeResourcesFit"] == (50 + 5 * 87) // 6  # half of its cpu, and 7 of 8 GPUs
     assert scores["ResourceLimits"] == 2 * 100
     assert "NodeResourcesBalancedAllocation" not in scores
 
