@@ -5,7 +5,7 @@ import pytest
 from moorage.client import InvalidEvent
 from moorage.client.records import to_record
 from moorage.wire.events import parse_event
-from moorage.wire.salvage import stand_in
+from moorage.wire.salvage import placeholder
 
 CONTAINER = {"env": [{"name": "TOKEN", "value": "secret"}], "resources": {"requests": {"cpu": "1"}}}
 
@@ -46,7 +46,7 @@ def test_an_unchecked_event_keeps_its_fault_but_not_its_secrets(event):
     assert b"secret" not in value
     again = parse_event(value)
     assert again.message.split(":")[0] == refusal.value.message.split(":")[0]
-    assert stand_in(again) == stand_in(refusal.value)
+    assert placeholder(again) == placeholder(refusal.value)
 
 
 @pytest.mark.parametrize("event", [b"{", {"metadata": {"name": "a"}}, {"kind": "pod"}])

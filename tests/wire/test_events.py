@@ -32,7 +32,7 @@ BAD = {
     "kind in lower case": (pod("p") | {"kind": "pod"}, ["write Pod"]),
     "no name": ({"kind": "Pod", "metadata": {}}, ["metadata.name", "missing"]),
     "unknown type": ({"type": "UPDATED", "object": pod("p")}, ["type", "MODIFIED"]),
-    "a stand-in's type": ({"type": "REJECTED", "object": pod("p")}, ["type", "MODIFIED"]),
+    "a placeholder's type": ({"type": "REJECTED", "object": pod("p")}, ["type", "MODIFIED"]),
     "no object": ({"type": "DELETED"}, ["object", "missing"]),
     "time without a zone": ({"type": "BOOKMARK", "time": "2026-01-05T10:00:00"}, ["time", "zone"]),
     "far future": ({"type": "BOOKMARK", "time": "9999-12-31T23:59:59Z"}, ["time", "9999"]),

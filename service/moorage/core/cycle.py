@@ -11,7 +11,7 @@ from moorage.wire.config import Config
 from moorage.wire.decisions import Decision, Rejected, Unschedulable, clip, is_set_aside
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import Event
-from moorage.wire.salvage import stand_in
+from moorage.wire.salvage import placeholder
 
 # Raise this with any change that can alter a decision. Replay promises equality within a version.
 RULES_VERSION = 1
@@ -45,7 +45,7 @@ class OpenCycle:
     def take(self, parsed: Event | InvalidEvent, source: str) -> None:
         if isinstance(parsed, InvalidEvent):
             self._reject(source, parsed.kind, parsed.name, parsed.message)
-            self._apply(stand_in(parsed))
+            self._apply(placeholder(parsed))
             return
         try:
             self._engine.check(parsed)

@@ -9,7 +9,7 @@ from moorage.wire.config import parse_config
 from moorage.wire.decisions import Decision
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import parse_event
-from moorage.wire.salvage import stand_in
+from moorage.wire.salvage import placeholder
 
 
 class Scheduler:
@@ -29,7 +29,7 @@ class Scheduler:
                 engine.advance(parsed.time)
             engine.check(parsed)
         except InvalidEvent as error:
-            engine.apply(stand_in(error))
+            engine.apply(placeholder(error))
             raise
         engine.apply(parsed)
 

@@ -29,7 +29,7 @@ UPSERTS = ("ADDED", "MODIFIED")
 FAILURES = ("BIND_FAILED", "PREEMPT_FAILED")
 WITHOUT_OBJECT = ("SYNC_BEGIN", "SYNC_END", "BOOKMARK")
 INPUT_TYPES = (*UPSERTS, "DELETED", *FAILURES, *WITHOUT_OBJECT)
-# Stand-ins, which give every input a place in the log. Neither is accepted as input.
+# Placeholders, which give every input a place in the log. Neither is accepted as input.
 IGNORED, REJECTED = "IGNORED", "REJECTED"
 
 MAX_REASON_LENGTH = 1024

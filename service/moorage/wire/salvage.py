@@ -31,7 +31,7 @@ _OPTIONAL_FIELDS = {
 }
 
 
-def stand_in(error: InvalidEvent) -> Event:
+def placeholder(error: InvalidEvent) -> Event:
     """The log's entry for a rejected event. It has no object if none can be identified."""
     subject = error.document.get("object") if error.document else None
     if not isinstance(subject, dict):
