@@ -1,0 +1,129 @@
+"""Writes a log whose snapshot sets every stored field, for later releases to open.
+
+    python -m tests.pinned.make_fields NUMBER
+
+Run it with the next number after adding a stored field, with events here that set the field. A file
+that has been released never changes.
+"""
+
+import asyncio
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from moorage.core.cycle import OpenCycle
+from moorage.log.replica import Replica
+from moorage.log.snapshots import Snapshot
+from moorage.log.store import open_log
+from moorage.wire.events import parse_event
+from tests.core.builders import deleted, group, member, node, pinned_to, pod
+
+WEB = {"app": "web"}
+DISK = {"accessModes": ["ReadWriteOnce"], "storageClassName": "local"}
+CLAIM = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+SPREAD = {"topologyKey": "zone", "maxSkew": 9, "labelSelector": {}, "matchLabelKeys": ["track"]}
+UNREADY = {"startTime": "2026-01-05T09:00:00Z", "conditions": [{"type": "Ready"}]}
+
+
+def thing(kind, name, **fields):
+    return {"kind": kind, "metadata": {"name": name}, **fields}
+
+
+def with_metadata(obj, **fields):
+    return obj | {"metadata": obj["metadata"] | fields}
+
+
+def relabelled(track):
+    return pod("relabelled", "10m", {"track": track}, topologySpreadConstraints=[SPREAD])
+
+
+OWNED = with_metadata(
+    pod("owned", "10m", WEB),
+    uid="uid-of-owned",
+    ownerReferences=[{"kind": "ReplicaSet", "name": "web", "controller": True}],
+)
+SPARED = pod("spared", "2", nodeName="small")
+
+# A list for each cycle, a second apart. The snapshot is taken after the last of these.
+EARLIER = [
+    [
+        node("large", "8", labels={"zone": "a"}),
+        node("small", "2", labels={"zone": "b"}),
+        node("third", "2", labels={"zone": "b"}),
+        thing("ConfigMap", "ignored"),
+        thing("PodDisruptionBudget", "web", spec={"selector": {"matchLabels": WEB}}),
+        thing("ReplicaSet", "web", spec={"selector": {"matchLabels": WEB}}),
+        thing("StorageClass", "local", volumeBindingMode="WaitForFirstConsumer"),
+        thing("PersistentVolume", "disk", spec=DISK | {"capacity": {"storage": "1Gi"}}),
+        thing("PersistentVolumeClaim", "data", spec=DISK),
+        group(2),
+        SPARED,
+        pod("victim", "2", WEB, nodeName="third"),
+        pod("unready", "10m", nodeName="large") | {"status": UNREADY},
+        pod("finished", "8", nodeName="large") | {"status": {"phase": "Succeeded"}},
+        with_metadata(pod("leaving", "10m"), deletionTimestamp="2026-01-05T10:00:00Z"),
+        with_metadata(
+            pod("annotated", "10m"), annotations={"moorage/preemption-policy": "NonPreemptible"}
+        ),
+        pod("unranked", "10m", priorityClassName="later"),
+        pod("with-claim", "10m", volumes=CLAIM),
+        pod("failing", "10m", affinity=pinned_to("large")),
+        pod("faulty", "99"),
+        member("member-0", "10m"),
+        member("member-1", "10m"),
+        OWNED,
+        relabelled("first"),
+    ],
+    [
+        relabelled("second"),
+        pod("urgent", "2", priority=9, affinity=pinned_to("third")),
+        pod("thwarted", "2", priority=9, affinity=pinned_to("small")),
+    ],
+    [
+        {"type": "BIND_FAILED", "object": pod("failing", nodeName="large")},
+        {"type": "PREEMPT_FAILED", "object": SPARED},
+        # The first sync leaves a bind to be said again, and the second keeps it from being said.
+        {"type": "SYNC_BEGIN", "kinds": ["Service"]},
+        OWNED,
+        {"type": "SYNC_END"},
+        {"type": "SYNC_BEGIN", "kinds": ["Service"]},
+        member("member-0", "10m"),
+        {"type": "ADDED"},
+    ],
+]
+LATER = [
+    [{"type": "SYNC_END"}, thing("PriorityClass", "later", value=5)],
+    [deleted(pod("victim")), relabelled("third"), pod("finished", "8")],
+]
+
+
+async def build(db):
+    replica, rows = Replica(), []
+    for second, events in enumerate(EARLIER + LATER, 1):
+        cycle = OpenCycle(replica.engine, datetime(2026, 1, 5, 10, 0, second, tzinfo=UTC))
+        for event in events:
+            cycle.take(parse_event(event), "fixture")
+        if second == 2:
+            cycle.set_pod_aside("default/faulty", "a fault")
+        rows.append(replica.record(cycle.close(1000), None, 1))
+        if second == len(EARLIER):
+            snapshot = Snapshot.of(second, replica.engine)
+    async with open_log(db, "default", "create") as log:
+        await log.fill(None, rows)
+        await log.save_snapshot(snapshot)
+
+
+def main(number):
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(build(f"{scratch}/log.db"))
+        with closing(sqlite3.connect(f"{scratch}/log.db")) as connection:
+            dump = "".join(f"{statement}\n" for statement in connection.iterdump())
+    with Path(__file__).with_name(f"fields-{number}.sql").open("x") as file:
+        file.write(dump)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,55 @@
+"""Stored logs are decided the same again, for as long as RULES_VERSION stays the same.
+
+The plain scheduler cannot show this, since a change can be made to both schedulers alike.
+"""
+
+import lzma
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from moorage.core.cycle import RULES_VERSION, Cycle, fold, redecide
+from moorage.core.engine import Engine
+from moorage.core.snapshot import capture, restore
+from moorage.wire.decisions import Bind
+from tests.pinned.make_histories import PinnedLog, path_of
+
+REMEDY = "if that is meant, raise RULES_VERSION and run `python -m tests.pinned.make_histories`"
+
+
+def logs_of(rules_version):
+    with lzma.open(path_of(rules_version)) as file:
+        return msgspec.json.Decoder(PinnedLog).decode_lines(file.read())
+
+
+def cycles(stored):
+    return [msgspec.json.decode(each, type=Cycle) for each in stored]
+
+
+def without_wording(decisions):
+    return [each if isinstance(each, Bind) else replace(each, message="") for each in decisions]
+
+
+@pytest.mark.parametrize("start", ["the beginning", "the snapshot"])
+def test_the_logs_of_these_rules_are_decided_the_same_again(start):
+    for log in logs_of(RULES_VERSION):
+        if start == "the beginning":
+            engine, stored = Engine(), log.earlier + log.later
+        else:
+            engine, stored = restore(map(bytes, log.snapshot)), log.later
+        for cycle in cycles(stored):
+            again, recorded = redecide(engine, cycle), cycle.decisions
+            message = f"history {log.name} is decided differently; {REMEDY}"
+            assert without_wording(again) == without_wording(recorded), message
+
+
+@pytest.mark.parametrize("rules_version", range(1, RULES_VERSION + 1))
+def test_the_logs_of_any_rules_fold_to_the_state_in_their_snapshot(rules_version):
+    for log in logs_of(rules_version):
+        folded, restored = Engine(), restore(map(bytes, log.snapshot))
+        for cycle in cycles(log.earlier):
+            fold(folded, cycle)
+        assert list(capture(folded)) == list(capture(restored)), log.name
+        for cycle in cycles(log.later):
+            fold(folded, cycle)
