@@ -6,9 +6,11 @@ from types import FunctionType, ModuleType
 
 import pytest
 
+from moorage.core.cycle import RULES_VERSION, Cycle, fold
 from moorage.core.engine import Engine
+from moorage.core.views import stats_of
 from moorage.wire.events import parse_event
-from tests.core.builders import avoiding, deleted, group, member, node, pinned_to, pod
+from tests.builders import avoiding, deleted, group, member, node, pinned_to, pod
 from tests.core.plain.reading import ZONE
 from tests.core.plain.records import GROUP_LABEL
 
@@ -20,7 +22,7 @@ def feed(engine, *events):
 
 
 def lookups(engine):
-    stats = engine.stats()
+    stats = stats_of(engine)
     return stats.cache_computed + stats.cache_reused
 
 
@@ -33,26 +35,26 @@ def bound_claim(name):
 
 
 # What differs from one replica to the next.
-OWN = {
+PER_POD = {
     "labels that nothing selects": lambda n: {"labels": {"app": "web", "index": str(n)}},
-    "a pin": lambda n: {"affinity": pinned_to(f"n{n}")},
+    "a required node": lambda n: {"affinity": pinned_to(f"n{n}")},
     "a generated volume name": lambda n: {"volumes": [{"name": f"token-{n}", "projected": {}}]},
     "a claim": lambda n: {"volumes": [{"persistentVolumeClaim": {"claimName": f"c{n}"}}]},
     "fields that are not read": lambda n: {"labels": {"app": "web"}, "hostname": f"h{n}"},
 }
 
 
-@pytest.mark.parametrize("own", OWN.values(), ids=OWN)
-def test_what_is_one_pods_own_does_not_split_its_class(own):
+@pytest.mark.parametrize("per_pod", PER_POD.values(), ids=PER_POD)
+def test_what_differs_between_replicas_does_not_split_their_class(per_pod):
     engine = Engine()
     scenery = [each for n in range(30) for each in (node(f"n{n}"), *bound_claim(f"c{n}"))]
     feed(engine, *scenery, pod("shy", nodeName="n0", affinity=avoiding({"app": "web"})))
-    feed(engine, pod("p0", **own(0)), pod("p1", **own(1)))
-    classes, computed = len(engine.classes), engine.stats().cache_computed
-    decisions = feed(engine, *(pod(f"p{n}", **own(n)) for n in range(2, 30)))
+    feed(engine, pod("p0", **per_pod(0)), pod("p1", **per_pod(1)))
+    classes, computed = len(engine.classes), stats_of(engine).cache_computed
+    decisions = feed(engine, *(pod(f"p{n}", **per_pod(n)) for n in range(2, 30)))
     assert [type(each).__name__ for each in decisions] == ["Bind"] * 28
     assert len(engine.classes) == classes
-    assert engine.stats().cache_computed <= computed + 1
+    assert stats_of(engine).cache_computed <= computed + 1
 
 
 def test_a_new_selector_splits_the_pods_that_it_concerns():
@@ -132,3 +134,22 @@ def test_memory_stays_flat_while_everything_comes_and_goes(monkeypatch):
             sizes.append(size_of(engine))
     # The least, because derived state builds up between sweeps. 400 leaked names would show.
     assert min(sizes[-30:]) - min(sizes[:30]) < 8000
+
+
+def test_a_standby_that_once_led_keeps_no_growing_list_of_changes():
+    engine, sizes = Engine(), []
+    feed(engine, node("lasting", "0"), pod("parked", "99", affinity=avoiding({"app": "web"})))
+    for n in range(300):
+        objects = [node(f"n{n}"), pod(f"waiting{n}"), pod(f"running{n}", nodeName=f"n{n}")]
+        events = [parse_event(each) for each in (*objects, *map(deleted, objects))]
+        fold(engine, Cycle(engine.time, 1, RULES_VERSION, events, []))
+        sizes.append(size_of(engine))
+    assert min(sizes[-50:]) - min(sizes[50:100]) < 2000
+
+
+@pytest.mark.parametrize("gang", [[], [group(40)]], ids=["singly", "as a gang"])
+def test_each_of_many_like_pods_is_judged_once(gang):
+    engine = Engine()
+    pods = [(member if gang else pod)(f"p{n}") for n in range(40)]
+    assert len(feed(engine, *map(node, "abcdefghij"), *gang, *pods)) == 40
+    assert lookups(engine) == 40

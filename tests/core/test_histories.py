@@ -6,6 +6,7 @@ A failing history is cut down and printed; it belongs in scenarios/regressions.y
 
 import os
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 
 import msgspec
@@ -13,18 +14,21 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
-from moorage.core import classes
-from moorage.core.classes import ClassCache, PodClass
-from moorage.core.contenders import Contenders
+from moorage.core.audit import audit
+from moorage.core.cache import classes
+from moorage.core.cache.classes import ClassCache, PodClass
+from moorage.core.cache.contenders import Contenders
+from moorage.core.columns.journal import Journal
 from moorage.core.cycle import Cycle, fold, redecide
 from moorage.core.engine import Engine
-from moorage.core.nodes import NodeTable
-from moorage.core.parking import Parking
-from moorage.core.rows import Journal
-from moorage.core.selections import Selections
+from moorage.core.nodes.table import NodeTable
+from moorage.core.scheduling.parking import Parking
 from moorage.core.snapshot import capture, restore
+from moorage.core.state.pod_sets import PodSets
+from moorage.wire.events import parse_event
 from tests.core.histories import THEMES, write_history
 from tests.core.histories.players import (
+    NO_LIMIT,
     compare,
     cut_down,
     decisions_of,
@@ -109,6 +113,22 @@ def test_decisions_are_equal_with_no_dry_run_to_refresh_the_cache(theme):
 
 
 @every_theme
+def test_the_indexes_equal_a_rebuild_after_every_event_and_decision(theme):
+    def audited(history):
+        engine = Engine()
+        for round_ in history:
+            one_cycle(engine, replace(round_, events=[]), 0)
+            audit(engine)
+            for event in round_.events:
+                engine.accept(parse_event(event))
+                audit(engine)
+            for _ in engine.steps([], NO_LIMIT):
+                audit(engine)
+
+    for_histories(theme, 2, audited)
+
+
+@every_theme
 def test_restoring_a_snapshot_after_any_decision_changes_nothing(theme):
     def restored(history):
         steady, engine = Engine(), Engine()
@@ -129,7 +149,7 @@ def test_the_log_folds_to_the_same_state_and_is_decided_the_same_again(theme):
     def folded(history):
         leader, standby, verifier = Engine(), Engine(), Engine()
         for round_ in history:
-            for cycle in play_round(leader, round_, bound=3):
+            for cycle in play_round(leader, round_, max_decisions=3):
                 row = msgspec.json.encode(cycle)
                 fold(standby, msgspec.json.decode(row, type=Cycle))
                 again = redecide(verifier, msgspec.json.decode(row, type=Cycle))
@@ -155,18 +175,18 @@ def test_a_standby_that_takes_over_decides_as_the_leader_would_have(theme):
 
 
 @every_theme
-def test_a_small_bound_gives_the_same_decisions(theme):
-    def bounded(history):
-        assert all_decisions(history, bound=1) == all_decisions(history), "decisions"
+def test_a_small_cap_gives_the_same_decisions(theme):
+    def capped(history):
+        assert all_decisions(history, max_decisions=1) == all_decisions(history), "decisions"
 
-    for_histories(theme, 4, bounded)
+    for_histories(theme, 4, capped)
 
 
 TINY_LIMITS = {
     "caches dropped and swept at every chance": [
         (ClassCache, "LIMIT_BYTES", 0),
         (Engine, "SWEEP_AFTER", -(10**9)),
-        (Selections, "MEMO_ENTRIES", 1),
+        (PodSets, "MEMO_ENTRIES", 1),
     ],
     "short journal, tight table": [
         (Journal, "LENGTH", 4),
@@ -194,23 +214,23 @@ def test_the_limits_of_the_cache_change_no_decision(theme):
 
 
 def test_large_histories_reach_every_size_of_refresh_and_of_table(monkeypatch):
-    met, judge = set(), classes._judge
+    met, judge = set(), classes.cached_total
 
-    def spy(plan, size, rows):
+    def spy(shape, size, rows):
         met.add(type(rows).__name__)
-        return judge(plan, size, rows)
+        return judge(shape, size, rows)
 
     def watched(history):
         engine, sizes = Engine(), []
         for round_ in history:
             play_round(engine, round_)
-            sizes.append(engine.cluster.nodes.size)
+            sizes.append(engine.machine.cluster.nodes.size)
         met.update(
             "grown" if new > old else "compacted" for old, new in pairwise(sizes) if new != old
         )
         compare(history, probing=False)
 
-    monkeypatch.setattr(classes, "_judge", spy)
+    monkeypatch.setattr(classes, "cached_total", spy)
     for number in range(3):
         watched(write_history(THEMES["large"], number))
-    assert met == {"Host", "SomeRows", "AllRows", "grown", "compacted"}
+    assert met == {"NodeInfo", "SomeRows", "AllRows", "grown", "compacted"}

@@ -5,19 +5,19 @@ import sys
 import msgspec
 import pytest
 
-from moorage.core import node_masks
 from moorage.core.cycle import Cycle, OpenCycle, fold
 from moorage.core.engine import Engine
-from moorage.core.nodes import Coded
-from moorage.core.selections import Selection
-from moorage.core.selectors import Requirement
+from moorage.core.model.selectors import Requirement
+from moorage.core.nodes import masks
+from moorage.core.nodes.table import Categorical
+from moorage.core.pods.pod_set import PodSet
 from moorage.core.snapshot import capture, restore
 from moorage.wire import salvage, totals
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import Event, parse_event
-from tests.core.builders import deleted, node, play, pod
+from tests.builders import deleted, node, pod
 from tests.core.plain.reading import HOST, REQUIRED
-from tests.core.schedulers import RealScheduler
+from tests.core.schedulers import RealScheduler, play
 from tests.core.test_cache import feed
 
 
@@ -96,7 +96,7 @@ def test_namespaces_and_values_do_not_multiply():
     engine = Engine()
     wide = term(expression("app", "In", names(1000)), namespaces=[*names(999), "default"])
     feed(engine, node("a"), node("b", "2"), pod("wide", nodeName="a", affinity=repelled_by(wide)))
-    indexes = engine.cluster.selections._by_namespace.values()
+    indexes = engine.machine.cluster.pod_sets._by_namespace.values()
     assert sum(len(index.slots) for index in indexes) == 1
     elsewhere = pod("elsewhere", "2", {"app": "v7"})
     elsewhere["metadata"]["namespace"] = "other"
@@ -119,13 +119,13 @@ def test_a_pods_terms_are_matched_once_against_pods_that_are_alike_to_them(calls
     engine = Engine()
     running = [pod(each, "0", {"app": each}, nodeName="a") for each in names(200, "p")]
     feed(engine, node("a", "8"), node("b"), *running)
-    asked = calls(Selection, "includes")
+    asked = calls(PodSet, "includes")
     wide = pod("wide", affinity=broad_terms(totals.MAX_POD_RULES))
     assert placed(feed(engine, wide)) == [("wide", "b")]
     # For the running pods and for itself: each term, and all of them at once.
     assert len(asked) == 2 * (totals.MAX_POD_RULES + 1)
-    selections = engine.cluster.selections
-    assert len({id(selections.of[f"default/{each}"]) for each in names(200, "p")}) == 1
+    pod_sets = engine.machine.cluster.pod_sets
+    assert len({id(pod_sets.of[f"default/{each}"]) for each in names(200, "p")}) == 1
 
 
 def test_a_few_large_pods_that_are_gone_are_swept():
@@ -134,22 +134,22 @@ def test_a_few_large_pods_that_are_gone_are_swept():
         values = [each.ljust(4000, "x") for each in names(200, f"{n}-")]
         wide = pod("wide", affinity=repelled_by(term(expression("app", "In", values))))
         feed(engine, wide, deleted(wide))
-    assert not engine.cluster.selections.by_query
+    assert not engine.machine.cluster.pod_sets.by_query
 
 
 def test_label_keys_cost_only_the_nodes_that_have_them(calls):
     engine = Engine()
     feed(engine, node("odd", labels={"v0": ""}), *map(node, names(20, "n")))
-    coded = calls(Coded, "update")
+    updated = calls(Categorical, "update")
     wide = pod("wide", affinity={"nodeAffinity": {REQUIRED: node_terms(256)}})
     assert placed(feed(engine, wide)) == [("wide", "n0")]
-    assert len(coded) < 3 * 21
+    assert len(updated) < 3 * 21
 
 
 def test_a_nodes_number_is_read_once_for_all_bounds(calls):
     engine = Engine()
     feed(engine, *[node(f"n{n}", labels={"size": str(90 + n)}) for n in range(20)])
-    read = calls(node_masks, "integer")
+    read = calls(masks, "integer")
     bounds = [expression("size", "Gt", [str(n)]) for n in range(100)]
     affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": bounds}]}}}
     assert placed(feed(engine, pod("wide", affinity=affinity))) == [("wide", "n10")]
@@ -191,7 +191,7 @@ def test_each_field_of_a_rejected_running_pod_is_read_once(calls):
     affinity = repelled_by(term(expression("app", "In", ["marker"])))
     bad = pod("bad", nodeName="n", affinity=affinity, tolerations=1, hostNetwork=True, volumes=[])
     read = calls(salvage, "_read")
-    spec = salvage.stand_in(parse_event(bad)).object.spec
+    spec = salvage.placeholder(parse_event(bad)).object.spec
     assert spec.affinity
     assert spec.host_network
     assert sum("marker" in str(each) for each in read) == 1
@@ -258,7 +258,7 @@ def test_a_log_and_a_snapshot_past_a_total_still_open(limit, field, make):
     row = msgspec.to_builtins(OpenCycle(engine, engine.time).close(1))
     row["events"] = [{"type": "ADDED", "object": make(limit + 1)}]
     fold(engine, msgspec.json.decode(msgspec.json.encode(row), type=Cycle))
-    cluster = restore(capture(engine)).cluster
+    cluster = restore(capture(engine)).machine.cluster
     assert len(cluster.pods) + sum(map(len, cluster.objects.values())) == 1
 
 
@@ -270,7 +270,7 @@ def test_a_running_pod_past_a_total_holds_its_room_and_is_listed(limit, field, s
         scheduler.apply(wide)
     (decision,) = play(scheduler, {"type": "SYNC_END"}, pod("next"))
     assert decision["reasons"] == {"Insufficient cpu": 1}
-    kept = msgspec.json.encode(salvage.stand_in(caught.value).object)
+    kept = msgspec.json.encode(salvage.placeholder(caught.value).object)
     assert isinstance(parse_event(kept), Event)
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.core.selectors import (
+from moorage.core.model.selectors import (
     InvalidSelector,
     LabelIndex,
     Likeness,

@@ -19,7 +19,7 @@ from moorage.log.replica import Replica
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import open_log
 from moorage.wire.events import parse_event
-from tests.core.builders import deleted, group, member, node, pinned_to, pod
+from tests.builders import deleted, group, member, node, pinned_to, pod
 
 WEB = {"app": "web"}
 DISK = {"accessModes": ["ReadWriteOnce"], "storageClassName": "local"}

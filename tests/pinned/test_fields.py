@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import fields
 
-from moorage.core.pod import Pod
+from moorage.core.pods.pod import Pod
 from moorage.core.snapshot import UnreadableSnapshot, capture, restore
 from moorage.log.replica import Replica
 from moorage.log.store import open_log

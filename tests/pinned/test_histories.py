@@ -1,4 +1,4 @@
-"""Stored logs are decided the same again, for as long as RULES_VERSION stays the same.
+"""Stored logs are decided the same again, until RULES_VERSION is raised and new ones are stored.
 
 The plain scheduler cannot show this, since a change can be made to both schedulers alike.
 """
@@ -15,6 +15,7 @@ from moorage.core.snapshot import capture, restore
 from moorage.wire.decisions import Bind
 from tests.pinned.make_histories import PinnedLog, path_of
 
+VERSIONS = [each for each in range(1, RULES_VERSION + 1) if path_of(each).exists()]
 REMEDY = "if that is meant, raise RULES_VERSION and run `python -m tests.pinned.make_histories`"
 
 
@@ -32,8 +33,8 @@ def without_wording(decisions):
 
 
 @pytest.mark.parametrize("start", ["the beginning", "the snapshot"])
-def test_the_logs_of_these_rules_are_decided_the_same_again(start):
-    for log in logs_of(RULES_VERSION):
+def test_the_newest_logs_are_decided_the_same_again(start):
+    for log in logs_of(VERSIONS[-1]):
         if start == "the beginning":
             engine, stored = Engine(), log.earlier + log.later
         else:
@@ -44,7 +45,7 @@ def test_the_logs_of_these_rules_are_decided_the_same_again(start):
             assert without_wording(again) == without_wording(recorded), message
 
 
-@pytest.mark.parametrize("rules_version", range(1, RULES_VERSION + 1))
+@pytest.mark.parametrize("rules_version", VERSIONS)
 def test_the_logs_of_any_rules_fold_to_the_state_in_their_snapshot(rules_version):
     for log in logs_of(rules_version):
         folded, restored = Engine(), restore(map(bytes, log.snapshot))

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from moorage.core.inspection import Still, pod_views
+from moorage.core.views import ClusterView, pod_views
 from moorage.log.lease import Lease
 from moorage.log.replica import load
 from moorage.log.store import open_log
@@ -33,7 +33,7 @@ async def assert_follows(log, replica):
     }
     nodes = await select("node, labels, requested", "nodes")
     assert {name: tuple(map(parsed, rest)) for name, *rest in nodes} == {
-        each.node: (each.labels, each.requested) for each in Still(engine).nodes()
+        each.node: (each.labels, each.requested) for each in ClusterView(engine).nodes()
     }
     assert sorted(await select("seq", "decisions")) == [(n + 1,) for n in range(engine.seq)]
     assert (await reached(log))[:2] == (replica.cycle, engine.seq)

@@ -58,13 +58,13 @@ class Cli:
         asyncio.run(work())
 
 
-def random_rows(theme, seed, bound=3):
+def random_rows(theme, seed, max_decisions=3):
     """A random history's rows, each with the replica just after it. Many cycles are full."""
     replica = Replica()
     for round_ in write_history(THEMES[theme], f"replay {seed}"):
         cycle = None
         while cycle is None or cycle.full:
-            cycle = one_cycle(replica.engine, round_, bound, again=cycle is not None)
+            cycle = one_cycle(replica.engine, round_, max_decisions, again=cycle is not None)
             yield replica.record(cycle, None, 1), replica
 
 

@@ -83,7 +83,7 @@ def test_a_difference_shows_both_decisions_and_the_events_before(demo, tmp_path)
 
 
 def test_a_decision_that_only_one_side_made_is_a_difference(demo, tmp_path):
-    other = tampered(demo, tmp_path, lambda cycle: replace(cycle, bound=2))
+    other = tampered(demo, tmp_path, lambda cycle: replace(cycle, max_decisions=2))
     assert "replayed: no decision" in other("replay", status=1).stdout
 
 

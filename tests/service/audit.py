@@ -73,7 +73,7 @@ class Audit:
 
     async def check_tables(self):
         """The SQL tables catch up, however often their writer was cut off."""
-        pods = self._folded.engine.cluster.pods
+        pods = self._folded.engine.machine.cluster.pods
         expected = (
             [(each["seq"], each["type"]) for each in self.decisions],
             {key: pod.node or None for key, pod in pods.items()},

@@ -8,12 +8,12 @@ from functools import partial
 import pytest
 
 from moorage.core import culprits
-from moorage.core import engine as engine_module
-from moorage.core.applicant import Applicant
 from moorage.core.cycle import redecide
 from moorage.core.engine import Engine
-from moorage.core.lifecycle import Lifecycle
+from moorage.core.placement.context import PodContext
+from moorage.core.scheduling import fit
 from moorage.core.snapshot import capture, restore
+from moorage.core.state.pod_events import PodEvents
 from moorage.log.replica import load
 from moorage.log.store import open_log
 from moorage.runtime import threads
@@ -26,18 +26,18 @@ from tests.service.harness import Serve, eventually, run_events
 
 POISON = {"poison": "yes"}
 PLANTED = """
-from moorage.core.applicant import Applicant
-from moorage.core.lifecycle import Lifecycle
-upsert, judge = Lifecycle.upsert, Applicant.__init__
+from moorage.core.placement.context import PodContext
+from moorage.core.state.pod_events import PodEvents
+upsert, judge = PodEvents.upsert, PodContext.__init__
 def fail_to_apply(self, written, *arguments):
     upsert(self, written, *arguments)
     if written.key == "default/bad-event":
         raise KeyError("planted")
-def fail_to_judge(self, cluster, pod, pod_class):
-    judge(self, cluster, pod, pod_class)
+def fail_to_judge(self, pod, *rest):
+    judge(self, pod, *rest)
     if pod.key == "default/bad-pod":
         raise MemoryError
-Lifecycle.upsert, Applicant.__init__ = fail_to_apply, fail_to_judge
+PodEvents.upsert, PodContext.__init__ = fail_to_apply, fail_to_judge
 """
 SLOW_RECOVERY = """
 import asyncio, logging, os
@@ -67,12 +67,12 @@ def plant(monkeypatch, owner, name, is_poison):
 
 @pytest.fixture
 def bad_events(monkeypatch):
-    plant(monkeypatch, Lifecycle, "upsert", lambda _, pod, *__: "poison" in pod.metadata.labels)
+    plant(monkeypatch, PodEvents, "upsert", lambda _, pod, *__: "poison" in pod.metadata.labels)
 
 
 @pytest.fixture
 def bad_turns(monkeypatch):
-    plant(monkeypatch, Applicant, "__init__", lambda _, __, pod, ___: "poison" in pod.labels)
+    plant(monkeypatch, PodContext, "__init__", lambda _, pod, *__: "poison" in pod.labels)
 
 
 @pytest.fixture
@@ -127,7 +127,7 @@ async def test_a_running_pod_still_holds_its_room_and_counts_as_listed(bad_event
     ]
 
 
-async def test_less_is_kept_of_an_event_whose_stand_in_fails_too(monkeypatch):
+async def test_less_is_kept_of_an_event_whose_placeholder_fails_too(monkeypatch):
     plant(monkeypatch, Engine, "apply", lambda _, e: e.object and e.object.key == "default/bad")
     events = [large_node("n1"), small_pod("bad", nodeName="n1"), small_pod("a")]
     assert await outcomes(events) == ["rejected bad aside", "bind a"]
@@ -163,10 +163,10 @@ async def test_only_the_member_that_fails_leaves_its_gang(bad_turns):
 
 
 async def test_a_node_that_fails_every_turn_costs_no_pod(monkeypatch):
-    def is_there(applicant, *_):
-        return "bad" in applicant.cluster.nodes.hosts
+    def is_there(context, *_):
+        return "bad" in context.cluster.nodes.by_name
 
-    plant(monkeypatch, engine_module, "choose", is_there)
+    plant(monkeypatch, fit, "best_node", is_there)
     nodes = [large_node(name) for name in ("n1", "n2", "bad", "n3", "n4")]
     events = [at(1, nodes[0]), *nodes[1:], at(2, small_pod("a")), small_pod("b")]
     assert await outcomes(events) == ["rejected bad aside", "bind a", "bind b"]
@@ -175,11 +175,11 @@ async def test_a_node_that_fails_every_turn_costs_no_pod(monkeypatch):
 def plant_in_pool(monkeypatch, is_poison):
     """Every turn fails while such a pod is on a node."""
 
-    def is_there(applicant, *_):
-        hosts = applicant.cluster.nodes.hosts.values()
-        return any(is_poison(pod) for host in hosts for pod in host.pods.values())
+    def is_there(context, *_):
+        nodes = context.cluster.nodes.by_name.values()
+        return any(is_poison(pod) for info in nodes for pod in info.pods.values())
 
-    plant(monkeypatch, engine_module, "choose", is_there)
+    plant(monkeypatch, fit, "best_node", is_there)
 
 
 async def test_running_pods_that_fail_every_turn_keep_their_room_and_cost_no_other(
@@ -222,7 +222,7 @@ async def test_the_search_for_a_culprit_has_one_copy_of_the_pool_at_a_time(monke
 
     def counted():
         engine = Engine()
-        pools.add(engine.cluster)
+        pools.add(engine.machine.cluster)
         alive.append(len(pools))
         gc.freeze()  # as `serve` does ten times a second
         return engine
@@ -238,7 +238,7 @@ async def test_the_search_for_a_culprit_has_one_copy_of_the_pool_at_a_time(monke
 
 
 async def test_a_core_that_fails_every_turn_stops_and_costs_no_pod(monkeypatch):
-    plant(monkeypatch, engine_module, "choose", lambda *_: True)
+    plant(monkeypatch, fit, "best_node", lambda *_: True)
     with pytest.raises(CoreFault, match="ZeroDivisionError: planted"):
         await outcomes([large_node("n1"), small_pod("a"), small_pod("b")])
 
@@ -247,7 +247,7 @@ async def test_a_sync_has_a_pod_tried_again(monkeypatch, tmp_path):
     db, bad = tmp_path / "log.db", small_pod("bad", labels=POISON)
     sync = [{"type": "SYNC_BEGIN"}, large_node("n1"), bad, {"type": "SYNC_END"}]
     with monkeypatch.context() as faulty_release:
-        plant(faulty_release, Applicant, "__init__", lambda _, __, p, ___: "poison" in p.labels)
+        plant(faulty_release, PodContext, "__init__", lambda _, pod, *__: "poison" in pod.labels)
         events = [at(1, large_node("n1")), bad, at(2, sync[0]), *sync[1:]]
         assert await outcomes(events, db) == ["unschedulable bad aside"] * 2
     [cycle] = await run_events(db, "default", sync)
@@ -255,7 +255,7 @@ async def test_a_sync_has_a_pod_tried_again(monkeypatch, tmp_path):
 
 
 async def test_a_sync_whose_end_fails_is_ended_and_deletes_nothing(monkeypatch):
-    plant(monkeypatch, Lifecycle, "delete", lambda _, each: "poison" in each.labels)
+    plant(monkeypatch, PodEvents, "delete", lambda _, each: "poison" in each.labels)
     events = [
         at(1, node("n1", cpu="2")),
         pod("bad", "1", POISON, nodeName="n1"),
@@ -298,7 +298,7 @@ async def test_replicas_that_fail_alike_share_their_recoveries(request, fault, r
 
 async def test_a_fault_that_does_not_come_again_costs_nothing(monkeypatch, recoveries):
     once = [True]
-    plant(monkeypatch, Applicant, "__init__", lambda *_: once and once.pop())
+    plant(monkeypatch, PodContext, "__init__", lambda *_: once and once.pop())
     assert await outcomes([large_node("n1"), small_pod("a"), small_pod("b")]) == [
         "bind a",
         "bind b",
@@ -314,7 +314,7 @@ async def test_a_turn_that_never_ends_is_a_fault_too(monkeypatch):
     monkeypatch.setattr(offline, "Loop", partial(loop.Loop, cycle_limit_s=60))  # as in `serve`
     monkeypatch.setattr(threads, "LOOK_EVERY_S", 0.02)
     monkeypatch.setattr(threads, "STUCK_AFTER_LOOKS", 40)
-    plant(monkeypatch, Applicant, "__init__", spin)
+    plant(monkeypatch, PodContext, "__init__", spin)
     events = [large_node("n1"), small_pod("endless", labels=POISON), small_pod("a")]
     assert await outcomes(events) == ["unschedulable endless aside", "bind a"]
 

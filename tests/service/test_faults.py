@@ -58,7 +58,7 @@ Publisher._batches = first_only
 """
 COUNT_STATES = """
 import gc, logging
-from moorage.core.cluster import Cluster
+from moorage.core.state.cluster import Cluster
 from moorage.runtime import garbage
 from moorage.server.term import Term
 garbage.STEP_S, run = 0.001, Term.run

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from moorage.core.cycle import redecide
 from moorage.core.engine import Engine
+from moorage.core.scheduling.loop import SchedulingLoop
 from moorage.log.lease import Lease
 from moorage.log.replica import Replica
 from moorage.log.store import open_log
@@ -14,35 +15,35 @@ from tests.service.harness import Serve, eventually
 
 SLOW_TURNS = """
 import time
-from moorage.core.engine import Engine
-turn = Engine._turn
+from moorage.core.scheduling.loop import SchedulingLoop
+turn = SchedulingLoop._take_turn
 def slow(self, *arguments):
     time.sleep(0.04)
     turn(self, *arguments)
-Engine._turn = slow
+SchedulingLoop._take_turn = slow
 """
 SLOW_EVENTS = """
 import time
 from moorage.core.engine import Engine
-apply = Engine.apply
+accept = Engine.accept
 def slow(self, event):
     time.sleep(0.04)
-    apply(self, event)
-Engine.apply = slow
+    return accept(self, event)
+Engine.accept = slow
 """
 # The turn of the pod "long" keeps the processor busy until the file "gate" exists.
 ONE_LONG_TURN = """
 import logging, os
-from moorage.core.engine import Engine
+from moorage.core.scheduling.loop import SchedulingLoop
 from moorage.kafka import brokers
-brokers.DEADLINE_S, turn = 3, Engine._turn
-def long(self, out, lane, pod, pod_class):
+brokers.DEADLINE_S, turn = 3, SchedulingLoop._take_turn
+def long(self, out, lane, pod):
     if pod.key == "default/long":
         logging.warning("in the long turn")
         while not os.path.exists({gate!r}):
             sum(range(100_000))
-    turn(self, out, lane, pod, pod_class)
-Engine._turn = long
+    turn(self, out, lane, pod)
+SchedulingLoop._take_turn = long
 """
 
 
@@ -174,16 +175,16 @@ class LateSource:
 
 
 async def test_an_urgent_pod_does_not_wait_for_the_turns_of_hopeless_ones(monkeypatch):
-    turns, turn = [], Engine._turn
+    turns, turn = [], SchedulingLoop._take_turn
 
-    def counted(self, out, lane, pod, pod_class):
+    def counted(self, out, lane, pod):
         turns.append(pod.key)
-        turn(self, out, lane, pod, pod_class)
+        turn(self, out, lane, pod)
 
     async def sink(_):
         pass
 
-    monkeypatch.setattr(Engine, "_turn", counted)
+    monkeypatch.setattr(SchedulingLoop, "_take_turn", counted)
     hopeless = [pod(f"p{number}", cpu=f"{100 + number}") for number in range(30)]
     source = LateSource(
         [large_node("n1"), *hopeless], small_pod("urgent", priority=9), lambda: len(turns) == 5

@@ -17,9 +17,10 @@ from moorage.server import loop, offline
 from moorage.server.cycles import CycleRun
 from moorage.server.offline import run_offline
 from moorage.wire.config import parse_config
+from moorage.wire.decisions import Bind
 from moorage.wire.errors import MoorageError
 from moorage.wire.events import parse_event
-from tests.builders import at, large_node, node, pod, small_pod
+from tests.builders import at, event, large_node, node, pod, small_pod
 from tests.service.harness import eventually, run_events
 
 
@@ -45,6 +46,37 @@ async def test_a_cycle_ends_when_time_moves_on():
     cycles = await run_events(None, "default", events)
     assert outcomes(cycles) == [["Bind a", "Bind b"], ["Bind c", "Bind late"]]
     assert [cycle.time.second for cycle in cycles] == [1, 2]
+
+
+def seconds_of_binds(cycles):
+    binds = [each for cycle in cycles for each in cycle.decisions if isinstance(each, Bind)]
+    return [(each.pod.removeprefix("default/"), each.time[14:19]) for each in binds]
+
+
+def failed(name):
+    return event("BIND_FAILED", pod(name, nodeName="n"))
+
+
+async def test_a_back_off_ends_at_its_time_and_not_at_the_next_input():
+    urgent = pod("urgent", "4", priority=9, preemptionPolicy="Never")
+    events = [at(0, node("n")), pod("a", "4"), at(10, failed("a")), at(600, urgent)]
+    cycles = await run_events(None, "default", events)
+    assert seconds_of_binds(cycles) == [("a", "00:00"), ("a", "00:11")]
+
+
+async def test_an_idle_sync_ends_at_its_time_and_one_that_has_ended_leaves_no_deadline():
+    begin, end = {"type": "SYNC_BEGIN", "kinds": ["Service"]}, {"type": "SYNC_END"}
+    events = [at(0, begin), node("n"), pod("a"), at(400, begin), at(401, end), at(999, pod("b"))]
+    cycles = await run_events(None, "default", events)
+    assert seconds_of_binds(cycles) == [("a", "05:00"), ("b", "16:39")]
+    assert len(cycles) == 5
+
+
+async def test_no_deadline_falls_before_the_first_time_or_after_the_last(tmp_path):
+    db = tmp_path / "log.db"
+    await run_events(db, "default", [node("n"), pod("a")])
+    cycles = await run_events(db, "default", [failed("a"), at(5, pod("b")), at(6, failed("b"))])
+    assert seconds_of_binds(cycles) == [("a", "00:05"), ("b", "00:05")]
 
 
 async def test_a_cycle_ends_when_the_input_goes_quiet():
@@ -155,7 +187,9 @@ async def test_snapshots_taken_on_the_move_equal_a_fold(db, pool, monkeypatch):
 
 def test_a_rejected_record_is_freed_without_the_garbage_collector():
     """The service hides what survives a moment from the collector, for up to ten minutes."""
-    run = CycleRun(datetime.now(UTC), None, inputs(b"{", pod("a", "-1")), bound=1, limit_s=inf)
+    run = CycleRun(
+        datetime.now(UTC), None, inputs(b"{", pod("a", "-1")), max_decisions=1, limit_s=inf
+    )
     gc.disable()
     try:
         run.first_try(Engine())

@@ -61,13 +61,14 @@ def explain(
 def _explain_pod(
     pod: str, uid: str | None, db: str, pool: str, at: str | None, output: Format
 ) -> None:
-    from moorage.replay.explain import explain, key_of
+    from moorage.core.model.names import pod_key
+    from moorage.replay.explain import explain
     from moorage.replay.when import parse_when
 
     when = parse_when(at, "--at")
 
     async def question(history: History) -> PodReport:
-        return await explain(history, key_of(pod), await history.through(when), uid)
+        return await explain(history, pod_key(pod), await history.through(when), uid)
 
     report = ask(db, pool, question)
     if output is Format.TABLE:
@@ -80,7 +81,7 @@ def _explain_pod(
 
 
 def _explain_files(files: list[str], db: str, pool: str, at: str | None, output: Format) -> None:
-    from moorage.core.inspection import node_objects
+    from moorage.core.views import node_objects
     from moorage.files.inputs import Inputs
     from moorage.replay.dry_run import Forecast, dry_run
     from moorage.replay.when import parse_when

@@ -11,7 +11,7 @@ from moorage.cli.printing import Table, counted, plain
 from moorage.wire.decisions import Bind, Preempt, Unschedulable
 
 if TYPE_CHECKING:
-    from moorage.core.inspection import PodView
+    from moorage.core.views import PodView
     from moorage.replay.dry_run import Forecast
     from moorage.replay.explain import PodReport
     from moorage.replay.node_verdicts import NodeVerdicts

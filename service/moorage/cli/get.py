@@ -14,7 +14,7 @@ from moorage.wire.errors import MoorageError
 from moorage.wire.quantity import format_amount
 
 if TYPE_CHECKING:
-    from moorage.core.inspection import NodeView, PodView
+    from moorage.core.views import NodeView, PodView
     from moorage.replay.history import History
 
 
@@ -59,7 +59,7 @@ def get(
       moorage get nodes --db demo.db --at 2026-01-05T09:15:00Z
       moorage get decisions --db demo.db --node gpu-1 --since 5 -o json
     """
-    from moorage.core.selectors import parse_selector
+    from moorage.core.model.selectors import parse_selector
     from moorage.replay import listing
     from moorage.replay.when import parse_when
 

@@ -18,6 +18,7 @@ from moorage.wire.decisions import Decision, is_set_aside
 if TYPE_CHECKING:
     from moorage.core.cycle import Cycle
     from moorage.core.engine import Engine
+    from moorage.core.views import Summary
     from moorage.files.inputs import Inputs
 
 _MOST_NAMED = 5
@@ -48,7 +49,7 @@ def run(
     """
     import asyncio
 
-    from moorage.core.inspection import node_objects
+    from moorage.core.views import node_objects, summary_of
     from moorage.files.config import load_config
     from moorage.files.feed import Feed
     from moorage.server.offline import run_offline
@@ -78,9 +79,10 @@ def run(
     finally:
         report.flush()
     feed.raise_if_cut_short()
-    _warn_of_idle_input(engine, feed.inputs)
+    end = summary_of(engine)
+    _warn_of_idle_input(end, feed.inputs)
     if output is Format.TABLE or sys.stderr.isatty():
-        report.summarise(engine, feed.inputs)
+        report.summarise(end, feed.inputs)
     if report.counts["rejected"] or report.has_set_aside:
         raise typer.Exit(1)
 
@@ -111,17 +113,14 @@ class _Report:
         self.progress.clear()
         self._printer.print(decisions)
 
-    def summarise(self, engine: Engine, inputs: Inputs) -> None:
-        cluster = engine.cluster
+    def summarise(self, end: Summary, inputs: Inputs) -> None:
         note("")
         note(f"{self._so_far()}, in {time.monotonic() - self._started:.1f} s.")
-        bound = [pod for pod in cluster.pods.values() if pod.node and not pod.finished]
-        nodes = counted(len(cluster.nodes.hosts), "node")
-        waiting = cluster.waiting
-        note(f"At the end: {counted(len(bound), 'pod')} on {nodes}, {len(waiting):,} waiting.")
+        pods, nodes = counted(end.bound, "pod"), counted(end.nodes, "node")
+        note(f"At the end: {pods} on {nodes}, {len(end.waiting):,} waiting.")
         if self.counts["preempt"]:
-            _note_pods("Non-preemptible, still running", [p.key for p in bound if p.protected])
-        _note_pods("Still waiting", waiting)
+            _note_pods("Non-preemptible, still running", end.non_preemptible)
+        _note_pods("Still waiting", end.waiting)
         note_ignored(inputs.ignored)
 
     def _so_far(self) -> str:
@@ -137,25 +136,19 @@ def _note_pods(heading: str, keys: Collection[str]) -> None:
         note(f"{heading}: {', '.join(islice(keys, _MOST_NAMED))}{rest}.")
 
 
-def _warn_of_idle_input(engine: Engine, inputs: Inputs) -> None:
+def _warn_of_idle_input(end: Summary, inputs: Inputs) -> None:
     """What would otherwise look like a run that went well, or like a full cluster."""
-    cluster = engine.cluster
-    if not (inputs.saw_nodes or cluster.nodes.hosts):
+    if not (inputs.saw_nodes or end.nodes):
         warn(
             "the input has no nodes, so no pod can be placed; "
             "add a file of Node objects, as from `kubectl get nodes -o yaml`"
         )
-    passed_over = Counter(
-        pod.template.spec.scheduler_name
-        for pod in cluster.pods.values()
-        if not (pod.node or pod.finished or cluster.profile_for(pod.template.spec.scheduler_name))
-    )
-    for name, count in passed_over.most_common(3):
+    for name, count in end.without_profile.most_common(3):
         warn(
             f"{counted(count, 'pod')} left alone: no profile has the schedulerName {name}; "
             "add one to the configuration"
         )
-    if engine.sync:
+    if end.is_syncing:
         warn(
             f"{inputs.last_sync or 'the log'}: nothing is scheduled after SYNC_BEGIN; "
             "end the listing with SYNC_END"

@@ -1,1 +1,1 @@
-"""The pure scheduler: no I/O, no clock, no randomness. `engine` is the way in."""
+"""The pure scheduler: no I/O, no clock, no randomness. docs/architecture.md is its map."""

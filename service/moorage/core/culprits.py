@@ -7,24 +7,39 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from moorage.core.engine import Engine
-from moorage.core.pod import Pod
+from moorage.core.pods.pod import Pod
 from moorage.wire import objects as wire
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import REJECTED, UPSERTS, Event
 from moorage.wire.pods import Container, PodSpec
 
-StandIn = list[Event]  # what is logged in the place of an event, or of an object in the pool
+Placeholder = list[Event]  # what is logged in the place of an event, or of an object in the pool
 Record = wire.AnyObject | Pod
 
 
 class Culprit(NamedTuple):
     kind: str
     key: str
-    stand_in: StandIn  # empty for a pod that waits: it only has to leave the queue
+    placeholder: Placeholder  # empty for a pod that waits: it only has to leave the queue
 
 
-def stand_ins(parsed: Event | InvalidEvent) -> list[StandIn]:
-    """Best first, since a stand-in may fail as the event did.
+class Suspect(NamedTuple):
+    key: str
+    template: object  # the same object for pods with the same spec
+
+
+def suspect(engine: Engine) -> Suspect | None:
+    """After an exception in scheduling: the waiting pod that was being worked on, if any."""
+    pod = engine.machine.cluster.judged
+    return Suspect(pod.key, pod.template) if pod else None
+
+
+def count_bindings(engine: Engine) -> int:
+    return engine.machine.cluster.bindings
+
+
+def placeholders(parsed: Event | InvalidEvent) -> list[Placeholder]:
+    """Best first, since a placeholder may fail as the event did.
 
     A running pod holds its room, an object counts as listed in a sync, and a sync ends.
     """
@@ -48,16 +63,16 @@ def culprits_in_pool(
     """What makes the turn fail even of a pod that asks for nothing, if anything does.
 
     Every pod's turn would fail on it, so without this every waiting pod would be set aside.
-    None if such a pod fails whatever is taken out of the pool. `bindings` is the pool's count
-    before the failed cycle's decisions, which will not be logged.
+    None if such a pod fails whatever is taken out of the pool. `bindings` is from
+    `count_bindings`, before the failed cycle's decisions, which will not be logged.
     """
 
     def fails(records: Sequence[Record], then: Iterable[Event] = ()) -> bool:
         failed = _fails(engine, records, then)
-        free_memory()  # each trial leaves a copy of the pool that only the collector can free
+        free_memory()  # each test leaves a copy of the pool that only the collector can free
         return failed
 
-    cluster = engine.cluster
+    cluster = engine.machine.cluster
     records: list[Record] = [each for kind in cluster.objects.values() for each in kind.values()]
     records += [pod for pod in cluster.pods.values() if pod.node and not pod.finished]
     if not fails(records):
@@ -72,7 +87,7 @@ def culprits_in_pool(
         return Culprit("Pod", pod.key, []) if waits else _stripped(pod)
 
     if isinstance(last, Pod):
-        if last.bound_order > bindings or not fails(failing, _stripped(last).stand_in):
+        if last.bound_order > bindings or not fails(failing, _stripped(last).placeholder):
             # A Deployment's pods fail alike, and two recoveries for each would stop the pool.
             under_any_name = fails([*failing[:-1], replace(last, key=f"{last.key} twin")])
             twins = _twins(engine, last) if under_any_name else []
@@ -88,7 +103,7 @@ def culprits_in_pool(
 def _twins(engine: Engine, model: Pod) -> list[Pod]:
     return [
         pod
-        for pod in engine.cluster.pods.values()
+        for pod in engine.machine.cluster.pods.values()
         if pod is not model and (pod.node or pod.waiting) and not pod.finished
         if pod.template is model.template and pod.labels == model.labels
     ]
@@ -120,26 +135,28 @@ def _room(spec: PodSpec, node: str) -> PodSpec:
 
 def _fails(engine: Engine, records: Sequence[Record], then: Iterable[Event]) -> bool:
     """Whether a pod that asks for nothing fails in a pool of these records and a plain node."""
-    trial = Engine()
-    trial.configure(engine.config)
-    profile = next(iter(engine.cluster.profiles), "")
+    scratch = Engine()
+    scratch.configure(engine.config)
+    profile = next(iter(engine.machine.cluster.profiles), "")
     node = wire.Node(metadata=wire.Metadata("a plain node"))
     pod = wire.Pod(metadata=wire.Metadata("a plain pod"), spec=PodSpec(scheduler_name=profile))
     try:
         for record in records:
-            _add(trial, record)
+            _add(scratch, record)
         for event in (*then, Event("ADDED", object=node), Event("ADDED", object=pod)):
-            trial.apply(event)
-        trial.schedule()
+            scratch.apply(event)
+        scratch.schedule()
     except Exception:
         return True
     return False
 
 
-def _add(trial: Engine, record: Record) -> None:
+def _add(scratch: Engine, record: Record) -> None:
     if isinstance(record, Pod):
         spec, values = record.template.spec, dict(record.template.key_values)
-        template = trial.cluster.templates.get(record.namespace, spec, values)
-        trial.cluster.put(None, replace(record, template=template, owed=False, charged=()))
+        template = scratch.machine.cluster.templates.get(record.namespace, spec, values)
+        scratch.machine.cluster.put(
+            None, replace(record, template=template, needs_resend=False, charged_budgets=())
+        )
     else:
-        trial.catalogue.store(record)
+        scratch.machine.object_events.store(record)

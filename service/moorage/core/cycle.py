@@ -4,24 +4,29 @@ from collections.abc import Iterator
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
-from moorage.core.culprits import Culprit, StandIn
+from moorage.core.culprits import Culprit, Placeholder
 from moorage.core.engine import Engine
+from moorage.core.model.stored_names import CYCLE_NAMES
+from moorage.core.placement.diagnosis import FitError
+from moorage.core.scheduling.decisions import DecisionWriter
 from moorage.wire.config import Config
-from moorage.wire.decisions import Decision, Rejected, Unschedulable, clip, is_set_aside
+from moorage.wire.decisions import Decision, Rejected, is_set_aside
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import Event
-from moorage.wire.salvage import placeholder
 
 # Raise this with any change that can alter a decision. Replay promises equality within a version.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 _SET_ASIDE = "set aside after a fault in Moorage"
 
 
-class Cycle(msgspec.Struct, omit_defaults=True):
+class Cycle(msgspec.Struct, omit_defaults=True, rename=CYCLE_NAMES.__getitem__):
+    """One row of the log. Its *steps* are its events, and then its decisions."""
+
     time: datetime
-    bound: int  # on the decisions that are scheduled; lower where time cut the cycle short
+    max_decisions: int  # to be scheduled; where time cut the cycle short, as many as were made
     rules: int
     events: list[Event]
     decisions: list[Decision]  # those that reject an event or set a pod aside come first
@@ -29,114 +34,128 @@ class Cycle(msgspec.Struct, omit_defaults=True):
 
     @property
     def full(self) -> bool:
-        """Whether it stopped at its bound, so that another has to follow at once."""
-        decisions, bound = self.decisions, self.bound
-        return not bound or (len(decisions) >= bound and _is_scheduled(decisions[-bound]))
+        """Whether it stopped at `max_decisions`, so that another has to follow at once."""
+        decisions, most = self.decisions, self.max_decisions
+        return not most or (len(decisions) >= most and _is_scheduled(decisions[-most]))
 
 
 class OpenCycle:
+    """A new cycle in the making: it takes inputs, and then decides."""
+
     def __init__(self, engine: Engine, time: datetime, config: Config | None = None) -> None:
         self._engine, self._config = engine, config
         self.events: list[Event] = []
-        self._refusals: list[Decision] = []
+        self._refusals = DecisionWriter(engine.machine, [])
         self._scheduled: list[Decision] = []
         _begin(engine, time, config)
 
     def take(self, parsed: Event | InvalidEvent, source: str) -> None:
-        if isinstance(parsed, InvalidEvent):
-            self._reject(source, parsed.kind, parsed.name, parsed.message)
-            self._apply(placeholder(parsed))
-            return
-        try:
-            self._engine.check(parsed)
-        except InvalidEvent as error:
-            self.take(error, source)
-        else:
-            self._apply(parsed)
+        event, error = self._engine.accept(parsed)
+        self.events.append(event)
+        if error:
+            self._refusals.rejected(source, error.kind, error.name, error.message, set_aside=False)
 
     def set_event_aside(
-        self, parsed: Event | InvalidEvent, replacement: StandIn, source: str, fault: str
+        self, parsed: Event | InvalidEvent, replacement: Placeholder, source: str, fault: str
     ) -> None:
         if isinstance(parsed, InvalidEvent):
             kind, name = parsed.kind, parsed.name
         else:
             kind, name = (parsed.object.kind, parsed.object.key) if parsed.object else ("", "")
         message = f"{_SET_ASIDE}; report that, and send the event again in another form ({fault})"
-        self._reject(source, kind, name, message, set_aside=True)
-        for event in replacement:
-            self._apply(event)
+        self._apply(replacement[:1])
+        self._refusals.rejected(source, kind, name, message, set_aside=True)
+        self._apply(replacement[1:])
 
     def set_object_aside(self, culprit: Culprit, fault: str) -> None:
-        """For one that is in the pool already. The rejection is of its stand-in's last event."""
-        *before, last = culprit.stand_in
-        for event in before:
-            self._apply(event)
+        """For an object that is in the pool already."""
         message = f"{_SET_ASIDE}; report that, and send the object again in another form ({fault})"
-        self._reject("the pool's state", culprit.kind, culprit.key, message, set_aside=True)
-        self._apply(last)
+        self._apply(culprit.placeholder)
+        self._refusals.rejected(
+            "the pool's state", culprit.kind, culprit.key, message, set_aside=True
+        )
 
     def set_pod_aside(self, key: str, fault: str) -> None:
         """For a waiting pod, once all of the cycle's inputs are taken."""
-        engine = self._engine
-        decision = Unschedulable(
-            seq=engine.seq + 1,
-            event=engine.position,
-            time=engine.time_text,
-            pod=key,
-            uid=engine.cluster.pods[key].uid,
-            reasons={_SET_ASIDE: len(engine.cluster.nodes.hosts)},
-            message=clip(f"{_SET_ASIDE}, until it changes or is synced; report that ({fault})"),
-            set_aside=True,
+        cluster = self._engine.machine.cluster
+        error = FitError(
+            reasons={_SET_ASIDE: len(cluster.nodes.by_name)},
+            message=f"{_SET_ASIDE}, until it changes or is synced; report that ({fault})",
         )
-        engine.record(decision)
-        self._refusals.append(decision)
+        self._refusals.unschedulable(cluster.pods[key], error, set_aside=True)
 
-    def close(self, bound: int) -> Cycle:
-        self._scheduled = self._engine.schedule(bound)
-        return self.end(bound)
+    def close(self, max_decisions: int) -> Cycle:
+        self._scheduled = self._engine.schedule(max_decisions)
+        return self.end(max_decisions)
 
-    def steps(self, bound: int) -> Iterator[int]:
+    def steps(self, max_decisions: int) -> Iterator[int]:
         """Schedule step by step, yielding the number of decisions so far. Call `end` afterwards."""
-        return self._engine.steps(self._scheduled, bound)
+        return self._engine.steps(self._scheduled, max_decisions)
 
-    def end(self, bound: int) -> Cycle:
-        decisions = self._refusals + self._scheduled
-        return Cycle(self._engine.time, bound, RULES_VERSION, self.events, decisions, self._config)
+    def end(self, max_decisions: int) -> Cycle:
+        return Cycle(
+            time=self._engine.time,
+            max_decisions=max_decisions,
+            rules=RULES_VERSION,
+            events=self.events,
+            decisions=self._refusals.made + self._scheduled,
+            config=self._config,
+        )
 
-    def _reject(self, *texts: str, set_aside: bool = False) -> None:
-        engine = self._engine
-        source, kind, name, message = map(clip, texts)
-        heading = (engine.seq + 1, engine.position + 1, engine.time_text)
-        rejection = Rejected(*heading, source, kind, name, message, set_aside)
-        engine.record(rejection)
-        self._refusals.append(rejection)
-
-    def _apply(self, event: Event) -> None:
-        self._engine.apply(event)
-        self.events.append(event)
+    def _apply(self, events: list[Event]) -> None:
+        for event in events:
+            self._engine.apply(event)
+            self.events.append(event)
 
 
-def apply_inputs(engine: Engine, cycle: Cycle) -> None:
-    _begin(engine, cycle.time, cycle.config)
-    for event in cycle.events:
-        engine.apply(event)
+class Fold:
+    """A recorded cycle being applied to the state before it, whatever this release would decide.
+
+    Its time and its configuration are applied at once, and its steps as far as they are asked for.
+    """
+
+    def __init__(self, engine: Engine, cycle: Cycle) -> None:
+        self._engine, self._cycle = engine, cycle
+        self._steps, self._done = len(cycle.events) + len(cycle.decisions), 0
+        _begin(engine, cycle.time, cycle.config)
+
+    @property
+    def is_complete(self) -> bool:
+        return self._done == self._steps
+
+    def through(self, steps: int) -> None:
+        """Go on until that many steps are done, or all of them."""
+        machine, events, done = self._engine.machine, self._cycle.events, self._done
+        for event in events[done:steps]:
+            machine.apply(event)
+        first, last = max(done - len(events), 0), max(steps - len(events), 0)
+        for decision in self._cycle.decisions[first:last]:
+            machine.record(decision)
+        self._done = max(done, min(steps, self._steps))
+        if self.is_complete:
+            self._engine.trim_caches()
+
+    def finish(self) -> None:
+        self.through(self._steps)
+
+    def __iter__(self) -> Iterator[Event | Decision]:
+        """Each step that remains, while the state is still the one just before it."""
+        steps: list[Event | Decision] = [*self._cycle.events, *self._cycle.decisions]
+        for step in steps[self._done :]:
+            yield step
+            self.through(self._done + 1)
 
 
 def fold(engine: Engine, cycle: Cycle) -> None:
-    """Recovery: take the recorded decisions as they are, whatever this release would decide."""
-    apply_inputs(engine, cycle)
-    for decision in cycle.decisions:
-        engine.record(decision)
-    engine.tidy()
+    """Recovery: apply the whole cycle as it was recorded."""
+    Fold(engine, cycle).finish()
 
 
 def redecide(engine: Engine, cycle: Cycle) -> list[Decision]:
     """Verification: decide again. What was rejected or set aside is taken as recorded."""
-    apply_inputs(engine, cycle)
     refusals = [each for each in cycle.decisions if not _is_scheduled(each)]
-    for refusal in refusals:
-        engine.record(refusal)
-    return refusals + engine.schedule(cycle.bound)
+    fold(engine, replace(cycle, decisions=refusals))
+    return refusals + engine.schedule(cycle.max_decisions)
 
 
 def _is_scheduled(decision: Decision) -> bool:

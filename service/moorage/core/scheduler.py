@@ -4,12 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from moorage.core.engine import Engine
-from moorage.core.verdicts import Explanation
+from moorage.core.model.explanation import Explanation
 from moorage.wire.config import parse_config
 from moorage.wire.decisions import Decision
-from moorage.wire.errors import InvalidEvent
-from moorage.wire.events import parse_event
-from moorage.wire.salvage import placeholder
+from moorage.wire.events import Event, parse_event
 
 
 class Scheduler:
@@ -21,17 +19,12 @@ class Scheduler:
 
     def apply(self, event: bytes | str | Mapping[str, Any]) -> None:
         """Take one event, or a bare object, as JSON or as a mapping. May raise `InvalidEvent`."""
-        engine, parsed = self._engine, parse_event(event)
-        try:
-            if isinstance(parsed, InvalidEvent):
-                raise parsed
-            if parsed.time:
-                engine.advance(parsed.time)
-            engine.check(parsed)
-        except InvalidEvent as error:
-            engine.apply(placeholder(error))
-            raise
-        engine.apply(parsed)
+        parsed = parse_event(event)
+        if isinstance(parsed, Event) and parsed.time:
+            self._engine.advance(parsed.time)
+        _, error = self._engine.accept(parsed)
+        if error:
+            raise error
 
     def schedule(self) -> list[Decision]:
         """Decide until no waiting pod can do anything more."""

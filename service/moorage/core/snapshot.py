@@ -1,22 +1,25 @@
 """The durable state as JSON chunks: a heading, then the objects, then the pods.
 
 Records are immutable, so capturing copies only references. The chunks can then be encoded one at
-a time while the engine goes on.
+a time while the engine goes on. A field that this release does not know is refused: dropping it
+would restore a wrong state.
 """
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import chain, islice
-from typing import Any
+from itertools import chain
 
 import msgspec
 from msgspec.structs import replace
 
+from moorage.batching import batched
 from moorage.core.engine import Engine
-from moorage.core.pod import Pod
-from moorage.core.storage import Settlement
-from moorage.core.sync import Sync
-from moorage.core.template import KeyValues, Template
+from moorage.core.model.stored_names import CHUNK_NAMES, HEADING_NAMES
+from moorage.core.pods.pod import Pod
+from moorage.core.pods.rules import KeyValues
+from moorage.core.pods.template import Template
+from moorage.core.state.storage import AssumedVolume
+from moorage.core.state.sync import Sync
 from moorage.wire.config import Config
 from moorage.wire.errors import MoorageError
 from moorage.wire.objects import AnyObject
@@ -35,7 +38,8 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
-class _Heading(_Versioned):
+class _Heading(msgspec.Struct, rename=HEADING_NAMES.__getitem__, forbid_unknown_fields=True):
+    version: int
     time: datetime
     position: int
     seq: int
@@ -44,34 +48,43 @@ class _Heading(_Versioned):
     records: int
     config: Config
     sync: Sync | None
-    settled: dict[str, Settlement]
+    assumed_volumes: dict[str, AssumedVolume]
     budgets: dict[str, tuple[set[str], int]]
 
 
-class _Chunk(msgspec.Struct, omit_defaults=True):
+class _Chunk(
+    msgspec.Struct, omit_defaults=True, rename=CHUNK_NAMES.__getitem__, forbid_unknown_fields=True
+):
     objects: list[AnyObject] = []
-    # Those that this chunk's pods are the first to use. A pod's `template` counts through them all.
+    # The templates that this chunk's pods are the first to use. A pod's `template` is stored as a
+    # number, which counts the templates of all chunks.
     templates: list[msgspec.Raw] = []
     pods: msgspec.Raw = msgspec.Raw(b"[]")
 
 
 def capture(engine: Engine) -> Iterator[bytes]:
     """Equal states give equal bytes."""
-    cluster, sync = engine.cluster, engine.sync
+    machine = engine.machine
+    cluster, sync = machine.cluster, machine.sync
     objects = [each for stored in cluster.objects.values() for each in stored.values()]
     pods = list(cluster.pods.values())
     if sync:
         listed = {kind: set(keys) for kind, keys in sync.listed.items()}
         sync = replace(sync, listed=listed, unplaced=set(sync.unplaced))
     heading = _Heading(
-        *(VERSION, engine.time, engine.position, engine.seq, engine.ignored, cluster.bindings),
-        len(objects) + len(pods),
-        engine.config,
-        sync,
-        dict(cluster.storage.settled),
-        {key: (set(each.named), each.gone) for key, each in cluster.budgets.by_key.items()},
+        version=VERSION,
+        time=machine.time,
+        position=machine.position,
+        seq=machine.seq,
+        ignored=machine.ignored,
+        bindings=cluster.bindings,
+        records=len(objects) + len(pods),
+        config=cluster.config,
+        sync=sync,
+        assumed_volumes=dict(cluster.storage.assumed_volumes),
+        budgets={key: (set(each.named), each.gone) for key, each in cluster.budgets.by_key.items()},
     )
-    object_chunks = (_Chunk(objects=batch) for batch in _batches(objects))
+    object_chunks = (_Chunk(objects=batch) for batch in batched(objects, _RECORDS_PER_CHUNK))
     return map(_encode, chain([heading], object_chunks, _pod_chunks(pods)))
 
 
@@ -79,12 +92,14 @@ def restore(chunks: Iterable[bytes]) -> Engine:
     try:
         return _restore(iter(chunks))
     except (msgspec.DecodeError, LookupError) as error:
-        raise UnreadableSnapshot(f"the snapshot is damaged: {error}") from None
+        raise UnreadableSnapshot(
+            f"the snapshot is damaged, or from a newer release: {error}"
+        ) from None
 
 
-def _batches(records: Iterable[Any]) -> Iterator[list[Any]]:
-    rest = iter(records)
-    return iter(lambda: list(islice(rest, _RECORDS_PER_CHUNK)), [])
+def fork(engine: Engine) -> Engine:
+    """Another engine in the same state. It takes as long as saving and loading a snapshot."""
+    return restore(capture(engine))
 
 
 def _pod_chunks(pods: list[Pod]) -> Iterator[_Chunk]:
@@ -102,7 +117,7 @@ def _pod_chunks(pods: list[Pod]) -> Iterator[_Chunk]:
         return numbers[template]
 
     encode_pods = msgspec.json.Encoder(enc_hook=number, order="deterministic").encode
-    for batch in _batches(pods):
+    for batch in batched(pods, _RECORDS_PER_CHUNK):
         encoded = msgspec.Raw(encode_pods(batch))
         yield _Chunk(templates=new.copy(), pods=encoded)
         new.clear()
@@ -114,26 +129,25 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
         raise UnreadableSnapshot(f"the snapshot has version {version}; upgrade Moorage to read it")
     heading = msgspec.json.decode(first, type=_Heading)
     engine = Engine()
-    cluster = engine.cluster
+    machine, cluster = engine.machine, engine.machine.cluster
     engine.advance(heading.time)
     engine.configure(heading.config)
-    engine.position, engine.seq, engine.ignored = heading.position, heading.seq, heading.ignored
-    engine.sync, cluster.bindings = heading.sync, heading.bindings
-    for key, settlement in heading.settled.items():
-        cluster.storage.settle(key, settlement)
+    machine.position, machine.seq, machine.ignored = heading.position, heading.seq, heading.ignored
+    machine.set_sync(heading.sync)
+    cluster.bindings = heading.bindings
+    for key, assumed in heading.assumed_volumes.items():
+        cluster.storage.assume(key, assumed)
 
     templates: list[Template] = []
     decode_template = msgspec.json.Decoder(tuple[str, PodSpec, KeyValues]).decode
     decode_pods = msgspec.json.Decoder(list[Pod], dec_hook=lambda _, n: templates[n]).decode
     for chunk in map(msgspec.json.Decoder(_Chunk).decode, chunks):
         for each in chunk.objects:
-            engine.catalogue.store(each)
+            machine.object_events.store(each)
         for namespace, spec, values in map(decode_template, chunk.templates):
             templates.append(cluster.templates.get(namespace, spec, dict(values)))
         for pod in decode_pods(chunk.pods):
             cluster.put(None, pod)
-            if pod.backoffs or pod.spared:
-                cluster.start_timers(pod)
 
     for key, (named, gone) in heading.budgets.items():
         cluster.budgets.by_key[key].named, cluster.budgets.by_key[key].gone = named, gone

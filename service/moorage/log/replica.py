@@ -81,8 +81,7 @@ class Replica:
                 f"Moorage {RELEASE} fails on cycle {row.cycle} of the log ({error!r}); report "
                 f"this with the traceback, and run {row.release}, which wrote it"
             ) from None
-        if (self.engine.position, self.engine.seq) != (row.position, row.seq):
-            raise DamagedLog(row.cycle, "does not follow from the cycles before it")
+        row.check_reached_by(self.engine)
         self._advance(row, entry)
         return entry.cycle
 

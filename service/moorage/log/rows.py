@@ -1,18 +1,19 @@
 """The stored form of a cycle: format 1 is zstd-compressed JSON under a CRC-32."""
 
 import zlib
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from importlib.metadata import version
 
 import cramjam
 import msgspec
 
 from moorage.core.cycle import Cycle
+from moorage.core.engine import Engine
+from moorage.core.model.clock import microseconds, time_at
 from moorage.log.errors import DamagedLog, NewerLog
 
 FORMAT = 1
 RELEASE = version("moorage")
-_ORIGIN = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class PartitionOffset(msgspec.Struct, frozen=True, array_like=True):
@@ -53,12 +54,17 @@ class Row(msgspec.Struct, frozen=True):
 
     @property
     def time(self) -> datetime:
-        return _ORIGIN + timedelta(microseconds=self.time_us)
+        return time_at(self.time_us)
 
     def verify(self) -> None:
         # Every format keeps this checksum, so that damage is never taken for a newer release.
         if self.checksum != _checksum(self):
             raise DamagedLog(self.cycle, "does not match its checksum")
+
+    def check_reached_by(self, engine: Engine) -> None:
+        """The engine has just folded this row."""
+        if (engine.position, engine.seq) != (self.position, self.seq):
+            raise DamagedLog(self.cycle, "does not follow from the cycles before it")
 
     def decode(self) -> Entry:
         self.verify()
@@ -91,10 +97,6 @@ def encode_row(entry: Entry, *, cycle: int, position: int, seq: int, epoch: int)
         body=compress(_encode(entry)),
     )
     return msgspec.structs.replace(row, checksum=_checksum(row))
-
-
-def microseconds(time: datetime) -> int:
-    return (time - _ORIGIN) // timedelta(microseconds=1)
 
 
 def compress(data: bytes) -> bytes:

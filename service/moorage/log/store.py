@@ -12,10 +12,11 @@ from sqlalchemy import ColumnElement, Insert, Select, Table, func, insert, selec
 from sqlalchemy.dialects import postgresql, sqlite
 
 from moorage.batching import batched
+from moorage.core.model.clock import microseconds
 from moorage.log.database import Database
 from moorage.log.errors import DamagedLog, Pruned
 from moorage.log.migrate import current_revision, migrate
-from moorage.log.rows import Row, microseconds
+from moorage.log.rows import Row
 from moorage.log.schema import cycles, pools, snapshots
 from moorage.log.snapshots import Snapshot
 from moorage.runtime.pool import check_pool

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import TextClause, text
 
-from moorage.core.inspection import NodeView, PodView
+from moorage.core.views import NodeView, PodView
 from moorage.wire.rules import Taint
 
 _ROWS = "CAST(CAST(:rows AS text) AS json)"

@@ -4,7 +4,7 @@ Decisions are copied from the log. Pods and nodes are taken from an engine, by c
 of it, so a pod that changes many times between them is written once. Transactions are small, since
 on SQLite the leader's commits wait for them; `table_progress` moves only when all have been made.
 
-Each transaction first checks that `table_progress.writer` is still its own. Whoever starts takes
+Each transaction first checks that `table_progress.writer` is view its own. Whoever starts takes
 that over, and trusts no pod or node in the tables unless they are exactly at its own cycle.
 """
 
@@ -20,8 +20,7 @@ import msgspec
 from sqlalchemy import TextClause, text
 
 from moorage.batching import batched
-from moorage.core.inspection import NodeView, Still, view_of
-from moorage.core.pod import Pod
+from moorage.core.views import ClusterView, NodeView, PodRecord, view_of
 from moorage.log.errors import DatabaseError, Pruned
 from moorage.log.replica import Replica
 from moorage.log.rows import Row
@@ -119,7 +118,7 @@ class Tables:
         self._since = 0.0  # when it last rested
         self._written: Reached | None = None  # None while what the tables hold is in doubt
         # As the tables have them. None is a row that is there, but may be out of date.
-        self._pods: Mapping[str, Pod | None] = {}
+        self._pods: Mapping[str, PodRecord | None] = {}
         self._nodes: Mapping[str, NodeView | None] = {}
 
     async def update(self, replica: Replica) -> None:
@@ -131,22 +130,22 @@ class Tables:
             self._written = written
             return
         async with replica.lock:
-            cycle, checksum, still = replica.cycle, replica.checksum, Still(replica.engine)
+            cycle, checksum, view = replica.cycle, replica.checksum, ClusterView(replica.engine)
         if not (row := await self._committed(cycle, checksum)):
             self._written = written
             return
         self._since = time.perf_counter()
         written = written or await self._take_over(cycle)
         nodes: dict[str, NodeView] = {}
-        for batch in batched(still.nodes(), ROWS_AT_ONCE):
+        for batch in batched(view.nodes(), ROWS_AT_ONCE):
             nodes |= {each.node: each for each in batch}
             await self._pause()
         if written.cycle != cycle:
             await self._copy_decisions(written.cycle, cycle)
             await self._write_diff(NODES, self._nodes, nodes, operator.ne, node_row)
-            await self._write_diff(PODS, self._pods, still.pods, operator.is_not, _pod_row)
+            await self._write_diff(PODS, self._pods, view.pods, operator.is_not, _pod_row)
             await self._write(upsert(PROGRESS, self._is_postgres), [self._progress_at(row)])
-        self._pods, self._nodes = still.pods, nodes
+        self._pods, self._nodes = view.pods, nodes
         self._written = Reached(cycle, row.seq, checksum, self._writer)
 
     @property
@@ -249,5 +248,5 @@ class Tables:
             self._since = time.perf_counter()
 
 
-def _pod_row(pod: Pod) -> object:
+def _pod_row(pod: PodRecord) -> object:
     return pod_row(view_of(pod))

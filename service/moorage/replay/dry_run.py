@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from moorage.core.cycle import OpenCycle, apply_inputs
+from moorage.core.cycle import Fold, OpenCycle
 from moorage.core.engine import Engine
-from moorage.core.inspection import PodView, Waits, pod_view
-from moorage.replay.history import copy_of
+from moorage.core.snapshot import fork
+from moorage.core.views import PodView, pod_view
+from moorage.core.waits import Waits
 from moorage.replay.node_verdicts import NodeVerdicts, verdicts_on
-from moorage.replay.what_if import deletion_of
+from moorage.simulation.orchestrator import deletion_of
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Decision, Rejected
 from moorage.wire.events import UPSERTS, Event, Input
@@ -28,7 +29,7 @@ def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Reje
     A pod takes the place of one of the same name. Victims stay, so a preemptor gets no further.
     """
     specs: dict[str, bytes] = {}
-    before = copy_of(engine)
+    before = fork(engine)
     opened = OpenCycle(engine, engine.time)
     for parsed, source in inputs:
         written = parsed.object if isinstance(parsed, Event) and parsed.type in UPSERTS else None
@@ -41,7 +42,6 @@ def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Reje
 
     # The verdicts come from a second pass, which stops before each decision.
     engine, shown = before, set[object]()
-    apply_inputs(engine, cycle)
 
     def forecast(key: str, decision: Decision | None) -> Iterator[Forecast]:
         outcome = (specs.pop(key), type(decision))
@@ -52,11 +52,10 @@ def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Reje
             yield Forecast(pod, decision, verdicts_on(engine, pod, decision) if is_new else None)
             shown.add(outcome)
 
-    for decision in cycle.decisions:
-        if isinstance(decision, Rejected):
-            yield decision
-        elif decision.pod in specs:
-            yield from forecast(decision.pod, decision)
-        engine.record(decision)
+    for step in Fold(engine, cycle):
+        if isinstance(step, Rejected):
+            yield step
+        elif not isinstance(step, Event) and step.pod in specs:
+            yield from forecast(step.pod, step)
     for key in list(specs):
         yield from forecast(key, None)

@@ -8,7 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.core.engine import Engine
-from moorage.core.inspection import PodView, Waits, pod_keys, pod_view
+from moorage.core.views import PodView, pod_keys, pod_view
+from moorage.core.waits import Waits
 from moorage.log.rows import Row
 from moorage.replay.history import History, Moment
 from moorage.replay.node_verdicts import NodeVerdicts, verdicts_on
@@ -35,10 +36,6 @@ class PodReport(msgspec.Struct, rename="camel"):
     decided: NodeVerdicts | None  # just before its last decision
     now: NodeVerdicts | None  # for a pod that is not where a bind in the log put it
     earlier_pods: list[EarlierPod] = msgspec.field(name="namesakes")
-
-
-def key_of(name: str) -> str:
-    return name if "/" in name else f"default/{name}"
 
 
 async def explain(

@@ -6,12 +6,8 @@ from collections.abc import AsyncIterator, Callable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from moorage.core.cycle import Cycle, apply_inputs
+from moorage.core.cycle import Cycle, Fold
 from moorage.core.engine import Engine
-from moorage.core.snapshot import capture, restore
-from moorage.log.errors import DamagedLog
 from moorage.log.replica import Replica, nearest_snapshot
 from moorage.log.rows import Row
 from moorage.log.store import Log, pruned
@@ -48,30 +44,23 @@ class Playhead:
         self.engine = replica.engine
         self.moment = Moment(replica.cycle)
         self.checksum = replica.checksum
-        self._cycle: Cycle | None = None
+        self._fold: Fold | None = None
 
     def enter(self, row: Row) -> Cycle:
         """Finish the present cycle, and begin the next one."""
         self.play()
-        self._row, self._cycle = row, row.decode().cycle
+        cycle = row.decode().cycle
+        self._row, self._fold = row, Fold(self.engine, cycle)
         self.moment, self.checksum = Moment(row.cycle, 0), row.checksum
-        apply_inputs(self.engine, replace(self._cycle, events=[]))
-        return self._cycle
+        return cycle
 
     def play(self, steps: int = WHOLE) -> None:
         """Go on until that many steps of the present cycle are done."""
-        cycle, engine, done = self._cycle, self.engine, self.moment.steps
-        if cycle is None or steps <= done:
+        if self._fold is None or steps <= self.moment.steps:
             return
-        inputs = len(cycle.events)
-        for event in cycle.events[done:steps]:
-            engine.apply(event)
-        for decision in cycle.decisions[max(done - inputs, 0) : max(steps - inputs, 0)]:
-            engine.record(decision)
-        if steps >= inputs + len(cycle.decisions):
-            if (engine.position, engine.seq) != (self._row.position, self._row.seq):
-                raise DamagedLog(self._row.cycle, "does not follow from the cycles before it")
-            engine.tidy()
+        self._fold.through(steps)
+        if self._fold.is_complete:
+            self._row.check_reached_by(self.engine)
         self.moment = Moment(self.moment.cycle, steps)
 
 
@@ -184,7 +173,3 @@ class History:
         if not (here and there and here.checksum == playhead.checksum):
             return False  # the log was pruned or cut meanwhile
         return there.position + there.seq - here.position - here.seq <= _WORTH_A_SNAPSHOT
-
-
-def copy_of(engine: Engine) -> Engine:
-    return restore(capture(engine))

@@ -4,8 +4,9 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from moorage.core.engine import Engine
-from moorage.core.inspection import NodeView, PodView, Still, Waits, pod_view, pod_views
-from moorage.core.selectors import Selector
+from moorage.core.model.selectors import Selector
+from moorage.core.views import ClusterView, NodeView, PodView, pod_view, pod_views
+from moorage.core.waits import Waits
 from moorage.log.replica import Replica
 from moorage.replay.history import History, Moment, Playhead
 from moorage.replay.when import When
@@ -39,7 +40,7 @@ async def list_pods(history: History, wanted: Filter) -> list[PodView]:
 
 
 async def list_nodes(history: History, wanted: Filter) -> list[NodeView]:
-    nodes = Still(await history.state_at(wanted.at)).nodes()
+    nodes = ClusterView(await history.state_at(wanted.at)).nodes()
     named = (each for each in nodes if wanted.node in (None, each.node))
     return sorted((each for each in named if _selects(wanted, each.labels)), key=lambda n: n.node)
 

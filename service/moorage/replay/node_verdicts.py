@@ -5,8 +5,9 @@ from datetime import datetime
 import msgspec
 
 from moorage.core.engine import Engine
-from moorage.core.inspection import GangView, Miss, PodView, gang_view, nearest_misses
-from moorage.core.verdicts import NodeScores
+from moorage.core.model.explanation import NodeScores
+from moorage.core.views import GangView, PodView, gang_view
+from moorage.core.waits import Miss, nearest_misses
 from moorage.wire.decisions import Bind, Decision
 from moorage.wire.fields import stated
 

@@ -12,8 +12,8 @@ import msgspec
 from msgspec.structs import fields, replace
 
 from moorage.core.engine import Engine
-from moorage.core.inspection import PodView, pod_view
-from moorage.core.lifecycle import same_uid
+from moorage.core.model.names import same_uid
+from moorage.core.views import PodView, pod_view
 from moorage.log.rows import FORMAT, Row, decompress
 from moorage.replay.history import Moment
 from moorage.wire import objects as wire
@@ -86,6 +86,7 @@ class PodHistoryBuilder:
     def __init__(self, finder: PodFinder, engine: Engine, moment: Moment) -> None:
         self.incarnations: list[Incarnation] = []
         self._finder, self._engine, self._moment = finder, engine, moment
+        self._position = engine.position
         self._written: wire.Pod | None = None  # its last accepted version
         self._evicted_for = ""
         self._refusals: list[StoryEntry] = []  # of a pod that has not been accepted yet
@@ -99,20 +100,20 @@ class PodHistoryBuilder:
 
     def read(self, row: Row, steps: int) -> None:
         engine = self._engine
-        if not (engine.sync or self._finder.may_be_in(row, b'"SYNC_BEGIN"')):
+        if not (engine.is_syncing or self._finder.may_be_in(row, b'"SYNC_BEGIN"')):
             return
         cycle = row.decode().cycle
         engine.advance(cycle.time)
         rejections = {each.event: each for each in cycle.decisions if isinstance(each, Rejected)}
         for step, event in enumerate(cycle.events[:steps], 1):
             written = self._finder.written_in(event)
-            if written or engine.sync or event.object is None:
+            if written or engine.is_syncing or event.object is None:
                 self._moment = Moment(row.cycle, step)
-                engine.position = row.position - len(cycle.events) + step - 1
+                self._position = row.position - len(cycle.events) + step
                 self._apply(event if written or event.object is None else _ANOTHER, written)
-                if (rejection := rejections.get(engine.position)) and written:
+                if (rejection := rejections.get(self._position)) and written:
                     self._reject(rejection)
-        engine.position = row.position
+        self._position = row.position
         for step, decision in enumerate(cycle.decisions, len(cycle.events) + 1):
             if step <= steps and self._finder.uid_in(decision) is not None:
                 self._moment = Moment(row.cycle, step)
@@ -123,7 +124,7 @@ class PodHistoryBuilder:
 
     def _apply(self, event: Event, written: wire.Pod | None) -> None:
         before = self._pod()
-        self._engine.apply(event)
+        self._engine.apply(event, self._position)
         after = self._pod()
         if before and not (after and after.arrival == before.arrival):
             self._add_entry("gone", self._how_it_went(event, after))
@@ -219,7 +220,7 @@ class PodHistoryBuilder:
             type=kind,
             text=text,
             time=stated(engine.time),
-            event=engine.position,
+            event=self._position,
             seq=seq,
             moment=self._moment,
             others=others,

@@ -7,15 +7,17 @@ So the recorded history is folded alongside, and says which events those are.
 import msgspec
 from msgspec.structs import replace
 
-from moorage.core.cycle import Cycle, apply_inputs
+from moorage.core.cycle import Cycle, Fold
 from moorage.core.engine import Engine
-from moorage.core.inspection import pod_view
-from moorage.core.lifecycle import same_uid
-from moorage.replay.history import History, Moment, copy_of
+from moorage.core.model.names import same_uid
+from moorage.core.snapshot import fork
+from moorage.core.views import pod_view
+from moorage.replay.history import History, Moment
+from moorage.simulation.orchestrator import Orchestrator
 from moorage.simulation.outcome import Outcome, Scorekeeper
 from moorage.wire import objects as wire
 from moorage.wire.config import Config
-from moorage.wire.decisions import Preempt, Unschedulable
+from moorage.wire.decisions import Unschedulable
 from moorage.wire.events import IGNORED, Event
 
 _LEFT_OUT = Event(IGNORED)
@@ -37,9 +39,10 @@ async def what_if(history: History, config: Config, after: Moment, through: Mome
 
 class _Worlds:
     def __init__(self, recorded: Engine, config: Config) -> None:
-        self._recorded, self._other = recorded, copy_of(recorded)
+        self._recorded, self._other = recorded, fork(recorded)
         self._other.configure(config)
         self.recorded_score, self.other_score = Scorekeeper(recorded), Scorekeeper(self._other)
+        self._orchestrator = Orchestrator()
         self.moved = 0
         self._placed_once: dict[int, str] = {}  # by arrival: the node, until the other side has one
         self._evicted: set[int] = set()  # by arrival: gone in the other world
@@ -49,35 +52,31 @@ class _Worlds:
         recorded, other = self._recorded, self._other
         self.recorded_score.pass_time(cycle.time)
         self.other_score.pass_time(cycle.time)
-        apply_inputs(recorded, replace(cycle, events=[]))
         other.advance(cycle.time)
-        for event in cycle.events:
-            other.position = recorded.position  # so that a pod has one arrival in both worlds
-            other.apply(self._as_it_would_have_come(event))
-            recorded.apply(event)
-        for decision in cycle.decisions:
-            recorded.record(decision)
-            if isinstance(decision, Unschedulable) and decision.set_aside:
-                pod = pod_view(other, decision.pod)
+        for step in Fold(recorded, cycle):
+            if isinstance(step, Event):
+                # A pod is known by its arrival, so that has to be the same in both worlds.
+                other.apply(self._as_it_would_have_come(step), position=recorded.position + 1)
+            elif isinstance(step, Unschedulable) and step.set_aside:
+                pod = pod_view(other, step.pod)
                 if pod and not pod.node:  # its turn would fail here too
-                    other.record(replace(decision, seq=other.seq + 1))
-        recorded.tidy()
+                    other.record(replace(step, seq=other.seq + 1))
         self._compare(self.recorded_score.note(cycle.decisions))
-        if cycle.bound:  # with none, the rest of the input was still to come
-            while self._decide(cycle.bound) and not cycle.full:
+        if cycle.max_decisions:  # with none, the rest of the input was still to come
+            while self._decide(cycle.max_decisions) and not cycle.full:
                 pass
 
-    def _decide(self, bound: int) -> bool:
+    def _decide(self, max_decisions: int) -> bool:
         """Whether there may be more to decide."""
         other = self._other
-        decisions = other.schedule(bound)
+        decisions = other.schedule(max_decisions)
         self._compare(self.other_score.note(decisions))
-        victims = [v for each in decisions if isinstance(each, Preempt) for v in each.victims]
-        for victim in victims:
-            if pod := pod_view(other, victim.pod):
-                self._evicted.add(pod.arrival)
-                other.apply(deletion_of(victim.pod))
-        return bool(victims) or len(decisions) >= bound
+        answers = self._orchestrator.react(decisions)
+        for deletion, _ in answers:
+            if deletion.object and (victim := pod_view(other, deletion.object.key)):
+                self._evicted.add(victim.arrival)
+                other.apply(deletion)
+        return bool(answers) or len(decisions) >= max_decisions
 
     def _compare(self, placed: dict[int, str]) -> None:
         for arrival, node in placed.items():
@@ -114,8 +113,3 @@ def _stops(event: Event, written: wire.Pod) -> bool:
         or written.metadata.deletion_timestamp is not None
         or (written.status is not None and written.status.phase == "Failed")
     )
-
-
-def deletion_of(key: str) -> Event:
-    namespace, _, name = key.partition("/")
-    return Event("DELETED", object=wire.Pod(metadata=wire.Metadata(name, namespace)))

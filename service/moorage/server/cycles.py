@@ -1,8 +1,8 @@
 """Running one cycle: bounded in time, and in spite of faults in the core.
 
 The core reads no clock. It works in steps, and the clock is read here between them. A cycle that
-is cut short is logged with the number of decisions that it made as its bound, so replay ends it
-in the same place.
+is cut short is logged with the number of decisions that it made as its `max_decisions`, so
+replay ends it in the same place.
 
 An exception leaves the engine half changed. The cycle is then run again on state from the log. If
 it fails there too, the culprit is the event or pod that was being worked on, or an object in the
@@ -18,10 +18,16 @@ from datetime import datetime
 
 import msgspec
 
-from moorage.core.culprits import Culprit, culprits_in_pool, stand_ins
+from moorage.core.culprits import (
+    Culprit,
+    Suspect,
+    count_bindings,
+    culprits_in_pool,
+    placeholders,
+    suspect,
+)
 from moorage.core.cycle import Cycle, OpenCycle
 from moorage.core.engine import Engine
-from moorage.core.pod import Pod
 from moorage.runtime.garbage import collect_everything
 from moorage.wire.config import Config
 from moorage.wire.errors import InvalidEvent, MoorageError
@@ -41,7 +47,7 @@ class CoreFault(MoorageError):
 class _Culprits:
     """Each with the fault that it caused."""
 
-    # By place in the cycle. A further fault is of the stand-in that was taken in its place.
+    # By place in the cycle. A further fault is of the placeholder that was taken in its place.
     events: dict[int, list[str]] = field(default_factory=dict)
     objects: list[tuple[Culprit, str]] = field(default_factory=list)
     pods: dict[str, str] = field(default_factory=dict)  # that wait
@@ -55,10 +61,15 @@ class CycleRun:
         now: datetime,
         config: Config | None,
         inputs: Iterable[Input],
-        bound: int,
+        max_decisions: int,
         limit_s: float,
     ) -> None:
-        self._now, self._config, self._bound, self._limit_s = now, config, bound, limit_s
+        self._now, self._config, self._max_decisions, self._limit_s = (
+            now,
+            config,
+            max_decisions,
+            limit_s,
+        )
         self._undrawn = iter(inputs)
         self._drawn: list[Input] = []
         self._culprits = _Culprits()
@@ -104,15 +115,15 @@ class CycleRun:
     def _decide(self, opened: OpenCycle, at_least: int) -> Cycle:
         """`at_least` decisions are made before time can end the cycle."""
         end, made = self._started + self._limit_s, 0
-        for made_now in opened.steps(self._bound):
+        for made_now in opened.steps(self._max_decisions):
             now = time.perf_counter()
             took_s, self.last_step_at = now - self.last_step_at, now
             self.fruitless_s += took_s if made_now == made else -took_s
             made = made_now
-            if now > end and at_least <= made < self._bound:
+            if now > end and at_least <= made < self._max_decisions:
                 self.was_cut = True
-                return opened.end(bound=made)
-        return opened.end(self._bound)
+                return opened.end(made)
+        return opened.end(self._max_decisions)
 
     def _take_again(self, opened: OpenCycle) -> bool:
         events = self._culprits.events
@@ -123,7 +134,7 @@ class CycleRun:
                 _take(opened, parsed, source, faults)
                 msgspec.json.encode(opened.events[-1])  # as the log will
             except Exception as error:
-                if faults and len(faults) == len(stand_ins(parsed)):
+                if faults and len(faults) == len(placeholders(parsed)):
                     raise
                 logger.exception("the core failed again, on an event", extra={"source": source})
                 events[place] = [*faults, _describe(error)]
@@ -149,26 +160,26 @@ class CycleRun:
                     events[place] = faults
 
     def _decide_again(self, engine: Engine, opened: OpenCycle) -> Cycle | None:
-        bindings = engine.cluster.bindings
+        bindings = count_bindings(engine)
         try:
             # Turns that decide nothing are not in the log, so a cut among them would come before
             # the fault again after every recovery.
             return self._decide(opened, at_least=1)
         except Exception as error:
-            if not (pod := engine.judged):
+            if not (pod := suspect(engine)):
                 raise
             logger.exception("the core failed again, in a turn", extra={"pod": pod.key})
             fault = _describe(error)
-            in_pool = culprits_in_pool(engine, bindings, self._bound, collect_everything)
+            in_pool = culprits_in_pool(engine, bindings, self._max_decisions, collect_everything)
             if in_pool is None:
                 raise
         if in_pool:
-            self._culprits.objects = [(each, fault) for each in in_pool if each.stand_in]
-            self._culprits.pods = {each.key: fault for each in in_pool if not each.stand_in}
+            self._culprits.objects = [(each, fault) for each in in_pool if each.placeholder]
+            self._culprits.pods = {each.key: fault for each in in_pool if not each.placeholder}
             return None
         template = pod.template
         with contextlib.suppress(Exception):  # the engine is spoilt
-            for _ in _for_a_while(range(self._bound)):
+            for _ in _for_a_while(range(self._max_decisions)):
                 self._culprits.pods[pod.key] = fault
                 opened.set_pod_aside(pod.key, fault)
                 pod = self._next_to_fail(engine, opened)
@@ -176,19 +187,19 @@ class CycleRun:
                     break
         return None
 
-    def _next_to_fail(self, engine: Engine, opened: OpenCycle) -> Pod | None:
+    def _next_to_fail(self, engine: Engine, opened: OpenCycle) -> Suspect | None:
         try:
-            for _ in _for_a_while(opened.steps(self._bound)):
+            for _ in _for_a_while(opened.steps(self._max_decisions)):
                 pass
         except Exception:
-            return engine.judged
+            return suspect(engine)
         return None
 
 
 def _take(opened: OpenCycle, parsed: Event | InvalidEvent, source: str, faults: list[str]) -> None:
-    """The event itself, or after each of its faults the next of its stand-ins."""
+    """The event itself, or after each of its faults the next of its placeholders."""
     if faults:
-        opened.set_event_aside(parsed, stand_ins(parsed)[len(faults) - 1], source, faults[0])
+        opened.set_event_aside(parsed, placeholders(parsed)[len(faults) - 1], source, faults[0])
     else:
         opened.take(parsed, source)
 

@@ -122,9 +122,13 @@ class Loop:
         cycle, guard = None, StarvationGuard()
         while batch := await self._source.read(cycle, self._replica.engine.deadline):
             inputs = () if guard.holds_input else batch.inputs
-            bound = 0 if batch.partial else DECISIONS_PER_CYCLE
+            max_decisions = 0 if batch.partial else DECISIONS_PER_CYCLE
             run = CycleRun(
-                batch.time, self._config, inputs, bound=bound, limit_s=self._cycle_limit_s
+                batch.time,
+                self._config,
+                inputs,
+                max_decisions=max_decisions,
+                limit_s=self._cycle_limit_s,
             )
             cycle, self._config = await self._run_cycle(run), None
             guard.note(run, self._replica.engine.last_turn)

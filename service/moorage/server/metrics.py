@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessColle
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from moorage.core.views import stats_of
 from moorage.kafka.publisher import Publisher
 from moorage.kafka.source import EventReader
 from moorage.log.replica import Replica
@@ -24,7 +25,7 @@ WAIT_FOR_CYCLE_S = 0.5
 class Metrics(Collector):
     def __init__(self, pool: str, replica: Replica, status: ProcessStatus) -> None:
         self._replica = replica
-        self._seq, self._stats = replica.engine.seq, replica.engine.stats()
+        self._seq, self._stats = replica.engine.seq, stats_of(replica.engine)
         self._status = status
         self._pool = pool
         self._lag_sources: tuple[EventReader, Publisher] | None = None
@@ -62,7 +63,7 @@ class Metrics(Collector):
         """The state can be read only between cycles. During a long one, the last readings stay."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(WAIT_FOR_CYCLE_S), self._replica.lock:
-                self._seq, self._stats = self._replica.engine.seq, self._replica.engine.stats()
+                self._seq, self._stats = self._replica.engine.seq, stats_of(self._replica.engine)
 
     def collect(self) -> Iterator[Metric]:
         decisions = CounterMetricFamily(

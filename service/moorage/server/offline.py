@@ -16,10 +16,10 @@ from moorage.projections.tables import Tables
 from moorage.runtime.garbage import collect_in_small_steps
 from moorage.runtime.race import race
 from moorage.server.loop import Batch, Loop, Sink, snapshot_is_due
+from moorage.simulation.orchestrator import Orchestrator
 from moorage.wire.config import Config
-from moorage.wire.decisions import Preempt, Victim
 from moorage.wire.errors import MoorageError
-from moorage.wire.events import Event, Input, parse_event
+from moorage.wire.events import Event, Input
 
 INPUTS_PER_ROW = 2000
 
@@ -27,21 +27,24 @@ INPUTS_PER_ROW = 2000
 class TimedSource:
     """Ends a cycle when `time` moves on, or the input ends or goes quiet.
 
-    The clock ends none, so the same files always give the same decisions.
+    A deadline that falls between two inputs gets a cycle of its own, as it would in `serve`. The
+    real clock plays no part, so the same files always give the same decisions.
     """
 
-    def __init__(self, chunks: AsyncIterator[Sequence[Input]], now: datetime, evict: bool) -> None:
+    def __init__(
+        self, chunks: AsyncIterator[Sequence[Input]], now: datetime, orchestrator: Orchestrator
+    ) -> None:
         self._chunks = chunks
         self._now = now
-        self._evict = evict
+        self._orchestrator = orchestrator
         self._unread: deque[Input] = deque()
         self._undecided = False  # the last batch was partial
 
     async def read(self, previous: Cycle | None, deadline: datetime | None) -> Batch | None:
         if previous and not self._undecided:
-            evictions = _evictions(previous) if self._evict else []
-            if evictions or previous.full:
-                return Batch(self._now, evictions)
+            answers = self._orchestrator.react(previous.decisions)
+            if answers or previous.full:
+                return Batch(self._now, answers)
         inputs: list[Input] = []
         while len(inputs) < INPUTS_PER_ROW:
             has_work = bool(inputs) or self._undecided
@@ -50,7 +53,9 @@ class TimedSource:
                 if isinstance(parsed, Event) and parsed.time and parsed.time > self._now:
                     if has_work:
                         break
-                    self._now = parsed.time
+                    self._now = self._orchestrator.next_time(self._now, parsed.time, deadline)
+                    if self._now < parsed.time:
+                        break
                 inputs.append(self._unread.popleft())
             elif chunk := await anext(self._chunks, None):
                 self._unread.extend(chunk)
@@ -63,21 +68,6 @@ class TimedSource:
 
     def cursor(self) -> None:
         return None
-
-
-def _evictions(cycle: Cycle) -> list[Input]:
-    return [
-        (parse_event(_deletion(victim)), f"eviction for decision {decision.seq}")
-        for decision in cycle.decisions
-        if isinstance(decision, Preempt)
-        for victim in decision.victims
-    ]
-
-
-def _deletion(victim: Victim) -> dict[str, object]:
-    namespace, _, name = victim.pod.partition("/")
-    metadata = {"namespace": namespace, "name": name, "uid": victim.uid}
-    return {"type": "DELETED", "object": {"kind": "Pod", "metadata": metadata}}
 
 
 async def run_offline(
@@ -102,7 +92,7 @@ async def run_offline(
             replica = await load(log)
             if on_loaded:
                 on_loaded(replica.engine)
-            source = TimedSource(chunks, replica.engine.time, evict)
+            source = TimedSource(chunks, replica.engine.time, Orchestrator(evict))
             await Loop(lease, replica, source, sink, config=config).run()
             if snapshot_is_due(replica, lease):
                 await log.save_snapshot(Snapshot.of(replica.cycle, replica.engine))

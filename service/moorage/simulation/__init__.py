@@ -1,1 +1,1 @@
-"""Pure models of what surrounds a scheduler: controllers, and the figures of a run."""
+"""Pure models of an orchestrator and its controllers, and the figures of a run."""

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from moorage.core.node_masks import required_terms, tolerates, tolerations_of
-from moorage.core.nodes import HOSTNAME
-from moorage.core.selectors import Selector
+from moorage.core.model.names import HOSTNAME
+from moorage.core.model.node_terms import required_terms, tolerates, tolerations_of
+from moorage.core.model.selectors import Selector
 from moorage.wire.objects import Node
 from moorage.wire.pods import PodSpec
 from moorage.wire.rules import Toleration
@@ -58,7 +58,4 @@ def _selects(spec: PodSpec, node: Node) -> bool:
         return False
     affinity = spec.affinity and spec.affinity.node_affinity
     terms = required_terms(affinity.required if affinity else None)
-    return terms is None or any(
-        term.labels.matches(labels) and all(each.admits(name) for each in term.names)
-        for term in terms
-    )
+    return terms is None or any(term.matches(name, labels) for term in terms)

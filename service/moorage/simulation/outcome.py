@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from moorage.core.engine import Engine
-from moorage.core.inspection import Usage, pod_view, pod_views, usage_of
+from moorage.core.views import Usage, pod_view, pod_views, usage_of
 from moorage.wire.decisions import Bind, Decision, Preempt
 from moorage.wire.fields import stated
 

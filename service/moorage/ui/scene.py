@@ -6,16 +6,16 @@ from datetime import datetime
 import msgspec
 
 from moorage.core.engine import Engine
-from moorage.core.inspection import (
+from moorage.core.views import (
+    ClusterView,
     GangView,
     NodeView,
-    Still,
     Usage,
-    Waits,
     gang_views,
     nodes_in_preemption,
     usage_of,
 )
+from moorage.core.waits import Waits
 from moorage.replay.history import History, Moment
 from moorage.wire.decisions import Decision
 from moorage.wire.fields import stated
@@ -49,7 +49,7 @@ class Scene(msgspec.Struct, rename="camel"):
 async def scene_at(history: History, moment: Moment) -> Scene:
     decisions = await _latest_decisions(history, moment)
     engine = await history.state_at(moment)
-    nodes = list(Still(engine).nodes())
+    nodes = list(ClusterView(engine).nodes())
     labels = _group_labels(nodes)
     for node in nodes:
         node.labels = {key: node.labels[key] for key in labels if key in node.labels}

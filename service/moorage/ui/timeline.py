@@ -7,7 +7,7 @@ from itertools import islice
 import msgspec
 from msgspec.structs import replace
 
-from moorage.core.inspection import count_waiting, usage_of
+from moorage.core.views import count_waiting, usage_of
 from moorage.log.errors import DamagedLog
 from moorage.log.replica import Replica
 from moorage.log.rows import Row

@@ -10,9 +10,10 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from moorage.core.inspection import Still, pod_keys, pod_views
+from moorage.core.model.names import pod_key
+from moorage.core.views import ClusterView, pod_keys, pod_views
 from moorage.log.store import Log
-from moorage.replay.explain import explain, key_of
+from moorage.replay.explain import explain
 from moorage.replay.history import History, Moment
 from moorage.replay.when import parse_when
 from moorage.runtime.http_site import http_site
@@ -58,7 +59,7 @@ class Questions:
         return await scene_at(self._history, moment)
 
     async def pod(self, query: Query, moment: Moment) -> object:
-        history, key = self._history, key_of(query.get("name", ""))
+        history, key = self._history, pod_key(query.get("name", ""))
         try:
             return await explain(history, key, moment, to_the_end=True)
         except UnknownPod:  # it may come later
@@ -68,7 +69,7 @@ class Questions:
 
     async def node(self, query: Query, moment: Moment) -> object:
         engine, name = await self._history.state_at(moment), query.get("name", "")
-        node = next((each for each in Still(engine).nodes() if each.node == name), None)
+        node = next((each for each in ClusterView(engine).nodes() if each.node == name), None)
         if not node:
             raise MoorageError(f"there is no node {name} at this moment")
         return {"node": node, "pods": [p for p in pod_views(engine, name) if p.state != "finished"]}

@@ -6,33 +6,34 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from moorage.core.audit import audit
 from moorage.core.cycle import OpenCycle
 from moorage.core.engine import Engine
 from moorage.wire.config import parse_config
 from moorage.wire.events import parse_event
 from tests.core.plain.queue import Queue
 
-from .audit import AuditedScheduler
 from .author import begin, feed
+from .promises import AuditedScheduler
 
-NO_BOUND = 10_000
+NO_LIMIT = 10_000
 
 
-def one_cycle(engine, round_, bound, *, again=False):
-    """The round's cycle or, `again`, one that goes on from where the bound stopped it."""
+def one_cycle(engine, round_, max_decisions, *, again=False):
+    """The round's cycle or, `again`, one that goes on from where it was stopped."""
     config = None if again or round_.config is None else parse_config(round_.config)
     cycle = OpenCycle(engine, datetime.fromtimestamp(round_.time, UTC), config=config)
     for event in () if again else round_.events:
         cycle.take(parse_event(event), "history")
-    return cycle.close(bound)
+    return cycle.close(max_decisions)
 
 
-def play_round(engine, round_, bound=NO_BOUND):
-    """The cycles that the round takes: more than one if `bound` is reached."""
-    cycles = [one_cycle(engine, round_, bound)]
+def play_round(engine, round_, max_decisions=NO_LIMIT):
+    """The cycles that the round takes: more than one if `max_decisions` is reached."""
+    cycles = [one_cycle(engine, round_, max_decisions)]
     while cycles[-1].full:
-        assert len(cycles) * bound < NO_BOUND, "scheduling does not end"
-        cycles.append(one_cycle(engine, round_, bound, again=True))
+        assert len(cycles) * max_decisions < NO_LIMIT, "scheduling does not end"
+        cycles.append(one_cycle(engine, round_, max_decisions, again=True))
     return cycles
 
 
@@ -80,7 +81,7 @@ def check_questions(engine, plain, questions):
 def compare(history, *, probing=True):
     """Play both schedulers, and return the tally.
 
-    Dry runs refresh the cache, which could hide a stale entry: without `probing` there are none.
+    Dry runs and audits could hide a stale entry of the cache: without `probing` there are none.
     """
     engine, plain = Engine(), AuditedScheduler()
     for round_ in history:
@@ -91,6 +92,7 @@ def compare(history, *, probing=True):
         got = [*map(as_plain, got, wanted), *got[len(wanted) :]]
         assert got == wanted, f"decisions\n real: {got}\nplain: {wanted}"
         if probing:
+            audit(engine)
             check_questions(engine, plain, round_.questions)
             check_at_rest(engine, plain)
     return plain.tally

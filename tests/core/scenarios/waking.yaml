@@ -80,3 +80,33 @@ scenarios:
     - {type: unschedulable, pod: default/p}
   - events: [{type: DELETED, object: *chief}]
     expect: [{type: bind, pod: default/p}, {type: unschedulable, pod: default/worker}]
+
+- name: Deleting a Service frees one member of a gang from the default constraints
+  config: &even-by-rack
+    profiles:
+    - pluginConfig:
+      - name: PodTopologySpread
+        args: {defaultingType: List, defaultConstraints: [{<<: *even, topologyKey: rack}]}
+  steps:
+  - events:
+    - *roomy
+    - &service {kind: Service, metadata: {name: web}, spec: {selector: *web}}
+    - &pair {kind: PodGroup, metadata: {name: g}, spec: {minMember: 2}}
+    - {kind: Pod, metadata: {name: a, labels: {<<: [*in-g, *web]}}}
+    - &other-member {kind: Pod, metadata: {name: b, labels: *in-g}}
+    expect: &both-wait [{type: unschedulable, pod: default/a}, {type: unschedulable, pod: default/b}]
+  - events: [{type: DELETED, object: *service}]
+    expect: &both-bind [{type: bind, pod: default/a}, {type: bind, pod: default/b}]
+
+- name: Deleting its controller frees one member of a gang from the default constraints
+  config: *even-by-rack
+  steps:
+  - events:
+    - *roomy
+    - &replicas {kind: ReplicaSet, metadata: {name: web}, spec: {selector: {matchLabels: *in-g}}}
+    - *pair
+    - kind: Pod
+      metadata: {name: a, labels: *in-g, ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]}
+    - *other-member
+    expect: *both-wait
+  - {events: [{type: DELETED, object: *replicas}], expect: *both-bind}

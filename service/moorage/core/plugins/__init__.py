@@ -1,7 +1,11 @@
 """One file for each filter or score. `wire.config` gives their order and weights."""
 
+from collections.abc import Sequence
+
+from moorage.core.model.errors import BrokenPlugin
 from moorage.core.plugins.balanced_allocation import NodeResourcesBalancedAllocation
 from moorage.core.plugins.base import Plugin
+from moorage.core.plugins.bind_backoff import BindBackoff
 from moorage.core.plugins.image_locality import ImageLocality
 from moorage.core.plugins.inter_pod_affinity import InterPodAffinity
 from moorage.core.plugins.least_requested import LeastRequested
@@ -16,6 +20,7 @@ from moorage.core.plugins.taint_toleration import TaintToleration
 from moorage.core.plugins.volume_binding import VolumeBinding
 from moorage.core.plugins.volume_restrictions import VolumeRestrictions
 from moorage.core.plugins.volume_zone import VolumeZone
+from moorage.wire.config import FILTERS, SCORES
 
 PLUGINS: tuple[type[Plugin], ...] = (
     ImageLocality,
@@ -34,3 +39,24 @@ PLUGINS: tuple[type[Plugin], ...] = (
     VolumeRestrictions,
     VolumeZone,
 )
+ALWAYS_ON: tuple[type[Plugin], ...] = (BindBackoff,)
+
+
+def check_names(plugins: Sequence[type[Plugin]]) -> None:
+    """A profile runs only the plugins that `wire/config.py` names, so the two have to agree."""
+    filtering = (Plugin.filters, Plugin.needs, Plugin.pod_filters, Plugin.allocate)
+    scoring = (Plugin.score, Plugin.size_score)
+    for hooks, list_name, listed in ((filtering, "FILTERS", FILTERS), (scoring, "SCORES", SCORES)):
+        having = {plugin.name for plugin in plugins if plugin.overrides(*hooks)}
+        if unlisted := having.difference(listed):
+            raise BrokenPlugin(
+                f"{min(unlisted)} would never run; add it to {list_name} in wire/config.py"
+            )
+        if missing := set(listed) - having:
+            raise BrokenPlugin(
+                f"{list_name} in wire/config.py names {min(missing)}, but PLUGINS in "
+                "core/plugins/__init__.py has no such plugin with a hook of that kind; add it"
+            )
+
+
+check_names(PLUGINS)

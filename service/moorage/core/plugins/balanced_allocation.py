@@ -2,27 +2,27 @@
 
 from collections.abc import Callable
 
-from moorage.core.demand import Amounts
-from moorage.core.nodes import Resource
+from moorage.core.columns.rows import Rows, Values
+from moorage.core.model.requests import Amounts
+from moorage.core.nodes.resource import Resource
 from moorage.core.plugins.base import Plugin, Score
 from moorage.core.plugins.node_resources_fit import scored_among
-from moorage.core.rows import Rows, Values
-from moorage.core.template import Template
+from moorage.core.pods.template import Template
 
 Part = tuple[Resource, float]  # with what the pod would add
 
 
 class NodeResourcesBalancedAllocation(Plugin):
     def size_score(self, template: Template) -> Score | None:
-        requests = template.demand.requests
-        names, usual = self.nodes.memo((self, *requests), lambda: self._compared(requests))
+        requests = template.requests.amounts
+        names, usual = self.nodes.memo.get((self, *requests), lambda: self._compared(requests))
         if not names:
             return None
         parts = [(self.nodes.resource(name), float(requests.get(name, 0))) for name in names]
         if usual:
-            return Score(_evenness_of_two(*parts))
+            return Score(_evenness_of_two(*parts), resources_only=True)
         deviation = _deviation(parts)
-        return Score(lambda rows: rows.floor((1.0 - deviation(rows)) * 100.0))
+        return Score(lambda rows: rows.floor((1.0 - deviation(rows)) * 100.0), resources_only=True)
 
     def _compared(self, requests: Amounts) -> tuple[list[str], bool]:
         """The resources that count, and whether they are two that every node has."""

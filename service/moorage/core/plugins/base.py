@@ -1,8 +1,15 @@
-"""What a plugin is: something that turns a class of pods into checks and a score.
+"""What a plugin is: something that turns what a pod asks for into filters and a score.
 
-A plugin is asked again whenever a node's description changes, so what it returns may hold on to
-anything derived from the nodes. Counts of pods it has to read when it is called. How far a check
-looks, its `Reach`, is all that the cache needs to know to keep its answers exact.
+The hooks come in three groups, by how much of a pod they are shown. The less a hook is shown, the
+more pods share its answer.
+
+- `filters` and `score` see a `Shape`: the pod's spec without its size.
+- `needs` and `size_score` see a `Template`: the spec with its size.
+- `pod_filters`, `allocate` and `wake_keys` see the whole `Pod`.
+
+The first two groups are asked again whenever any node object changes, and the last at every turn.
+So what a hook returns may hold on to anything that it derived from the node objects. It has to
+read the pods on the nodes later, when its `passes` or `of` is called.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -11,53 +18,75 @@ from typing import ClassVar
 
 import msgspec
 
-from moorage.core.changes import Topic
-from moorage.core.cluster import Cluster
-from moorage.core.pod import Pod
-from moorage.core.rows import Array, Column, Feasible, Rows, Values
-from moorage.core.shape import Shape
-from moorage.core.tally import Tally
-from moorage.core.template import Template
-from moorage.wire.config import Profile
+from moorage.core.columns.counts import NodeCounts
+from moorage.core.columns.rows import Array, Column, Feasible, Rows, Values
+from moorage.core.model.errors import BrokenPlugin
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.nodes.table import NodeTable
+from moorage.core.plugins.shape import Shape
+from moorage.core.pods.pod import Allocation, Pod
+from moorage.core.pods.template import Template
+from moorage.core.state.changes import ANYTHING, WakeKey
+from moorage.core.state.occupancy import Occupancy
+from moorage.core.state.storage import Storage
+from moorage.wire.config import Config, Profile
 
 
-class Reach(Enum):
-    NODE = auto()  # the node's own description: no eviction helps
-    ROOM = auto()  # what is free of one resource on the node
-    ROW = auto()  # the pods on the node
-    DOMAIN = auto()  # pods on other nodes as well
+class Scope(Enum):
+    """How far a filter looks to judge one node. The cache keeps its answers exact by this."""
+
+    STATIC = auto()  # only at the node object, so no eviction can change the answer
+    NODE_PODS = auto()  # also at the pods on that node
+    TOPOLOGY = auto()  # also at pods on other nodes
 
 
-class Check(msgspec.Struct):
+class Filter(msgspec.Struct):
+    """One reason for which a node may refuse a pod."""
+
     reason: str
-    reach: Reach
+    scope: Scope
     passes: Callable[[Rows], Values]
-    watches: tuple[Topic, ...] = ()  # for DOMAIN: the counts that it reads
-    need: tuple[str, int] = ("", 0)  # for ROOM: the resource, and how much of it
-    early: bool = False  # a pre-filter's: judged before all others
-    jointly: bool = False  # a node gives this reason along with the plugin's others
+    watches: tuple[WakeKey, ...] = ()  # the counts that a TOPOLOGY filter reads
+    pre_filter: bool = False  # it is judged before all others
+    reported_together: bool = False  # a node gives this reason along with the plugin's others
+
+    def __post_init__(self) -> None:
+        if bool(self.watches) != (self.scope is Scope.TOPOLOGY):
+            raise BrokenPlugin(
+                f'filter "{self.reason}": give `watches` if and only if the scope is TOPOLOGY'
+            )
+
+
+class Need(msgspec.Struct, gc=False):
+    """An amount of a resource that has to be free on the node. Preemption does sums with it."""
+
+    resource: str
+    amount: int
+    reason: str
 
 
 class Score(msgspec.Struct):
-    """From 0 to 100 for each row, whatever the other nodes are like. It is cached."""
+    """A whole number from 0 to 100 for each node, whichever others are feasible. It is cached."""
 
     of: Callable[[Rows], Values]
-    # The same for all nodes, so it shows in explanations but cannot change a decision.
+    # All nodes score the same, so the score shows in explanations but cannot change a decision.
     constant: bool = False
-    # Whatever else, beyond the row, it depends on.
+    # A value that changes whenever the score of an unchanged node may change.
     stamp: Hashable = None
+    # It reads only the node's resources, so nodes of one size and load are scored just once.
+    resources_only: bool = False
 
 
 class RelativeScore(msgspec.Struct):
-    """From 0 to 100 for each feasible row, by how it compares with the others."""
+    """A whole number from 0 to 100 for each feasible node, by how it compares with the others."""
 
     of: Callable[[Feasible], Values]
     # All that it reads of a node. Of nodes that are alike in these, it is asked about only one.
-    reads: Sequence[Column | Tally]
+    reads: Sequence[Column | NodeCounts]
 
 
-class Refused(Exception):
-    """No node will do, for one reason that has nothing to do with any of them."""
+class PreFilterFailed(Exception):
+    """Raised by `filters` or `pod_filters`: no node will do, whatever the nodes are like."""
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
@@ -65,40 +94,70 @@ class Refused(Exception):
 
 
 class Plugin:
-    """Named as kube-scheduler names it. Override what applies."""
+    """A filter or a score, named as kube-scheduler names it. Override the hooks that apply."""
 
     name: ClassVar[str]
+    # The hooks that see the whole `Pod` are asked about every pod, unless this names attributes of
+    # `Pod`: then only if one of them is set. Name some if you can, since a pod that they are asked
+    # about is tried by itself and not in its replicas' lane.
+    applies_if_set: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
+        for name in vars(cls):
+            if not name.startswith("_") and not hasattr(Plugin, name):
+                raise BrokenPlugin(
+                    f"{cls.__name__}.{name} is no hook, so nothing would use it; "
+                    "mend its spelling, or begin its name with an underscore"
+                )
         cls.name = cls.__name__
 
-    def __init__(self, cluster: Cluster, profile: Profile) -> None:
-        self.cluster, self.nodes, self.profile = cluster, cluster.nodes, profile
+    def __init__(
+        self, nodes: NodeTable, occupancy: Occupancy, config: Config, profile: Profile
+    ) -> None:
+        self.nodes, self.occupancy, self.config, self.profile = nodes, occupancy, config, profile
 
-    def checks(self, shape: Shape) -> Iterable[Check]:
+    @classmethod
+    def overrides(cls, *hooks: Callable[..., object]) -> bool:
+        """Whether it has its own version of any of these methods of `Plugin`."""
+        return any(getattr(cls, hook.__name__) is not hook for hook in hooks)
+
+    def filters(self, shape: Shape) -> Iterable[Filter]:
         return ()
 
     def score(self, shape: Shape) -> Score | RelativeScore | None:
         return None
 
-    # Asked apart from the shape, so that pods which differ only in size share all the rest.
-    # Of a node, these two may read only its resources.
-    def size_checks(self, template: Template) -> Iterable[Check]:
+    def needs(self, template: Template) -> Iterable[Need]:
         return ()
 
     def size_score(self, template: Template) -> Score | None:
+        """For a score that reads the pod's requests or limits. It cannot have a `stamp`."""
         return None
 
-    def own_checks(self, pod: Pod) -> Iterable[Check]:
-        """For a pod's pin and volumes, which are laid over its class's answer."""
+    def pod_filters(self, pod: Pod, storage: Storage) -> Iterable[Filter]:
+        """Filters that read what differs between replicas. Their answers are not cached."""
         return ()
 
-    def node_check(self, reason: str, key: Hashable, mask: Callable[[], Array]) -> Iterable[Check]:
-        """A check of the nodes' descriptions, shared under `key`; nothing if all nodes pass."""
+    def allocate(
+        self, pod: Pod, storage: Storage, node: NodeInfo, so_far: Allocation
+    ) -> Allocation:
+        """Add what the pod gets on a node that has passed every filter. Change no state."""
+        return so_far
+
+    def wake_keys(self, pod: Pod, storage: Storage) -> Iterable[WakeKey]:
+        """What `pod_filters` depends on, other than the pod and the nodes that it judges."""
+        return [ANYTHING]
+
+    def static_filter(self, reason: str, key: Hashable, mask: Callable[[], Array]) -> list[Filter]:
+        """A STATIC filter that passes the nodes in `mask()`, or no filter if all nodes pass.
+
+        The mask is shared by all pods with the same `key`, so that has to hold all that it reads
+        of the pod.
+        """
 
         def compute() -> Column | None:
             passing = mask()
-            return Column(passing) if (self.nodes.present.array > passing).any() else None
+            return Column(passing) if (self.nodes.present.array & ~passing).any() else None
 
-        column = self.nodes.memo((reason, key), compute)
-        return [Check(reason, Reach.NODE, lambda rows: rows.read(column))] if column else []
+        column = self.nodes.memo.get((reason, key), compute)
+        return [Filter(reason, Scope.STATIC, lambda rows: rows.read(column))] if column else []

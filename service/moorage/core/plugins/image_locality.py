@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
+from moorage.core.columns.rows import Column
 from moorage.core.plugins.base import Plugin, Score
-from moorage.core.rows import Column
-from moorage.core.shape import Shape
+from moorage.core.plugins.shape import Shape
 
 _WORTHLESS_BYTES = 23 * 2**20
 _FULL_MARKS_BYTES = 1000 * 2**20  # for each container
@@ -17,16 +17,16 @@ class ImageLocality(Plugin):
         images = tuple(map(_with_tag, shape.rules.images))
         if self.nodes.images.keys().isdisjoint(images):
             return None
-        scores = self.nodes.memo((self.name, images), lambda: self._scores(images))
+        scores = self.nodes.memo.get((self.name, images), lambda: self._scores(images))
         # One node coming or going changes how widespread an image is, and so every row.
-        return Score(lambda rows: rows.read(scores), stamp=self.nodes.version)
+        return Score(lambda rows: rows.read(scores), stamp=self.nodes.memo.version)
 
     def _scores(self, images: tuple[str, ...]) -> Column:
         present = np.zeros(self.nodes.size)
         for image, containers in Counter(images).items():
             sizes = self.nodes.images.get(image, {})
-            share = len(sizes) / len(self.nodes.hosts)
-            rows = [host.row for host in sizes]
+            share = len(sizes) / len(self.nodes.by_name)
+            rows = [node.row for node in sizes]
             present[rows] += containers * np.floor(np.fromiter(sizes.values(), float) * share)
         span = _FULL_MARKS_BYTES * len(images) - _WORTHLESS_BYTES
         return Column(np.floor(100 * np.clip(present - _WORTHLESS_BYTES, 0, span) / span))

@@ -6,12 +6,13 @@ from operator import and_
 
 import numpy as np
 
-from moorage.core.node_masks import labelled
-from moorage.core.plugins.base import Check, Plugin, Reach, RelativeScore
-from moorage.core.rows import Rows, Values, highest, lowest
-from moorage.core.selections import Role, Selection
-from moorage.core.shape import Shape
-from moorage.core.tally import Domains, DomainSums, Tally, domains_by_label
+from moorage.core.columns.counts import Domains, DomainSums, NodeCounts
+from moorage.core.columns.rows import Rows, Values, highest, lowest
+from moorage.core.nodes.domains import domains_by_label
+from moorage.core.nodes.masks import labelled
+from moorage.core.plugins.base import Filter, Plugin, RelativeScore, Scope
+from moorage.core.plugins.shape import Shape
+from moorage.core.pods.pod_set import PodSet, Role
 
 _NOT_NEAR = "node(s) didn't match pod affinity rules"
 _TOO_NEAR = "node(s) didn't match pod anti-affinity rules"
@@ -27,31 +28,33 @@ def _none(count: Values) -> Values:
 
 
 class InterPodAffinity(Plugin):
-    def checks(self, shape: Shape) -> Iterator[Check]:
+    def filters(self, shape: Shape) -> Iterator[Filter]:
         rules = shape.rules
         if rules.meets_all_requires:
             yield from self._near(shape, rules.meets_all_requires)
-        if rules.meets_all_repels and self.cluster.config.anti_affinity_match == "all":
+        if rules.meets_all_repels and self.config.anti_affinity_match == "all":
             keys = tuple(term.topology for term in rules.repels)
-            yield self._apart(_TOO_NEAR, rules.meets_all_repels.seated, self._sharing_all(keys))
+            yield self._apart(
+                _TOO_NEAR, rules.meets_all_repels.members_by_node, self._sharing_all(keys)
+            )
         else:
             for term in rules.repels:
                 domains = domains_by_label(self.nodes, term.topology)
-                yield self._apart(_TOO_NEAR, term.selection.seated, domains)
-        for selection in shape.selections:
-            if selection.query.role is Role.REPELS:
-                domains = domains_by_label(self.nodes, selection.query.subject)
-                yield self._apart(_UNWELCOME, selection.holders, domains)
+                yield self._apart(_TOO_NEAR, term.pod_set.members_by_node, domains)
+        for pod_set in shape.pod_sets:
+            if pod_set.query.role is Role.REPELS:
+                domains = domains_by_label(self.nodes, pod_set.query.subject)
+                yield self._apart(_UNWELCOME, pod_set.term_owners, domains)
 
     def score(self, shape: Shape) -> RelativeScore | None:
         arguments, prefers = self.profile.pod_affinity, shape.rules.prefers
         if arguments.ignore_preferred_terms_of_existing_pods and not prefers:
             return None
         weight_of = {Role.PREFERS: 1, Role.REQUIRES: arguments.hard_pod_affinity_weight}
-        parts = [(self._sums(t.selection.seated, t.topology), t.weight) for t in prefers]
+        parts = [(self._sums(t.pod_set.members_by_node, t.topology), t.weight) for t in prefers]
         parts += [
-            (self._sums(each.holders, each.query.subject), weight_of[each.query.role])
-            for each in shape.selections
+            (self._sums(each.term_owners, each.query.subject), weight_of[each.query.role])
+            for each in shape.pod_sets
             if weight_of.get(each.query.role)
         ]
 
@@ -62,29 +65,32 @@ class InterPodAffinity(Plugin):
 
         return RelativeScore(relative, [sums.source for sums, _ in parts]) if parts else None
 
-    def _near(self, shape: Shape, wanted: Selection) -> Iterator[Check]:
+    def _near(self, shape: Shape, wanted: PodSet) -> Iterator[Filter]:
         keys = frozenset(term.topology for term in shape.rules.requires)
-        yield from self.node_check(_NOT_NEAR, keys, lambda: labelled(self.nodes, keys))
-        counts = [self._sums(wanted.seated, key) for key in keys]
-        may_go_first = wanted in shape.selections
+        yield from self.static_filter(_NOT_NEAR, keys, lambda: labelled(self.nodes, keys))
+        counts = [self._sums(wanted.members_by_node, key) for key in keys]
+        may_go_first = wanted in shape.pod_sets
 
         def passes(rows: Rows) -> Values:
             if may_go_first and not any(sums.total for sums in counts):
                 return True
-            return reduce(and_, [sums.holding(_some, rows) for sums in counts])
+            return reduce(and_, [sums.test(_some, rows) for sums in counts])
 
-        yield Check(_NOT_NEAR, Reach.DOMAIN, passes, (wanted.seated,))
+        yield Filter(_NOT_NEAR, Scope.TOPOLOGY, passes, watches=(wanted.members_by_node,))
 
-    def _apart(self, reason: str, tally: Tally, domains: Domains) -> Check:
-        sums = tally.over(self.nodes, domains)
+    def _apart(self, reason: str, counts: NodeCounts, domains: Domains) -> Filter:
+        sums = counts.over(self.nodes.memo, domains)
         if domains.per_node:
-            return Check(reason, Reach.ROW, lambda rows: sums.holding(_none, rows))
-        return Check(
-            reason, Reach.DOMAIN, lambda rows: not sums.total or sums.holding(_none, rows), (tally,)
+            return Filter(reason, Scope.NODE_PODS, lambda rows: sums.test(_none, rows))
+        return Filter(
+            reason,
+            Scope.TOPOLOGY,
+            lambda rows: not sums.total or sums.test(_none, rows),
+            watches=(counts,),
         )
 
-    def _sums(self, tally: Tally, key: str) -> DomainSums:
-        return tally.over(self.nodes, domains_by_label(self.nodes, key))
+    def _sums(self, counts: NodeCounts, key: str) -> DomainSums:
+        return counts.over(self.nodes.memo, domains_by_label(self.nodes, key))
 
     def _sharing_all(self, keys: tuple[str, ...]) -> Domains:
         def combine() -> Domains:
@@ -92,4 +98,4 @@ class InterPodAffinity(Plugin):
             combined = np.unique(codes, axis=1, return_inverse=True)[1].ravel() + 1
             return Domains(combined * labelled(self.nodes, keys), self.nodes.present.array)
 
-        return self.nodes.memo((self.name, keys), combine)
+        return self.nodes.memo.get((self.name, keys), combine)

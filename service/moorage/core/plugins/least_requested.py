@@ -1,8 +1,8 @@
 """The original measure of how busy a node is; the least used one wins. Off by default."""
 
+from moorage.core.columns.rows import Column, Rows, Values
 from moorage.core.plugins.base import Plugin, Score
-from moorage.core.rows import Column, Values
-from moorage.core.template import Template
+from moorage.core.pods.template import Template
 
 
 def percent_in_use(
@@ -20,4 +20,8 @@ class LeastRequested(Plugin):
     def size_score(self, template: Template) -> Score:
         cpu, memory = self.nodes.resource("cpu"), self.nodes.resource("memory")
         columns: tuple[Column, ...] = (cpu.used, cpu.capacity, memory.used, memory.capacity)
-        return Score(lambda rows: rows.maximum(100 - percent_in_use(*map(rows.read, columns)), 0))
+
+        def score(rows: Rows) -> Values:
+            return rows.maximum(100 - percent_in_use(*map(rows.read, columns)), 0)
+
+        return Score(score, resources_only=True)

@@ -4,20 +4,15 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from moorage.core.node_masks import (
-    NodeTerms,
-    named,
-    preferred_terms,
-    required_terms,
-    selected_by,
-    selected_by_any,
-    selected_by_term,
-)
-from moorage.core.nodes import NodeTable
-from moorage.core.plugins.base import Check, Plugin, Reach, Refused, RelativeScore
-from moorage.core.pod import Pod
-from moorage.core.rows import Array, Column, Rows, Values, highest
-from moorage.core.shape import Shape
+from moorage.core.columns.rows import Array, Column, Rows, Values, highest
+from moorage.core.model.node_terms import NodeTerms, preferred_terms, required_terms
+from moorage.core.nodes.masks import named, selected_by, selected_by_any, selected_by_term
+from moorage.core.nodes.table import NodeTable
+from moorage.core.plugins.base import Filter, Plugin, PreFilterFailed, RelativeScore, Scope
+from moorage.core.plugins.shape import Shape
+from moorage.core.pods.pod import Pod
+from moorage.core.state.changes import WakeKey
+from moorage.core.state.storage import Storage
 
 _NOT_NAMED = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
 _NO_MATCH = "node(s) didn't match Pod's node affinity/selector"
@@ -27,39 +22,46 @@ _NO_MATCH_FOR_PROFILE = "node(s) didn't match scheduler-enforced node affinity"
 def required_by(nodes: NodeTable, shape: Shape) -> Array:
     rules = shape.rules
     mask = selected_by(nodes, rules.node_selector) & selected_by_any(nodes, rules.required_nodes)
-    return mask & named(nodes, [shape.pin]) if shape.pin else mask
+    return mask & named(nodes, [shape.required_node]) if shape.required_node else mask
 
 
 def requirement_key(shape: Shape) -> object:
-    return shape.rules.node_selector, shape.rules.required_nodes, shape.pin
+    return shape.rules.node_selector, shape.rules.required_nodes, shape.required_node
 
 
 class NodeAffinity(Plugin):
-    def checks(self, shape: Shape) -> Iterator[Check]:
+    applies_if_set = ("required_node",)
+
+    def filters(self, shape: Shape) -> Iterator[Filter]:
         names = _only_names(shape.rules.required_nodes)
         if names is not None:
             if not names:
-                raise Refused("pod affinity terms conflict")
-            for check in self.node_check(_NOT_NAMED, names, lambda: named(self.nodes, names)):
-                check.early = True
-                yield check
+                raise PreFilterFailed("pod affinity terms conflict")
+            for each in self.static_filter(_NOT_NAMED, names, lambda: named(self.nodes, names)):
+                each.pre_filter = True
+                yield each
         added = self.profile.node_affinity.added_affinity
         if added and added.required:
             terms = required_terms(added.required)
-            yield from self.node_check(
+            yield from self.static_filter(
                 _NO_MATCH_FOR_PROFILE, terms, lambda: selected_by_any(self.nodes, terms)
             )
-        yield from self.node_check(
+        yield from self.static_filter(
             _NO_MATCH, requirement_key(shape), lambda: required_by(self.nodes, shape)
         )
 
-    def own_checks(self, pod: Pod) -> Iterable[Check]:
-        if not pod.pin:
-            return ()
-        pinned = [self.nodes.hosts[pod.pin]] if pod.pin in self.nodes.hosts else []
-        early = self.name in self.profile.pre_filters
-        reason = _NOT_NAMED if early else _NO_MATCH
-        return [Check(reason, Reach.NODE, lambda rows: rows.outside(pinned) ^ True, early=early)]
+    def pod_filters(self, pod: Pod, storage: Storage) -> Iterable[Filter]:
+        node = self.nodes.by_name.get(pod.required_node)
+        pre_filter = self.name in self.profile.pre_filters
+        reason = _NOT_NAMED if pre_filter else _NO_MATCH
+
+        def is_that_node(rows: Rows) -> Values:
+            return rows.outside([node] if node else []) ^ True
+
+        return [Filter(reason, Scope.STATIC, is_that_node, pre_filter=pre_filter)]
+
+    def wake_keys(self, pod: Pod, storage: Storage) -> Iterable[WakeKey]:
+        return ()
 
     def score(self, shape: Shape) -> RelativeScore | None:
         added = preferred_terms(self.profile.node_affinity.added_affinity)
@@ -73,7 +75,7 @@ class NodeAffinity(Plugin):
                 weights += weight * selected_by_term(self.nodes, term)
             return Column(weights)
 
-        weights = self.nodes.memo((self.name, preferences), add_up)
+        weights = self.nodes.memo.get((self.name, preferences), add_up)
 
         def relative(rows: Rows) -> Values:
             met = rows.read(weights)

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable
 
-from moorage.core.plugins.base import Check, Plugin, Reach
-from moorage.core.shape import Shape
-from moorage.core.tally import Holders
-from moorage.core.template import Exclusive
+from moorage.core.columns.counts import NodesUsing
+from moorage.core.plugins.base import Filter, Plugin, Scope
+from moorage.core.plugins.shape import Shape
+from moorage.core.pods.exclusive import Exclusive
 
 
-def exclusion(reason: str, wanted: tuple[Exclusive, ...], holders: Holders) -> Iterable[Check]:
+def exclusion(
+    reason: str, wanted: tuple[Exclusive, ...], nodes_using: NodesUsing
+) -> Iterable[Filter]:
     conflicts = frozenset(thing for each in wanted for thing in each.conflicts_with)
     if not conflicts:
         return []
-    return [Check(reason, Reach.ROW, lambda rows: holders.held(conflicts, rows) == 0)]
+    return [Filter(reason, Scope.NODE_PODS, lambda rows: nodes_using.count(conflicts, rows) == 0)]
 
 
 class NodePorts(Plugin):
-    def checks(self, shape: Shape) -> Iterable[Check]:
+    def filters(self, shape: Shape) -> Iterable[Filter]:
         reason = "node(s) didn't have free ports for the requested pod ports"
-        return exclusion(reason, shape.rules.ports, self.cluster.occupancy.holders)
+        return exclusion(reason, shape.rules.ports, self.occupancy.nodes_using)

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from moorage.core.demand import PODS, Amounts
-from moorage.core.nodes import Resource
-from moorage.core.plugins.base import Check, Plugin, Reach, Score
-from moorage.core.rows import Column, Rows, Values
-from moorage.core.template import Template
+from moorage.core.columns.rows import Column, Rows, Values
+from moorage.core.model.requests import PODS, Amounts
+from moorage.core.nodes.resource import Resource
+from moorage.core.plugins.base import Need, Plugin, Score
+from moorage.core.pods.template import Template
 from moorage.wire.plugin_args import ResourceWeight, ShapePoint
 
 _ALWAYS_SCORED = ("cpu", "memory", "ephemeral-storage")
@@ -27,20 +27,20 @@ def scored_among(resources: tuple[ResourceWeight, ...], amounts: Amounts) -> lis
 
 
 class NodeResourcesFit(Plugin):
-    def size_checks(self, template: Template) -> Iterable[Check]:
+    def needs(self, template: Template) -> Iterable[Need]:
         return [
-            self._room_for(name, amount)
-            for name, amount in template.demand.requests.items()
+            Need(name, amount, "Too many pods" if name == PODS else f"Insufficient {name}")
+            for name, amount in template.requests.amounts.items()
             if "/" not in name or not self._ignores(name)
         ]
 
     def size_score(self, template: Template) -> Score:
-        amounts = template.demand.scored
-        scored, weights = self.nodes.memo((self, *amounts), lambda: self._scored(amounts))
+        amounts = template.requests.scored
+        scored, weights = self.nodes.memo.get((self, *amounts), lambda: self._scored(amounts))
         parts = [(resource, amounts.get(name, 0) * 100.0, w) for name, resource, w in scored]
         strategy = self.profile.fit.scoring_strategy.type
         if strategy == "RequestedToCapacityRatio":
-            return Score(_by_curve(parts, self._curve))
+            return Score(_by_curve(parts, self._curve), resources_only=True)
         share = _percent_left if strategy == "LeastAllocated" else _percent_taken
 
         def mean(rows: Rows) -> Values:
@@ -54,15 +54,7 @@ class NodeResourcesFit(Plugin):
                 total = score
             return 0.0 if total is None else rows.floor(total / rows.read(weights))
 
-        return Score(mean)
-
-    def _room_for(self, name: str, amount: int) -> Check:
-        free = self.nodes.resource(name).free
-        reason = "Too many pods" if name == PODS else f"Insufficient {name}"
-        need = (name, amount)
-        return Check(
-            reason, Reach.ROOM, lambda rows: rows.read(free) >= amount, need=need, jointly=True
-        )
+        return Score(mean, resources_only=True)
 
     def _ignores(self, name: str) -> bool:
         arguments, group = self.profile.fit, name.partition("/")[0]

@@ -5,21 +5,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from moorage.core.node_masks import labelled, tolerated
-from moorage.core.nodes import HOSTNAME
-from moorage.core.plugins.base import Check, Plugin, Reach, RelativeScore
+from moorage.core.columns.counts import Domains, DomainSums
+from moorage.core.columns.rows import Array, Column, Feasible, Rows, Values, highest, lowest
+from moorage.core.model.names import HOSTNAME
+from moorage.core.nodes.domains import domains_by_node
+from moorage.core.nodes.masks import labelled, tolerated
+from moorage.core.plugins.base import Filter, Plugin, RelativeScore, Scope
 from moorage.core.plugins.node_affinity import required_by, requirement_key
-from moorage.core.rows import Array, Column, Feasible, Rows, Values, highest, lowest
-from moorage.core.shape import Shape
-from moorage.core.tally import Domains, DomainSums, domains_by_node
-from moorage.core.template import Spread
+from moorage.core.plugins.shape import Shape
+from moorage.core.pods.rules import Spread
 
 _UNEVEN = "node(s) didn't match pod topology spread constraints"
 _UNLABELLED = f"{_UNEVEN} (missing required label)"
 
 
 class PodTopologySpread(Plugin):
-    def checks(self, shape: Shape) -> Iterator[Check]:
+    def filters(self, shape: Shape) -> Iterator[Filter]:
         hard = [each for each in shape.spreads if each.hard]
         keys = _keys(hard)
         for spread in hard:
@@ -47,36 +48,36 @@ class PodTopologySpread(Plugin):
         reads = [each for part in parts for each in (part.counts.source, part.labelled) if each]
         return RelativeScore(relative, reads)
 
-    def _labelled(self, key: str) -> Iterator[Check]:
-        yield from self.node_check(_UNLABELLED, key, lambda: labelled(self.nodes, [key]))
+    def _labelled(self, key: str) -> Iterator[Filter]:
+        yield from self.static_filter(_UNLABELLED, key, lambda: labelled(self.nodes, [key]))
 
     def _having(self, keys: frozenset[str]) -> Column | None:
         """The nodes with all these labels, or None if that is all of them."""
 
         def compute() -> Column | None:
             mask = labelled(self.nodes, keys)
-            return Column(mask) if (self.nodes.present.array > mask).any() else None
+            return Column(mask) if (self.nodes.present.array & ~mask).any() else None
 
-        return self.nodes.memo((self.name, keys), compute)
+        return self.nodes.memo.get((self.name, keys), compute)
 
-    def _within_skew(self, shape: Shape, spread: Spread, keys: frozenset[str]) -> Check:
+    def _within_skew(self, shape: Shape, spread: Spread, keys: frozenset[str]) -> Filter:
         domains = self._domains(shape, spread, keys)
-        counts = spread.selection.seated.over(self.nodes, domains)
+        counts = spread.pod_set.members_by_node.over(self.nodes.memo, domains)
         enough_domains = len(domains.populated) >= spread.constraint.min_domains
         slack = spread.constraint.max_skew - shape.counts_itself(spread)
 
         def passes(rows: Rows) -> Values:
             emptiest = lowest(counts.sums.array.take(domains.populated)) if enough_domains else 0
-            return counts.holding(lambda count: count <= emptiest + slack, rows)
+            return counts.test(lambda count: count <= emptiest + slack, rows)
 
-        return Check(_UNEVEN, Reach.DOMAIN, passes, (spread.selection.seated,))
+        return Filter(_UNEVEN, Scope.TOPOLOGY, passes, watches=(spread.pod_set.members_by_node,))
 
     def _crowding(self, shape: Shape, spread: Spread, needed: frozenset[str]) -> "_Crowding":
         key = spread.constraint.topology_key
         # By host, each node is its own domain, whatever its label says and whoever may use it.
-        by_host = key == HOSTNAME
-        domains = domains_by_node(self.nodes) if by_host else self._domains(shape, spread, needed)
-        counts = spread.selection.seated.over(self.nodes, domains)
+        by_node = key == HOSTNAME
+        domains = domains_by_node(self.nodes) if by_node else self._domains(shape, spread, needed)
+        counts = spread.pod_set.members_by_node.over(self.nodes.memo, domains)
         return _Crowding(counts, spread.constraint.max_skew, self._having(frozenset([key])))
 
     def _domains(self, shape: Shape, spread: Spread, needed: frozenset[str]) -> Domains:
@@ -89,13 +90,13 @@ class PodTopologySpread(Plugin):
         def compute() -> Domains:
             counted = labelled(nodes, needed)
             if by_affinity:
-                counted &= nodes.memo(requirement_key(shape), lambda: required_by(nodes, shape))
+                counted &= nodes.memo.get(requirement_key(shape), lambda: required_by(nodes, shape))
             if by_taints:
                 counted &= tolerated(nodes, shape.rules.tolerations)
             return Domains(label.codes * nodes.present.array, counted)
 
         included = (by_affinity and requirement_key(shape), by_taints and shape.rules.tolerations)
-        return nodes.memo((self.name, label, needed, included), compute)
+        return nodes.memo.get((self.name, label, needed, included), compute)
 
 
 class _Crowding:

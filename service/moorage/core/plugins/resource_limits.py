@@ -1,9 +1,9 @@
 """Prefers a node whose allocatable cpu or memory covers the pod's limits. Off by default."""
 
-from moorage.core.demand import limits_of
+from moorage.core.columns.rows import Rows, Values
+from moorage.core.model.requests import limits_of
 from moorage.core.plugins.base import Plugin, Score
-from moorage.core.rows import Rows, Values
-from moorage.core.template import Template
+from moorage.core.pods.template import Template
 
 
 class ResourceLimits(Plugin):
@@ -20,4 +20,4 @@ class ResourceLimits(Plugin):
                 covered = covered | (rows.read(allocatable) >= amount)
             return covered * 100.0
 
-        return Score(score) if limits else None
+        return Score(score, resources_only=True) if limits else None

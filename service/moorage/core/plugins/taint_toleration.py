@@ -4,16 +4,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from moorage.core.node_masks import tolerated, tolerates
-from moorage.core.plugins.base import Check, Plugin, RelativeScore, Score
-from moorage.core.rows import Column, Rows, Values, highest
-from moorage.core.shape import Shape
+from moorage.core.columns.rows import Column, Rows, Values, highest
+from moorage.core.model.node_terms import tolerates
+from moorage.core.nodes.masks import tolerated
+from moorage.core.plugins.base import Filter, Plugin, RelativeScore, Score
+from moorage.core.plugins.shape import Shape
 
 
 class TaintToleration(Plugin):
-    def checks(self, shape: Shape) -> Iterable[Check]:
+    def filters(self, shape: Shape) -> Iterable[Filter]:
         tolerations = shape.rules.tolerations
-        return self.node_check(
+        return self.static_filter(
             "node(s) had untolerated taint(s)",
             tolerations,
             lambda: tolerated(self.nodes, tolerations),
@@ -31,7 +32,7 @@ class TaintToleration(Plugin):
             )
             return Column(counts.astype(float)) if counts[self.nodes.present.array].any() else None
 
-        objections = self.nodes.memo((self.name, tolerations), count_objections)
+        objections = self.nodes.memo.get((self.name, tolerations), count_objections)
         if objections is None:
             return Score(lambda rows: 100, constant=True)
 

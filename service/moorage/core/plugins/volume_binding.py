@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
-from moorage.core.node_masks import named
-from moorage.core.nodes import Host, NodeTable
-from moorage.core.plugins.base import Check, Plugin, Reach, Refused
-from moorage.core.plugins.volume_restrictions import find_claim
-from moorage.core.pod import Claim, Pod
-from moorage.core.rows import Column
-from moorage.core.selectors import Matcher, Selector
-from moorage.core.storage import Storage, class_of
-from moorage.core.storage_topology import RowSet, as_mask, as_row_set, rows_allowed_by
+from msgspec.structs import replace
+
+from moorage.core.columns.rows import Column
+from moorage.core.model.selectors import Matcher, Selector
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.nodes.masks import named
+from moorage.core.nodes.table import NodeTable
+from moorage.core.plugins.base import Filter, PreFilterFailed, Scope
+from moorage.core.plugins.volumes import VolumePlugin, find_claim
+from moorage.core.pods.pod import Allocation, Pod, VolumeClaim
+from moorage.core.state.storage import Storage, storage_class_of
+from moorage.core.state.storage_topology import RowSet, as_mask, as_row_set, rows_allowed_by
 from moorage.wire.objects import PersistentVolume, PersistentVolumeClaim
 from moorage.wire.quantity import thousandths
 
@@ -19,47 +22,50 @@ _NONE_TO_BIND = "node(s) didn't find available persistent volumes to bind"
 _MISSING = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
 
 
-class VolumeBinding(Plugin):
-    def own_checks(self, pod: Pod) -> Iterator[Check]:
-        storage = self.cluster.storage
-        claims = [self._usable(pod, claim) for claim in pod.claims]
+class VolumeBinding(VolumePlugin):
+    def pod_filters(self, pod: Pod, storage: Storage) -> Iterator[Filter]:
+        claims = [self._usable(pod, storage, claim) for claim in pod.volume_claims]
         bound = [claim for claim in claims if storage.has_volume(claim)]
         unbound = [claim for claim in claims if not storage.has_volume(claim)]
         if not all(map(storage.waits_for_consumer, unbound)):
-            raise Refused("pod has unbound immediate PersistentVolumeClaims")
+            raise PreFilterFailed("pod has unbound immediate PersistentVolumeClaims")
         volumes = [storage.volumes.get(storage.volume_name(claim.key)) for claim in bound]
         if volumes:
             reachable = as_row_set(self.nodes.present.array)
             for volume in filter(None, volumes):
                 reachable &= rows_allowed_by(self.nodes, volume)
-            yield self._check(_UNREACHABLE, reachable)
+            yield self._filter(_UNREACHABLE, reachable)
             if not all(volumes):
-                yield self._check(_MISSING, ~reachable)
+                yield self._filter(_MISSING, ~reachable)
         if unbound:
-            yield self._check(_NONE_TO_BIND, _Matching(self.nodes, storage, unbound).feasible())
+            yield self._filter(_NONE_TO_BIND, _Matching(self.nodes, storage, unbound).feasible())
 
-    def settle(self, pod: Pod, host: Host) -> dict[str, str] | None:
-        """The `volumes` of a bind to a node that has passed the checks."""
-        storage = self.cluster.storage
-        claims = [storage.claims[pod.claim_key(claim.name)] for claim in pod.claims]
+    def allocate(
+        self, pod: Pod, storage: Storage, node: NodeInfo, so_far: Allocation
+    ) -> Allocation:
+        claims = [storage.claims[pod.claim_key(claim.name)] for claim in pod.volume_claims]
         unbound = [claim for claim in claims if not storage.has_volume(claim)]
-        return _Matching(self.nodes, storage, unbound).on(host.row) if unbound else None
+        if not unbound:
+            return so_far
+        return replace(so_far, volumes=_Matching(self.nodes, storage, unbound).on(node.row))
 
-    def _usable(self, pod: Pod, claim: Claim) -> PersistentVolumeClaim:
-        found = find_claim(self.cluster.storage, pod, claim)
+    def _usable(self, pod: Pod, storage: Storage, claim: VolumeClaim) -> PersistentVolumeClaim:
+        found = find_claim(storage, pod, claim)
         subject = f'persistentvolumeclaim "{claim.name}"'
         if found.status.phase == "Lost":
             volume = found.spec.volume_name
-            raise Refused(f'{subject} bound to non-existent persistentvolume "{volume}"')
+            raise PreFilterFailed(f'{subject} bound to non-existent persistentvolume "{volume}"')
         if found.metadata.deletion_timestamp:
-            raise Refused(f"{subject} is being deleted")
+            raise PreFilterFailed(f"{subject} is being deleted")
         if claim.ephemeral and not _is_owned_by(found, pod):
-            raise Refused(f"PVC {found.key} was not created for pod {pod.key} (pod is not owner)")
+            raise PreFilterFailed(
+                f"PVC {found.key} was not created for pod {pod.key} (pod is not owner)"
+            )
         return found
 
-    def _check(self, reason: str, passing: RowSet) -> Check:
+    def _filter(self, reason: str, passing: RowSet) -> Filter:
         column = Column(as_mask(passing, self.nodes.size))
-        return Check(reason, Reach.NODE, lambda rows: rows.read(column), jointly=True)
+        return Filter(reason, Scope.STATIC, lambda rows: rows.read(column), reported_together=True)
 
 
 class _Matching:
@@ -113,7 +119,7 @@ class _Matching:
         wanted, size = claim.spec, _requested(claim)
         selector = wanted.selector and Matcher(Selector.of(wanted.selector))
         modes = set(wanted.access_modes)
-        for volume in self._storage.volumes_of_class.get(class_of(claim), {}).values():
+        for volume in self._storage.volumes_of_class.get(storage_class_of(claim), {}).values():
             spec = volume.spec
             if (
                 _capacity(volume) < size
@@ -135,7 +141,7 @@ class _Matching:
                 yield volume
 
     def _provisionable_for(self, claim: PersistentVolumeClaim) -> RowSet:
-        storage_class = self._storage.classes[class_of(claim)]
+        storage_class = self._storage.classes[storage_class_of(claim)]
         if storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
             return 0
         rows = rows_allowed_by(self._nodes, storage_class)

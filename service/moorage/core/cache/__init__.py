@@ -1,0 +1,1 @@
+"""Equivalence classes, and what the plugins say of each on every node."""

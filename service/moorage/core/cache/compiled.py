@@ -1,0 +1,86 @@
+"""What the plugins have returned for a shape and for a size, sorted by how each part is used.
+
+Both hold only until a node object changes, which `version` tells.
+"""
+
+from functools import cached_property
+
+from moorage.core.cache.contenders import Contenders
+from moorage.core.cache.pipeline import Pipeline, Stage, Weighted, of_scope
+from moorage.core.columns.rows import Column
+from moorage.core.nodes.table import NodeTable
+from moorage.core.plugins.base import Filter, Need, PreFilterFailed, RelativeScore, Scope, Score
+from moorage.core.plugins.shape import Shape
+from moorage.core.pods.template import Template
+
+
+class CompiledShape:
+    """A shape's filters and scores."""
+
+    def __init__(self, nodes: NodeTable, pipeline: Pipeline, shape: Shape) -> None:
+        self.version = nodes.memo.version
+        self._nodes, self._total_type = nodes, pipeline.total_type
+        self.pre_filter_failure = ""
+        try:
+            self.stages = pipeline.filters(shape)
+        except PreFilterFailed as failure:
+            self.pre_filter_failure, self.stages = failure.reason, []
+        self.node_filters = of_scope(Scope.NODE_PODS, self.stages)
+        self.topology_filters = of_scope(Scope.TOPOLOGY, self.stages)
+        self.watches = frozenset(key for each in self.topology_filters for key in each.watches)
+
+        self.scores = pipeline.scores(shape)
+        self.node_scores: list[Weighted[Score]] = []
+        self.relative_scores: list[Weighted[RelativeScore]] = []
+        for name, weight, score in self.scores:
+            if isinstance(score, RelativeScore):
+                self.relative_scores.append((name, weight, score))
+            elif not score.constant:
+                self.node_scores.append((name, weight, score))
+        # While this stays the same, the cached total of a row that has not changed stays right.
+        stamps = [(name, score.stamp) for name, _, score in self.node_scores]
+        self.stamp = (nodes.layout, len(self.node_filters), *stamps)
+
+    @cached_property
+    def eligible(self) -> Column:
+        """The nodes that pass the STATIC filters."""
+        eligible = self._nodes.present
+        for each in of_scope(Scope.STATIC, self.stages):
+            eligible = Column(eligible.array & each.passes(self._nodes.all))
+            self._nodes.memo.charge(self._nodes.size)
+        return eligible
+
+    @cached_property
+    def contenders(self) -> Contenders:
+        reads = {each for _, _, score in self.relative_scores for each in score.reads}
+        return Contenders(self._nodes, reads, self._total_type)
+
+
+class CompiledSize:
+    """A template's needs, a filter for each of them, and the scores that read its size."""
+
+    __slots__ = ("by_load", "filters", "needs", "scores", "stages")
+    MOST_LOADS = 16
+
+    def __init__(self, nodes: NodeTable, pipeline: Pipeline, template: Template) -> None:
+        self.needs: list[tuple[str, int]] = []  # a resource and an amount for each of `filters`
+        self.filters: list[Filter] = []
+        self.stages: list[Stage[Filter]] = []
+        for place, needs in pipeline.needs(template):
+            filters = [_room_for(nodes, need) for need in needs]
+            self.stages.append((place, filters))
+            self.filters += filters
+            self.needs += [(need.resource, need.amount) for need in needs]
+        self.scores = pipeline.size_scores(template)
+        # By a node's totals: whether it has room, and its score. None if more than those is read.
+        self.by_load: dict[object, tuple[bool, int]] | None = {}
+        for _, _, score in self.scores:
+            if not score.resources_only:
+                self.by_load = None
+
+
+def _room_for(nodes: NodeTable, need: Need) -> Filter:
+    free, amount = nodes.resource(need.resource).free, need.amount
+    return Filter(
+        need.reason, Scope.NODE_PODS, lambda rows: rows.read(free) >= amount, reported_together=True
+    )

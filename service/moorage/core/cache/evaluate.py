@@ -1,0 +1,56 @@
+"""Running filters and scores on some rows. Every answer about a node is worked out here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from moorage.core.cache.compiled import CompiledShape, CompiledSize
+from moorage.core.cache.pipeline import Weighted
+from moorage.core.columns.rows import Rows, Values
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.plugins.base import Filter
+
+
+def passing(filters: list[Filter], rows: Rows) -> Values:
+    """For each row, whether it passes all the filters."""
+    passed: Values = True
+    for each in filters:
+        # NumPy is several times slower with a bool for one operand than with an array.
+        verdict = each.passes(rows)
+        if verdict is False:
+            return False
+        if verdict is not True:
+            passed = verdict if passed is True else passed & verdict
+    return passed
+
+
+def adding(scores: Sequence[Weighted[Any]], rows: Rows, total: Values) -> Values:
+    """`total` plus the weighted scores. An array is added to in place."""
+    for _, weight, score in scores:
+        total += score.of(rows) if weight == 1 else score.of(rows) * weight
+    return total
+
+
+def cached_total(shape: CompiledShape, size: CompiledSize, rows: Rows) -> Values:
+    """The number that a class keeps for each row.
+
+    It is 0 if a filter that looks no further than the node refuses the pod. Otherwise it is 1 plus
+    the scores that depend on that node alone.
+    """
+    if type(rows) is NodeInfo and size.by_load is not None:
+        # Nodes of one size with the same load fare alike, and a rollout meets many in a row.
+        load = tuple(rows.totals.items())
+        known = size.by_load.get(load)
+        if known is None:
+            if len(size.by_load) == size.MOST_LOADS:
+                size.by_load.clear()
+            known = size.by_load[load] = passing(size.filters, rows), adding(size.scores, rows, 1.0)
+        feasible, total = known
+    else:
+        feasible, total = passing(size.filters, rows), adding(size.scores, rows, 1.0)
+    feasible &= rows.read(shape.eligible)
+    if shape.node_filters and (passed := passing(shape.node_filters, rows)) is not True:
+        feasible &= passed
+    if shape.node_scores:
+        total = adding(shape.node_scores, rows, total)
+    total *= feasible
+    return total

@@ -1,0 +1,114 @@
+"""The plugins of one profile, in the order in which they are asked."""
+
+from collections.abc import Callable, Collection, Iterable
+from operator import attrgetter
+from typing import TypeVar
+
+import numpy as np
+
+from moorage.core.model.errors import BrokenPlugin
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.plugins import ALWAYS_ON, PLUGINS
+from moorage.core.plugins.base import Filter, Need, Plugin, RelativeScore, Scope, Score
+from moorage.core.plugins.shape import Shape
+from moorage.core.pods.pod import NO_ALLOCATION, Allocation, Pod
+from moorage.core.pods.template import Template
+from moorage.core.state.cluster import Cluster
+from moorage.wire.config import FILTERS, Profile
+
+_Kind = TypeVar("_Kind")
+# What one plugin returned, and the plugin's place in the order in which a node gives its reasons.
+Stage = tuple[int, list[_Kind]]
+# A plugin's name, its weight and its score.
+Weighted = tuple[str, int, _Kind]
+_ALWAYS_ON_PLACE, _PRE_FILTER_ONLY_PLACE = -2, -1
+
+
+class Pipeline:
+    """Asks each hook of the plugins that the profile enables for it."""
+
+    def __init__(self, cluster: Cluster, profile: Profile) -> None:
+        self.profile, self._storage = profile, cluster.storage
+        plugins = {
+            kind.name: kind(cluster.nodes, cluster.occupancy, cluster.config, profile)
+            for kind in (*PLUGINS, *ALWAYS_ON)
+        }
+        self._places = {name: place for place, name in enumerate(profile.filters)}
+        self._places |= {kind.name: _ALWAYS_ON_PLACE for kind in ALWAYS_ON}
+        # They are asked in the fixed order of FILTERS, which decides whose PreFilterFailed counts.
+        enabled = {*self._places, *profile.pre_filters}
+        names = [*FILTERS, *(kind.name for kind in ALWAYS_ON)]
+        filtering = [plugins[name] for name in names if name in enabled]
+        self._filtering = [each for each in filtering if each.overrides(Plugin.filters)]
+        self._needing = [
+            each for each in filtering if each.overrides(Plugin.needs) and each.name in self._places
+        ]
+        # Every pod has a key, so a plugin that names no attribute applies to all.
+        per_pod = [
+            (each, each.applies_if_set or ("key",))
+            for each in filtering
+            if each.overrides(Plugin.pod_filters, Plugin.allocate)
+        ]
+        self._per_pod = [(plugin, _values_of(names)) for plugin, names in per_pod]
+        self.per_pod_values = _values_of({name for _, names in per_pod for name in names})
+        scoring = [(plugins[name], weight) for name, weight in profile.weights.items()]
+        self._scoring = [each for each in scoring if each[0].overrides(Plugin.score)]
+        self._size_scoring = [each for each in scoring if each[0].overrides(Plugin.size_score)]
+        self.honours_required_node = "NodeAffinity" in enabled
+        self.total_type = np.min_scalar_type(1 + 100 * sum(profile.weights.values()))
+
+    def filters(self, shape: Shape) -> list[Stage[Filter]]:
+        return self._stages((plugin, plugin.filters(shape)) for plugin in self._filtering)
+
+    def scores(self, shape: Shape) -> list[Weighted[Score | RelativeScore]]:
+        return [
+            (plugin.name, weight, score)
+            for plugin, weight in self._scoring
+            if (score := plugin.score(shape))
+        ]
+
+    def needs(self, template: Template) -> list[Stage[Need]]:
+        return [(self._places[each.name], list(each.needs(template))) for each in self._needing]
+
+    def size_scores(self, template: Template) -> list[Weighted[Score]]:
+        scores = []
+        for plugin, weight in self._size_scoring:
+            if score := plugin.size_score(template):
+                if not isinstance(score, Score) or score.stamp is not None:
+                    raise BrokenPlugin(
+                        f"{plugin.name}.size_score depends on other nodes; return that from `score`"
+                    )
+                scores.append((plugin.name, weight, score))
+        return scores
+
+    def per_pod_plugins(self, pod: Pod) -> tuple[Plugin, ...]:
+        """The plugins that want to see the whole pod. There are none without `per_pod_values`."""
+        return tuple([plugin for plugin, values in self._per_pod if any(values(pod))])
+
+    def pod_filters(self, plugins: Iterable[Plugin], pod: Pod) -> list[Stage[Filter]]:
+        return self._stages((plugin, plugin.pod_filters(pod, self._storage)) for plugin in plugins)
+
+    def allocate(self, plugins: Iterable[Plugin], pod: Pod, node: NodeInfo) -> Allocation:
+        allocation = NO_ALLOCATION
+        for plugin in plugins:
+            if plugin.name in self._places:
+                allocation = plugin.allocate(pod, self._storage, node, allocation)
+        return allocation
+
+    def _stages(self, returned: Iterable[tuple[Plugin, Iterable[Filter]]]) -> list[Stage[Filter]]:
+        stages = []
+        for plugin, filters in returned:
+            place = self._places.get(plugin.name, _PRE_FILTER_ONLY_PLACE)
+            kept = [each for each in filters if each.pre_filter or place != _PRE_FILTER_ONLY_PLACE]
+            if kept:
+                stages.append((place, kept))
+        return stages
+
+
+def of_scope(scope: Scope, stages: Iterable[Stage[Filter]]) -> list[Filter]:
+    return [each for _, filters in stages for each in filters if each.scope is scope]
+
+
+def _values_of(names: Collection[str]) -> Callable[[Pod], tuple[object, ...]]:
+    # `attrgetter` gives a tuple only for two names or more, so one is named twice.
+    return attrgetter(min(names), *names)

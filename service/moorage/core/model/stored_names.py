@@ -1,0 +1,36 @@
+"""The names under which records are stored in logs and snapshots, by the names in the code.
+
+A stored name never changes, so to rename a field, change only the left side here. A field with no
+entry stops the import of its class. A pod's names are in `pods/fields.py`.
+"""
+
+CYCLE_NAMES = {
+    "time": "time",
+    "max_decisions": "bound",
+    "rules": "rules",
+    "events": "events",
+    "decisions": "decisions",
+    "config": "config",
+}
+SYNC_NAMES = {
+    "kinds": "kinds",
+    "since_us": "since_us",
+    "active_us": "active_us",
+    "listed": "listed",
+    "unplaced": "unplaced",
+    "spoiled": "spoiled",
+}
+HEADING_NAMES = {
+    "version": "version",
+    "time": "time",
+    "position": "position",
+    "seq": "seq",
+    "ignored": "ignored",
+    "bindings": "bindings",
+    "records": "records",
+    "config": "config",
+    "sync": "sync",
+    "assumed_volumes": "settled",
+    "budgets": "budgets",
+}
+CHUNK_NAMES = {"objects": "objects", "templates": "templates", "pods": "pods"}

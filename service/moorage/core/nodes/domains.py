@@ -1,0 +1,16 @@
+"""The topology domains that the nodes fall into, such as zones."""
+
+import numpy as np
+
+from moorage.core.columns.counts import Domains
+from moorage.core.nodes.table import NodeTable
+
+
+def domains_by_label(nodes: NodeTable, key: str) -> Domains:
+    present, label = nodes.present.array, nodes.label(key)
+    return nodes.memo.get(("domains", label), lambda: Domains(label.codes * present, present))
+
+
+def domains_by_node(nodes: NodeTable) -> Domains:
+    present = nodes.present.array
+    return nodes.memo.get("nodes", lambda: Domains(np.arange(1, nodes.size + 1) * present, present))

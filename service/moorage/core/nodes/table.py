@@ -1,0 +1,206 @@
+"""The nodes, as rows of NumPy columns.
+
+Rows keep the order in which nodes were added, and argmax takes the first of equals. A deleted
+node's row is therefore never reused, only closed up when the table is laid out again.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from moorage.core.columns.journal import Journal
+from moorage.core.columns.memo import NodeMemo
+from moorage.core.columns.rows import AllRows, Array, Column
+from moorage.core.model.requests import Amounts
+from moorage.core.nodes.info import NO_TOTALS, NodeInfo
+from moorage.core.nodes.resource import Resource
+from moorage.wire.objects import Node
+from moorage.wire.rules import Taint
+
+_NO_LABEL = "\0"  # input with a NUL is refused
+
+
+class Categorical:
+    """A property of the nodes as small integers, so that each distinct value is judged once."""
+
+    def __init__(self, size: int, value_of: Callable[[NodeInfo], Hashable]) -> None:
+        self._value_of = value_of
+        self.code_of: dict[Any, int] = {None: 0}
+        self.codes = np.zeros(size, np.intp)
+
+    def update(self, node: NodeInfo) -> None:
+        self.codes[node.row] = self.code_of.setdefault(self._value_of(node), len(self.code_of))
+
+    def map(self, judge: Callable[[Any], object]) -> Array:
+        return np.array([judge(value) for value in self.code_of]).take(self.codes)
+
+
+class NodeTable:
+    """Every node that exists, by name and by row, with its resources, labels and images."""
+
+    SPARE_ROWS = 16
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, NodeInfo] = {}
+        self.by_row: list[NodeInfo | None] = []
+        self.resources: dict[str, Resource] = {}
+        self.images: dict[str, dict[NodeInfo, int]] = {}
+        self._labelled: dict[str, set[NodeInfo]] = {}  # by label key
+        self.journal = Journal()
+        self.layout = 0  # changes when rows are renumbered or columns replaced
+        self._categoricals: dict[Hashable, Categorical] = {}
+        self.memo = NodeMemo()
+        self._lay_out()
+
+    def resource(self, name: str) -> Resource:
+        return self.resources.get(name, self._unoffered)
+
+    def load(self, node: NodeInfo, entries: Iterable[tuple[str, int, int]]) -> None:
+        """Add the `entries` of a pod's `Requests` to the node's totals, and to the columns."""
+        totals, row = node.totals, node.row
+        for name, requested, scored in entries:
+            allocatable, was_requested, was_scored = totals.get(name, NO_TOTALS)
+            requested += was_requested
+            scored += was_scored
+            totals[name] = allocatable, requested, scored
+            if allocatable:
+                resource = self.resources[name]
+                resource.free.cells[row] = (
+                    allocatable - requested if requested <= allocatable else -1
+                )
+                resource.used.cells[row] = requested
+                resource.spare_x100.cells[row] = (allocatable - scored) * 100
+            elif not scored:
+                del totals[name]
+
+    def add(self, written: Node) -> NodeInfo:
+        if len(self.by_row) == self.size:
+            self._lay_out()
+        node = self.by_name[written.metadata.name] = NodeInfo(written, len(self.by_row))
+        self.by_row.append(node)
+        self._enter(node)
+        return node
+
+    def update(self, node: NodeInfo, written: Node) -> None:
+        before = node.allocatable
+        self._withdraw(node)
+        node.update(written)
+        self._enter(node)
+        self._drop_unstated(before)
+
+    def remove(self, node: NodeInfo) -> None:
+        """The node has to be empty."""
+        self._withdraw(node)
+        self._drop_unstated(node.allocatable)
+        del self.by_name[node.name]
+        self.by_row[node.row] = None
+        if 2 * len(self.by_name) + self.SPARE_ROWS < len(self.by_row):
+            self._lay_out()
+
+    def changed(self, node: NodeInfo) -> None:
+        """Something about the node itself is different, not just the pods on it."""
+        self.journal.append(node.row)
+        self.memo.expire()
+
+    def label(self, key: str, default: str | None = None) -> Categorical:
+        """Each node's value of the label. All the keys that no node has share one column."""
+        if key not in self._labelled:
+            key = _NO_LABEL
+        nodes = self._labelled.get(key, ()) if default is None else None
+        return self._categorical((key, default), lambda node: node.labels.get(key, default), nodes)
+
+    def by_taints(self, judge: Callable[[tuple[Taint, ...]], object]) -> Array:
+        taints = self._categorical("taints", lambda node: node.object.spec.taints)
+        return taints.map(lambda each: judge(each or ()))
+
+    def cordoned(self) -> Array:
+        return self._categorical("cordon", lambda node: node.object.spec.unschedulable).map(bool)
+
+    def at(self, mask: Array) -> Iterator[NodeInfo]:
+        """The nodes in whose rows the mask is true."""
+        return filter(None, map(self.by_row.__getitem__, mask.nonzero()[0].tolist()))
+
+    def drop_caches(self) -> None:
+        self._categoricals.clear()
+        self.memo.reset(self.size)
+
+    def _categorical(
+        self,
+        key: Hashable,
+        value_of: Callable[[NodeInfo], Hashable],
+        nodes: Iterable[NodeInfo] | None = None,
+    ) -> Categorical:
+        """`nodes` are those whose value is not None, if that is known."""
+        values = self._categoricals.get(key)
+        if values is None:
+            values = self._categoricals[key] = Categorical(self.size, value_of)
+            self.memo.charge(values.codes.nbytes)
+            for node in self.by_name.values() if nodes is None else nodes:
+                values.update(node)
+        return values
+
+    def _enter(self, node: NodeInfo) -> None:
+        self.present.cells[node.row] = True
+        for name, amount in node.allocatable.items():
+            if name not in self.resources:
+                self.resources[name] = Resource(self.size)
+            self.resources[name].stated_by += 1
+            self._offer(node, name, amount)
+        for label in node.labels:
+            self._labelled.setdefault(label, set()).add(node)
+        for image in node.object.status.images:
+            for name in image.names:
+                self.images.setdefault(name, {}).setdefault(node, image.size_bytes)
+        for key, values in list(self._categoricals.items()):
+            values.update(node)
+            # Values that no node has any more pile up as labels change.
+            if len(values.code_of) > 2 * self.size:
+                del self._categoricals[key]
+        self.changed(node)
+
+    def _withdraw(self, node: NodeInfo) -> None:
+        self.present.cells[node.row] = False
+        for name in node.allocatable:
+            self.resources[name].stated_by -= 1
+            self._offer(node, name, 0)
+        for label in node.labels:
+            self._labelled[label].remove(node)
+            if not self._labelled[label]:
+                del self._labelled[label]
+        for name in {name for image in node.object.status.images for name in image.names}:
+            del self.images[name][node]
+            if not self.images[name]:
+                del self.images[name]
+        self.changed(node)
+
+    def _offer(self, node: NodeInfo, name: str, amount: int) -> None:
+        _, requested, scored = node.totals.pop(name, NO_TOTALS)
+        node.totals[name] = amount, 0, 0
+        self.resources[name].offer(node.row, amount)
+        self.load(node, [(name, requested, scored)])
+
+    def _drop_unstated(self, names: Amounts) -> None:
+        for name in names:
+            if not self.resources[name].stated_by:
+                del self.resources[name]
+
+    def _lay_out(self) -> None:
+        """Close up the rows of deleted nodes, and leave room for a few more."""
+        nodes = list(self.by_name.values())
+        kept = [node.row for node in nodes]
+        self.size = size = len(nodes) + len(nodes) // 16 + self.SPARE_ROWS
+        self.all = AllRows(size)
+        self.present = Column(np.arange(size) < len(nodes))
+        self._unoffered = Resource(size)
+        for name, old in self.resources.items():
+            new = self.resources[name] = Resource(size)
+            new.stated_by = old.stated_by
+            for column in Resource.COLUMNS:
+                getattr(new, column).array[: len(kept)] = getattr(old, column).array[kept]
+        for row, node in enumerate(nodes):
+            node.row = row
+        self.by_row = [*nodes]
+        self.layout += 1
+        self.journal.forget()
+        self.drop_caches()

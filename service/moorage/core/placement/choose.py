@@ -1,0 +1,101 @@
+"""Choosing a node for a pod: its class's cached totals, with all that is not cached on top."""
+
+import numpy as np
+
+from moorage.core.cache.compiled import CompiledShape
+from moorage.core.cache.evaluate import adding, passing
+from moorage.core.cache.row_memo import RowMemo
+from moorage.core.columns.rows import Array
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.nodes.table import NodeTable
+from moorage.core.placement.context import PodContext
+from moorage.core.state.transaction import Transaction
+
+
+def reserved_node(context: PodContext) -> NodeInfo | None:
+    """The node that the pod has reserved, if it fits there now."""
+    reservation = context.pod.reservation
+    node = context.cluster.nodes.by_name.get(reservation.node) if reservation else None
+    return node if node and _fits_now(context, node) else None
+
+
+def best_node(context: PodContext) -> NodeInfo | None:
+    """The node with the highest score of those on which the pod fits. Of equals, the oldest."""
+    pod, shape, nodes = context.pod, context.shape, context.cluster.nodes
+    if pod.required_node and context.pod_class.pipeline.honours_required_node:
+        node = nodes.by_name.get(pod.required_node)
+        return node if node and _fits_now(context, node) else None
+
+    reserved = context.reservations.reserved
+    totals = context.pod_class.totals(shape, context.size)
+    best = _first_of_best(nodes, totals)
+    if best and (shape.topology_filters or context.per_pod_stages):
+        filters = shape.topology_filters + context.pod_filters()
+        # If the best node passes and nothing can displace it, the others need not be asked.
+        if shape.relative_scores or reserved or not passing(filters, best):
+            passed = passing(filters, nodes.all)
+            totals = totals if passed is True else totals * passed
+            best = _first_of_best(nodes, totals)
+    if best and reserved:
+        totals = totals * _room_beside_reservations(context)
+        best = _first_of_best(nodes, totals)
+    if best and shape.relative_scores:
+        return nodes.by_row[_best_with_relative_scores(shape, totals)]
+    return best
+
+
+def _first_of_best(nodes: NodeTable, totals: Array) -> NodeInfo | None:
+    row = int(totals.argmax())
+    return nodes.by_row[row] if totals.item(row) else None
+
+
+def _best_with_relative_scores(shape: CompiledShape, totals: Array) -> int:
+    rows = shape.contenders.among(totals)
+    if len(rows.positions) == 1:
+        return int(rows.positions[0])
+    finished = adding(shape.relative_scores, rows, totals[rows.positions].astype(float))
+    return int(rows.positions[finished.argmax()])
+
+
+def _fits_now(context: PodContext, node: NodeInfo) -> bool:
+    if not context.fits(node):
+        return False
+    reservations = context.reservations
+    if not reservations.reserved:
+        return True
+    reserved = reservations.on(node) + reservations.on_other_nodes(context.watches)
+    if not reserved:
+        return True
+    with Transaction(context.cluster) as transaction:
+        transaction.assume(reserved)
+        return context.fits(node)
+
+
+def _room_beside_reservations(context: PodContext) -> Array:
+    """The nodes on which the pod would still fit with the reservations taken up."""
+    mask = context.memo(_RoomBesideReservations).refresh(context)
+    if elsewhere := context.reservations.on_other_nodes(context.watches):
+        with Transaction(context.cluster) as transaction:
+            transaction.assume(elsewhere)
+            mask = mask & passing(context.topology_filters, context.cluster.nodes.all)
+    return mask
+
+
+class _RoomBesideReservations(RowMemo):
+    """That mask, as far as each node's own reservations and the NODE_PODS filters decide it."""
+
+    def refresh(self, context: PodContext) -> Array:
+        cluster, nodes, reservations = context.cluster, context.cluster.nodes, context.reservations
+        rows = self.changed_rows(nodes, reservations.precedence.version)
+        if rows is None:
+            self._mask = np.ones(nodes.size, bool)
+            names = {pod.reservation.node for pod in cluster.reserved.values() if pod.reservation}
+            rows = {nodes.by_name[name].row for name in names}
+        filters = context.size.filters + context.node_filters
+        for node in filter(None, map(nodes.by_row.__getitem__, rows)):
+            self._mask[node.row] = True
+            if reserved := reservations.on(node):
+                with Transaction(cluster) as transaction:
+                    transaction.assume(reserved)
+                    self._mask[node.row] = passing(filters, node)
+        return self._mask

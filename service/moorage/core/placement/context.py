@@ -1,0 +1,133 @@
+"""One pod, made ready to be judged against the nodes."""
+
+from collections.abc import Hashable, Iterator
+from typing import TypeVar
+
+from moorage.core.cache.classes import PodClass
+from moorage.core.cache.evaluate import passing
+from moorage.core.cache.pipeline import Stage, of_scope
+from moorage.core.cache.row_memo import RowMemo
+from moorage.core.columns.rows import Rows, Values
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.plugins.base import Filter, PreFilterFailed, Scope
+from moorage.core.pods.pod import Allocation, Pod
+from moorage.core.policy.limits import blocker, limit_wake_keys
+from moorage.core.policy.precedence import Level
+from moorage.core.policy.reservations import Reservations
+from moorage.core.state.changes import NODES, WakeKey
+
+_Memo = TypeVar("_Memo", bound=RowMemo)
+_NO_STAGES: list[Stage[Filter]] = []
+
+
+class PodContext:
+    """A pod's filters and scores: those of its class, and those for this pod alone.
+
+    It also holds the reservations that the pod has to respect, and `blocker`: the reason, if any,
+    for which no node will do. It is made afresh for each turn, and inside a transaction again
+    after each pod that is placed, since that may have taken a volume or some of the quota.
+    """
+
+    __slots__ = (
+        "blocker",
+        "cluster",
+        "per_pod_stages",
+        "pod",
+        "pod_class",
+        "reservations",
+        "shape",
+        "size",
+        "topology_filters",
+        "watches",
+    )
+
+    def __init__(self, pod: Pod, pod_class: PodClass, reservations: Reservations) -> None:
+        self.pod, self.pod_class, self.reservations = pod, pod_class, reservations
+        self.cluster = reservations.cluster
+        self.cluster.judged = pod
+        shape, self.size = pod_class.compiled()
+        self.shape = shape
+        self.topology_filters, self.watches = shape.topology_filters, shape.watches
+        self.per_pod_stages = _NO_STAGES
+        failure = shape.pre_filter_failure
+        if pod_class.per_pod_plugins and not failure:
+            failure = self._add_pod_filters()
+        self.blocker = blocker(pod, reservations, failure)
+
+    @property
+    def level(self) -> Level:
+        return self.reservations.precedence.level(self.pod)
+
+    @property
+    def may_preempt(self) -> bool:
+        return self.pod.may_preempt and self.pod_class.pipeline.profile.preempts
+
+    @property
+    def node_filters(self) -> list[Filter]:
+        """The NODE_PODS filters, other than those for room."""
+        return self.shape.node_filters + of_scope(Scope.NODE_PODS, self.per_pod_stages)
+
+    def pod_filters(self) -> list[Filter]:
+        return [each for _, filters in self.per_pod_stages for each in filters]
+
+    def stages(self) -> list[list[Filter]]:
+        """All the filters, grouped by plugin, in the order in which a node gives its reasons."""
+        stages = sorted(self.shape.stages + self.size.stages + self.per_pod_stages, key=_place)
+        pre_filters = [[each] for _, filters in stages for each in filters if each.pre_filter]
+        return pre_filters + [[f for f in filters if not f.pre_filter] for _, filters in stages]
+
+    def eligible(self, rows: Rows) -> Values:
+        """Whether the rows pass the STATIC filters, which no eviction can change."""
+        eligible = rows.read(self.shape.eligible)
+        if self.per_pod_stages:
+            return eligible & passing(of_scope(Scope.STATIC, self.per_pod_stages), rows)
+        return eligible
+
+    def fits(self, node: NodeInfo) -> bool:
+        """This asks every filter and not the cache, so it sees any transaction."""
+        shape = self.shape
+        filters = self.size.filters + shape.node_filters + shape.topology_filters
+        return bool(node.read(shape.eligible) and passing(filters + self.pod_filters(), node))
+
+    def allocate(self, node: NodeInfo) -> Allocation:
+        return self.pod_class.pipeline.allocate(self.pod_class.per_pod_plugins, self.pod, node)
+
+    def wake_keys(self) -> Iterator[WakeKey]:
+        """What can change the answer for the pod, other than a change on the node in question."""
+        if self.watches:
+            yield NODES
+            yield from self.watches
+        yield from limit_wake_keys(self.pod)
+        for plugin in self.pod_class.per_pod_plugins:
+            yield from plugin.wake_keys(self.pod, self.cluster.storage)
+
+    def memo(self, kind: type[_Memo], variant: Hashable = None) -> _Memo:
+        """The memo of that kind, shared with as many other pods as would fill it alike."""
+        pod_class, private = self.pod_class, self.reservations.are_private
+        if self.per_pod_stages or not pod_class.cache.reuse:
+            return kind()
+        memos = self.reservations.memos if private else pod_class.memos
+        key = (kind.__name__, variant, self.level, pod_class if private else None)
+        memo = memos.get(key)
+        if not isinstance(memo, kind):
+            memo = memos[key] = kind()
+            if not private:
+                self.cluster.nodes.memo.charge(kind.BYTES_PER_ROW * self.cluster.nodes.size)
+        return memo
+
+    def _add_pod_filters(self) -> str:
+        """Returns the reason of a `PreFilterFailed`, or ""."""
+        try:
+            self.per_pod_stages = self.pod_class.pipeline.pod_filters(
+                self.pod_class.per_pod_plugins, self.pod
+            )
+        except PreFilterFailed as failure:
+            return failure.reason
+        if topology := of_scope(Scope.TOPOLOGY, self.per_pod_stages):
+            self.topology_filters = self.topology_filters + topology
+            self.watches = self.watches.union(*(each.watches for each in topology))
+        return ""
+
+
+def _place(stage: Stage[Filter]) -> int:
+    return stage[0]

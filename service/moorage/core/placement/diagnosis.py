@@ -1,0 +1,77 @@
+"""Why each node refuses a pod, and how the others score. Nothing here reads the cached totals."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage.core.columns.rows import Array, Feasible
+from moorage.core.model.explanation import Explanation, NodeScores
+from moorage.core.placement.context import PodContext
+from moorage.core.state.transaction import Transaction
+
+
+class FitError(NamedTuple):
+    """What an `unschedulable` says."""
+
+    reasons: dict[str, int]  # how many nodes give each
+    message: str
+
+
+class Diagnosis:
+    """Every node's verdict on one pod, as things stand when it is made."""
+
+    def __init__(self, context: PodContext) -> None:
+        self._context, self._nodes = context, context.cluster.nodes
+        self.feasible = self._nodes.present.array.copy()
+        self._refusing: dict[str, Array] = {}  # by reason, the nodes that give it
+        if context.blocker:
+            self._refusing[context.blocker] = self.feasible
+            self.feasible = np.zeros_like(self.feasible)
+            return
+        if reserved := context.reservations.all():
+            with Transaction(context.cluster) as transaction:
+                transaction.assume(reserved)
+                self._filter()
+        self._filter()
+
+    def fit_error(self) -> FitError:
+        reasons = {
+            reason: int(np.count_nonzero(mask)) for reason, mask in sorted(self._refusing.items())
+        }
+        count, blocked = len(self._nodes.by_name), self._context.blocker
+        if not count and not blocked:
+            return FitError(reasons, "no nodes available to schedule pods")
+        counted = ", ".join(sorted(f"{nodes} {reason}" for reason, nodes in reasons.items()))
+        return FitError(reasons, f"0/{count} nodes are available: {blocked or counted}.")
+
+    def explanation(self) -> Explanation:
+        context, nodes = self._context, self._nodes
+        infeasible: dict[str, list[str]] = {
+            node.name: [] for node in nodes.at(nodes.present.array & ~self.feasible)
+        }
+        for reason, mask in self._refusing.items():
+            for node in nodes.at(mask):
+                infeasible[node.name].append(reason)
+        names = [node.name for node in nodes.at(self.feasible)]
+        rows = Feasible(self.feasible)
+        scored = [*context.size.scores, *context.shape.scores] if names else []
+        columns = {
+            plugin: (np.broadcast_to(score.of(rows), len(names)).astype(int) * weight).tolist()
+            for plugin, weight, score in scored
+        }
+        feasible = {}
+        for index, name in enumerate(names):
+            scores = {plugin: column[index] for plugin, column in columns.items()}
+            feasible[name] = NodeScores(total=sum(scores.values()), scores=scores)
+        return Explanation(feasible=feasible, infeasible=infeasible)
+
+    def _filter(self) -> None:
+        """A node gives only its first failure, as in kube-scheduler."""
+        for filters in self._context.stages():
+            before_plugin = self.feasible
+            for each in filters:
+                asked = before_plugin if each.reported_together else self.feasible
+                failed = asked & np.logical_not(each.passes(self._nodes.all))
+                if failed.any():
+                    self._refusing[each.reason] = failed | self._refusing.get(each.reason, False)
+                    self.feasible = self.feasible & ~failed

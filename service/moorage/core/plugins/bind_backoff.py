@@ -1,0 +1,24 @@
+"""Keeps a pod off the nodes where it has lately failed to start. No profile switches this off."""
+
+from collections.abc import Iterable
+
+from moorage.core.plugins.base import Filter, Plugin, Scope
+from moorage.core.pods.pod import Pod
+from moorage.core.state.changes import WakeKey
+from moorage.core.state.storage import Storage
+
+_BACKING_OFF = "node(s) recently failed to start the pod"
+
+
+class BindBackoff(Plugin):
+    applies_if_set = ("bind_backoffs",)
+
+    def pod_filters(self, pod: Pod, storage: Storage) -> Iterable[Filter]:
+        names = [name for name, each in (pod.bind_backoffs or {}).items() if each.until_us]
+        avoided = list(filter(None, map(self.nodes.by_name.get, names)))
+        return [
+            Filter(_BACKING_OFF, Scope.STATIC, lambda rows: rows.outside(avoided), pre_filter=True)
+        ]
+
+    def wake_keys(self, pod: Pod, storage: Storage) -> Iterable[WakeKey]:
+        return ()  # the end of a back-off changes the pod's record

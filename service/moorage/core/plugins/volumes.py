@@ -1,0 +1,43 @@
+"""What the plugins for volumes have in common."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from moorage.core.plugins.base import Plugin, PreFilterFailed
+from moorage.core.pods.pod import Pod, VolumeClaim
+from moorage.core.state.changes import (
+    STORAGE_CLASSES,
+    WakeKey,
+    claim_wake_key,
+    free_volumes_wake_key,
+)
+from moorage.core.state.storage import Storage, storage_class_of
+from moorage.wire.objects import PersistentVolumeClaim
+
+
+class VolumePlugin(Plugin):
+    """A plugin whose `pod_filters` read the pod's claims, and the volumes behind them."""
+
+    applies_if_set: ClassVar[tuple[str, ...]] = ("volume_claims",)
+
+    def wake_keys(self, pod: Pod, storage: Storage) -> Iterator[WakeKey]:
+        yield STORAGE_CLASSES
+        for key in (pod.claim_key(claim.name) for claim in pod.volume_claims):
+            yield claim_wake_key(key)
+            if key in storage.claims and not storage.claims[key].spec.volume_name:
+                yield free_volumes_wake_key(storage_class_of(storage.claims[key]))
+
+
+def find_claim(storage: Storage, pod: Pod, claim: VolumeClaim) -> PersistentVolumeClaim:
+    found = storage.claims.get(pod.claim_key(claim.name))
+    if found:
+        return found
+    named = f'persistentvolumeclaim "{claim.name}"'
+    if claim.ephemeral:
+        raise PreFilterFailed(f"waiting for ephemeral volume controller to create the {named}")
+    raise PreFilterFailed(f"{named} not found")
+
+
+def named_claims(storage: Storage, pod: Pod) -> Iterator[PersistentVolumeClaim]:
+    """The claims that the pod names itself, as opposed to those of its ephemeral volumes."""
+    return (find_claim(storage, pod, claim) for claim in pod.volume_claims if not claim.ephemeral)

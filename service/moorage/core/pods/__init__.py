@@ -1,0 +1,1 @@
+"""The record of a pod, and what is worked out from its spec."""

@@ -1,0 +1,67 @@
+"""For each field of `Pod`: its name in snapshots, and where its value comes from.
+
+A field with no row here stops the import of `Pod`. A stored name never changes, so to rename a
+field, change only the first column.
+"""
+
+from enum import Enum, auto
+
+from moorage.core.model.errors import BrokenInvariant
+
+
+class Source(Enum):
+    # From the latest event, and a change can alter where the pod fits or what it takes up. The pod
+    # is then indexed again, and if it still has to wait, that is reported again.
+    SPEC = auto()
+    # From the latest event, and a change is not worth a new report.
+    METADATA = auto()
+    # Worked out or decided by Moorage. Events do not overwrite it.
+    SCHEDULER = auto()
+
+
+_FIELDS = (
+    ("key", "key", Source.SCHEDULER),
+    ("namespace", "namespace", Source.SCHEDULER),
+    ("uid", "uid", Source.METADATA),
+    ("labels", "labels", Source.SPEC),
+    ("template", "template", Source.SPEC),
+    ("arrival", "arrival", Source.SCHEDULER),
+    ("since_us", "since_us", Source.SCHEDULER),
+    ("waiting", "waiting", Source.SCHEDULER),
+    ("priority", "priority", Source.SCHEDULER),
+    ("policy", "policy", Source.SCHEDULER),
+    ("priority_known", "ranked", Source.SCHEDULER),
+    ("node", "node", Source.SCHEDULER),
+    ("bound_order", "bound_order", Source.SCHEDULER),
+    ("bind_seq", "bind_seq", Source.SCHEDULER),
+    ("bind_stands", "bind_stands", Source.SCHEDULER),
+    ("reservation", "reservation", Source.SCHEDULER),
+    ("reported", "reported", Source.SCHEDULER),
+    ("required_node", "pin", Source.SPEC),
+    ("volume_claims", "claims", Source.SPEC),
+    ("gang", "gang", Source.METADATA),
+    ("controller", "controller", Source.METADATA),
+    ("annotated_policy", "annotated_policy", Source.METADATA),
+    ("first_labels", "first_labels", Source.SCHEDULER),
+    ("terminating", "terminating", Source.METADATA),
+    ("finished", "finished", Source.METADATA),
+    ("ready", "ready", Source.METADATA),
+    ("start_us", "start_us", Source.METADATA),
+    ("needs_resend", "owed", Source.SCHEDULER),
+    ("assumed_volumes", "settled", Source.SCHEDULER),
+    ("bind_backoffs", "backoffs", Source.SCHEDULER),
+    ("evicting", "marked", Source.SCHEDULER),
+    ("charged_budgets", "charged", Source.SCHEDULER),
+    ("eviction_backoff", "spared", Source.SCHEDULER),
+    ("set_aside", "set_aside", Source.SCHEDULER),
+)
+_STORED_NAMES = {name: stored for name, stored, _ in _FIELDS}
+
+SPEC_FIELDS = tuple(name for name, _, source in _FIELDS if source is Source.SPEC)
+EVENT_FIELDS = tuple(name for name, _, source in _FIELDS if source is not Source.SCHEDULER)
+
+
+def stored_name(name: str) -> str:
+    if name not in _STORED_NAMES:
+        raise BrokenInvariant(f"Pod.{name} has no stored name; give it a row in pods/fields.py")
+    return _STORED_NAMES[name]

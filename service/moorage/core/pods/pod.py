@@ -1,0 +1,131 @@
+"""A pod as the scheduler knows it.
+
+Records are immutable: a change is a new record given to `Cluster.put`. So every index is kept in
+one place, and a snapshot needs only a list of the records. The tuples here are stored by position.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+
+from moorage.core.pods.fields import stored_name
+from moorage.core.pods.template import Template
+
+DEFAULT_POLICY = "PreemptLowerPriority"
+_MAY_PREEMPT = (DEFAULT_POLICY, "NonPreemptible")
+NON_PREEMPTIBLE = ("NonPreemptible", "NonPreemptiblePreemptNever")
+_ARRIVAL_BITS = 64
+_FIRST_BACKOFF_US, _LONGEST_BACKOFF_US = 1_000_000, 60_000_000
+
+
+class VolumeClaim(NamedTuple):
+    name: str
+    ephemeral: bool
+
+
+class Reservation(NamedTuple):
+    """Room on a node that is kept for a preemptor while its victims leave."""
+
+    node: str
+    victims: tuple[int, ...]  # by `bound_order`, which no later pod of the same name shares
+    since_us: int
+
+
+class Backoff(NamedTuple):
+    failures: int = 0
+    until_us: int = 0  # 0 once it is over
+
+    def after_failure(self, now_us: int) -> "Backoff":
+        length_us = min(_FIRST_BACKOFF_US << min(self.failures, 6), _LONGEST_BACKOFF_US)
+        return Backoff(self.failures + 1, now_us + length_us)
+
+    def at(self, now_us: int) -> "Backoff":
+        return self if now_us < self.until_us else Backoff(self.failures)
+
+
+class Pod(
+    msgspec.Struct,
+    frozen=True,
+    gc=False,
+    omit_defaults=True,
+    rename=stored_name,
+    forbid_unknown_fields=True,
+):
+    """One pod at one moment. What it has in common with its replicas is in its `template`."""
+
+    key: str  # "namespace/name"
+    namespace: str
+    uid: str
+    labels: dict[str, str]
+    template: Template
+    arrival: int  # the log position of its first event
+    since_us: int  # when it last began to wait
+    waiting: bool = False
+    priority: int = 0
+    policy: str = DEFAULT_POLICY
+    priority_known: bool = True  # False while its PriorityClass is missing
+
+    node: str = ""
+    bound_order: int = 0  # counts the pool's bindings, so a higher one was bound later
+    bind_seq: int = 0  # of our latest bind
+    bind_stands: bool = False  # the pod is where that bind put it
+    reservation: Reservation | None = None
+    reported: bool = False  # an `unschedulable` has been sent for this wait
+
+    # These differ between replicas, so they are kept out of the template and split no class.
+    required_node: str = ""  # the one node that its affinity names, as a DaemonSet's does
+    volume_claims: tuple[VolumeClaim, ...] = ()
+    gang: str = ""  # the key of its PodGroup
+    controller: tuple[str, str] | None = None  # kind and key
+
+    annotated_policy: str = ""
+    first_labels: dict[str, str] | None = None  # set once `labels` differ from those at arrival
+    terminating: bool = False
+    finished: bool = False
+    ready: bool = True
+    start_us: int | None = None
+
+    needs_resend: bool = False  # a sync showed that its bind or preempt may have been missed
+    assumed_volumes: dict[str, str] | None = None  # the `volumes` of its bind
+    bind_backoffs: dict[str, Backoff] | None = None  # by the node on which it failed to start
+    evicting: bool = False  # it has been named as a victim, and is still there
+    charged_budgets: tuple[str, ...] = ()  # those that count it as a victim
+    eviction_backoff: Backoff | None = None  # it is no victim again until this is over
+    set_aside: bool = (
+        False  # the core failed on it, so it is left out until it changes or is synced
+    )
+
+    @property
+    def order(self) -> int:
+        """Sorts pods by falling priority, then by arrival. No two pods have the same."""
+        return (-self.priority << _ARRIVAL_BITS) + self.arrival
+
+    @property
+    def may_preempt(self) -> bool:
+        return self.policy in _MAY_PREEMPT
+
+    @property
+    def non_preemptible(self) -> bool:
+        return self.policy in NON_PREEMPTIBLE
+
+    @property
+    def age(self) -> tuple[int, int]:
+        """Lower is older. Pods that have not started are the newest, in order of binding."""
+        return (1, self.bound_order) if self.start_us is None else (0, self.start_us)
+
+    @property
+    def next_backoff_end_us(self) -> int | None:
+        backoffs = [*(self.bind_backoffs or {}).values(), self.eviction_backoff]
+        return min((each.until_us for each in backoffs if each and each.until_us), default=None)
+
+    def claim_key(self, name: str) -> str:
+        return f"{self.namespace}/{name}"
+
+
+class Allocation(msgspec.Struct, frozen=True):
+    """What a pod is given on a node besides room. It goes into the pod's `bind`."""
+
+    volumes: dict[str, str] | None = None  # by claim: a volume, or "" for "provision one"
+
+
+NO_ALLOCATION = Allocation()

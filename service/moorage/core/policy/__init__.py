@@ -1,0 +1,1 @@
+"""Who goes first, who may evict whom, whose reservation counts, and which limits apply."""

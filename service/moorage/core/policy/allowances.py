@@ -1,0 +1,29 @@
+"""How many more victims each disruption budget allows, during one attempt."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from moorage.core.pods.pod import Pod
+from moorage.core.state.budgets import Budget
+from moorage.core.state.cluster import Cluster
+
+
+class Allowances(dict[Budget, int]):
+    """A budget's allowance is worked out when it is first asked for."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._budgets = cluster.budgets
+        self.strict = cluster.config.preemption.budgets == "strict"
+
+    def __missing__(self, budget: Budget) -> int:
+        self[budget] = allowed = self._budgets.allowance(budget, self.strict)
+        return allowed
+
+    def spend(self, victim: Pod) -> None:
+        for budget in self._budgets.covering(victim):
+            self[budget] -= 1
+
+    def broken_by(self, victims: Iterable[Pod]) -> list[str]:
+        """The keys of the budgets that allow fewer victims than these."""
+        named = Counter(budget for pod in victims for budget in self._budgets.covering(pod))
+        return sorted(budget.key for budget, count in named.items() if count > self[budget])

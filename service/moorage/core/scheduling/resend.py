@@ -1,0 +1,31 @@
+"""Sending again the binds and preempts that a sync shows the orchestrator may have missed."""
+
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.pods.pod import Allocation, Pod, Reservation
+from moorage.core.policy.precedence import Precedence
+from moorage.core.scheduling.decisions import DecisionWriter
+
+
+def resend(precedence: Precedence, pod: Pod, out: DecisionWriter) -> None:
+    cluster = precedence.cluster
+    if pod.node:
+        out.bind(pod, pod.node, Allocation(pod.assumed_volumes and dict(pod.assumed_volumes)))
+    elif pod.reservation and pod.key in cluster.reserved:
+        node = cluster.nodes.by_name[pod.reservation.node]
+        victims = _remaining_victims(pod.key, pod.reservation, node)
+        out.preempt(pod, node.name, sorted(victims, key=precedence.importance))
+
+
+def _remaining_victims(key: str, reservation: Reservation, node: NodeInfo) -> list[Pod]:
+    """The pod's own victims, and any on its node whose preemptor has gone, as it may need them."""
+    of_others = {
+        order
+        for other in node.reserved.values()
+        if other.reservation and other.key != key
+        for order in other.reservation.victims
+    }
+    return [
+        each
+        for each in node.evicting.values()
+        if each.bound_order in reservation.victims or each.bound_order not in of_others
+    ]

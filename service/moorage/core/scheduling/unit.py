@@ -1,0 +1,64 @@
+"""What takes a turn: one pod, or the waiting members of a gang that is below its minimum."""
+
+from collections.abc import Hashable, Iterable
+
+import msgspec
+
+from moorage.core.cache.classes import ClassCache, PodClass
+from moorage.core.placement.context import PodContext
+from moorage.core.pods.pod import Pod
+from moorage.core.policy.precedence import Precedence
+from moorage.core.policy.reservations import Reservations, reservations_for
+
+
+class Unit(msgspec.Struct, gc=False):
+    """Pods of which at least `needed` are placed together, or else none. A lone pod is one too."""
+
+    members: list[PodContext]  # each as if it came alone; they are placed in this order
+    needed: int
+    gang: str  # "" for a lone pod, even if it is of a gang that has its minimum
+    reservations: Reservations
+
+    def reserved_nodes(self) -> dict[str, str]:
+        """The node that each member has reserved, by the member's key."""
+        pods = [each.pod for each in self.members]
+        return {pod.key: pod.reservation.node for pod in pods if pod.reservation}
+
+
+def unit_of(
+    precedence: Precedence, classes: ClassCache, pod: Pod, pod_class: PodClass | None
+) -> Unit:
+    """The unit that a waiting pod belongs to. Giving the pod's class saves looking it up."""
+    reservations = reservations_for(precedence, pod)
+    if reservations.gang is None:
+        context = PodContext(pod, pod_class or classes.class_of(pod), reservations)
+        return Unit([context], 1, "", reservations)
+
+    cluster = precedence.cluster
+    gang = cluster.gangs.by_key[pod.gang]
+    return Unit(
+        members=_largest_first(map(cluster.pods.__getitem__, gang.waiting), classes, reservations),
+        needed=cluster.gangs.minimums[pod.gang] - gang.bound,
+        gang=pod.gang,
+        reservations=reservations,
+    )
+
+
+def _largest_first(
+    pods: Iterable[Pod], classes: ClassCache, reservations: Reservations
+) -> list[PodContext]:
+    def size_then_order(pod: Pod) -> tuple[int, int, int]:
+        amounts, order = pod.template.requests.amounts, reservations.precedence.order(pod)
+        return -amounts.get("cpu", 0), -amounts.get("memory", 0), order
+
+    return [
+        PodContext(pod, classes.class_of(pod), reservations)
+        for pod in sorted(pods, key=size_then_order)
+    ]
+
+
+def alike_key(precedence: Precedence, pod: Pod, pod_class: PodClass) -> Hashable:
+    """Pods with equal keys and no reservation get the same answer from every node and limit."""
+    if pod_class.per_pod_plugins:
+        return pod.key
+    return pod_class, precedence.level(pod), pod.policy, pod.priority_known, pod.gang

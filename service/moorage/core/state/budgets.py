@@ -1,0 +1,92 @@
+"""PodDisruptionBudgets: whom each covers, and how many victims it still allows."""
+
+from collections.abc import Iterator
+
+from moorage.core.model.selectors import EVERYTHING, NOTHING, Selector
+from moorage.core.pods.pod import Pod
+from moorage.core.pods.pod_set import PodSet, Role, query_in
+from moorage.core.state.pod_sets import PodSets
+from moorage.wire.objects import PodDisruptionBudget
+
+
+class Budget:
+    """One PodDisruptionBudget, with the victims that its status does not know of yet."""
+
+    def __init__(self, source: PodDisruptionBudget, pod_set: PodSet) -> None:
+        self.key = source.key
+        self.source = source
+        self.pod_set = pod_set
+        # The victims named since the status last changed: those still present, and the others.
+        self.named: set[str] = set()
+        self.gone = 0
+
+
+class Budgets:
+    def __init__(self, pods: dict[str, Pod], pod_sets: PodSets) -> None:
+        self._pods, self._pod_sets = pods, pod_sets
+        self.by_key: dict[str, Budget] = {}
+        self.version = 0  # changes with whom the budgets cover
+
+    def set(self, key: str, new: PodDisruptionBudget | None) -> None:
+        old = self.by_key.get(key)
+        if old and new and _coverage(old.source) == _coverage(new):
+            budget = old
+        else:
+            self.version += 1
+            if old:
+                self._pod_sets.drop(self.by_key.pop(key).pod_set)
+            if new is None:
+                return
+            selector = Selector.of(new.spec.selector)
+            selector = NOTHING if selector == EVERYTHING else selector
+            query = query_in(key.partition("/")[0], selector, Role.BUDGET, key)
+            budget = self.by_key[key] = Budget(new, self._pod_sets.get(query))
+        same_status = old and old.source.status == new.status
+        budget.named, budget.gone = (old.named, old.gone) if old and same_status else (set(), 0)
+        budget.source = new
+
+    def covering(self, pod: Pod) -> Iterator[Budget]:
+        if not pod.labels:  # kube-scheduler lets no budget cover such a pod
+            return
+        for pod_set in self._pod_sets.of.get(pod.key, ()):
+            if pod_set.query.role is Role.BUDGET:
+                budget = self.by_key[pod_set.query.subject]
+                if pod.key.partition("/")[2] not in budget.source.status.disrupted_pods:
+                    yield budget
+
+    def charge(self, victim: Pod) -> tuple[str, ...]:
+        """Count the victim against the budgets that cover it, and return their keys."""
+        budgets = list(self.covering(victim))
+        for budget in budgets:
+            budget.named.add(victim.key)
+        return tuple(sorted(budget.key for budget in budgets))
+
+    def discharge(self, victim: Pod, gone: bool) -> None:
+        """The pod is a victim no more: it has `gone`, or else its eviction failed."""
+        for budget in filter(None, map(self.by_key.get, victim.charged_budgets)):
+            if victim.key in budget.named:
+                budget.named.remove(victim.key)
+                budget.gone += gone
+
+    def allowance(self, budget: Budget, strict: bool) -> int:
+        stated = budget.source.status.disruptions_allowed
+        if stated is not None:
+            return stated - len(budget.named) - (budget.gone if strict else 0)
+        members = [self._pods[key] for key in budget.pod_set.members]
+        healthy = sum(
+            bool(p.node and p.ready and not (p.terminating or p.evicting)) for p in members
+        )
+        spec, expected = budget.source.spec, len(members)
+        if spec.max_unavailable is not None:
+            return healthy - max(expected - _count(spec.max_unavailable, expected), 0)
+        return healthy - _count(spec.min_available or 0, expected)
+
+
+def _coverage(source: PodDisruptionBudget) -> object:
+    return source.spec.selector, source.status.disrupted_pods.keys()
+
+
+def _count(amount: int | str, expected: int) -> int:
+    if isinstance(amount, str) and amount.endswith("%"):
+        return -(-int(amount[:-1]) * expected // 100)
+    return int(amount)

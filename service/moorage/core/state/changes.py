@@ -1,0 +1,119 @@
+"""What has happened to the state since the scheduling loop last looked.
+
+The state only takes notes here. The loop reads them between turns, to keep its pending pods in
+step and to wake the parked ones that may have been helped.
+"""
+
+from collections.abc import Hashable
+
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.pods.pod import Pod
+
+# Something that a parked pod can wait on: a NodeCounts, a NodeInfo, or one of the keys below.
+WakeKey = Hashable
+NODES, BUDGETS, STORAGE_CLASSES = "nodes", "budgets", "storage classes"
+ANYTHING = "anything"  # notified along with every other key
+
+
+def claim_wake_key(key: str) -> WakeKey:
+    return ("claim", key)
+
+
+def free_volumes_wake_key(storage_class: str) -> WakeKey:
+    return ("free volumes", storage_class)
+
+
+def quota_wake_key(namespace: str) -> WakeKey:
+    return ("quota", namespace)
+
+
+def gang_wake_key(key: str) -> WakeKey:
+    return ("gang", key)
+
+
+def resource_wake_key(name: str) -> WakeKey:
+    return ("resource", name)
+
+
+class Notes:
+    """The changes that may help a parked pod."""
+
+    __slots__ = ("changed_nodes", "freed_nodes", "moved_gangs", "notified")
+
+    def __init__(self) -> None:
+        self.freed_nodes: set[NodeInfo] = set()  # a pod that did not fit there may fit now
+        self.changed_nodes: set[NodeInfo] = set()  # the node object is new or different
+        # For each key, the pods whose reservations were all that changed, or else None. Not
+        # every parked pod has to respect every reservation.
+        self.notified: dict[WakeKey, list[Pod] | None] = {}
+        self.moved_gangs: set[str] = set()  # their reservations may count against other pods now
+
+
+class Changes:
+    """Its size is bounded by the waiting pods and by what is watched, even if nobody reads it."""
+
+    def __init__(self) -> None:
+        # A waiting pod that has changed is in both: it leaves its lane, and enters another.
+        self.left: list[str] = []
+        self.entered: dict[str, None] = {}
+        self.listening = False  # while no pod is parked, nothing else is worth noting
+        self.watched: set[WakeKey] = set()
+        self.notes: Notes | None = None
+
+    def stopped_waiting(self, key: str) -> None:
+        if key in self.entered:
+            del self.entered[key]
+        else:
+            self.left.append(key)
+
+    def requeue(self, pod: Pod) -> None:
+        """The pod's record is the same, but its class or its gang's state may be another."""
+        if pod.waiting:
+            self.stopped_waiting(pod.key)
+            self.entered[pod.key] = None
+
+    def listen(self, listening: bool) -> None:
+        self.listening = listening
+        if not listening:
+            self.notes = None
+
+    def watch(self, key: WakeKey) -> None:
+        self.watched.add(key)
+
+    def unwatch(self, key: WakeKey) -> None:
+        self.watched.remove(key)
+
+    def notify(self, key: WakeKey, reservation_of: Pod | None = None) -> None:
+        if key in self.watched:
+            notified = self._open_notes().notified
+            if reservation_of is None:
+                notified[key] = None
+            elif (holders := notified.setdefault(key, [])) is not None:
+                holders.append(reservation_of)
+        if ANYTHING in self.watched:
+            self._open_notes().notified[ANYTHING] = None
+
+    def room_freed(self, node: NodeInfo) -> None:
+        if self.listening:
+            self._open_notes().freed_nodes.add(node)
+
+    def gang_moved(self, gang: str) -> None:
+        """The gang has reservations, and its place in the queue may be another."""
+        if self.listening:
+            self._open_notes().moved_gangs.add(gang)
+
+    def node_changed(self, node: NodeInfo) -> None:
+        if self.listening:
+            self._open_notes().changed_nodes.add(node)
+            self.room_freed(node)
+            for key in (node, NODES, *map(resource_wake_key, node.allocatable)):
+                self.notify(key)
+
+    def take_notes(self) -> Notes:
+        notes, self.notes = self._open_notes(), None
+        return notes
+
+    def _open_notes(self) -> Notes:
+        if self.notes is None:
+            self.notes = Notes()
+        return self.notes

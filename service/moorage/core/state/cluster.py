@@ -1,0 +1,288 @@
+"""The pods and objects that Moorage knows, and the one place where their indexes are kept."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.nodes.table import NodeTable
+from moorage.core.pods.admission import Priorities
+from moorage.core.pods.fields import SPEC_FIELDS
+from moorage.core.pods.pod import NON_PREEMPTIBLE, Pod
+from moorage.core.state.budgets import Budgets
+from moorage.core.state.changes import BUDGETS, Changes, Notes, quota_wake_key
+from moorage.core.state.controllers import Controllers
+from moorage.core.state.gangs import Gangs
+from moorage.core.state.occupancy import Occupancy
+from moorage.core.state.open_transactions import OpenTransactions
+from moorage.core.state.ordered import OrderedKeys
+from moorage.core.state.pod_sets import PodSets
+from moorage.core.state.storage import Storage
+from moorage.core.state.templates import Templates
+from moorage.core.state.timers import TimerKind, Timers
+from moorage.wire.config import Config, Profile
+from moorage.wire.objects import KINDS, AnyObject
+
+# While these stay the same, a bound pod takes up the same room and counts in the same places.
+_footprint = attrgetter(*SPEC_FIELDS, "node", "priority", "policy", "priority_known")
+
+
+class Cluster:
+    """The records of one pool, and every index over them.
+
+    A pod's record is replaced through `put`, which takes the old one out of each index and enters
+    the new one. `core/audit.py` checks the indexes against ones that are built from nothing.
+    """
+
+    def __init__(self) -> None:
+        # A snapshot stores these, with the assumed volumes and the victims that budgets count.
+        self.config = Config()
+        self.now_us = 0
+        self.bindings = 0  # how many there have been, which gives each its order
+        self.pods: dict[str, Pod] = {}
+        self.objects: dict[str, dict[str, AnyObject]] = {k: {} for k in KINDS if k != "Pod"}
+
+        # These belong to the work in hand.
+        self.changes = Changes()
+        self.transactions = OpenTransactions()
+        self.judged: Pod | None = None  # the last pod that was looked at, to blame for a fault
+
+        # The rest follows from what is stored.
+        self.profiles: dict[str, Profile] = {}
+        self.nodes = NodeTable()
+        self.storage = Storage()
+        self.priorities = Priorities()
+        self.controllers = Controllers()
+        self.pod_sets = PodSets(self.pods, self.nodes.by_name, self.changes, self.transactions)
+        self.templates = Templates(self.pod_sets)
+        self.occupancy = Occupancy(self.nodes, self.pod_sets, self.storage)
+        self.budgets = Budgets(self.pods, self.pod_sets)
+        self.gangs = Gangs(self.pods, self.changes)
+        self.timers = Timers()
+        self.waiting: dict[str, None] = {}
+        self.unreported: OrderedKeys[int] = OrderedKeys(self.pods, attrgetter("order"))
+        self.to_resend = OrderedKeys(self.pods, _resend_order)
+        self.claim_users: dict[str, set[str]] = {}
+        # A pod that is bound to an unknown node, or has reserved one, is listed under its name. It
+        # counts in none of the indexes that follow until that node appears.
+        self.on_unknown_node: dict[str, set[str]] = {}
+        self.reserved: dict[str, Pod] = {}
+        self.evicting: dict[str, Pod] = {}
+        self.bound_by_priority: dict[int, int] = {}
+        self.non_preemptible_use: dict[str, Counter[str]] = {}  # by namespace
+
+    def configure(self, config: Config) -> None:
+        self.config = config
+        self.profiles = {each.scheduler_name: each for each in config.profiles}
+
+    def profile_for(self, scheduler_name: str) -> Profile | None:
+        return self.profiles.get(scheduler_name) if self.profiles else self.config.fallback
+
+    def put(self, old: Pod | None, new: Pod | None) -> None:
+        """Replace a pod's record. `old` is the current one; None on either side is no pod."""
+        if self.transactions:
+            self.transactions.refuse_any("changing a pod")
+        if (
+            old is not None
+            and new is not None
+            and old.labels is new.labels
+            and old.terminating == new.terminating
+            and not (old.finished or new.finished)
+        ):  # the pod stays in the same sets, so those need not be worked out again
+            if old.node and _footprint(old) == _footprint(new):
+                self._put_in_place(old, new)
+            else:
+                self._withdraw(old)
+                self.pods[new.key] = new
+                self._enter(new)
+        else:
+            self._put_anew(old, new)
+        if new is not None and (new.bind_backoffs or new.eviction_backoff):
+            self.timers.set(TimerKind.BACKOFF, new.key, new.next_backoff_end_us)
+
+    def mark_reported(self, pod: Pod) -> None:
+        """For a pod with no reservation. Unlike `put`, this leaves it parked."""
+        self.pods[pod.key] = replace(pod, reported=True)
+        self.unreported.discard(pod.key)
+
+    @contextmanager
+    def reindexing(self, keys: Iterable[str]) -> Iterator[None]:
+        """Take pods out of every index while something that their entries rest on changes."""
+        pods = [pod for pod in map(self.pods.__getitem__, keys) if not pod.finished]
+        for pod in pods:
+            self._withdraw(pod)
+            self.pod_sets.remove(pod)
+        yield
+        for pod in pods:
+            self.pod_sets.add(pod)
+            self._enter(pod)
+
+    def take_notes(self) -> Notes:
+        """What has happened that may help a parked pod, since this was last called."""
+        # A gang's members change one at a time, so its reservations are gone through only now.
+        moved = list(self.changes.notes.moved_gangs) if self.changes.notes else []
+        for gang in filter(None, map(self.gangs.by_key.get, moved)):
+            for pod in filter(None, map(self.reserved.get, gang.reserved)):
+                if pod.reservation:
+                    self._pod_changed(pod, self.nodes.by_name[pod.reservation.node], freed=True)
+        return self.changes.take_notes()
+
+    def count_non_preemptible(self, pod: Pod, sign: int) -> None:
+        use = self.non_preemptible_use.setdefault(pod.namespace, Counter())
+        # Counter's own operators would go through every resource that the namespace uses.
+        for name, amount in pod.template.requests.amounts.items():
+            use[name] += sign * amount
+            if not use[name]:
+                del use[name]
+        if not use:
+            del self.non_preemptible_use[pod.namespace]
+
+    def _put_anew(self, old: Pod | None, new: Pod | None) -> None:
+        if old is not None:
+            if old.bind_backoffs or old.eviction_backoff:
+                self.timers.set(TimerKind.BACKOFF, old.key, None)
+            if not old.finished:
+                self._withdraw(old)
+                self.pod_sets.remove(old)
+            if new is None:
+                del self.pods[old.key]
+        if new is not None:
+            self.pods[new.key] = new
+            if not new.finished:
+                self.pod_sets.add(new)
+                self._enter(new)
+
+    def _enter(self, pod: Pod) -> None:
+        key = pod.key
+        if pod.node:
+            self._index_bound(pod, 1)
+        elif pod.waiting:
+            self.waiting[key] = None
+            self.changes.entered[key] = None
+            if pod.reservation:
+                self._index_reservation(pod, pod.reservation.node, True)
+            elif not pod.reported:
+                self.unreported.add(key)
+        if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
+            self._index_rare(pod, True)
+
+    def _withdraw(self, pod: Pod) -> None:
+        key = pod.key
+        if pod.node:
+            self._index_bound(pod, -1)
+        elif pod.waiting:
+            del self.waiting[key]
+            self.unreported.discard(key)
+            self.changes.stopped_waiting(key)
+            if pod.reservation:
+                self._index_reservation(pod, pod.reservation.node, False)
+        if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
+            self._index_rare(pod, False)
+
+    def _index_bound(self, pod: Pod, sign: int) -> None:
+        node = self.nodes.by_name.get(pod.node)
+        if node is None:
+            _index(self.on_unknown_node, pod.node, pod.key, sign > 0)
+            return
+        self.occupancy.count(pod, node, sign)
+        self.nodes.journal.append(node.row)
+        by_priority = self.bound_by_priority
+        if count := by_priority.get(pod.priority, 0) + sign:
+            by_priority[pod.priority] = count
+        else:
+            del by_priority[pod.priority]
+        if pod.evicting:
+            self._index_evicting(pod, node, sign > 0)
+        if pod.policy in NON_PREEMPTIBLE:
+            self.count_non_preemptible(pod, sign)
+        if self.changes.listening:
+            # While a preemption is under way, even a pod that arrives can help a parked one,
+            # which may evict only on a node where it finds a victim.
+            self._pod_changed(pod, node, freed=sign < 0 or bool(self.evicting or self.reserved))
+
+    def _put_in_place(self, old: Pod, new: Pod) -> None:
+        """A shortcut of `put` for a bound pod, which leaves the node's counts as they are."""
+        self.pods[new.key] = new
+        self._index_resend(new, new.needs_resend)
+        self._notify_budgets(new)
+        if node := self.nodes.by_name.get(new.node):
+            node.pods[new.key] = new
+            self._index_evicting(new, node, new.evicting)
+            self.nodes.journal.append(node.row)
+            if old.evicting == new.evicting and old.eviction_backoff == new.eviction_backoff:
+                self.changes.notify(node)
+            elif self.changes.listening:
+                self._pod_changed(new, node, freed=True)
+
+    def _index_evicting(self, pod: Pod, node: NodeInfo, present: bool) -> None:
+        if present:
+            node.evicting[pod.key] = self.evicting[pod.key] = pod
+        elif node.evicting.pop(pod.key, None):
+            del self.evicting[pod.key]
+
+    def _index_reservation(self, pod: Pod, name: str, present: bool) -> None:
+        node = self.nodes.by_name.get(name)
+        if node is None:
+            _index(self.on_unknown_node, name, pod.key, present)
+            return
+        if present:
+            node.reserved[pod.key] = self.reserved[pod.key] = pod
+        else:
+            del node.reserved[pod.key], self.reserved[pod.key]
+        self.nodes.journal.append(node.row)
+        if self.changes.listening:
+            # Even a new reservation can help a parked pod. That pod may have needed no victim
+            # here, only time; with less room it needs one, and so may evict.
+            self._pod_changed(pod, node, freed=True, reservation_of=None if pod.gang else pod)
+
+    def _index_rare(self, pod: Pod, present: bool) -> None:
+        """The indexes that most pods are in none of. Its callers test for each first."""
+        for claim in pod.volume_claims:
+            _index(self.claim_users, pod.claim_key(claim.name), pod.key, present)
+        if pod.needs_resend:
+            self._index_resend(pod, present)
+        self._notify_budgets(pod)
+        if pod.gang and (pod.node or pod.waiting):
+            self.gangs.index(pod, present)
+
+    def _index_resend(self, pod: Pod, present: bool) -> None:
+        if present:
+            self.to_resend.add(pod.key)
+        else:
+            self.to_resend.discard(pod.key)
+
+    def _pod_changed(
+        self, pod: Pod, node: NodeInfo, freed: bool, reservation_of: Pod | None = None
+    ) -> None:
+        """Note that the pod came to the node, left it, or changed there."""
+        changes = self.changes
+        if freed:
+            changes.room_freed(node)
+        if not changes.watched:
+            return
+        changes.notify(node, reservation_of)
+        for key in self.occupancy.touched_by(pod):
+            changes.notify(key, reservation_of)
+        if pod.non_preemptible:
+            changes.notify(quota_wake_key(pod.namespace), reservation_of)
+
+    def _notify_budgets(self, pod: Pod) -> None:
+        if self.changes.listening and self.budgets.by_key and pod.key in self.pod_sets.of:
+            self.changes.notify(BUDGETS)
+
+
+def _resend_order(pod: Pod) -> tuple[int, int]:
+    """Binds come first, in the order in which they were made, and then preempts."""
+    return (0, pod.bound_order) if pod.node else (1, pod.order)
+
+
+def _index(index: dict[str, set[str]], name: str, key: str, present: bool) -> None:
+    if present:
+        index.setdefault(name, set()).add(key)
+    else:
+        index[name].remove(key)
+        if not index[name]:
+            del index[name]

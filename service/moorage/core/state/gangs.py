@@ -1,0 +1,77 @@
+"""Each gang's members and minimum."""
+
+from moorage.core.pods.pod import Pod
+from moorage.core.state.changes import Changes, gang_wake_key
+
+
+class Gang:
+    """The members of one PodGroup that are bound or waiting."""
+
+    def __init__(self) -> None:
+        self.bound = 0
+        self.waiting: dict[str, int] = {}  # each member's `order`, by its key
+        self.reserved: set[str] = set()  # the waiting members that have a reservation
+        self._first: str | None = None
+
+    @property
+    def first(self) -> str:
+        """The key of the waiting member that comes first."""
+        if self._first is None:
+            self._first = min(self.waiting, key=self.waiting.__getitem__)
+        return self._first
+
+    def index_waiting(self, pod: Pod, present: bool) -> None:
+        self._first = None
+        if present:
+            self.waiting[pod.key] = pod.order
+            if pod.reservation:
+                self.reserved.add(pod.key)
+        else:
+            del self.waiting[pod.key]
+            self.reserved.discard(pod.key)
+
+
+class Gangs:
+    """Every gang that has a member, and the minimum of every PodGroup. Either may come first."""
+
+    def __init__(self, pods: dict[str, Pod], changes: Changes) -> None:
+        self._pods, self._changes = pods, changes
+        self.minimums: dict[str, int] = {}
+        self.by_key: dict[str, Gang] = {}
+        self.version = 0  # changes whenever a gang with reservations may have moved in the queue
+
+    def below_minimum(self, key: str) -> Gang | None:
+        """The gang, if so few of its members are bound that the rest have to be tried together."""
+        gang = self.by_key.get(key)
+        return gang if gang and gang.bound < self.minimums.get(key, 0) else None
+
+    def set_minimum(self, key: str, minimum: int | None) -> None:
+        before = self.below_minimum(key)
+        self.minimums.pop(key, None)
+        if minimum is not None:
+            self.minimums[key] = minimum
+        if gang := self.by_key.get(key):
+            self._changed(key, gang, crossed_minimum=self.below_minimum(key) is not before)
+
+    def index(self, pod: Pod, present: bool) -> None:
+        key, crossed_minimum = pod.gang, False
+        gang = self.by_key.get(key) or self.by_key.setdefault(key, Gang())
+        if pod.node:
+            before = gang.bound
+            gang.bound += 1 if present else -1
+            crossed_minimum = max(before, gang.bound) == self.minimums.get(key)
+        else:
+            gang.index_waiting(pod, present)
+        if crossed_minimum or gang.reserved or self._changes.listening:
+            self._changed(key, gang, crossed_minimum)
+        if not (gang.bound or gang.waiting):
+            del self.by_key[key]
+
+    def _changed(self, key: str, gang: Gang, crossed_minimum: bool) -> None:
+        self._changes.notify(gang_wake_key(key))
+        if crossed_minimum:  # the waiting members were tried together and now go singly, or back
+            for member in gang.waiting:
+                self._changes.requeue(self._pods[member])
+        if gang.reserved:
+            self.version += 1
+            self._changes.gang_moved(key)

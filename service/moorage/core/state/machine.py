@@ -1,0 +1,146 @@
+"""The four ways in which the state changes: an event, a decision, a configuration, and time."""
+
+from datetime import datetime
+from typing import assert_never
+
+from msgspec.structs import replace
+
+from moorage.core.model.clock import EPOCH, microseconds, time_at
+from moorage.core.model.names import same_uid
+from moorage.core.state.cluster import Cluster
+from moorage.core.state.objects import ObjectEvents
+from moorage.core.state.pod_events import PodEvents
+from moorage.core.state.sync import IDLE_LIMIT_US, Sync
+from moorage.core.state.timers import TimerKind
+from moorage.wire import objects as wire
+from moorage.wire.config import Config
+from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable
+from moorage.wire.errors import InvalidEvent
+from moorage.wire.events import IGNORED, REJECTED, UPSERTS, Event
+
+
+class StateMachine:
+    """The stored state of a pool, and its place in the log. It decides nothing.
+
+    A leader applies its own decisions through `record`, just as recovery applies those in the
+    log, so the two cannot come to different states.
+    """
+
+    def __init__(self) -> None:
+        self.cluster = Cluster()
+        self.pod_events = PodEvents(self.cluster)
+        self.object_events = ObjectEvents(self.cluster, self.pod_events)
+        self.position = 0  # of the last event
+        self.seq = 0  # of the last decision
+        self.ignored = 0
+        self.sync: Sync | None = None
+        self.time = EPOCH
+        self.time_text = _as_text(EPOCH)
+
+    def configure(self, config: Config) -> None:
+        self.cluster.configure(config)
+        self.pod_events.review(lambda pod: not pod.node)
+
+    def advance(self, time: datetime) -> None:
+        if time <= self.time:
+            return
+        cluster, now_us = self.cluster, microseconds(time)
+        if self.sync and not cluster.now_us:  # the sync began before any time was known
+            self.set_sync(replace(self.sync, since_us=now_us, active_us=now_us))
+        cluster.now_us = now_us
+        self.time = time_at(now_us)
+        self.time_text = _as_text(self.time)
+        for kind, key in cluster.timers.take_due(now_us):
+            match kind:
+                case TimerKind.BACKOFF:
+                    self.pod_events.end_backoffs(key)
+                case TimerKind.SYNC:
+                    self._end_sync(complete=False)
+                case _:
+                    assert_never(kind)
+
+    def check(self, event: Event) -> None:
+        """Refuse an event that is well formed but has no place here, before anything changes."""
+        if event.type == "SYNC_END" and self.sync is None:
+            raise InvalidEvent("SYNC_END: no sync is open; send SYNC_BEGIN and the listing again")
+        if type(event.object) is wire.Node and event.type in UPSERTS:
+            self.object_events.check_resources(event.object)
+
+    def apply(self, event: Event) -> None:
+        """The event has passed `check`, now or when it was logged."""
+        self.position += 1
+        subject, now_us = event.object, self.cluster.now_us
+        if self.sync and event.type != "BOOKMARK":
+            self.sync.note(event)
+            if self.sync.active_us != now_us:
+                self.set_sync(replace(self.sync, active_us=now_us))
+        if isinstance(subject, wire.Pod):
+            if event.type in UPSERTS:
+                self.pod_events.upsert(subject, self.position, event.seq)
+            else:
+                self._apply_to_pod(event, subject)
+        elif subject and event.type in UPSERTS:
+            self.object_events.store(subject)
+        elif subject and event.type == "DELETED":
+            known = self.cluster.objects[subject.kind].get(subject.key)
+            if known and same_uid(known.metadata.uid, subject.metadata.uid):
+                self.object_events.delete(subject.kind, subject.key)
+        elif event.type == "SYNC_BEGIN":
+            self.set_sync(Sync(event.kinds, since_us=now_us, active_us=now_us))
+        elif event.type == "SYNC_END":
+            self._end_sync(complete=True)
+        elif event.type == IGNORED:
+            self.ignored += 1
+
+    def record(self, decision: Decision) -> None:
+        """Apply a decision, whether it was made just now or read from the log."""
+        self.seq = decision.seq
+        if isinstance(decision, Bind):
+            self.pod_events.bind(decision)
+        elif isinstance(decision, Preempt):
+            self.pod_events.preempt(decision)
+        elif isinstance(decision, Unschedulable):
+            if decision.set_aside:
+                self.pod_events.set_aside(decision.pod, True)
+            else:
+                self.pod_events.report(decision.pod)
+        elif not isinstance(decision, Rejected):
+            assert_never(decision)
+
+    def set_sync(self, sync: Sync | None) -> None:
+        self.sync = sync
+        self.cluster.timers.set(
+            TimerKind.SYNC, "", sync.active_us + IDLE_LIMIT_US if sync else None
+        )
+
+    def _apply_to_pod(self, event: Event, subject: wire.Pod) -> None:
+        if event.type == "DELETED":
+            if pod := self.pod_events.find(subject):
+                self.pod_events.delete(pod)
+        elif event.type == "BIND_FAILED":
+            self.pod_events.bind_failed(subject, event.seq)
+        elif event.type == "PREEMPT_FAILED":
+            self.pod_events.preempt_failed(subject)
+        elif event.type == REJECTED and subject.spec.node_name:
+            self.pod_events.count_rejected(subject, self.position, event.seq)
+
+    def _end_sync(self, complete: bool) -> None:
+        """Only a complete listing shows what is gone."""
+        cluster, sync = self.cluster, self.sync
+        if sync is None:
+            return
+        self.set_sync(None)
+        if complete:
+            for kind, key in sync.unlisted(cluster):
+                if kind == "Pod":
+                    self.pod_events.delete(cluster.pods[key])
+                else:
+                    self.object_events.delete(kind, key)
+        for pod in sync.unanswered(cluster):
+            cluster.put(pod, replace(pod, needs_resend=True))
+        for pod in sync.set_aside(cluster):
+            self.pod_events.set_aside(pod.key, False)
+
+
+def _as_text(time: datetime) -> str:
+    return time.isoformat().replace("+00:00", "Z")

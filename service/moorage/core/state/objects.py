@@ -1,0 +1,161 @@
+"""Objects other than pods: storing each, and passing its change on to what rests on it."""
+
+from collections.abc import Iterable
+
+from moorage.core.nodes.info import allocatable_of
+from moorage.core.state.changes import (
+    ANYTHING,
+    BUDGETS,
+    NODES,
+    STORAGE_CLASSES,
+    claim_wake_key,
+    free_volumes_wake_key,
+)
+from moorage.core.state.cluster import Cluster
+from moorage.core.state.controllers import AnyController
+from moorage.core.state.pod_events import PodEvents
+from moorage.core.state.storage import storage_class_of
+from moorage.core.state.storage_topology import forget_rows_of
+from moorage.wire import objects as wire
+from moorage.wire.errors import InvalidEvent
+
+MAX_RESOURCES = 1024
+
+
+class ObjectEvents:
+    """Stores and deletes every kind of object but pods."""
+
+    def __init__(self, cluster: Cluster, pod_events: PodEvents) -> None:
+        self._cluster, self._pod_events = cluster, pod_events
+
+    def store(self, new: wire.AnyObject) -> None:
+        stored, key = self._cluster.objects[new.kind], new.key
+        old = stored.get(key)
+        if old != new:
+            self._change(key, new, old, exists=True)
+
+    def delete(self, kind: str, key: str) -> None:
+        old = self._cluster.objects[kind][key]
+        self._change(key, old, old, exists=False)
+
+    def _change(
+        self, key: str, subject: wire.AnyObject, old: wire.AnyObject | None, exists: bool
+    ) -> None:
+        cluster = self._cluster
+        if exists:
+            cluster.objects[subject.kind][key] = subject
+        else:
+            del cluster.objects[subject.kind][key]
+        cluster.changes.notify(ANYTHING)
+        match subject:
+            case wire.Node():
+                self._node(key, subject if exists else None)
+            case wire.Namespace():
+                self._namespace(key, subject.metadata.labels if exists else {})
+            case wire.PriorityClass():
+                cluster.priorities.set(key, subject if exists else None)
+                self._pod_events.review(lambda pod: not (pod.node and pod.priority_known))
+            case wire.RuntimeClass():
+                self._pod_events.review(lambda pod: pod.template.spec.runtime_class_name == key)
+            case wire.PodDisruptionBudget():
+                self._budget(key, subject if exists else None)
+            case wire.PodGroup():
+                cluster.gangs.set_minimum(key, subject.spec.min_member if exists else None)
+            case wire.Service():
+                cluster.pod_sets.set_service(key, subject.spec.selector if exists else {})
+            case wire.ReplicaSet() | wire.StatefulSet() | wire.ReplicationController():
+                if not exists or getattr(old, "spec", None) != subject.spec:
+                    self._controller(subject, exists)
+            case wire.PersistentVolumeClaim():
+                self._claim(key, subject if exists else None)
+            case wire.PersistentVolume():
+                forget_rows_of(cluster.nodes, subject)
+                self._volume(key, subject if exists else None)
+            case wire.StorageClass():
+                forget_rows_of(cluster.nodes, subject)
+                self._storage_class(key, subject if exists else None)
+            case wire.CSINode():
+                self._csi_node(key, subject if exists else None)
+
+    def check_resources(self, node: wire.Node) -> None:
+        """Kinds of resource are limited, because each takes columns over all the nodes."""
+        if len(self._cluster.nodes.resources.keys() | allocatable_of(node)) > MAX_RESOURCES:
+            raise InvalidEvent(
+                f"status.allocatable: the nodes would offer more than {MAX_RESOURCES} kinds of "
+                "resource; use one name for one kind on every node",
+                node.kind,
+                node.key,
+                {"object": {"kind": node.kind, "metadata": {"name": node.key}}},
+            )
+
+    def _node(self, name: str, written: wire.Node | None) -> None:
+        cluster, nodes = self._cluster, self._cluster.nodes
+        node = nodes.by_name.get(name)
+        if written:
+            if node:
+                nodes.update(node, written)
+            else:
+                with cluster.reindexing(cluster.on_unknown_node.get(name, ())):
+                    node = nodes.add(written)
+            cluster.changes.node_changed(node)
+        elif node:
+            with cluster.reindexing([*node.pods, *node.reserved]):
+                nodes.remove(node)
+            cluster.changes.notify(NODES)
+            cluster.changes.notify(node)
+
+    def _controller(self, controller: AnyController, exists: bool) -> None:
+        cluster, reference = self._cluster, (controller.kind, controller.key)
+        cluster.controllers.set(reference, controller if exists else None)
+        for pod in map(cluster.pods.__getitem__, cluster.waiting):
+            if pod.controller == reference:
+                cluster.changes.requeue(pod)
+
+    def _namespace(self, name: str, labels: dict[str, str]) -> None:
+        cluster, pod_sets = self._cluster, self._cluster.pod_sets
+        if pod_sets.relabels_namespace(name, labels):
+            pods = cluster.pods.values() if pod_sets.selects_namespaces() else ()
+            with cluster.reindexing([pod.key for pod in pods if pod.namespace == name]):
+                pod_sets.label_namespace(name, labels)
+
+    def _budget(self, key: str, budget: wire.PodDisruptionBudget | None) -> None:
+        self._cluster.budgets.set(key, budget)
+        self._cluster.changes.notify(BUDGETS)
+
+    def _claim(self, key: str, claim: wire.PersistentVolumeClaim | None) -> None:
+        cluster, storage = self._cluster, self._cluster.storage
+        volumes = {storage.volume_name(key)}
+        with cluster.reindexing(cluster.claim_users.get(key, ())):
+            storage.set_claim(key, claim)
+        cluster.changes.notify(claim_wake_key(key))
+        for volume in filter(None, map(storage.volumes.get, volumes ^ {storage.volume_name(key)})):
+            cluster.changes.notify(free_volumes_wake_key(storage_class_of(volume)))
+
+    def _volume(self, name: str, volume: wire.PersistentVolume | None) -> None:
+        cluster, storage = self._cluster, self._cluster.storage
+        for each in filter(None, (storage.volumes.get(name), volume)):
+            cluster.changes.notify(free_volumes_wake_key(storage_class_of(each)))
+        claims = storage.claims_on.get(name, ())
+        with cluster.reindexing(self._users_of(claims)):
+            storage.set_volume(name, volume)
+
+    def _storage_class(self, name: str, storage_class: wire.StorageClass | None) -> None:
+        cluster, storage = self._cluster, self._cluster.storage
+        claims = [
+            key
+            for key, claim in storage.claims.items()
+            if storage_class_of(claim) == name and storage.volume_name(key) not in storage.volumes
+        ]
+        with cluster.reindexing(self._users_of(claims)):
+            storage.set_class(name, storage_class)
+        cluster.changes.notify(STORAGE_CLASSES)
+
+    def _csi_node(self, name: str, csi_node: wire.CSINode | None) -> None:
+        cluster = self._cluster
+        cluster.storage.set_csi_node(name, csi_node)
+        if node := cluster.nodes.by_name.get(name):
+            cluster.nodes.changed(node)
+            cluster.changes.node_changed(node)
+
+    def _users_of(self, claims: Iterable[str]) -> set[str]:
+        return {key for claim in claims for key in self._cluster.claim_users.get(claim, ())}

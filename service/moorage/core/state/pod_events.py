@@ -1,0 +1,234 @@
+"""The life of a pod: what each event, decision and timer does to its record."""
+
+from collections.abc import Callable
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from moorage.core.model.names import same_uid
+from moorage.core.pods.fields import EVENT_FIELDS, SPEC_FIELDS
+from moorage.core.pods.pod import Backoff, Pod, Reservation
+from moorage.core.pods.template import Template
+from moorage.core.state.changes import claim_wake_key, free_volumes_wake_key
+from moorage.core.state.cluster import Cluster
+from moorage.core.state.pod_reader import first_labels_of, overhead_for, read_pod, refreshed
+from moorage.core.state.storage import AssumedVolume, storage_class_of
+from moorage.wire import objects as wire
+from moorage.wire.decisions import Bind, Preempt
+from moorage.wire.pods import PodSpec
+
+_spec_fields, _event_fields = attrgetter(*SPEC_FIELDS), attrgetter(*EVENT_FIELDS)
+
+
+class PodEvents:
+    """Each method makes a pod's next record, and gives it to `Cluster.put`."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def find(self, written: wire.Pod) -> Pod | None:
+        pod = self._cluster.pods.get(written.key)
+        return pod if pod and same_uid(pod.uid, written.metadata.uid) else None
+
+    def upsert(self, written: wire.Pod, position: int, seq: int = 0) -> None:
+        cluster, key = self._cluster, written.key
+        old = cluster.pods.get(key)
+        if old and not same_uid(old.uid, written.metadata.uid):
+            self.delete(old)
+            old = None
+        if old and old.finished:
+            return
+        new = read_pod(cluster, written, key, position, old)
+        if old:
+            self._update(old, new, "" if _superseded(old, seq) else new.node)
+            return
+        if new.node:
+            cluster.bindings += 1
+            new = replace(new, bound_order=cluster.bindings)
+        cluster.put(None, new)
+
+    def count_rejected(self, written: wire.Pod, position: int, seq: int) -> None:
+        """A pod that runs takes up room even if its event was rejected.
+
+        If the pod is known, only its size and its node are taken from the event.
+        """
+        old = self.find(written)
+        if old is None:
+            self.upsert(written, position, seq)
+        elif not old.finished:
+            read = read_pod(self._cluster, written, old.key, position, old)
+            sized = read.template.spec
+            spec = replace(
+                old.template.spec,
+                containers=sized.containers,
+                init_containers=sized.init_containers,
+                resources=sized.resources,
+                overhead=sized.overhead,
+            )
+            same_size = read.template.requests == old.template.requests
+            template = old.template if same_size else self._with_spec(old, spec)
+            new = replace(old, template=template, uid=read.uid, finished=read.finished)
+            self._update(old, new, "" if _superseded(old, seq) else read.node)
+
+    def delete(self, pod: Pod) -> None:
+        if pod.charged_budgets:
+            self._cluster.budgets.discharge(pod, gone=True)
+        self._cluster.put(pod, None)
+
+    def bind_failed(self, written: wire.Pod, seq: int) -> None:
+        pod, cluster = self.find(written), self._cluster
+        if not pod or pod.finished or pod.node != written.spec.node_name or _superseded(pod, seq):
+            return
+        for claim in map(pod.claim_key, pod.assumed_volumes or ()):
+            sharers = cluster.claim_users.get(claim, set()) - {pod.key}
+            in_use = any(cluster.pods[key].node for key in sharers)
+            if claim in cluster.storage.assumed_volumes and not in_use:
+                self._assume_volume(claim, None)
+        backoffs = dict(pod.bind_backoffs or {})
+        backoffs[pod.node] = backoffs.get(pod.node, Backoff()).after_failure(cluster.now_us)
+        new = replace(
+            self._leaving_node(pod),
+            node="",
+            bind_backoffs=backoffs,
+            reported=False,
+            since_us=cluster.now_us,
+        )
+        cluster.put(pod, refreshed(cluster, new))
+
+    def preempt_failed(self, written: wire.Pod) -> None:
+        pod, cluster = self.find(written), self._cluster
+        if pod and pod.evicting:
+            cluster.budgets.discharge(pod, gone=False)
+            backoff = (pod.eviction_backoff or Backoff()).after_failure(cluster.now_us)
+            new = replace(pod, evicting=False, charged_budgets=(), eviction_backoff=backoff)
+            cluster.put(pod, new)
+
+    def end_backoffs(self, key: str) -> None:
+        pod, now_us = self._cluster.pods[key], self._cluster.now_us
+        new = pod
+        if pod.bind_backoffs:
+            backoffs = {node: each.at(now_us) for node, each in pod.bind_backoffs.items()}
+            new = replace(new, bind_backoffs=backoffs)
+        if pod.eviction_backoff:
+            new = replace(new, eviction_backoff=pod.eviction_backoff.at(now_us))
+        self._cluster.put(pod, new)
+
+    def bind(self, decision: Bind) -> None:
+        cluster = self._cluster
+        pod = cluster.pods[decision.pod]
+        if pod.node:  # the bind is being sent again after a sync
+            cluster.put(pod, replace(pod, bind_seq=decision.seq, needs_resend=False))
+            return
+        cluster.bindings += 1
+        bound = replace(
+            pod,
+            waiting=False,
+            node=decision.node,
+            bound_order=cluster.bindings,
+            bind_seq=decision.seq,
+            bind_stands=True,
+        )
+        if pod.reservation:
+            bound = replace(bound, reservation=None, needs_resend=False)
+        if decision.volumes:
+            for name, volume in decision.volumes.items():
+                self._assume_volume(pod.claim_key(name), AssumedVolume(volume, decision.node))
+            bound = replace(bound, assumed_volumes=dict(decision.volumes))
+        cluster.put(pod, bound)
+
+    def preempt(self, decision: Preempt) -> None:
+        cluster = self._cluster
+        for victim in (cluster.pods[each.pod] for each in decision.victims):
+            if not victim.evicting:
+                budgets = cluster.budgets.charge(victim) if cluster.budgets.by_key else ()
+                cluster.put(victim, replace(victim, evicting=True, charged_budgets=budgets))
+        pod = cluster.pods[decision.pod]
+        victims = tuple([cluster.pods[each.pod].bound_order for each in decision.victims])
+        since_us = cluster.now_us
+        if pod.reservation and pod.needs_resend:
+            since_us = pod.reservation.since_us
+        reservation = Reservation(decision.node, victims, since_us)
+        cluster.put(pod, replace(pod, reservation=reservation, needs_resend=False))
+
+    def report(self, key: str) -> None:
+        """Apply an `unschedulable`, which also gives up the pod's reservation."""
+        pod = self._cluster.pods[key]
+        if pod.reservation:
+            self._cluster.put(
+                pod, replace(pod, reservation=None, needs_resend=False, reported=True)
+            )
+        else:
+            self._cluster.mark_reported(pod)
+
+    def set_aside(self, key: str, aside: bool) -> None:
+        cluster, pod = self._cluster, self._cluster.pods[key]
+        cluster.put(pod, refreshed(cluster, replace(pod, set_aside=aside, reported=False)))
+
+    def review(self, concerned: Callable[[Pod], bool]) -> None:
+        """Bring pods in line with a changed configuration, PriorityClass or RuntimeClass."""
+        cluster = self._cluster
+        for pod in [pod for pod in cluster.pods.values() if concerned(pod) and not pod.finished]:
+            new, spec = refreshed(cluster, pod), pod.template.spec
+            if not spec.overhead and (overhead := overhead_for(cluster, spec)):
+                new = replace(new, template=self._with_spec(pod, replace(spec, overhead=overhead)))
+            if new != pod:
+                cluster.put(pod, new)
+
+    def _update(self, old: Pod, read: Pod, node: str) -> None:
+        """`read` is what the event says, and `node` is where it puts the pod, if anywhere."""
+        cluster = self._cluster
+        stated = dict(zip(EVENT_FIELDS, _event_fields(read), strict=True))
+        stated["uid"] = old.uid or read.uid
+        # The old objects are kept where the new are equal, since `put` compares by identity.
+        if _content(read.template) == _content(old.template):
+            stated["template"] = old.template
+        if read.labels == old.labels:
+            stated["labels"] = old.labels
+        else:
+            stated["first_labels"] = first_labels_of(old)
+        new = replace(old, **stated)
+        if _spec_fields(new) != _spec_fields(old):
+            new = replace(new, reported=False, set_aside=False)
+        if node:
+            new = replace(new, set_aside=False, needs_resend=False)
+        new = refreshed(cluster, new)
+        if new.finished:
+            new = self._leaving_node(new)
+        elif node and node != old.node:
+            cluster.bindings += 1
+            new = replace(self._leaving_node(new), node=node, bound_order=cluster.bindings)
+            new = refreshed(cluster, new)
+        if new != old:
+            cluster.put(old, new)
+
+    def _leaving_node(self, pod: Pod) -> Pod:
+        """The record without all that had to do with the node that the pod was on."""
+        self._cluster.budgets.discharge(pod, gone=True)
+        return replace(
+            pod,
+            evicting=False,
+            charged_budgets=(),
+            bind_stands=False,
+            needs_resend=False,
+            assumed_volumes=None,
+        )
+
+    def _with_spec(self, pod: Pod, spec: PodSpec) -> Template:
+        return self._cluster.templates.get(pod.namespace, spec, dict(pod.template.key_values))
+
+    def _assume_volume(self, key: str, assumed: AssumedVolume | None) -> None:
+        cluster = self._cluster
+        with cluster.reindexing(cluster.claim_users.get(key, ())):
+            cluster.storage.assume(key, assumed)
+        cluster.changes.notify(claim_wake_key(key))
+        cluster.changes.notify(free_volumes_wake_key(storage_class_of(cluster.storage.claims[key])))
+
+
+def _superseded(pod: Pod, seq: int) -> bool:
+    """Whether an event answers a bind other than the one that put the pod where it is."""
+    return bool(seq and pod.bind_seq) and not (seq == pod.bind_seq and pod.bind_stands)
+
+
+def _content(template: Template) -> object:
+    """This is equal for two templates that differ only in the order of a mapping's keys."""
+    return template.spec, template.key_values

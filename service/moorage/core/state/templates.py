@@ -1,0 +1,60 @@
+"""The templates that are in use, each stored once."""
+
+import msgspec
+
+from moorage.core.model.selectors import Labels
+from moorage.core.pods.rules import KeyValues, Rules, RulesKey, label_keys
+from moorage.core.pods.template import Template
+from moorage.core.state.pod_sets import PodSets
+from moorage.wire.pods import PodSpec
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Templates:
+    """Gives equal specs the same `Template`, and those that differ in size the same `Rules`."""
+
+    WEIGHT_BYTES = 1024
+
+    def __init__(self, pod_sets: PodSets) -> None:
+        self._pod_sets = pod_sets
+        self._templates: dict[tuple[str, bytes, KeyValues | None], Template] = {}
+        self._weight = 0
+        self._rules: dict[bytes, Rules] = {}
+
+    def __len__(self) -> int:
+        """A large template counts as many, so that a few unused ones are worth a sweep."""
+        return self._weight
+
+    def get(self, namespace: str, spec: PodSpec, labels: Labels) -> Template:
+        """`spec` is kept, and must not be changed afterwards. `labels` are those at arrival."""
+        encoded = _encode(spec)
+        # This finds only a spec that takes no values from labels, and spares looking for its keys.
+        template = self._templates.get((namespace, encoded, None))
+        if template is None:
+            keys = label_keys(spec)
+            values = tuple([(each, labels[each]) for each in keys if each in labels])
+            key = (namespace, encoded, values if keys else None)
+            template = self._templates.get(key)
+            if template is None:
+                rules = self._rules_for(RulesKey.of(namespace, spec, values))
+                template = self._templates[key] = Template(spec, values, rules)
+                self._weight += self._weigh(encoded)
+        return template
+
+    def keep_only(self, used: set[Template]) -> set[Rules]:
+        rules = {template.rules for template in used}
+        self._templates = {key: each for key, each in self._templates.items() if each in used}
+        self._rules = {key: each for key, each in self._rules.items() if each in rules}
+        self._weight = sum(self._weigh(encoded) for _, encoded, _ in self._templates)
+        return rules
+
+    def _weigh(self, encoded: bytes) -> int:
+        return 1 + len(encoded) // self.WEIGHT_BYTES
+
+    def _rules_for(self, key: RulesKey) -> Rules:
+        encoded = _encode(key)
+        if encoded not in self._rules:
+            with self._pod_sets.together():
+                self._rules[encoded] = Rules(key, self._pod_sets.get)
+        return self._rules[encoded]

@@ -1,0 +1,80 @@
+"""Trying something out on the real state, and undoing it afterwards."""
+
+from collections.abc import Callable, Iterable
+from typing import Self
+
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.pods.pod import Allocation, Pod
+from moorage.core.state.cluster import Cluster
+from moorage.core.state.storage import AssumedVolume
+
+
+class Transaction:
+    """Moves pods on and off nodes until its `with` ends, and then undoes everything.
+
+    A transaction is never committed: only a decision changes the state for good. Transactions
+    nest. Filters see the moves at once. Cached results see them only if the transaction is
+    `journalled`, which costs a refresh of each row that it touches; reading them inside one that
+    is not raises an error.
+    """
+
+    __slots__ = ("_cluster", "_journalled", "_undo")
+
+    def __init__(self, cluster: Cluster, journalled: bool = False) -> None:
+        self._cluster, self._journalled = cluster, journalled
+        self._undo: list[tuple[Callable[..., object], tuple[object, ...]]] = []
+
+    def __enter__(self) -> Self:
+        self._cluster.transactions.append(self._journalled)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cluster.transactions.pop()
+        while self._undo:
+            step, arguments = self._undo.pop()
+            step(*arguments)
+
+    def add(self, pod: Pod, node: NodeInfo) -> None:
+        """Put the pod on the node, unless it is there."""
+        if pod.key not in node.pods:
+            occupancy = self._cluster.occupancy
+            occupancy.count(pod, node, 1)
+            self._undo.append((occupancy.count, (pod, node, -1)))
+            if self._journalled:
+                self._journal(node)
+
+    def remove(self, pod: Pod, node: NodeInfo) -> None:
+        """Take the pod off the node, if it is there."""
+        if pod.key in node.pods:
+            occupancy = self._cluster.occupancy
+            attachments = occupancy.count(pod, node, -1)
+            self._undo.append((occupancy.count, (pod, node, 1, attachments)))
+            if self._journalled:
+                self._journal(node)
+
+    def assume(self, pods: Iterable[Pod]) -> None:
+        """Put each pod that has a reservation on its node, and take each bound one off its own."""
+        nodes = self._cluster.nodes.by_name
+        for pod in pods:
+            if pod.reservation:
+                self.add(pod, nodes[pod.reservation.node])
+            else:
+                self.remove(pod, nodes[pod.node])
+
+    def place(self, pod: Pod, node: NodeInfo, allocation: Allocation) -> None:
+        """Do as a bind would: the pod also takes its volumes, and its share of the quota."""
+        cluster, storage = self._cluster, self._cluster.storage
+        if allocation.volumes:
+            for name, volume in allocation.volumes.items():
+                key = pod.claim_key(name)
+                self._undo.append((storage.assume, (key, storage.assumed_volumes.get(key))))
+                storage.assume(key, AssumedVolume(volume, node.name))
+        self.add(pod, node)
+        if pod.non_preemptible:
+            cluster.count_non_preemptible(pod, 1)
+            self._undo.append((cluster.count_non_preemptible, (pod, -1)))
+
+    def _journal(self, node: NodeInfo) -> None:
+        journal = self._cluster.nodes.journal
+        journal.append(node.row)
+        self._undo.append((journal.append, (node.row,)))

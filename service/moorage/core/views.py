@@ -1,0 +1,239 @@
+"""Read-only views of an engine, as plain data."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from moorage.core.engine import Engine
+from moorage.core.model.clock import time_at
+from moorage.core.model.requests import PODS, Amounts
+from moorage.core.pods.pod import Pod
+from moorage.wire.objects import Node
+from moorage.wire.rules import Taint
+
+# `held` is on no node and in no queue: gated, being deleted, set aside, or another scheduler's.
+State = Literal["waiting", "preempting", "bound", "evicting", "finished", "held", "gone"]
+
+
+class View(msgspec.Struct, rename="camel", gc=False):
+    """Amounts are in millicores for cpu, and in whole units for the rest."""
+
+
+class PodView(View):
+    pod: str
+    uid: str
+    state: State
+    node: str
+    reserved_node: str
+    priority: int
+    policy: str
+    gang: str
+    labels: dict[str, str]
+    requests: Amounts
+    arrival: int  # the log position of its first event
+    queued: datetime | None  # when it arrived or last began to wait, if the log had times by then
+    bind_seq: int  # of the bind that put it where it is, or 0
+    reason: str = ""  # why it is on no node, where that was asked for
+
+
+class NodeView(View):
+    node: str
+    labels: dict[str, str]
+    taints: tuple[Taint, ...]
+    cordoned: bool
+    allocatable: Amounts
+    requested: Amounts
+
+
+class GangView(View):
+    gang: str
+    minimum: int | None  # None while its PodGroup is unknown
+    bound: int
+    waiting: int
+
+
+class Usage(View):
+    nodes: int
+    nodes_in_use: int
+    waiting: int
+    requested: dict[str, float]
+    allocatable: dict[str, float]
+    allocatable_in_use: dict[str, float]  # of the nodes that have a pod
+
+
+class Stats(msgspec.Struct):
+    nodes: int
+    pods: int
+    waiting: int
+    oldest_waiting: datetime | None
+    oldest_reservation: datetime | None
+    sync_open_since: datetime | None
+    ignored: int
+    cache_reused: int  # answers brought up to date row by row
+    cache_computed: int  # answers worked out for every node
+
+
+class Summary(msgspec.Struct):
+    nodes: int
+    bound: int
+    waiting: list[str]
+    non_preemptible: list[str]  # of the bound pods
+    is_syncing: bool
+    without_profile: Counter[str]  # the pods on no node, by a schedulerName that no profile has
+
+
+# Outside the core, a pod's record is good only for `view_of` and for comparing by identity.
+PodRecord = Pod
+
+
+def view_of(pod: PodRecord) -> PodView:
+    requests = pod.template.requests.amounts.copy()
+    del requests[PODS]
+    return PodView(
+        pod=pod.key,
+        uid=pod.uid,
+        state=_state(pod),
+        node=pod.node,
+        reserved_node=pod.reservation.node if pod.reservation else "",
+        priority=pod.priority,
+        policy=pod.policy,
+        gang=pod.gang,
+        labels=pod.labels,
+        requests=requests,
+        arrival=pod.arrival,
+        queued=time_at(pod.since_us) if pod.since_us else None,
+        bind_seq=pod.bind_seq if pod.bind_stands else 0,
+    )
+
+
+def _state(pod: Pod) -> State:
+    if pod.finished:
+        return "finished"
+    if pod.node:
+        return "evicting" if pod.evicting else "bound"
+    if pod.waiting:
+        return "preempting" if pod.reservation else "waiting"
+    return "held"
+
+
+def pod_view(engine: Engine, key: str) -> PodView | None:
+    pod = engine.machine.cluster.pods.get(key)
+    return view_of(pod) if pod else None
+
+
+def pod_keys(engine: Engine) -> Iterator[str]:
+    return iter(engine.machine.cluster.pods)
+
+
+def pod_views(engine: Engine, node: str | None = None) -> Iterator[PodView]:
+    """All pods, or those that are on a node or have reserved it."""
+    for pod in engine.machine.cluster.pods.values():
+        if node in (None, pod.node) or (pod.reservation and pod.reservation.node == node):
+            yield view_of(pod)
+
+
+def count_waiting(engine: Engine) -> int:
+    return len(engine.machine.cluster.waiting)
+
+
+def gang_view(engine: Engine, key: str) -> GangView:
+    gang = engine.machine.cluster.gangs.by_key.get(key)
+    bound, waiting = (gang.bound, len(gang.waiting)) if gang else (0, 0)
+    return GangView(key, engine.machine.cluster.gangs.minimums.get(key), bound, waiting)
+
+
+def gang_views(engine: Engine) -> list[GangView]:
+    return [gang_view(engine, key) for key in engine.machine.cluster.gangs.by_key]
+
+
+def nodes_in_preemption(engine: Engine) -> set[str]:
+    cluster = engine.machine.cluster
+    reserved = (pod.reservation.node for pod in cluster.reserved.values() if pod.reservation)
+    return {*reserved, *(pod.node for pod in cluster.evicting.values())}
+
+
+def node_objects(engine: Engine) -> list[Node]:
+    return [node.object for node in engine.machine.cluster.nodes.by_name.values()]
+
+
+class ClusterView:
+    """The pods and nodes at one moment. It is quick to take, and can be read as the engine goes on.
+
+    A pod's record is immutable, so one that is the same object in two views has not changed.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        cluster, nodes = engine.machine.cluster, engine.machine.cluster.nodes
+        self.pods: Mapping[str, PodRecord] = cluster.pods.copy()
+        self._used = {name: each.used.array.copy() for name, each in nodes.resources.items()}
+        self._nodes = [(n.object, n.labels, n.allocatable, n.row) for n in nodes.by_name.values()]
+
+    def nodes(self) -> Iterator[NodeView]:
+        """In the order in which they were added."""
+        for node, labels, allocatable, row in self._nodes:
+            requested = {name: int(self._used[name].item(row)) for name in allocatable}
+            if PODS not in (node.status.allocatable or node.status.capacity):
+                allocatable = {name: each for name, each in allocatable.items() if name != PODS}
+            yield NodeView(
+                node=node.metadata.name,
+                labels=labels,
+                taints=node.spec.taints,
+                cordoned=node.spec.unschedulable,
+                allocatable=allocatable,
+                requested=requested,
+            )
+
+
+def usage_of(engine: Engine) -> Usage:
+    nodes = engine.machine.cluster.nodes
+    in_use = nodes.resource(PODS).used.array > 0
+    resources = {name: each for name, each in nodes.resources.items() if name != PODS}
+    return Usage(
+        nodes=len(nodes.by_name),
+        nodes_in_use=int(np.count_nonzero(in_use)),
+        waiting=count_waiting(engine),
+        requested={name: float(each.used.array.sum()) for name, each in resources.items()},
+        allocatable={name: float(each.capacity.array.sum()) for name, each in resources.items()},
+        allocatable_in_use={
+            name: float(each.capacity.array.dot(in_use)) for name, each in resources.items()
+        },
+    )
+
+
+def stats_of(engine: Engine) -> Stats:
+    cluster, sync = engine.machine.cluster, engine.machine.sync
+
+    def earliest(times_us: list[int]) -> datetime | None:
+        return time_at(min(times_us)) if times_us else None
+
+    reservations = filter(None, [pod.reservation for pod in cluster.reserved.values()])
+    return Stats(
+        nodes=len(cluster.nodes.by_name),
+        pods=len(cluster.pods),
+        waiting=len(cluster.waiting),
+        oldest_waiting=earliest([cluster.pods[key].since_us for key in cluster.waiting]),
+        oldest_reservation=earliest([each.since_us for each in reservations]),
+        sync_open_since=time_at(sync.since_us) if sync else None,
+        ignored=engine.machine.ignored,
+        cache_reused=engine.classes.reused,
+        cache_computed=engine.classes.computed,
+    )
+
+
+def summary_of(engine: Engine) -> Summary:
+    cluster = engine.machine.cluster
+    unfinished = [pod for pod in cluster.pods.values() if not pod.finished]
+    bound = [pod for pod in unfinished if pod.node]
+    names = (pod.template.spec.scheduler_name for pod in unfinished if not pod.node)
+    return Summary(
+        nodes=len(cluster.nodes.by_name),
+        bound=len(bound),
+        waiting=list(cluster.waiting),
+        non_preemptible=[pod.key for pod in bound if pod.non_preemptible],
+        is_syncing=engine.is_syncing,
+        without_profile=Counter(name for name in names if not cluster.profile_for(name)),
+    )

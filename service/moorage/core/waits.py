@@ -1,0 +1,107 @@
+"""Why pods are on no node, as things stand. The answers come from the code that schedules them."""
+
+from collections.abc import Hashable, Iterator
+from itertools import chain
+
+import numpy as np
+
+from moorage.core.engine import Engine
+from moorage.core.model.requests import Amounts
+from moorage.core.placement.context import PodContext
+from moorage.core.policy.reservations import reservations_for
+from moorage.core.scheduling.fit import fit_error, placements
+from moorage.core.scheduling.unit import Unit, unit_of
+from moorage.core.state.pod_reader import why_not_waiting
+from moorage.core.state.transaction import Transaction
+from moorage.core.views import View
+
+
+class Wait(View):
+    cause: str  # the same for pods that wait for the same kind of thing
+    message: str
+
+
+class Miss(View):
+    """Everything that keeps a pod off one node, where a verdict gives the first failure only."""
+
+    node: str
+    short: Amounts
+    reasons: list[str]  # other than room
+
+
+_NOT_TRIED = Wait("Fits, and its turn has not come", "fits, and its turn has not come")
+
+
+class Waits:
+    """It remembers its answers, so use it only while the engine stays as it is."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._cluster = engine, engine.machine.cluster
+        self._by_lane: dict[Hashable, Wait] = {}
+
+    def of_queue(self) -> Iterator[tuple[str, Wait]]:
+        waiting = map(self._cluster.pods.__getitem__, self._cluster.waiting)
+        for pod in sorted(waiting, key=self._engine.precedence.order):
+            yield pod.key, self.of(pod.key)
+
+    def of(self, key: str) -> Wait:
+        pod, loop = self._cluster.pods[key], self._engine.loop
+        if not pod.waiting:
+            return Wait("Not in the queue", why_not_waiting(self._cluster, pod))
+        if pod.reservation:
+            message = f"has reserved {pod.reservation.node}, and binds once its victims have left"
+            return Wait("Preempting, with a node reserved", message)
+        if self._engine.is_syncing:
+            return Wait("A sync is open", "nothing is scheduled until SYNC_END")
+        lane_key, pod_class = loop.lane_key(pod)
+        if lane_key not in self._by_lane:
+            unit = unit_of(self._engine.precedence, self._engine.classes, pod, pod_class)
+            self._by_lane[lane_key] = _why_waiting(unit)
+        return self._by_lane[lane_key]
+
+
+def _why_waiting(unit: Unit) -> Wait:
+    if placements(unit):
+        return _NOT_TRIED
+    error = fit_error(unit)
+    cause = f"Gang {unit.gang}" if unit.gang else ", ".join(error.reasons) or "No nodes"
+    return Wait(cause, error.message)
+
+
+def nearest_misses(engine: Engine, key: str, count: int) -> list[Miss]:
+    """The refusing nodes that come closest to taking the pod.
+
+    A failed filter weighs as much as lacking a whole request. Room that is reserved against the
+    pod counts as taken.
+    """
+    cluster = engine.machine.cluster
+    pod, nodes = cluster.pods[key], cluster.nodes
+    pod_class = engine.classes.class_of(pod, cluster.pod_sets.matching(pod))
+    context = PodContext(pod, pod_class, reservations_for(engine.precedence, pod))
+    if context.blocker:
+        return []  # no node is to blame
+    need_of = {
+        id(each): need for each, need in zip(context.size.filters, context.size.needs, strict=True)
+    }
+    with Transaction(cluster) as transaction:
+        transaction.assume(context.reservations.all())
+        failures = [
+            (
+                each.reason,
+                need_of.get(id(each)),
+                np.logical_not(each.passes(nodes.all)) & nodes.present.array,
+            )
+            for each in chain.from_iterable(context.stages())
+        ]
+        distance = np.zeros(nodes.size)
+        for _, need, failed in failures:
+            at_hand = nodes.resource(need[0]).free.array / float(need[1]) if need else 0
+            distance += failed * (1 - at_hand)
+        closest = [row for row in distance.argsort(kind="stable").tolist() if distance[row]]
+        misses = []
+        for node in filter(None, map(nodes.by_row.__getitem__, closest[:count])):
+            here = [(reason, need) for reason, need, failed in failures if failed[node.row]]
+            short = {need[0]: need[1] - node.room(need[0]) for _, need in here if need}
+            reasons = dict.fromkeys(reason for reason, need in here if not need)
+            misses.append(Miss(node.name, short, list(reasons)))
+    return misses

@@ -1,0 +1,184 @@
+"""What a plugin asks for is either honoured, by `schedule` and `explain` alike, or refused."""
+
+import importlib
+import pkgutil
+
+import pytest
+from msgspec.structs import replace
+
+from moorage.core import plugins
+from moorage.core.audit import audit
+from moorage.core.cache import pipeline
+from moorage.core.columns.rows import Column
+from moorage.core.engine import Engine
+from moorage.core.model.errors import BrokenInvariant, BrokenPlugin
+from moorage.core.nodes.masks import labelled
+from moorage.core.plugins import ALWAYS_ON, PLUGINS, check_names
+from moorage.core.plugins.base import (
+    Filter,
+    Need,
+    Plugin,
+    PreFilterFailed,
+    RelativeScore,
+    Scope,
+    Score,
+)
+from moorage.wire.config import DEFAULT_WEIGHTS, FILTERS, Config, Profile
+from moorage.wire.decisions import Bind
+from tests.builders import deleted, node, pod, thing
+from tests.core.test_cache import feed
+
+
+@pytest.fixture
+def engine_with(monkeypatch):
+    """Gives an engine with one more plugin, which is the last filter and the heaviest score."""
+
+    def make(plugin):
+        filters = (*FILTERS, plugin.name)
+        monkeypatch.setattr(pipeline, "PLUGINS", (*PLUGINS, plugin))
+        monkeypatch.setattr(pipeline, "FILTERS", filters)
+        engine, weights = Engine(), DEFAULT_WEIGHTS | {plugin.name: 50}
+        engine.configure(Config(fallback=Profile(filters=filters, weights=weights)))
+        return engine
+
+    return make
+
+
+def nodes_of(decisions):
+    return [each.node if isinstance(each, Bind) else each.reasons for each in decisions]
+
+
+@pytest.mark.parametrize("scope", Scope)
+@pytest.mark.parametrize("hook", ["filters", "pod_filters"])
+def test_a_filter_that_refuses_every_node_is_heeded(engine_with, hook, scope):
+    watches = ("a count",) if scope is Scope.TOPOLOGY else ()
+    never = Filter("no", scope, lambda rows: False, watches)
+    engine = engine_with(type("Never", (Plugin,), {hook: lambda *_: [never]}))
+    low = pod("low", "4", nodeName="full")
+    decisions = feed(engine, node("free"), node("full"), low, pod("p", priority=9))
+    assert nodes_of(decisions) == [{"Insufficient cpu": 1, "no": 1}]
+    assert engine.explain("p")["infeasible"] == {"free": ["no"], "full": ["Insufficient cpu"]}
+
+
+def test_a_need_is_heeded_in_binding_explaining_and_preempting(engine_with):
+    class Headroom(Plugin):
+        def needs(self, template):
+            return [Need("cpu", template.requests.amounts["cpu"] + 2000, "no headroom")]
+
+    engine = engine_with(Headroom)
+    running = [pod(f"low{n}", "1", nodeName="n") for n in range(2)]
+    assert nodes_of(feed(engine, node("n", "4"), *running, pod("p"))) == [{"no headroom": 1}]
+    assert engine.explain("p")["infeasible"] == {"n": ["no headroom"]}
+    (preempt,) = feed(engine, pod("high", priority=9))
+    assert [each.pod for each in preempt.victims] == ["default/low1"]
+
+
+def test_a_pod_filter_tells_replicas_apart(engine_with):
+    class NotFirst(Plugin):
+        def pod_filters(self, pod, storage):
+            if pod.key == "default/p0":
+                raise PreFilterFailed("not the first")
+            return ()
+
+    decisions = feed(engine_with(NotFirst), node("n"), pod("p0"), pod("p1"))
+    assert nodes_of(decisions) == ["n", {"not the first": 1}]
+
+
+def test_a_pod_filter_that_names_no_wake_keys_is_asked_again_after_any_change(engine_with):
+    class NeedsDriver(Plugin):
+        def pod_filters(self, pod, storage):
+            if "elsewhere" not in storage.csi_nodes:
+                raise PreFilterFailed("no driver")
+            return ()
+
+    engine = engine_with(NeedsDriver)
+    assert nodes_of(feed(engine, node("n"), pod("p"))) == [{"no driver": 1}]
+    assert nodes_of(feed(engine, thing("CSINode", "elsewhere"))) == ["n"]
+
+
+def test_what_a_plugin_allocates_is_in_the_bind(engine_with):
+    class Scratch(Plugin):
+        def allocate(self, pod, storage, node, so_far):
+            return replace(so_far, volumes={"scratch": f"disk-of-{node.name}"})
+
+    claim = thing("PersistentVolumeClaim", "scratch")
+    (bind,) = feed(engine_with(Scratch), node("n"), claim, pod("p"))
+    assert bind.volumes == {"scratch": "disk-of-n"}
+
+
+def test_a_size_score_may_read_more_of_a_node_than_its_resources(engine_with):
+    class Fast(Plugin):
+        def size_score(self, template):
+            fast = Column(labelled(self.nodes, ["fast"]) * 100.0)
+            return Score(lambda rows: rows.read(fast))
+
+    engine = engine_with(Fast)
+    feed(engine, node("slow"), node("fast", labels={"fast": ""}), pod("a", "0"), pod("b", "0"))
+    feed(engine, deleted(pod("a")), deleted(pod("b")))
+    # The two nodes now change alike, so only the label can set them apart.
+    running = [pod(f"on-{name}", nodeName=name) for name in ("slow", "fast")]
+    assert nodes_of(feed(engine, *running, pod("c", "0"))) == ["fast"]
+
+
+def test_pods_that_differ_in_any_field_of_the_spec_are_shown_apart(engine_with):
+    class NoSandbox(Plugin):
+        def filters(self, shape):
+            if shape.spec.runtime_class_name:  # no plugin of ours reads this from a shape
+                raise PreFilterFailed("no sandbox")
+            return ()
+
+    pods = [pod("a"), pod("b", runtimeClassName="sandbox"), pod("c")]
+    assert nodes_of(feed(engine_with(NoSandbox), node("n"), *pods)) == ["n", "n", {"no sandbox": 1}]
+
+
+@pytest.mark.parametrize(("scope", "watches"), [(Scope.TOPOLOGY, ()), (Scope.NODE_PODS, ("a",))])
+def test_watches_go_with_the_topology_scope(scope, watches):
+    with pytest.raises(BrokenPlugin, match="watches"):
+        Filter("no", scope, lambda rows: False, watches)
+
+
+@pytest.mark.parametrize("score", [RelativeScore(int, []), Score(int, stamp=1)])
+def test_a_size_score_cannot_depend_on_other_nodes(engine_with, score):
+    engine = engine_with(type("Wide", (Plugin,), {"size_score": lambda *_: score}))
+    with pytest.raises(BrokenPlugin, match=r"Wide\.size_score"):
+        feed(engine, node("n"), pod("p"))
+
+
+def test_a_misspelt_hook_is_refused():
+    with pytest.raises(BrokenPlugin, match=r"Typo\.filter is no hook"):
+        type("Typo", (Plugin,), {"filter": lambda *_: ()})
+
+
+def test_the_plugins_and_the_names_in_the_configuration_have_to_agree():
+    with pytest.raises(BrokenPlugin, match="Unnamed would never run; add it to SCORES"):
+        check_names([*PLUGINS, type("Unnamed", (Plugin,), {"score": lambda *_: None})])
+    with pytest.raises(BrokenPlugin, match="names ImageLocality, but PLUGINS"):
+        check_names([each for each in PLUGINS if each.name != "ImageLocality"])
+
+
+def test_every_plugin_in_the_folder_is_listed():
+    found = set()
+    for each in pkgutil.iter_modules(plugins.__path__, f"{plugins.__name__}."):
+        members = vars(importlib.import_module(each.name)).values()
+        found.update(m for m in members if isinstance(m, type) and issubclass(m, Plugin))
+    leaves = {kind for kind in found if not found.intersection(kind.__subclasses__())}
+    assert leaves == {*PLUGINS, *ALWAYS_ON}
+
+
+def test_an_audit_finds_a_filter_that_looks_further_than_its_scope(engine_with):
+    class OnePerPool(Plugin):
+        def filters(self, shape):
+            nodes = self.nodes.by_name.values()
+            return [Filter("no", Scope.NODE_PODS, lambda _: sum(len(n.pods) for n in nodes) < 3)]
+
+    engine = engine_with(OnePerPool)
+    feed(engine, *map(node, "abcdefgh"), pod("p0"), pod("p1"), pod("p2"))
+    with pytest.raises(BrokenInvariant, match="too narrow a scope"):
+        audit(engine)
+
+
+def test_an_audit_finds_a_score_out_of_range(engine_with):
+    engine = engine_with(type("Loud", (Plugin,), {"score": lambda *_: Score(lambda rows: 101)}))
+    feed(engine, node("n"), pod("p"))
+    with pytest.raises(BrokenInvariant, match="Loud gives other than whole numbers"):
+        audit(engine)
