@@ -120,7 +120,7 @@ class PodClass:
         else:
             for row in changed.tolist():
                 node = nodes.by_row[row]
-                totals.cells[row] = int(cached_total(shape, size, node)) if node else 0
+                totals.cells[row] = 0 if node is None else int(cached_total(shape, size, node))
         return totals.array
 
     def trusted_totals(self, shape: CompiledShape) -> dict[int, int]:

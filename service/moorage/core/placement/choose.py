@@ -26,27 +26,29 @@ def best_node(context: PodContext) -> NodeInfo | None:
         node = nodes.by_name.get(pod.required_node)
         return node if node and _fits_now(context, node) else None
 
-    reserved = context.reservations.reserved
     totals = context.pod_class.totals(shape, context.size)
     best = _first_of_best(nodes, totals)
-    if best and (shape.topology_filters or context.per_pod_stages):
+    if best is None:
+        return None
+    reserved = context.reservations.reserved
+    if shape.topology_filters or context.per_pod_stages:
         filters = shape.topology_filters + context.pod_filters()
         # If the best node passes and nothing can displace it, the others need not be asked.
         if shape.relative_scores or reserved or not passing(filters, best):
             passed = passing(filters, nodes.all)
             totals = totals if passed is True else totals * passed
             best = _first_of_best(nodes, totals)
-    if best and reserved:
+    if reserved and best:
         totals = totals * _room_beside_reservations(context)
         best = _first_of_best(nodes, totals)
-    if best and shape.relative_scores:
+    if shape.relative_scores and best:
         return nodes.by_row[_best_with_relative_scores(shape, totals)]
     return best
 
 
 def _first_of_best(nodes: NodeTable, totals: Array) -> NodeInfo | None:
-    row = int(totals.argmax())
-    return nodes.by_row[row] if totals.item(row) else None
+    row = totals.argmax()
+    return nodes.by_row[row] if totals[row] else None
 
 
 def _best_with_relative_scores(shape: CompiledShape, totals: Array) -> int:

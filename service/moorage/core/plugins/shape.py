@@ -1,6 +1,6 @@
 """A pod as the `filters` and `score` hooks see it."""
 
-from typing import NamedTuple
+import msgspec
 
 from moorage.core.model.names import HOSTNAME
 from moorage.core.model.selectors import EVERYTHING, Selector
@@ -16,7 +16,7 @@ _SYSTEM_SPREAD = (
 )
 
 
-class ShapeKey(NamedTuple):
+class ShapeKey(msgspec.Struct, frozen=True):
     """All that a `Shape` is built from. Pods are of one shape if these are equal."""
 
     rules: Rules

@@ -13,7 +13,7 @@ from moorage.core.pods.template import Template
 
 DEFAULT_POLICY = "PreemptLowerPriority"
 _MAY_PREEMPT = (DEFAULT_POLICY, "NonPreemptible")
-NON_PREEMPTIBLE = ("NonPreemptible", "NonPreemptiblePreemptNever")
+NON_PREEMPTIBLE = frozenset(["NonPreemptible", "NonPreemptiblePreemptNever"])
 _ARRIVAL_BITS = 64
 _FIRST_BACKOFF_US, _LONGEST_BACKOFF_US = 1_000_000, 60_000_000
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from moorage.core.model.node_terms import preferred_terms, required_terms, tolerations_of
@@ -49,7 +50,7 @@ class Spread(NamedTuple):
         return self.constraint.when_unsatisfiable == "DoNotSchedule"
 
 
-class RulesKey(NamedTuple):
+class RulesKey(msgspec.Struct, array_like=True):
     """All that `Rules` is built from. Pods share their `Rules` if these are equal."""
 
     namespace: str

@@ -25,11 +25,12 @@ class Placement(msgspec.Struct, gc=False):
 
 def placements(unit: Unit) -> list[Placement]:
     """One for each member that fits now, or none if those are fewer than the unit needs."""
-    if len(unit.members) < unit.needed:
+    count = len(unit.members)
+    if count < unit.needed:
         return []
-    if len(unit.members) == 1:  # no later member has to see it, so no transaction is needed
+    if count == 1:  # no later member has to see it, so no transaction is needed
         only = _placement(unit.members[0])
-        return [only] if only else []
+        return [] if only is None else [only]
     with Transaction(unit.reservations.cluster, journalled=True) as transaction:
         placed = [each for _, each in _place_each(unit, transaction) if each]
     return placed if len(placed) >= unit.needed else []

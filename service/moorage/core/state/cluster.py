@@ -89,7 +89,7 @@ class Cluster:
             old is not None
             and new is not None
             and old.labels is new.labels
-            and old.terminating == new.terminating
+            and old.terminating is new.terminating
             and not (old.finished or new.finished)
         ):  # the pod stays in the same sets, so those need not be worked out again
             if old.node and _footprint(old) == _footprint(new):
