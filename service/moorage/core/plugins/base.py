@@ -3,8 +3,8 @@
 The hooks come in three groups, by how much of a pod they are shown. The less a hook is shown, the
 more pods share its answer.
 
-- `filters` and `score` see a `Shape`: the pod's spec without its size.
-- `needs` and `size_score` see a `Template`: the spec with its size.
+- `filters` and `score` see a `Shape`: the pod's spec without its size and priority.
+- `needs` and `size_score` see a `Template`: the spec with those.
 - `pod_filters`, `allocate` and `wake_keys` see the whole `Pod`.
 
 The first two groups are asked again whenever any node object changes, and the last at every turn.

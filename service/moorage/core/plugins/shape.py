@@ -26,7 +26,7 @@ class ShapeKey(msgspec.Struct, frozen=True):
 
 
 class Shape:
-    """All that pods have in common if they differ only in size and in what is per pod.
+    """All that pods have in common if they differ only in size, priority and what is per pod.
 
     It is built from its key and from nothing else of a pod, so no plugin can read anything in
     which two pods of one shape differ.
@@ -34,7 +34,8 @@ class Shape:
 
     def __init__(self, key: ShapeKey, profile: Profile, pod_set_for: PodSetFor) -> None:
         self.rules, self.pod_sets, self.required_node = key.rules, key.pod_sets, key.required_node
-        self.spec = key.rules.spec  # without requests, limits, overhead, node name and claims
+        # Requests, limits, overhead, priority, the node name and claims are blank in this spec.
+        self.spec = key.rules.spec
         self.spreads = key.rules.spreads
         self.spreads_by_system_default = False
         self._selected_by_default = key.controller is None or key.controller.selects_pod

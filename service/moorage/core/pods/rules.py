@@ -54,24 +54,26 @@ class RulesKey(msgspec.Struct, array_like=True):
     """All that `Rules` is built from. Pods share their `Rules` if these are equal."""
 
     namespace: str
-    spec: PodSpec  # without any requests, limits or overhead
+    spec: PodSpec  # without requests, limits, overhead or priority
     key_values: KeyValues
 
     @classmethod
     def of(cls, namespace: str, spec: PodSpec, key_values: KeyValues) -> "RulesKey":
-        # Only the sizes are taken out, so a new field of the spec is in the key from the start.
+        # This lists what is taken out, so a new field of the spec is in the key from the start.
         unsized = replace(
             spec,
             containers=tuple([replace(each, resources=None) for each in spec.containers]),
             init_containers=tuple([replace(each, resources=None) for each in spec.init_containers]),
             resources=None,
             overhead=None,
+            priority=None,
+            priority_class_name="",
         )
         return cls(namespace, unsized, key_values)
 
 
 class Rules:
-    """All that a spec says other than how much it needs, in the form that plugins work with."""
+    """All that a spec says but for its size and priority, in the form that plugins work with."""
 
     def __init__(self, key: RulesKey, pod_set_for: PodSetFor) -> None:
         namespace, spec, labels = key.namespace, key.spec, dict(key.key_values)

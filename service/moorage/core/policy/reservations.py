@@ -42,7 +42,7 @@ class Reservations(msgspec.Struct, gc=False):
 
     def as_holder(self) -> "Reservations":
         """As they will count once the unit has reservations of its own."""
-        return replace(self, is_holder=True, memos={})
+        return self if self.is_holder else replace(self, is_holder=True, memos={})
 
     def assume_all(self, transaction: Transaction) -> "Reservations":
         """Bring about the state after evictions. The result, for use there, lists no more pods."""

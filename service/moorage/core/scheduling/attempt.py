@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
+from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.choose import best_node
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.diagnosis import FitError
@@ -124,15 +125,22 @@ def _would_start_after(unit: Unit, preemptions: list[Preemption]) -> bool:
 def _would_start(unit: Unit, names: dict[str, str], victims: list[Pod]) -> bool:
     """Whether members that reserve the nodes in `names` all fit there after evictions."""
     cluster, reservations = unit.reservations.cluster, unit.reservations.as_holder()
-    if len(names) < unit.needed or not cluster.nodes.by_name.keys() >= set(names.values()):
+    members: list[tuple[PodContext, NodeInfo]] = []
+    watches: frozenset[WakeKey] = frozenset()
+    for member in unit.members:
+        if member.pod.key in names:
+            node = cluster.nodes.by_name.get(names[member.pod.key])
+            if node is None:
+                return False
+            members.append((member, node))
+            if not member.watches <= watches:
+                watches |= member.watches
+    if len(members) < unit.needed:
         return False
-    nodes = cluster.nodes.by_name
-    members = [(each, nodes[names[each.pod.key]]) for each in unit.members if each.pod.key in names]
-    watches = frozenset(key for context, _ in members for key in context.watches)
     with Transaction(cluster) as transaction:
         transaction.assume(victims + reservations.after_evictions_on_other_nodes(watches))
-        for node in dict.fromkeys(node for _, node in members):
-            transaction.assume(reservations.after_evictions_on(node))
+        for name in dict.fromkeys(names.values()):
+            transaction.assume(reservations.after_evictions_on(cluster.nodes.by_name[name]))
         for index, (context, node) in enumerate(members):
             if unit.gang:  # the members before it may have taken volumes or quota
                 context = PodContext(context.pod, context.pod_class, reservations)

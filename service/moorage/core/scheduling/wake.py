@@ -5,10 +5,8 @@ has to cover every change that could help.
 """
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from functools import reduce
-from operator import or_
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from moorage.core.cache.evaluate import passing
@@ -21,7 +19,7 @@ from moorage.core.state.changes import ANYTHING, WakeKey, gang_wake_key, resourc
 from moorage.wire.quantity import LARGEST
 
 
-class WakeCondition(NamedTuple):
+class WakeCondition(msgspec.Struct):
     """The unit wakes if a key is notified, or if it may find room on a candidate node."""
 
     keys: Iterable[WakeKey]
@@ -38,36 +36,52 @@ def wake_condition(
     precedence = reservations.precedence
     if len(unit.members) < unit.needed:
         return WakeCondition([gang_wake_key(unit.gang)])
-    keys = {*blocked_by, *(nodes.by_name[name] for name in unit.reserved_nodes().values())}
-    kinds: dict[Hashable, list[PodContext]] = {}  # the members that room could help, by likeness
-    for context in unit.members:
-        keys.update(context.wake_keys())
-        needs = context.size.needs
-        unoffered = [name for name, _ in needs if name not in nodes.resources]
-        keys.update(map(resource_wake_key, unoffered))
-        if not (context.blocker or unoffered or any(amount > LARGEST for _, amount in needs)):
-            kinds.setdefault(alike_key(precedence, context.pod, context.pod_class), []).append(
-                context
-            )
+    keys, by_likeness = set(blocked_by), dict[Hashable, list[PodContext]]()
+    for member in unit.members:
+        by_likeness.setdefault(alike_key(precedence, member.pod, member.pod_class), []).append(
+            member
+        )
+        if reservation := member.pod.reservation:
+            keys.add(nodes.by_name[reservation.node])
+    kinds = []  # each a list of members that are alike, and that room could help
+    for alike in by_likeness.values():
+        keys.update(alike[0].wake_keys())
+        if _room_could_help(alike[0], keys):
+            kinds.append(alike)
     if not kinds:
         return WakeCondition(keys)
 
-    examples = [alike[0] for alike in kinds.values()]
-    candidates = reduce(or_, map(_big_enough, examples))
+    first = kinds[0][0]
+    candidates, needs = _big_enough(first), first.size.needs
+    for alike in kinds[1:]:
+        candidates = candidates | _big_enough(alike[0])
+        its_needs = dict(alike[0].size.needs)
+        needs = [(name, min(amount, its_needs.get(name, 0))) for name, amount in needs]
     # Members are placed greedily. Unless they are all alike and pay no heed to each other, any
     # change that moves a score may lead to a placement in which enough of them fit.
-    only_room_counts = len(examples) == 1 and not (
-        examples[0].watches or examples[0].pod_class.per_pod_plugins
-    )
-    if unit.gang and not only_room_counts and _might_fit(unit, kinds.values(), reclaimables):
+    only_room_counts = len(kinds) == 1 and not (first.watches or first.pod_class.per_pod_plugins)
+    if unit.gang and not only_room_counts and _might_fit(unit, kinds, reclaimables):
         keys.add(ANYTHING)
     if reservations.is_holder:  # it evicts no more for as long as its reservations stand
-        place = precedence.order(reservations.head)
-        return WakeCondition(keys, candidates, _least_needs(examples), holder_place=place)
-    level = precedence.highest(each.level for each in examples if each.may_preempt)
-    if not unit.gang and examples[0].watches:
-        candidates = candidates & _open_to_topology(examples[0], reclaimables.of(level))
-    return WakeCondition(keys, candidates, _least_needs(examples), level)
+        return WakeCondition(
+            keys, candidates, needs, holder_place=precedence.order(reservations.head)
+        )
+    level = precedence.highest([alike[0].level for alike in kinds if alike[0].may_preempt])
+    if not unit.gang and first.watches:
+        candidates = candidates & _open_to_topology(first, reclaimables.of(level))
+    return WakeCondition(keys, candidates, needs, level)
+
+
+def _room_could_help(context: PodContext, keys: set[WakeKey]) -> bool:
+    """If it could not because no node offers some resource, this adds that resource's key."""
+    could_help = not context.blocker
+    for name, amount in context.size.needs:
+        if name not in context.cluster.nodes.resources:
+            keys.add(resource_wake_key(name))
+            could_help = False
+        elif amount > LARGEST:
+            could_help = False
+    return could_help
 
 
 def _big_enough(context: PodContext) -> Array:
@@ -77,11 +91,6 @@ def _big_enough(context: PodContext) -> Array:
     for name, amount in context.size.needs:
         mask = mask & (nodes.resource(name).allocatable.array >= amount)
     return mask
-
-
-def _least_needs(examples: list[PodContext]) -> list[tuple[str, int]]:
-    needs = [dict(each.size.needs) for each in examples]
-    return [(name, min(each.get(name, 0) for each in needs)) for name in needs[0]]
 
 
 def _open_to_topology(context: PodContext, reclaimable: Reclaimable | None) -> Values:
