@@ -18,18 +18,15 @@ from moorage.core.cycle import OpenCycle
 from moorage.log.replica import Replica
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import open_log
+from moorage.wire.config import Config
 from moorage.wire.events import parse_event
-from tests.builders import deleted, group, member, node, pinned_to, pod
+from tests.builders import deleted, group, member, node, pinned_to, pod, thing
 
 WEB = {"app": "web"}
 DISK = {"accessModes": ["ReadWriteOnce"], "storageClassName": "local"}
 CLAIM = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
 SPREAD = {"topologyKey": "zone", "maxSkew": 9, "labelSelector": {}, "matchLabelKeys": ["track"]}
 UNREADY = {"startTime": "2026-01-05T09:00:00Z", "conditions": [{"type": "Ready"}]}
-
-
-def thing(kind, name, **fields):
-    return {"kind": kind, "metadata": {"name": name}, **fields}
 
 
 def with_metadata(obj, **fields):
@@ -103,7 +100,8 @@ LATER = [
 async def build(db):
     replica, rows = Replica(), []
     for second, events in enumerate(EARLIER + LATER, 1):
-        cycle = OpenCycle(replica.engine, datetime(2026, 1, 5, 10, 0, second, tzinfo=UTC))
+        time = datetime(2026, 1, 5, 10, 0, second, tzinfo=UTC)
+        cycle = OpenCycle(replica.engine, time, Config() if second == 1 else None)
         for event in events:
             cycle.take(parse_event(event), "fixture")
         if second == 2:

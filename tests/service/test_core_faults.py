@@ -128,7 +128,7 @@ async def test_a_running_pod_still_holds_its_room_and_counts_as_listed(bad_event
 
 
 async def test_less_is_kept_of_an_event_whose_placeholder_fails_too(monkeypatch):
-    plant(monkeypatch, Engine, "apply", lambda _, e: e.object and e.object.key == "default/bad")
+    plant(monkeypatch, PodEvents, "upsert", lambda _, written, *__: written.key == "default/bad")
     events = [large_node("n1"), small_pod("bad", nodeName="n1"), small_pod("a")]
     assert await outcomes(events) == ["rejected bad aside", "bind a"]
 
@@ -307,7 +307,7 @@ async def test_a_fault_that_does_not_come_again_costs_nothing(monkeypatch, recov
 
 
 async def test_a_turn_that_never_ends_is_a_fault_too(monkeypatch):
-    def spin(_, __, pod, ___):
+    def spin(_, pod, *__):
         while "poison" in pod.labels:
             pass
 
