@@ -220,8 +220,10 @@ class LabelIndex:
         return found
 
     def _index(self, keys: set[str]) -> None:
+        if not keys:
+            return
         self.by_key.update({key: {} for key in keys})
-        for name, labels in self._everything() if keys else ():
+        for name, labels in self._everything():
             for key in keys.intersection(labels):
                 self.by_key[key].setdefault(labels[key], set()).add(name)
 

@@ -66,9 +66,8 @@ class NodeTable:
             totals[name] = allocatable, requested, scored
             if allocatable:
                 resource = self.resources[name]
-                resource.free.cells[row] = (
-                    allocatable - requested if requested <= allocatable else -1
-                )
+                free = allocatable - requested
+                resource.free.cells[row] = free if free >= 0 else -1  # or it could overflow
                 resource.used.cells[row] = requested
                 resource.spare_x100.cells[row] = (allocatable - scored) * 100
             elif not scored:

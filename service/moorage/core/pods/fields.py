@@ -10,6 +10,8 @@ from moorage.core.model.errors import BrokenInvariant
 
 
 class Source(Enum):
+    """Where a field's value comes from."""
+
     # From the latest event, and a change can alter where the pod fits or what it takes up. The pod
     # is then indexed again, and if it still has to wait, that is reported again.
     SPEC = auto()

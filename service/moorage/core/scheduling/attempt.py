@@ -20,6 +20,8 @@ from moorage.core.state.transaction import Transaction
 
 
 class Bound(msgspec.Struct, gc=False):
+    """Enough of the members fit now."""
+
     placements: list[Placement]
 
 
@@ -31,11 +33,15 @@ class GaveUp(msgspec.Struct):
 
 
 class Preempting(msgspec.Struct):
+    """Enough of the members will fit once the victims have gone."""
+
     preemptions: list[Preemption]
     gave_up: GaveUp | None  # members of a gang whose old reservations are not replaced
 
 
 class Blocked(msgspec.Struct):
+    """The unit can do nothing, and there is no decision to make."""
+
     until: WakeCondition
     # Its place in the queue was part of the cause, so a later pod just like it may fare better.
     by_its_place: bool = False
@@ -60,8 +66,8 @@ def attempt(unit: Unit, reclaimables: Reclaimables) -> Outcome:
         return Blocked(wake_condition(unit, reclaimables, blocked_by=[]))
 
     preemptions, blocked_by = _preemptions(unit, reclaimables)
-    # Other reservations count against a holder than against the unit as it is now. If that made
-    # the new ones useless at once, the unit would preempt and give up by turns, for ever.
+    # Once the unit is a holder, a different set of reservations counts against it. If its own were
+    # useless in that light, it would preempt and give up by turns, for ever.
     useless = bool(preemptions) and not _would_start_after(unit, preemptions)
     if useless:
         preemptions, blocked_by = [], [ANYTHING]

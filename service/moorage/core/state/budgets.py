@@ -22,6 +22,8 @@ class Budget:
 
 
 class Budgets:
+    """Every budget by its key. Each has a `PodSet` of the pods that it selects."""
+
     def __init__(self, pods: dict[str, Pod], pod_sets: PodSets) -> None:
         self._pods, self._pod_sets = pods, pod_sets
         self.by_key: dict[str, Budget] = {}
