@@ -153,3 +153,13 @@ def test_each_of_many_like_pods_is_judged_once(gang):
     pods = [(member if gang else pod)(f"p{n}") for n in range(40)]
     assert len(feed(engine, *map(node, "abcdefghij"), *gang, *pods)) == 40
     assert lookups(engine) == 40
+
+
+def test_a_scheduler_that_only_takes_events_keeps_no_deleted_node():
+    engine, sizes = Engine(), []
+    feed(engine, node("lasting", "0"), pod("parked", "99"))
+    for n in range(300):
+        for event in (node(f"n{n}"), deleted(node(f"n{n}"))):
+            engine.apply(parse_event(event))
+        sizes.append(size_of(engine))
+    assert min(sizes[-50:]) - min(sizes[50:100]) < 2000

@@ -7,7 +7,7 @@ A failing history is cut down and printed; it belongs in scenarios/regressions.y
 import os
 from collections import Counter
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import msgspec
 import pytest
@@ -22,6 +22,7 @@ from moorage.core.columns.journal import Journal
 from moorage.core.cycle import Cycle, fold, redecide
 from moorage.core.engine import Engine
 from moorage.core.nodes.table import NodeTable
+from moorage.core.plugins import ALWAYS_ON, PLUGINS
 from moorage.core.scheduling.parking import Parking
 from moorage.core.snapshot import capture, restore
 from moorage.core.state.pod_sets import PodSets
@@ -231,6 +232,36 @@ def test_large_histories_reach_every_size_of_refresh_and_of_table(monkeypatch):
         compare(history, probing=False)
 
     monkeypatch.setattr(classes, "cached_total", spy)
-    for number in range(3):
+    wanted = {"NodeInfo", "SomeRows", "AllRows", "grown", "compacted"}
+    for number in range(40):
         watched(write_history(THEMES["large"], number))
-    assert met == {"NodeInfo", "SomeRows", "AllRows", "grown", "compacted"}
+        if met == wanted:
+            break
+    assert met == wanted, "the theme `large` no longer reaches these; give it more churn"
+
+
+def test_every_plugin_has_something_to_say_in_some_history(monkeypatch):
+    """Without this, the two schedulers could agree on a plugin by never using it."""
+    silent = set()
+
+    def listen(kind, hook):
+        original = getattr(kind, hook)
+
+        def heard(*arguments):
+            answer = original(*arguments)
+            if "score" not in hook:
+                answer = list(answer)
+            if answer:
+                silent.discard(f"{kind.name}.{hook}")
+            return answer
+
+        silent.add(f"{kind.name}.{hook}")
+        monkeypatch.setattr(kind, hook, heard)
+
+    for kind in (*PLUGINS, *ALWAYS_ON):
+        for hook in vars(kind).keys() & {"filters", "score", "needs", "size_score", "pod_filters"}:
+            listen(kind, hook)
+    for number, theme in product(range(60), THEMES.values()):
+        if silent and theme.nodes < 10:
+            all_decisions(write_history(theme, number))
+    assert not silent, "give pods a feature that uses it, and add that feature to a theme"

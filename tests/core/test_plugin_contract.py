@@ -2,13 +2,17 @@
 
 import importlib
 import pkgutil
+import re
+from pathlib import Path
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from moorage.core import plugins
 from moorage.core.audit import audit
 from moorage.core.cache import pipeline
+from moorage.core.columns.counts import NodeCounts
 from moorage.core.columns.rows import Column
 from moorage.core.engine import Engine
 from moorage.core.model.errors import BrokenInvariant, BrokenPlugin
@@ -23,9 +27,10 @@ from moorage.core.plugins.base import (
     Scope,
     Score,
 )
+from moorage.core.state.changes import claim_wake_key
 from moorage.wire.config import DEFAULT_WEIGHTS, FILTERS, Config, Profile
 from moorage.wire.decisions import Bind
-from tests.builders import deleted, node, pod, thing
+from tests.builders import deleted, node, pinned_to, pod, thing
 from tests.core.test_cache import feed
 
 
@@ -51,7 +56,7 @@ def nodes_of(decisions):
 @pytest.mark.parametrize("scope", Scope)
 @pytest.mark.parametrize("hook", ["filters", "pod_filters"])
 def test_a_filter_that_refuses_every_node_is_heeded(engine_with, hook, scope):
-    watches = ("a count",) if scope is Scope.TOPOLOGY else ()
+    watches = (claim_wake_key("default/any"),) if scope is Scope.TOPOLOGY else ()
     never = Filter("no", scope, lambda rows: False, watches)
     engine = engine_with(type("Never", (Plugin,), {hook: lambda *_: [never]}))
     low = pod("low", "4", nodeName="full")
@@ -131,22 +136,103 @@ def test_pods_that_differ_in_any_field_of_the_spec_are_shown_apart(engine_with):
     assert nodes_of(feed(engine_with(NoSandbox), node("n"), *pods)) == ["n", "n", {"no sandbox": 1}]
 
 
-@pytest.mark.parametrize(("scope", "watches"), [(Scope.TOPOLOGY, ()), (Scope.NODE_PODS, ("a",))])
-def test_watches_go_with_the_topology_scope(scope, watches):
-    with pytest.raises(BrokenPlugin, match="watches"):
-        Filter("no", scope, lambda rows: False, watches)
+def by_pods_on_node(nodes, judge):
+    def passes(rows):
+        verdicts = np.zeros(nodes.size, bool)
+        for each in nodes.by_name.values():
+            verdicts[each.row] = judge(each.pods.values())
+        return rows.read(Column(verdicts))
+
+    return Filter("no", Scope.NODE_PODS, passes)
 
 
-@pytest.mark.parametrize("score", [RelativeScore(int, []), Score(int, stamp=1)])
+def neighbour(ready):
+    status = {"conditions": [{"type": "Ready", "status": str(ready)}]}
+    return pod("neighbour", nodeName="n") | {"status": status}
+
+
+@pytest.mark.parametrize("before", [[], [neighbour(ready=False)]], ids=["arrives", "changes"])
+def test_a_pod_is_woken_when_another_on_the_node_helps_it(engine_with, before):
+    class NeedsNeighbour(Plugin):
+        def filters(self, shape):
+            return [by_pods_on_node(self.nodes, lambda pods: any(each.ready for each in pods))]
+
+    engine = engine_with(NeedsNeighbour)
+    assert nodes_of(feed(engine, node("n"), *before, pod("p"))) == [{"no": 1}]
+    assert nodes_of(feed(engine, neighbour(ready=True))) == ["n"]
+
+
+def test_a_relative_score_may_read_what_is_free(engine_with):
+    class MostFree(Plugin):
+        def score(self, shape):
+            free = self.nodes.resource("cpu").free
+            return RelativeScore(
+                lambda rows: (rows.read(free) == rows.read(free).max()) * 100.0, [free]
+            )
+
+    engine = engine_with(MostFree)
+    feed(engine, node("a", "8"), node("b", "8"), pod("first", "10m"))
+    hungry = pod(
+        "hungry", nodeName="b", containers=[{"resources": {"requests": {"memory": "6Gi"}}}]
+    )
+    assert nodes_of(feed(engine, pod("busy", nodeName="a"), hungry, pod("p", "10m"))) == ["b"]
+
+
+def test_both_scores_of_one_plugin_are_in_the_explanation(engine_with):
+    hooks = {"score": lambda *_: Score(lambda _: 1), "size_score": lambda *_: Score(lambda _: 2)}
+    engine = engine_with(type("Both", (Plugin,), hooks))
+    feed(engine, node("n"))
+    assert engine.explain(pod("p"))["feasible"]["n"]["scores"]["Both"] == 150
+
+
+def test_a_static_filter_is_not_shared_between_shapes_unless_it_asks_to_be(engine_with):
+    class ByClass(Plugin):
+        def filters(self, shape):
+            wanted = [shape.spec.runtime_class_name]
+            return self.static_filter("no", lambda: labelled(self.nodes, wanted))
+
+    nodes = [node(name, labels={name: ""}) for name in "ab"]
+    pods = [pod(name, runtimeClassName=name) for name in "ba"]
+    assert nodes_of(feed(engine_with(ByClass), *nodes, *pods)) == ["b", "a"]
+
+
+def fail_without_reason(*_):
+    raise PreFilterFailed("")
+
+
+def inverted(plugin, shape):
+    used = plugin.nodes.resource("cpu").used
+    return [Filter("busy", Scope.NODE_PODS, lambda rows: ~(rows.read(used) > 0))]
+
+
+def watching(scope, *watches):
+    return {"filters": lambda *_: [Filter("no", scope, bool, watches)]}
+
+
+MISTAKES = {
+    "if and only if the scope": watching(Scope.TOPOLOGY),
+    "give `watches` if": watching(Scope.NODE_PODS, claim_wake_key("default/any")),
+    "only claims and the counts of a PodSet": watching(Scope.TOPOLOGY, NodeCounts()),
+    "is for 0": {"needs": lambda *_: [Need("example.com/x", 0, "no")]},
+    "needs a reason": {"filters": fail_without_reason},
+    "not `~`": {"filters": inverted},
+    "'requiredNode', which `Pod` does not have": {"applies_if_set": ("requiredNode",)},
+    "Mistaken.filter is no hook": {"filter": lambda *_: ()},
+}
+
+
+@pytest.mark.parametrize("message", MISTAKES)
+def test_what_cannot_be_honoured_is_refused(engine_with, message):
+    with pytest.raises(BrokenPlugin, match=message):
+        engine = engine_with(type("Mistaken", (Plugin,), MISTAKES[message]))
+        feed(engine, node("n"), pod("p", affinity=pinned_to("n")))
+
+
+@pytest.mark.parametrize("score", [RelativeScore(int, []), Score(int, reads_all_nodes=True)])
 def test_a_size_score_cannot_depend_on_other_nodes(engine_with, score):
     engine = engine_with(type("Wide", (Plugin,), {"size_score": lambda *_: score}))
     with pytest.raises(BrokenPlugin, match=r"Wide\.size_score"):
         feed(engine, node("n"), pod("p"))
-
-
-def test_a_misspelt_hook_is_refused():
-    with pytest.raises(BrokenPlugin, match=r"Typo\.filter is no hook"):
-        type("Typo", (Plugin,), {"filter": lambda *_: ()})
 
 
 def test_the_plugins_and_the_names_in_the_configuration_have_to_agree():
@@ -177,8 +263,30 @@ def test_an_audit_finds_a_filter_that_looks_further_than_its_scope(engine_with):
         audit(engine)
 
 
-def test_an_audit_finds_a_score_out_of_range(engine_with):
-    engine = engine_with(type("Loud", (Plugin,), {"score": lambda *_: Score(lambda rows: 101)}))
+def test_an_audit_finds_a_filter_that_is_helped_by_more_than_it_says(engine_with):
+    class NeedsNeighbour(Plugin):
+        def filters(self, shape):
+            return [replace(by_pods_on_node(self.nodes, bool), helped_by=())]
+
+    engine = engine_with(NeedsNeighbour)
+    feed(engine, node("n"), pod("p"))
+    feed(engine, neighbour(ready=True))
+    with pytest.raises(BrokenInvariant, match="default/p is parked but not blocked"):
+        audit(engine)
+
+
+@pytest.mark.parametrize("score", [Score(lambda _: 101), RelativeScore(lambda _: 0.5, [])])
+def test_an_audit_finds_a_score_that_is_no_whole_number_up_to_100(engine_with, score):
+    engine = engine_with(type("Loud", (Plugin,), {"score": lambda *_: score}))
     feed(engine, node("n"), pod("p"))
     with pytest.raises(BrokenInvariant, match="Loud gives other than whole numbers"):
         audit(engine)
+
+
+def test_the_example_in_the_guide_does_what_it_says(engine_with):
+    guide = (Path(__file__).parents[2] / "CONTRIBUTING.md").read_text()
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], names)
+    nodes = [node("large", "64", labels={"isolated": ""}), node("small")]
+    pods = [pod("a", hostNetwork=True), pod("b")]
+    assert nodes_of(feed(engine_with(names["NodeIsolation"]), *nodes, *pods)) == ["small", "large"]

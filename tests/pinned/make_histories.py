@@ -2,8 +2,7 @@
 
     python -m tests.pinned.make_histories
 
-Run it after raising RULES_VERSION, if the newest file is now decided differently. The file of a
-version that has been released never changes.
+Run it after raising RULES_VERSION. The file of a version that has been released never changes.
 """
 
 import lzma

@@ -12,6 +12,7 @@ from moorage.core.pods.pod import Pod
 from moorage.core.snapshot import UnreadableSnapshot, capture, restore
 from moorage.log.replica import Replica
 from moorage.log.store import open_log
+from moorage.wire.pods import PodSpec
 
 DUMPS = sorted(Path(__file__).parent.glob("fields-*.sql"))
 every_dump = pytest.mark.parametrize("dump", DUMPS, ids=lambda path: path.stem)
@@ -40,8 +41,20 @@ async def test_every_field_of_a_pod_is_in_a_stored_snapshot(tmp_path):
     for dump in DUMPS:
         chunks, _ = await read(dump, tmp_path)
         stored.update(*json.loads(chunks[-1])["pods"])
-    remedy = "set a new field in tests/pinned/make_fields.py, and run that"
+    remedy = "see Reading a new field of a pod, in CONTRIBUTING.md"
     assert {each.encode_name for each in fields(Pod)} == stored, remedy
+
+
+@every_dump
+async def test_a_field_that_is_kept_on_the_pod_is_not_in_its_template_too(dump, tmp_path):
+    """There it would give each replica a class of its own."""
+    _, folded = await read(dump, tmp_path)
+    # A pod's `priority` is worked out from the template's.
+    names = set(Pod.__struct_fields__) & set(PodSpec.__struct_fields__) - {"priority"}
+    for pod in folded.machine.cluster.pods.values():
+        for name in {"node_name", *names}:
+            blank = getattr(pod.template.spec, name) == getattr(PodSpec(), name)
+            assert blank, f"take {name} out of the spec in `split_per_pod`"
 
 
 @pytest.mark.parametrize("name", [b'"finished"', b'"spoiled"', b'"templates"', b'"ignored"'])

@@ -1,4 +1,4 @@
-"""Stored logs are decided the same again, until RULES_VERSION is raised and new ones are stored.
+"""Stored logs are decided the same again, for as long as RULES_VERSION stays the same.
 
 The plain scheduler cannot show this, since a change can be made to both schedulers alike.
 """
@@ -15,11 +15,14 @@ from moorage.core.snapshot import capture, restore
 from moorage.wire.decisions import Bind
 from tests.pinned.make_histories import PinnedLog, path_of
 
-VERSIONS = [each for each in range(1, RULES_VERSION + 1) if path_of(each).exists()]
-REMEDY = "if that is meant, raise RULES_VERSION and run `python -m tests.pinned.make_histories`"
+# Later rules may decide the logs of earlier ones alike. Those are held to that while it lasts.
+OLDEST_DECIDED_ALIKE = 1
+DECIDED_ALIKE = sorted({*range(OLDEST_DECIDED_ALIKE, RULES_VERSION), RULES_VERSION})
+REMEDY = "if that is meant, raise RULES_VERSION, and set OLDEST_DECIDED_ALIKE to it"
 
 
 def logs_of(rules_version):
+    assert path_of(rules_version).exists(), "run `python -m tests.pinned.make_histories`"
     with lzma.open(path_of(rules_version)) as file:
         return msgspec.json.Decoder(PinnedLog).decode_lines(file.read())
 
@@ -33,8 +36,9 @@ def without_wording(decisions):
 
 
 @pytest.mark.parametrize("start", ["the beginning", "the snapshot"])
-def test_the_newest_logs_are_decided_the_same_again(start):
-    for log in logs_of(VERSIONS[-1]):
+@pytest.mark.parametrize("rules_version", DECIDED_ALIKE)
+def test_the_logs_are_decided_the_same_again(rules_version, start):
+    for log in logs_of(rules_version):
         if start == "the beginning":
             engine, stored = Engine(), log.earlier + log.later
         else:
@@ -45,7 +49,7 @@ def test_the_newest_logs_are_decided_the_same_again(start):
             assert without_wording(again) == without_wording(recorded), message
 
 
-@pytest.mark.parametrize("rules_version", VERSIONS)
+@pytest.mark.parametrize("rules_version", range(1, RULES_VERSION + 1))
 def test_the_logs_of_any_rules_fold_to_the_state_in_their_snapshot(rules_version):
     for log in logs_of(rules_version):
         folded, restored = Engine(), restore(map(bytes, log.snapshot))

@@ -20,7 +20,7 @@ from moorage.runtime import threads
 from moorage.server import loop, offline
 from moorage.server.cycles import CoreFault
 from moorage.wire.decisions import Bind, is_set_aside
-from tests.builders import at, gang, large_node, node, pod, small_pod
+from tests.builders import at, gang, group, large_node, member, node, pod, small_pod
 from tests.cli.commands import moorage
 from tests.service.harness import Serve, eventually, run_events
 
@@ -160,6 +160,12 @@ async def test_only_the_member_that_fails_leaves_its_gang(bad_turns):
         "bind g-0",
         "bind g-2",
     ]
+
+
+async def test_a_fault_in_what_one_member_waits_for_costs_only_that_member(monkeypatch):
+    plant(monkeypatch, PodContext, "wake_keys", lambda context: context.pod.key == "default/bad")
+    events = [node("n1", "1"), group(2), member("bad", "3"), member("other", "2")]
+    assert await outcomes(events) == ["unschedulable bad aside", "unschedulable other"]
 
 
 async def test_a_node_that_fails_every_turn_costs_no_pod(monkeypatch):

@@ -14,6 +14,7 @@ from moorage.core.cache.classes import PodClass
 from moorage.core.cache.compiled import CompiledShape, CompiledSize
 from moorage.core.cache.evaluate import cached_total
 from moorage.core.columns.counts import NodeCounts
+from moorage.core.columns.rows import Feasible
 from moorage.core.engine import Engine
 from moorage.core.model.errors import BrokenInvariant
 from moorage.core.nodes.info import NodeInfo
@@ -21,6 +22,8 @@ from moorage.core.nodes.resource import Resource
 from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.pod import Pod
 from moorage.core.pods.pod_set import PodSet
+from moorage.core.scheduling.attempt import Blocked, attempt
+from moorage.core.scheduling.unit import unit_of
 from moorage.core.snapshot import fork
 from moorage.core.state.budgets import Budgets
 from moorage.core.state.cluster import Cluster
@@ -33,7 +36,7 @@ from moorage.core.state.timers import Timers
 
 # Attributes that may differ between two clusters in the same state, by the class that has them.
 _NOT_COMPARED: dict[type, set[str]] = {
-    Cluster: {"changes", "transactions", "judged", "templates"},
+    Cluster: {"changes", "transactions", "suspect", "templates"},
     NodeTable: {
         "by_row",
         "size",
@@ -60,7 +63,10 @@ _NOT_COMPARED: dict[type, set[str]] = {
 
 
 def audit(engine: Engine) -> None:
-    """Raise `BrokenInvariant` if any index, lane or cached total is wrong. It changes none."""
+    """Raise `BrokenInvariant` if an index, a lane or a cached total is wrong.
+
+    It changes no state, but it refreshes caches as a turn would.
+    """
     cluster, rebuilt = engine.machine.cluster, fork(engine).machine.cluster
     for query in cluster.pod_sets.by_query:  # a rebuild lacks those that only a class has needed
         rebuilt.pod_sets.get(query)
@@ -69,6 +75,7 @@ def audit(engine: Engine) -> None:
     _check_lanes(engine, place)
     for pod_class in engine.classes:
         _check_totals(pod_class, place)
+    _check_parked(engine, place)
 
 
 class _Comparison:
@@ -153,8 +160,24 @@ def _check_lanes(engine: Engine, place: str) -> None:
             raise BrokenInvariant(f"{place}, {key} is in the wrong lane, or the wrong place in it")
 
 
+def _check_parked(engine: Engine, place: str) -> None:
+    """No lane that could do something is left parked."""
+    cluster, loop = engine.machine.cluster, engine.loop
+    loop.catch_up()
+    if cluster.changes.entered:  # one of these may yet wake its gang's lane
+        return
+    for lane in loop.pending.lanes.values():
+        if lane.parked:
+            pod = cluster.pods[lane.pods[lane.first()]]
+            unit = unit_of(engine.precedence, engine.classes, pod, lane.pod_class)
+            if not isinstance(attempt(unit, loop.reclaimables), Blocked):
+                raise BrokenInvariant(
+                    f"{place}, {pod.key} is parked but not blocked; look for a missing wake key"
+                )
+
+
 def _check_totals(pod_class: PodClass, place: str) -> None:
-    """This is what shows a plugin that looks further than its scope or its stamp admits."""
+    """This is what shows a plugin that looks further than its scope admits."""
     nodes = pod_class.cache.nodes
     shape = CompiledShape(nodes, pod_class.pipeline, pod_class.entry.shape)
     size = CompiledSize(nodes, pod_class.pipeline, pod_class.template)
@@ -163,9 +186,13 @@ def _check_totals(pod_class: PodClass, place: str) -> None:
         if total != fresh[row]:
             raise BrokenInvariant(
                 f"{place}, a class has cached {total} for row {row}, and not {fresh[row]}; "
-                "look for a filter with too narrow a scope, or a score that needs a stamp"
+                "look for a filter with too narrow a scope, or a score that reads other nodes"
             )
-    for name, _, score in (*size.scores, *shape.node_scores):
-        values = np.broadcast_to(score.of(nodes.all), nodes.size)[fresh > 0]
-        if (values != np.floor(values).clip(0, 100)).any():
-            raise BrokenInvariant(f"{place}, {name} gives other than whole numbers from 0 to 100")
+    if fresh.any():
+        feasible = Feasible(fresh > 0)
+        for name, _, score in (*size.scores, *shape.scores):
+            values = np.asarray(score.of(feasible))
+            if (values != np.floor(values).clip(0, 100)).any():
+                raise BrokenInvariant(
+                    f"{place}, {name} gives other than whole numbers from 0 to 100"
+                )

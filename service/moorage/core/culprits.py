@@ -18,6 +18,8 @@ Record = wire.AnyObject | Pod
 
 
 class Culprit(NamedTuple):
+    """An object that makes every turn fail, and the events that take it out of the way."""
+
     kind: str
     key: str
     placeholder: Placeholder  # empty for a pod that waits: it only has to leave the queue
@@ -30,7 +32,7 @@ class Suspect(NamedTuple):
 
 def suspect(engine: Engine) -> Suspect | None:
     """After an exception in scheduling: the waiting pod that was being worked on, if any."""
-    pod = engine.machine.cluster.judged
+    pod = engine.machine.cluster.suspect
     return Suspect(pod.key, pod.template) if pod else None
 
 

@@ -127,7 +127,7 @@ class Engine:
 
         The caller may stop at any yield. The decisions are then those of `schedule(len(made))`.
         """
-        self._cluster.judged = None
+        self._cluster.suspect = None
         self.trim_caches()
         return self.loop.steps(made, max_decisions)
 

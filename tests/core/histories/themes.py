@@ -92,6 +92,13 @@ THEMES = {
         pods=18,
         node_churn=2,
     ),
+    "gangs-with-volumes": Theme(
+        {f.gang: 0.8, f.priority: 1, f.volumes: 0.7},
+        (*STORAGE, s.pod_group, s.pod_group, s.pod_group),
+        nodes=3,
+        crowd=3,
+        burst=3,
+    ),
     "everything": Theme(
         EVERYTHING | {f.priority: 0.7, f.oddity: 0.05},
         (*STORAGE, *OWNERS, s.budget, s.pod_group, s.namespace, s.priority_class, s.runtime_class),

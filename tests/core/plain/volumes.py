@@ -109,7 +109,10 @@ def unusable_claim(pod, world):
 
 
 def missing_volume(pod, world):
-    for claim in claims_of(pod, world, ephemeral=False):
+    for claim_name in claim_names(pod, ephemeral=False):
+        claim = claim_of(pod, claim_name, world)
+        if not claim:
+            return f'persistentvolumeclaim "{claim_name}" not found'
         name = named_volume(claim, world)
         if name and not world.get("PersistentVolume", name):
             return f'persistentvolume "{name}" not found'

@@ -88,3 +88,48 @@ scenarios:
     - *c1
     - *first
     expect: [{type: unschedulable, pod: default/first}]
+
+- name: A gang preempts once the free room that it counted on is taken
+  steps:
+  - events:
+    - *n1
+    - {kind: Pod, metadata: {name: leaving}, spec: {<<: *cpu1, priority: 5, nodeName: n1}}
+    - *high
+    expect: [{type: preempt, pod: default/high, victims: [default/leaving]}]
+  - events:
+    - {type: DELETED, object: *high}
+    - *n2
+    - {kind: Node, metadata: {name: n3}, status: *has1}
+    - {kind: Pod, metadata: {name: low}, spec: {<<: *cpu1, priority: 1, nodeName: n3}}
+    - {kind: PodGroup, metadata: {name: g}, spec: {minMember: 2}}
+    - {kind: Pod, metadata: {name: g1, labels: *in-g}, spec: {<<: *cpu1, priority: 3}}
+    - {kind: Pod, metadata: {name: g2, labels: *in-g}, spec: {<<: *cpu1, priority: 3}}
+    expect: [{type: unschedulable, pod: default/g1}, {type: unschedulable, pod: default/g2}]
+  - events: [{kind: Pod, metadata: {name: newcomer}, spec: {<<: *cpu1, priority: 9, nodeName: n2}}]
+    expect:
+    - {type: preempt, pod: default/g1, node: n1, victims: []}
+    - {type: preempt, pod: default/g2, node: n3, victims: [default/low]}
+
+- name: A pod at the attach limit binds once another pod brings its disk to the node
+  steps:
+  - events:
+    - *n1
+    - {kind: CSINode, metadata: {name: n1}, spec: {drivers: [{name: pd.csi.storage.gke.io, allocatable: {count: 1}}]}}
+    - {kind: Pod, metadata: {name: first}, spec: {nodeName: n1, volumes: [{gcePersistentDisk: {pdName: own}}]}}
+    - {kind: Pod, metadata: {name: p}, spec: &reads-disk {volumes: [{gcePersistentDisk: {pdName: shared, readOnly: true}}]}}
+    expect: [{type: unschedulable, pod: default/p}]
+  - events: [{kind: Pod, metadata: {name: second}, spec: {<<: *reads-disk, nodeName: n1}}]
+    expect: [{type: bind, pod: default/p}]
+
+- name: A preemptor that fits only beside a later one's volume gives up once, and not for ever
+  steps:
+  - events:
+    - {kind: Node, metadata: {name: n1}, status: *has2}
+    - {kind: CSINode, metadata: {name: n1}, spec: {drivers: [{name: pd.csi.storage.gke.io, allocatable: {count: 1}}]}}
+    - {kind: Pod, metadata: {name: low}, spec: {<<: *cpu2, nodeName: n1}}
+    - {kind: Pod, metadata: {name: a}, spec: {<<: [*cpu1, *reads-disk], priority: 5}}
+    - {kind: Pod, metadata: {name: b}, spec: {<<: [*cpu1, *reads-disk], priority: 5}}
+    expect: [{type: preempt, pod: default/a}, {type: preempt, pod: default/b}]
+  - events:
+    - {kind: Pod, metadata: {name: agent}, spec: {priority: 9, nodeName: n1, volumes: [{gcePersistentDisk: {pdName: own}}]}}
+    expect: [{type: unschedulable, pod: default/a}, {type: unschedulable, pod: default/b}]

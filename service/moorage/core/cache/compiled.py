@@ -8,6 +8,7 @@ from functools import cached_property
 from moorage.core.cache.contenders import Contenders
 from moorage.core.cache.pipeline import Pipeline, Stage, Weighted, of_scope
 from moorage.core.columns.rows import Column
+from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.table import NodeTable
 from moorage.core.plugins.base import Filter, Need, PreFilterFailed, RelativeScore, Scope, Score
 from moorage.core.plugins.shape import Shape
@@ -38,7 +39,9 @@ class CompiledShape:
             elif not score.constant:
                 self.node_scores.append((name, weight, score))
         # While this stays the same, the cached total of a row that has not changed stays right.
-        stamps = [(name, score.stamp) for name, _, score in self.node_scores]
+        stamps = [
+            (name, score.reads_all_nodes and self.version) for name, _, score in self.node_scores
+        ]
         self.stamp = (nodes.layout, len(self.node_filters), *stamps)
 
     @cached_property
@@ -80,7 +83,13 @@ class CompiledSize:
 
 
 def _room_for(nodes: NodeTable, need: Need) -> Filter:
+    if need.amount <= 0:
+        raise BrokenPlugin(f'need "{need.reason}" is for {need.amount}; leave it out')
     free, amount = nodes.resource(need.resource).free, need.amount
     return Filter(
-        need.reason, Scope.NODE_PODS, lambda rows: rows.read(free) >= amount, reported_together=True
+        need.reason,
+        Scope.NODE_PODS,
+        lambda rows: rows.read(free) >= amount,
+        helped_by=(),
+        reported_together=True,
     )

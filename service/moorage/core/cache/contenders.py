@@ -44,7 +44,9 @@ class Contenders:
 
 
 def _cells(nodes: NodeTable, columns: frozenset[Column], total_type: Any) -> Array | None:
-    """For each cell, 1 in the rows of its nodes."""
+    """For each cell, 1 in the rows of its nodes. None if cells would not last, or would not pay."""
+    if any(column.follows_pods for column in columns):
+        return None
     codes = np.zeros(nodes.size, np.intp)
     for column in columns:
         values = np.unique(column.array, return_inverse=True)[1]

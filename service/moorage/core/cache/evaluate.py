@@ -6,6 +6,7 @@ from typing import Any
 from moorage.core.cache.compiled import CompiledShape, CompiledSize
 from moorage.core.cache.pipeline import Weighted
 from moorage.core.columns.rows import Rows, Values
+from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.plugins.base import Filter
 
@@ -19,6 +20,8 @@ def passing(filters: list[Filter], rows: Rows) -> Values:
         if verdict is False:
             return False
         if verdict is not True:
+            if type(verdict) is int:  # what `~` makes of a bool, which would count as a pass
+                raise BrokenPlugin(f'filter "{each.reason}" gave {verdict}; write `== 0`, not `~`')
             passed = verdict if passed is True else passed & verdict
     return passed
 

@@ -74,7 +74,7 @@ class Pipeline:
         scores = []
         for plugin, weight in self._size_scoring:
             if score := plugin.size_score(template):
-                if not isinstance(score, Score) or score.stamp is not None:
+                if not isinstance(score, Score) or score.reads_all_nodes:
                     raise BrokenPlugin(
                         f"{plugin.name}.size_score depends on other nodes; return that from `score`"
                     )

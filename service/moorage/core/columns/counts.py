@@ -34,9 +34,9 @@ class DomainSums:
         amounts = np.fromiter(by_node.values(), float, len(by_node))
         sums = np.bincount(domains.counted_in.array[rows], amounts, domains.length).astype(float)
         sums[0] = 0
-        self.sums = Column(sums)
+        self.sums = Column(sums, follows_pods=True)
         self.total = int(sums.sum())
-        self._by_row = Column(sums[1:]) if domains.per_node else None
+        self._by_row = Column(sums[1:], follows_pods=True) if domains.per_node else None
 
     def add(self, row: int, amount: int) -> None:
         if code := self.domains.counted_in.cells[row]:
@@ -59,9 +59,10 @@ class DomainSums:
 class NodeCounts:
     """A number for each node. Sums over domains are made on demand, then follow every change."""
 
-    __slots__ = ("_sums", "by_node")
+    __slots__ = ("_sums", "by_node", "of_pod_set")
 
-    def __init__(self) -> None:
+    def __init__(self, of_pod_set: bool = False) -> None:
+        self.of_pod_set = of_pod_set
         self.by_node: dict[OneRow, int] = {}
         self._sums: dict[Domains, DomainSums] = {}
 

@@ -19,18 +19,19 @@ Values = Any
 class Column:
     """One value for each node. `cells` is the same memory, for quick single reads and writes."""
 
-    __slots__ = ("array", "cells")
+    __slots__ = ("array", "cells", "follows_pods")
 
-    def __init__(self, array: Array) -> None:
+    def __init__(self, array: Array, follows_pods: bool = False) -> None:
         self.array = array
+        self.follows_pods = follows_pods  # it is written to as pods come and go
         self.cells: Any = array.data
 
 
 class Rows:
     """Some of the nodes. `read` gives a column's values for them, and plain operators work on that.
 
-    Use `&`, `|` and `==` on the values. `and`, `not` and `if` fail on an array, and `~` is wrong
-    for a single bool.
+    Use `&`, `|` and `==` on the values. They may be arrays, on which `and`, `not` and `if` fail,
+    or plain bools, for which `~` is wrong. A *mask*, by contrast, is always a whole array.
     """
 
     __slots__ = ("size",)

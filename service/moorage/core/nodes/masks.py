@@ -12,6 +12,7 @@ from moorage.wire.rules import Taint
 
 
 def meeting(nodes: NodeTable, requirement: Requirement) -> Array:
+    """The nodes whose label meets the requirement, such as `Requirement("size", "Gt", …)`."""
     label = nodes.label(requirement.key)
     if requirement.operator in ("Gt", "Lt"):
         return _within_bound(nodes, label, requirement)
@@ -46,6 +47,7 @@ def selected_by(nodes: NodeTable, selector: Selector) -> Array:
 
 
 def labelled(nodes: NodeTable, keys: Iterable[str]) -> Array:
+    """The nodes that have all these labels, with any values."""
     return selected_by(nodes, Selector(frozenset(Requirement(key, "Exists") for key in keys)))
 
 

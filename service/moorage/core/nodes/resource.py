@@ -18,11 +18,12 @@ class Resource:
     def __init__(self, size: int) -> None:
         self.stated_by = 0
         self.allocatable = Column(np.zeros(size, np.int64))
-        self.free = Column(np.zeros(size, np.int64))
+        self.free = Column(np.zeros(size, np.int64), follows_pods=True)
         self.capacity = Column(np.zeros(size))
         self.divisor = Column(np.ones(size))  # the capacity, or 1 where there is none
-        self.used = Column(np.zeros(size))
-        self.spare_x100 = Column(np.zeros(size))  # the capacity less the scored requests
+        self.used = Column(np.zeros(size), follows_pods=True)
+        # This is the capacity less the scored requests, times 100.
+        self.spare_x100 = Column(np.zeros(size), follows_pods=True)
 
     def offer(self, row: int, allocatable: int) -> None:
         """`NodeTable.load` fills in what is requested, but only where something is offered."""

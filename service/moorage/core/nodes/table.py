@@ -33,6 +33,7 @@ class Categorical:
         self.codes[node.row] = self.code_of.setdefault(self._value_of(node), len(self.code_of))
 
     def map(self, judge: Callable[[Any], object]) -> Array:
+        """`judge` of each row's value. It is also given None, which stands for no value."""
         return np.array([judge(value) for value in self.code_of]).take(self.codes)
 
 

@@ -44,7 +44,7 @@ class PodContext:
     def __init__(self, pod: Pod, pod_class: PodClass, reservations: Reservations) -> None:
         self.pod, self.pod_class, self.reservations = pod, pod_class, reservations
         self.cluster = reservations.cluster
-        self.cluster.judged = pod
+        self.cluster.suspect = pod
         shape, self.size = pod_class.compiled()
         self.shape = shape
         self.topology_filters, self.watches = shape.topology_filters, shape.watches
@@ -93,17 +93,19 @@ class PodContext:
         return self.pod_class.pipeline.allocate(self.pod_class.per_pod_plugins, self.pod, node)
 
     def wake_keys(self) -> Iterator[WakeKey]:
-        """What can change the answer for the pod, other than a change on the node in question."""
+        """What can change the answer for the pod, other than a node changing or gaining room."""
         if self.watches:
             yield NODES
             yield from self.watches
+        for each in self.node_filters:
+            yield from each.helped_by
         yield from limit_wake_keys(self.pod)
         for plugin in self.pod_class.per_pod_plugins:
             yield from plugin.wake_keys(self.pod, self.cluster.storage)
 
     def memo(self, kind: type[_Memo], variant: Hashable = None) -> _Memo:
         """The memo of that kind, shared with as many other pods as would fill it alike."""
-        pod_class, private = self.pod_class, self.reservations.are_private
+        pod_class, private = self.pod_class, self.reservations.differ_by_pod
         if self.per_pod_stages or not pod_class.cache.reuse:
             return kind()
         memos = self.reservations.memos if private else pod_class.memos

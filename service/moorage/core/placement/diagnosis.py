@@ -55,10 +55,11 @@ class Diagnosis:
         names = [node.name for node in nodes.at(self.feasible)]
         rows = Feasible(self.feasible)
         scored = [*context.size.scores, *context.shape.scores] if names else []
-        columns = {
-            plugin: (np.broadcast_to(score.of(rows), len(names)).astype(int) * weight).tolist()
-            for plugin, weight, score in scored
-        }
+        weighted: dict[str, Array] = {}
+        for plugin, weight, score in scored:  # a plugin may have both a `score` and a `size_score`
+            points = np.broadcast_to(score.of(rows), len(names)).astype(int) * weight
+            weighted[plugin] = points + weighted.get(plugin, 0)
+        columns = {plugin: points.tolist() for plugin, points in weighted.items()}
         feasible = {}
         for index, name in enumerate(names):
             scores = {plugin: column[index] for plugin, column in columns.items()}

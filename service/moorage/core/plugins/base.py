@@ -8,8 +8,8 @@ more pods share its answer.
 - `pod_filters`, `allocate` and `wake_keys` see the whole `Pod`.
 
 The first two groups are asked again whenever any node object changes, and the last at every turn.
-So what a hook returns may hold on to anything that it derived from the node objects. It has to
-read the pods on the nodes later, when its `passes` or `of` is called.
+So a hook may work things out from the node objects, and keep them in what it returns. It must not
+look at the pods on the nodes: only the `passes` or `of` that it returns may do that.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -17,6 +17,7 @@ from enum import Enum, auto
 from typing import ClassVar
 
 import msgspec
+import numpy as np
 
 from moorage.core.columns.counts import NodeCounts
 from moorage.core.columns.rows import Array, Column, Feasible, Rows, Values
@@ -27,7 +28,7 @@ from moorage.core.plugins.shape import Shape
 from moorage.core.pods.pod import Allocation, Pod
 from moorage.core.pods.template import Template
 from moorage.core.state.changes import ANYTHING, WakeKey
-from moorage.core.state.occupancy import Occupancy
+from moorage.core.state.occupancy import Occupancy, can_be_watched
 from moorage.core.state.storage import Storage
 from moorage.wire.config import Config, Profile
 
@@ -35,7 +36,7 @@ from moorage.wire.config import Config, Profile
 class Scope(Enum):
     """How far a filter looks to judge one node. The cache keeps its answers exact by this."""
 
-    STATIC = auto()  # only at the node object, so no eviction can change the answer
+    STATIC = auto()  # only at that node's own object, so no eviction can change the answer
     NODE_PODS = auto()  # also at the pods on that node
     TOPOLOGY = auto()  # also at pods on other nodes
 
@@ -46,14 +47,26 @@ class Filter(msgspec.Struct):
     reason: str
     scope: Scope
     passes: Callable[[Rows], Values]
-    watches: tuple[WakeKey, ...] = ()  # the counts that a TOPOLOGY filter reads
-    pre_filter: bool = False  # it is judged before all others
+    # For TOPOLOGY: all that it reads of other nodes. Each is the `members_by_node` or the
+    # `term_owners` of a `PodSet`, or a `claim_wake_key` for the pods that use a claim.
+    watches: tuple[WakeKey, ...] = ()
+    # For NODE_PODS: what can turn its refusal into a pass, other than a pod leaving the node. If
+    # nothing can, say so with `()`, and a refused pod is tried again far less often.
+    helped_by: Sequence[WakeKey] = (ANYTHING,)
+    # These two only choose which reasons a node gives, to match kube-scheduler's.
+    pre_filter: bool = False  # its reason comes before those of all other plugins
     reported_together: bool = False  # a node gives this reason along with the plugin's others
 
     def __post_init__(self) -> None:
-        if bool(self.watches) != (self.scope is Scope.TOPOLOGY):
+        if self.scope is not Scope.TOPOLOGY and not self.watches:
+            return
+        if self.scope is not Scope.TOPOLOGY or not self.watches:
             raise BrokenPlugin(
                 f'filter "{self.reason}": give `watches` if and only if the scope is TOPOLOGY'
+            )
+        if not all(map(can_be_watched, self.watches)):
+            raise BrokenPlugin(
+                f'filter "{self.reason}": only claims and the counts of a PodSet can be watched'
             )
 
 
@@ -71,8 +84,9 @@ class Score(msgspec.Struct):
     of: Callable[[Rows], Values]
     # All nodes score the same, so the score shows in explanations but cannot change a decision.
     constant: bool = False
-    # A value that changes whenever the score of an unchanged node may change.
-    stamp: Hashable = None
+    # One node's score depends on the objects of other nodes, such as on how many there are. A score
+    # that depends on the pods of other nodes has to be a `RelativeScore`.
+    reads_all_nodes: bool = False
     # It reads only the node's resources, so nodes of one size and load are scored just once.
     resources_only: bool = False
 
@@ -89,6 +103,8 @@ class PreFilterFailed(Exception):
     """Raised by `filters` or `pod_filters`: no node will do, whatever the nodes are like."""
 
     def __init__(self, reason: str) -> None:
+        if not reason:
+            raise BrokenPlugin("PreFilterFailed needs a reason; give one")
         super().__init__(reason)
         self.reason = reason
 
@@ -108,6 +124,12 @@ class Plugin:
                 raise BrokenPlugin(
                     f"{cls.__name__}.{name} is no hook, so nothing would use it; "
                     "mend its spelling, or begin its name with an underscore"
+                )
+        for path in cls.applies_if_set:
+            if not hasattr(Pod, path.partition(".")[0]):
+                raise BrokenPlugin(
+                    f"{cls.__name__}.applies_if_set names {path!r}, which `Pod` does not have; "
+                    "write it as in core/pods/pod.py"
                 )
         cls.name = cls.__name__
 
@@ -131,7 +153,7 @@ class Plugin:
         return ()
 
     def size_score(self, template: Template) -> Score | None:
-        """For a score that reads the pod's requests or limits. It cannot have a `stamp`."""
+        """For a score that reads the pod's requests or limits. It can look only at the one node."""
         return None
 
     def pod_filters(self, pod: Pod, storage: Storage) -> Iterable[Filter]:
@@ -145,19 +167,27 @@ class Plugin:
         return so_far
 
     def wake_keys(self, pod: Pod, storage: Storage) -> Iterable[WakeKey]:
-        """What `pod_filters` depends on, other than the pod and the nodes that it judges."""
+        """What `pod_filters` depends on, other than the pod and the nodes that it judges.
+
+        A refused pod is tried again when one of these is notified. The default is always right,
+        but slow with many such pods waiting: return `()` if the filters depend on nothing else.
+        """
         return [ANYTHING]
 
-    def static_filter(self, reason: str, key: Hashable, mask: Callable[[], Array]) -> list[Filter]:
+    def static_filter(
+        self, reason: str, mask: Callable[[], Array], shared_by: Hashable = None
+    ) -> list[Filter]:
         """A STATIC filter that passes the nodes in `mask()`, or no filter if all nodes pass.
 
-        The mask is shared by all pods with the same `key`, so that has to hold all that it reads
-        of the pod.
+        Each node's entry must follow from that node's object alone. If the mask is costly, give
+        all that it reads of the pod as `shared_by`: pods that are equal in that share one mask.
         """
 
         def compute() -> Column | None:
-            passing = mask()
+            passing = np.asarray(mask(), bool)
             return Column(passing) if (self.nodes.present.array & ~passing).any() else None
 
-        column = self.nodes.memo.get((reason, key), compute)
+        column = (
+            compute() if shared_by is None else self.nodes.memo.get((reason, shared_by), compute)
+        )
         return [Filter(reason, Scope.STATIC, lambda rows: rows.read(column))] if column else []

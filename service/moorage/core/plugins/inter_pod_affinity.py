@@ -67,7 +67,7 @@ class InterPodAffinity(Plugin):
 
     def _near(self, shape: Shape, wanted: PodSet) -> Iterator[Filter]:
         keys = frozenset(term.topology for term in shape.rules.requires)
-        yield from self.static_filter(_NOT_NEAR, keys, lambda: labelled(self.nodes, keys))
+        yield from self.static_filter(_NOT_NEAR, lambda: labelled(self.nodes, keys), shared_by=keys)
         counts = [self._sums(wanted.members_by_node, key) for key in keys]
         may_go_first = wanted in shape.pod_sets
 
@@ -81,7 +81,9 @@ class InterPodAffinity(Plugin):
     def _apart(self, reason: str, counts: NodeCounts, domains: Domains) -> Filter:
         sums = counts.over(self.nodes.memo, domains)
         if domains.per_node:
-            return Filter(reason, Scope.NODE_PODS, lambda rows: sums.test(_none, rows))
+            return Filter(
+                reason, Scope.NODE_PODS, lambda rows: sums.test(_none, rows), helped_by=()
+            )
         return Filter(
             reason,
             Scope.TOPOLOGY,

@@ -37,17 +37,19 @@ class NodeAffinity(Plugin):
         if names is not None:
             if not names:
                 raise PreFilterFailed("pod affinity terms conflict")
-            for each in self.static_filter(_NOT_NAMED, names, lambda: named(self.nodes, names)):
+            for each in self.static_filter(
+                _NOT_NAMED, lambda: named(self.nodes, names), shared_by=names
+            ):
                 each.pre_filter = True
                 yield each
         added = self.profile.node_affinity.added_affinity
         if added and added.required:
             terms = required_terms(added.required)
             yield from self.static_filter(
-                _NO_MATCH_FOR_PROFILE, terms, lambda: selected_by_any(self.nodes, terms)
+                _NO_MATCH_FOR_PROFILE, lambda: selected_by_any(self.nodes, terms), shared_by=terms
             )
         yield from self.static_filter(
-            _NO_MATCH, requirement_key(shape), lambda: required_by(self.nodes, shape)
+            _NO_MATCH, lambda: required_by(self.nodes, shape), shared_by=requirement_key(shape)
         )
 
     def pod_filters(self, pod: Pod, storage: Storage) -> Iterable[Filter]:

@@ -14,7 +14,14 @@ def exclusion(
     conflicts = frozenset(thing for each in wanted for thing in each.conflicts_with)
     if not conflicts:
         return []
-    return [Filter(reason, Scope.NODE_PODS, lambda rows: nodes_using.count(conflicts, rows) == 0)]
+    return [
+        Filter(
+            reason,
+            Scope.NODE_PODS,
+            lambda rows: nodes_using.count(conflicts, rows) == 0,
+            helped_by=(),
+        )
+    ]
 
 
 class NodePorts(Plugin):

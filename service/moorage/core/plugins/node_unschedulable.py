@@ -15,5 +15,5 @@ class NodeUnschedulable(Plugin):
         if tolerates(shape.rules.tolerations, _CORDON):
             return ()
         return self.static_filter(
-            "node(s) were unschedulable", None, lambda: ~self.nodes.cordoned()
+            "node(s) were unschedulable", lambda: ~self.nodes.cordoned(), shared_by=()
         )

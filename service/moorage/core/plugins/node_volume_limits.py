@@ -33,7 +33,9 @@ class NodeVolumeLimits(VolumePlugin):
             added = len(wanted) - occupancy.nodes_using.count(wanted, rows)
             return (added == 0) | (in_use.of(rows) + added <= rows.read(limits))
 
-        return Filter("node(s) exceed max volume count", Scope.NODE_PODS, passes)
+        # A volume that another pod brings to the node is one less for this pod to attach.
+        reason = "node(s) exceed max volume count"
+        return Filter(reason, Scope.NODE_PODS, passes, helped_by=tuple(wanted))
 
     def _limits(self, storage: Storage, driver: str) -> Column | None:
         def collect() -> Column | None:

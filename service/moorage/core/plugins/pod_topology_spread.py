@@ -49,7 +49,9 @@ class PodTopologySpread(Plugin):
         return RelativeScore(relative, reads)
 
     def _labelled(self, key: str) -> Iterator[Filter]:
-        yield from self.static_filter(_UNLABELLED, key, lambda: labelled(self.nodes, [key]))
+        yield from self.static_filter(
+            _UNLABELLED, lambda: labelled(self.nodes, [key]), shared_by=key
+        )
 
     def _having(self, keys: frozenset[str]) -> Column | None:
         """The nodes with all these labels, or None if that is all of them."""

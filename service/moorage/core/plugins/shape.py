@@ -34,7 +34,7 @@ class Shape:
 
     def __init__(self, key: ShapeKey, profile: Profile, pod_set_for: PodSetFor) -> None:
         self.rules, self.pod_sets, self.required_node = key.rules, key.pod_sets, key.required_node
-        # Requests, limits, overhead, priority, the node name and claims are blank in this spec.
+        # Sizes, priority and all that `split_per_pod` takes out are blank in this spec.
         self.spec = key.rules.spec
         self.spreads = key.rules.spreads
         self.spreads_by_system_default = False

@@ -16,8 +16,8 @@ class TaintToleration(Plugin):
         tolerations = shape.rules.tolerations
         return self.static_filter(
             "node(s) had untolerated taint(s)",
-            tolerations,
             lambda: tolerated(self.nodes, tolerations),
+            shared_by=tolerations,
         )
 
     def score(self, shape: Shape) -> Score | RelativeScore:

@@ -27,7 +27,7 @@ class VolumeZone(VolumePlugin):
         if not wanted:
             return ()
         reason = "node(s) had no available volume zone"
-        return self.static_filter(reason, wanted, lambda: self._within(wanted))
+        return self.static_filter(reason, lambda: self._within(wanted), shared_by=wanted)
 
     def _volumes(self, pod: Pod, storage: Storage) -> Iterator[PersistentVolume]:
         for claim in named_claims(storage, pod):

@@ -38,7 +38,7 @@ class Priorities:
 
 
 def split_per_pod(spec: PodSpec, name: str) -> tuple[PodSpec, str, tuple[VolumeClaim, ...]]:
-    """The spec that replicas share, then the one node that this pod requires, and its claims."""
+    """The spec that replicas share, and then the values that were taken out of it for `Pod`."""
     required_node, claims = "", _NO_CLAIMS
     if spec.node_name:
         spec = replace(spec, node_name="")

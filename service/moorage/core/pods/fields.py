@@ -17,7 +17,7 @@ class Source(Enum):
     SPEC = auto()
     # From the latest event, and a change is not worth a new report.
     METADATA = auto()
-    # Worked out or decided by Moorage. Events do not overwrite it.
+    # Worked out or decided by Moorage. It is not copied from an event, though one may change it.
     SCHEDULER = auto()
 
 

@@ -32,6 +32,8 @@ class Reservation(NamedTuple):
 
 
 class Backoff(NamedTuple):
+    """A pause after a failure, which doubles with each further one."""
+
     failures: int = 0
     until_us: int = 0  # 0 once it is over
 

@@ -29,12 +29,16 @@ OBJECT_ROLES = (Role.SERVICE, Role.BUDGET)
 
 
 class Clause(NamedTuple):
+    """Selects the pods with these labels, in the namespaces that are named or selected."""
+
     selector: Selector
     namespaces: frozenset[str]
     namespace_selector: Selector | None = None
 
 
 class Query(NamedTuple):
+    """The key of a `PodSet`: rules with equal queries share one set."""
+
     role: Role
     clauses: frozenset[Clause]  # a member meets all of them
     subject: str = ""  # a term's topology key, or the key of the Service or budget
@@ -71,9 +75,9 @@ class PodSet:
         only = [min(names) for names, selector in scopes if len(names) == 1 and not selector]
         self.namespace = min(only, default=None)
         self.members: set[str] = set()  # only of a Service or a budget
-        self.members_by_node = NodeCounts()
+        self.members_by_node = NodeCounts(of_pod_set=True)
         # The pods that have this set as a term of theirs. Each counts by the term's weight.
-        self.term_owners = NodeCounts()
+        self.term_owners = NodeCounts(of_pod_set=True)
 
     def includes(
         self, namespace: str, namespace_labels: Labels, labels: Labels, terminating: bool

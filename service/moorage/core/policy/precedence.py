@@ -1,4 +1,8 @@
-"""Who outranks whom. Nothing else in the core compares the priorities of two pods."""
+"""Who outranks whom.
+
+Elsewhere in the core, priorities are compared only through `Pod.order`, which sorts reports and
+resends, and picks a gang's first member.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NewType
@@ -76,7 +80,7 @@ class Precedence:
             return self.order(holder) < self.order(head)
         return not self.outranks(self.level(head), holder)
 
-    def first_place_to_count(self, holders: Iterable[Pod]) -> int:
+    def earliest_place(self, holders: Iterable[Pod]) -> int:
         """The reservations of these lone pods count against no holder before this place."""
         return min(map(self.order, holders))
 

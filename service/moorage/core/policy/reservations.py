@@ -36,7 +36,7 @@ class Reservations(msgspec.Struct, gc=False):
     memos: dict[Hashable, RowMemo]  # those that the rest of a class cannot share
 
     @property
-    def are_private(self) -> bool:
+    def differ_by_pod(self) -> bool:
         """Whether other pods of the same level may have to respect other reservations."""
         return self.is_holder or bool(self.head.gang)
 

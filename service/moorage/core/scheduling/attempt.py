@@ -105,7 +105,9 @@ def _preemptions(unit: Unit, reclaimables: Reclaimables) -> tuple[list[Preemptio
                 context.may_preempt and precedence.awaits_victim(context.level, node)
             )
             if len(found) == unit.needed:
-                return (found if relies_on_eviction else []), blocked_by
+                # With no eviction to rely on, the unit waits. But which nodes it chose was a
+                # matter of scores, so after any change it may choose one that has a victim.
+                return (found, blocked_by) if relies_on_eviction else ([], [ANYTHING])
             for victim in preemption.victims:
                 transaction.remove(victim, node)
                 allowances.spend(victim)
@@ -122,8 +124,9 @@ def _after_evictions(unit: Unit, transaction: Transaction) -> Iterable[PodContex
 
 
 def _would_start_after(unit: Unit, preemptions: list[Preemption]) -> bool:
-    if not (unit.gang or unit.members[0].watches):
-        return True  # fewer reservations count against a holder, so it has at least as much room
+    first = unit.members[0]
+    if not (unit.gang or first.topology_filters or first.node_filters):
+        return True  # only room matters, and fewer reservations count against a holder
     nodes = {each.pod.key: each.node.name for each in preemptions}
     return _would_start(unit, nodes, [victim for each in preemptions for victim in each.victims])
 

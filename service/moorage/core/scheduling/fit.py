@@ -18,6 +18,8 @@ from moorage.core.state.transaction import Transaction
 
 
 class Placement(msgspec.Struct, gc=False):
+    """A bind that is yet to be made."""
+
     pod: Pod
     node: NodeInfo
     allocation: Allocation

@@ -49,14 +49,14 @@ class SchedulingLoop:
                 yield len(made)
         memo, limit_bytes = cluster.nodes.memo, self._classes.LIMIT_BYTES
         while len(made) < max_decisions:
-            cluster.judged = None
+            cluster.suspect = None
             self.catch_up()
             if changes.entered:
                 for key in list(changes.entered):
                     del changes.entered[key]
                     self._add(cluster.pods[key])
                     yield len(made)
-                cluster.judged = None
+                cluster.suspect = None
             if memo.charged_bytes > limit_bytes:
                 self.drop_caches()
             turn = self.pending.next()
@@ -102,7 +102,7 @@ class SchedulingLoop:
             pod_class.worth_caching = True
 
     def _take_turn(self, out: DecisionWriter, lane: Lane, pod: Pod) -> None:
-        self._cluster.judged = pod
+        self._cluster.suspect = pod
         unit = unit_of(self._precedence, self._classes, pod, lane.pod_class)
         outcome = attempt(unit, self.reclaimables)
         if isinstance(outcome, Bound):
@@ -136,7 +136,7 @@ class SchedulingLoop:
         for key in cluster.unreported.in_order():
             if len(out.made) >= max_decisions:
                 return
-            cluster.judged = pod = cluster.pods[key]
+            cluster.suspect = pod = cluster.pods[key]
             lane = self.pending.lane_of(key)
             if lane not in errors:
                 errors[lane] = fit_error(

@@ -80,7 +80,7 @@ class Parking:
             woken += self._watching(key, holders)
         for node in notes.changed_nodes:  # it may have become a candidate for any lane
             self._candidates[node.row >> 3] |= self._in_use << (node.row & 7)
-        rows = [node.row for node in notes.freed_nodes if self._nodes.by_row[node.row] is node]
+        rows = [node.row for node in notes.freed_nodes]
         if rows:
             for level in self._groups:
                 woken += self._finding_room(level, rows)
@@ -129,7 +129,7 @@ class Parking:
         lanes = self._watchers.get(key, {})
         if holders is None:
             return lanes
-        first = self._precedence.first_place_to_count(holders)
+        first = self._precedence.earliest_place(holders)
         return [
             lane
             for lane in lanes

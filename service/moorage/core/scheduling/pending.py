@@ -1,4 +1,4 @@
-"""The waiting pods, in lanes of those that can only succeed or fail together."""
+"""The waiting pods, in lanes: if the first pod of a lane is blocked, so are all the others."""
 
 from collections.abc import Hashable
 from heapq import heapify, heappop, heappush, heapreplace

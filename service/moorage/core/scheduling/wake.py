@@ -43,30 +43,31 @@ def wake_condition(
         )
         if reservation := member.pod.reservation:
             keys.add(nodes.by_name[reservation.node])
-    kinds = []  # each a list of members that are alike, and that room could help
+    groups = []  # each a list of members that are alike, and that room could help
     for alike in by_likeness.values():
+        reservations.cluster.suspect = alike[0].pod
         keys.update(alike[0].wake_keys())
         if _room_could_help(alike[0], keys):
-            kinds.append(alike)
-    if not kinds:
+            groups.append(alike)
+    if not groups:
         return WakeCondition(keys)
 
-    first = kinds[0][0]
+    first = groups[0][0]
     candidates, needs = _big_enough(first), first.size.needs
-    for alike in kinds[1:]:
+    for alike in groups[1:]:
         candidates = candidates | _big_enough(alike[0])
         its_needs = dict(alike[0].size.needs)
         needs = [(name, min(amount, its_needs.get(name, 0))) for name, amount in needs]
     # Members are placed greedily. Unless they are all alike and pay no heed to each other, any
     # change that moves a score may lead to a placement in which enough of them fit.
-    only_room_counts = len(kinds) == 1 and not (first.watches or first.pod_class.per_pod_plugins)
-    if unit.gang and not only_room_counts and _might_fit(unit, kinds, reclaimables):
+    only_room_counts = len(groups) == 1 and not (first.watches or first.pod_class.per_pod_plugins)
+    if unit.gang and not only_room_counts and _might_fit(unit, groups, reclaimables):
         keys.add(ANYTHING)
     if reservations.is_holder:  # it evicts no more for as long as its reservations stand
         return WakeCondition(
             keys, candidates, needs, holder_place=precedence.order(reservations.head)
         )
-    level = precedence.highest([alike[0].level for alike in kinds if alike[0].may_preempt])
+    level = precedence.highest([alike[0].level for alike in groups if alike[0].may_preempt])
     if not unit.gang and first.watches:
         candidates = candidates & _open_to_topology(first, reclaimables.of(level))
     return WakeCondition(keys, candidates, needs, level)
@@ -101,12 +102,14 @@ def _open_to_topology(context: PodContext, reclaimable: Reclaimable | None) -> V
     return passed | reclaimable.has_victim.array if reclaimable else passed
 
 
-def _might_fit(unit: Unit, kinds: Collection[list[PodContext]], reclaimables: Reclaimables) -> bool:
-    """False if the nodes lack room for enough members, even when each kind has them to itself."""
+def _might_fit(
+    unit: Unit, groups: Collection[list[PodContext]], reclaimables: Reclaimables
+) -> bool:
+    """False if the nodes lack room for enough members, even when each group has them to itself."""
     cluster, precedence = unit.reservations.cluster, unit.reservations.precedence
-    reclaimable = reclaimables.of(precedence.highest(alike[0].level for alike in kinds))
+    reclaimable = reclaimables.of(precedence.highest(alike[0].level for alike in groups))
     places = 0.0
-    for alike in kinds:
+    for alike in groups:
         fitting = _big_enough(alike[0]) * float(len(alike))
         for name, amount in alike[0].size.needs:
             room = reclaimable.room(name) if reclaimable else cluster.nodes.resource(name).free

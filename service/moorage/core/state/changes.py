@@ -5,6 +5,7 @@ step and to wake the parked ones that may have been helped.
 """
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import Pod
@@ -13,10 +14,15 @@ from moorage.core.pods.pod import Pod
 WakeKey = Hashable
 NODES, BUDGETS, STORAGE_CLASSES = "nodes", "budgets", "storage classes"
 ANYTHING = "anything"  # notified along with every other key
+_MOST_HOLDERS_NOTED = 1024
+
+
+class ClaimKey(NamedTuple):
+    claim: str
 
 
 def claim_wake_key(key: str) -> WakeKey:
-    return ("claim", key)
+    return ClaimKey(key)
 
 
 def free_volumes_wake_key(storage_class: str) -> WakeKey:
@@ -50,7 +56,7 @@ class Notes:
 
 
 class Changes:
-    """Its size is bounded by the waiting pods and by what is watched, even if nobody reads it."""
+    """Its size is bounded by the pool and by what is watched, even if nobody reads it."""
 
     def __init__(self) -> None:
         # A waiting pod that has changed is in both: it leaves its lane, and enters another.
@@ -86,9 +92,10 @@ class Changes:
     def notify(self, key: WakeKey, reservation_of: Pod | None = None) -> None:
         if key in self.watched:
             notified = self._open_notes().notified
-            if reservation_of is None:
+            holders = notified.setdefault(key, [])
+            if reservation_of is None or holders is None or len(holders) == _MOST_HOLDERS_NOTED:
                 notified[key] = None
-            elif (holders := notified.setdefault(key, [])) is not None:
+            else:
                 holders.append(reservation_of)
         if ANYTHING in self.watched:
             self._open_notes().notified[ANYTHING] = None
@@ -108,6 +115,13 @@ class Changes:
             self.room_freed(node)
             for key in (node, NODES, *map(resource_wake_key, node.allocatable)):
                 self.notify(key)
+
+    def node_deleted(self, node: NodeInfo) -> None:
+        if self.notes:
+            self.notes.freed_nodes.discard(node)
+            self.notes.changed_nodes.discard(node)
+        self.notify(NODES)
+        self.notify(node)
 
     def take_notes(self) -> Notes:
         notes, self.notes = self._open_notes(), None

@@ -16,7 +16,7 @@ from moorage.core.state.budgets import Budgets
 from moorage.core.state.changes import BUDGETS, Changes, Notes, quota_wake_key
 from moorage.core.state.controllers import Controllers
 from moorage.core.state.gangs import Gangs
-from moorage.core.state.occupancy import Occupancy
+from moorage.core.state.occupancy import Occupancy, attached
 from moorage.core.state.open_transactions import OpenTransactions
 from moorage.core.state.ordered import OrderedKeys
 from moorage.core.state.pod_sets import PodSets
@@ -48,7 +48,7 @@ class Cluster:
         # These belong to the work in hand.
         self.changes = Changes()
         self.transactions = OpenTransactions()
-        self.judged: Pod | None = None  # the last pod that was looked at, to blame for a fault
+        self.suspect: Pod | None = None  # the last pod that was looked at, to blame for a fault
 
         # The rest follows from what is stored.
         self.profiles: dict[str, Profile] = {}
@@ -167,7 +167,7 @@ class Cluster:
             elif not pod.reported:
                 self.unreported.add(key)
         if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
-            self._index_rare(pod, True)
+            self._index_extras(pod, True)
 
     def _withdraw(self, pod: Pod) -> None:
         key = pod.key
@@ -180,7 +180,7 @@ class Cluster:
             if pod.reservation:
                 self._index_reservation(pod, pod.reservation.node, False)
         if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
-            self._index_rare(pod, False)
+            self._index_extras(pod, False)
 
     def _index_bound(self, pod: Pod, sign: int) -> None:
         node = self.nodes.by_name.get(pod.node)
@@ -238,8 +238,8 @@ class Cluster:
             # here, only time; with less room it needs one, and so may evict.
             self._pod_changed(pod, node, freed=True, reservation_of=None if pod.gang else pod)
 
-    def _index_rare(self, pod: Pod, present: bool) -> None:
-        """The indexes that most pods are in none of. Its callers test for each first."""
+    def _index_extras(self, pod: Pod, present: bool) -> None:
+        """Claims, resends, budgets and gangs. Most pods have none, so its callers test first."""
         for claim in pod.volume_claims:
             _index(self.claim_users, pod.claim_key(claim.name), pod.key, present)
         if pod.needs_resend:
@@ -266,6 +266,9 @@ class Cluster:
         changes.notify(node, reservation_of)
         for key in self.occupancy.touched_by(pod):
             changes.notify(key, reservation_of)
+        if pod.volume_claims or pod.template.spec.volumes:
+            for attachment in self.storage.attachments(pod):
+                changes.notify(attached(attachment), reservation_of)
         if pod.non_preemptible:
             changes.notify(quota_wake_key(pod.namespace), reservation_of)
 

@@ -6,7 +6,6 @@ from moorage.core.nodes.info import allocatable_of
 from moorage.core.state.changes import (
     ANYTHING,
     BUDGETS,
-    NODES,
     STORAGE_CLASSES,
     claim_wake_key,
     free_volumes_wake_key,
@@ -101,8 +100,7 @@ class ObjectEvents:
         elif node:
             with cluster.reindexing([*node.pods, *node.reserved]):
                 nodes.remove(node)
-            cluster.changes.notify(NODES)
-            cluster.changes.notify(node)
+            cluster.changes.node_deleted(node)
 
     def _controller(self, controller: AnyController, exists: bool) -> None:
         cluster, reference = self._cluster, (controller.kind, controller.key)

@@ -6,7 +6,7 @@ from moorage.core.columns.counts import NodeCounts, NodesUsing
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.pod import Pod
-from moorage.core.state.changes import WakeKey, claim_wake_key
+from moorage.core.state.changes import ClaimKey, WakeKey, claim_wake_key
 from moorage.core.state.pod_sets import PodSets
 from moorage.core.state.storage import Attachment, Storage
 
@@ -14,8 +14,13 @@ Attachments = frozenset[Attachment]
 
 
 def attached(attachment: Attachment) -> Hashable:
-    """The attachment's name among the other things that nodes use, such as ports."""
+    """The attachment's name among the things that nodes use. It is also its wake key."""
     return "attached", attachment
+
+
+def can_be_watched(key: WakeKey) -> bool:
+    """Whether it is of a kind that `Occupancy.touched_by` gives."""
+    return key.of_pod_set if isinstance(key, NodeCounts) else isinstance(key, ClaimKey)
 
 
 class Occupancy:
