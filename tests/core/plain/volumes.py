@@ -268,7 +268,7 @@ def choose(pod, node, world):
     unbound = [claim for claim in claims_of(pod, world) if not volume_name(claim, world)]
     for claim in sorted(unbound, key=request_of):
         promised = settlement(claim, world)[1]
-        selected = promised or annotation(claim, "volume.kubernetes.io/selected-node")
+        selected = annotation(claim, "volume.kubernetes.io/selected-node") or promised
         if selected and selected != node.name:
             return None
         if not selected and (volume := volume_for(claim, node, world, taken)):

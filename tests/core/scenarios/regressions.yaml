@@ -133,3 +133,13 @@ scenarios:
   - events:
     - {kind: Pod, metadata: {name: agent}, spec: {priority: 9, nodeName: n1, volumes: [{gcePersistentDisk: {pdName: own}}]}}
     expect: [{type: unschedulable, pod: default/a}, {type: unschedulable, pod: default/b}]
+
+- name: The node that a claim says is selected wins over the one that our bind chose
+  steps:
+  - events: [*n1, *disks, *c1, {kind: Pod, metadata: {name: a}, spec: *uses-c1}]
+    expect: [{type: bind, pod: default/a, node: n1, volumes: {c1: ""}}]
+  - events:
+    - *n2
+    - {<<: *c1, metadata: {name: c1, annotations: {volume.kubernetes.io/selected-node: n2}}}
+    - {kind: Pod, metadata: {name: b}, spec: *uses-c1}
+    expect: [{type: bind, pod: default/b, node: n2}]
