@@ -9,6 +9,7 @@ from moorage.core.cache.contenders import Contenders
 from moorage.core.cache.pipeline import Pipeline, Stage, Weighted, of_scope
 from moorage.core.columns.rows import Column
 from moorage.core.model.errors import BrokenPlugin
+from moorage.core.nodes.info import Totals
 from moorage.core.nodes.table import NodeTable
 from moorage.core.plugins.base import Filter, Need, PreFilterFailed, RelativeScore, Scope, Score
 from moorage.core.plugins.shape import Shape
@@ -62,8 +63,7 @@ class CompiledShape:
 class CompiledSize:
     """A template's needs, a filter for each of them, and the scores that read its size."""
 
-    __slots__ = ("by_load", "filters", "needs", "scores", "stages")
-    MOST_LOADS = 16
+    __slots__ = ("filters", "needs", "recent_loads", "resources_only", "scores", "stages")
 
     def __init__(self, nodes: NodeTable, pipeline: Pipeline, template: Template) -> None:
         self.needs: list[tuple[str, int]] = []  # a resource and an amount for each of `filters`
@@ -75,11 +75,9 @@ class CompiledSize:
             self.filters += filters
             self.needs += [(need.resource, need.amount) for need in needs]
         self.scores = pipeline.size_scores(template)
-        # By a node's totals: whether it has room, and its score. None if more than those is read.
-        self.by_load: dict[object, tuple[bool, int]] | None = {}
-        for _, _, score in self.scores:
-            if not score.resources_only:
-                self.by_load = None
+        self.resources_only = all(score.resources_only for _, _, score in self.scores)
+        # Some nodes' totals, each with whether such a node has room, and its score.
+        self.recent_loads: list[tuple[dict[str, Totals], tuple[bool, float]]] = []
 
 
 def _room_for(nodes: NodeTable, need: Need) -> Filter:

@@ -10,6 +10,8 @@ from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.plugins.base import Filter
 
+_LOADS_KEPT = 4
+
 
 def passing(filters: list[Filter], rows: Rows) -> Values:
     """For each row, whether it passes all the filters."""
@@ -39,15 +41,8 @@ def cached_total(shape: CompiledShape, size: CompiledSize, rows: Rows) -> Values
     It is 0 if a filter that looks no further than the node refuses the pod. Otherwise it is 1 plus
     the scores that depend on that node alone.
     """
-    if type(rows) is NodeInfo and size.by_load is not None:
-        # Nodes of one size with the same load fare alike, and a rollout meets many in a row.
-        load = tuple(rows.totals.items())
-        known = size.by_load.get(load)
-        if known is None:
-            if len(size.by_load) == size.MOST_LOADS:
-                size.by_load.clear()
-            known = size.by_load[load] = passing(size.filters, rows), adding(size.scores, rows, 1.0)
-        feasible, total = known
+    if type(rows) is NodeInfo and size.resources_only:
+        feasible, total = _by_load(size, rows)
     else:
         feasible, total = passing(size.filters, rows), adding(size.scores, rows, 1.0)
     feasible &= rows.read(shape.eligible)
@@ -57,3 +52,13 @@ def cached_total(shape: CompiledShape, size: CompiledSize, rows: Rows) -> Values
         total = adding(shape.node_scores, rows, total)
     total *= feasible
     return total
+
+
+def _by_load(size: CompiledSize, node: NodeInfo) -> tuple[Values, Values]:
+    """Nodes of one size with the same load fare alike, and a rollout meets many in a row."""
+    for load, known in size.recent_loads:
+        if load == node.totals:
+            return known
+    known = passing(size.filters, node), adding(size.scores, node, 1.0)
+    size.recent_loads = [(node.totals.copy(), known), *size.recent_loads[: _LOADS_KEPT - 1]]
+    return known

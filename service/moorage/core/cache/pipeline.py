@@ -110,5 +110,5 @@ def of_scope(scope: Scope, stages: Iterable[Stage[Filter]]) -> list[Filter]:
 
 
 def _values_of(names: Collection[str]) -> Callable[[Pod], tuple[object, ...]]:
-    # `attrgetter` gives a tuple only for two names or more, so one is named twice.
-    return attrgetter(min(names), *names)
+    # `attrgetter` gives a tuple only for two names or more, so a lone one is named twice.
+    return attrgetter(*names) if len(names) > 1 else attrgetter(*names, *names)

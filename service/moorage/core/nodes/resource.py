@@ -8,12 +8,12 @@ from moorage.core.columns.rows import Column
 class Resource:
     """The totals of one resource as columns, with zeros for the nodes that offer none.
 
-    `free` is exact. The columns for scores are floats, which NumPy divides far faster, and which
-    are exact up to 81 TiB a node.
+    `free` is exact, but -1 for any excess. The columns for scores are floats, which NumPy divides
+    far faster, and which are exact up to 81 TiB a node.
     """
 
     COLUMNS = ("allocatable", "capacity", "divisor", "free", "spare_x100", "used")
-    __slots__ = (*COLUMNS, "stated_by")
+    __slots__ = (*COLUMNS, "load_cells", "stated_by")
 
     def __init__(self, size: int) -> None:
         self.stated_by = 0
@@ -24,6 +24,7 @@ class Resource:
         self.used = Column(np.zeros(size), follows_pods=True)
         # This is the capacity less the scored requests, times 100.
         self.spare_x100 = Column(np.zeros(size), follows_pods=True)
+        self.load_cells = self.free.cells, self.used.cells, self.spare_x100.cells
 
     def offer(self, row: int, allocatable: int) -> None:
         """`NodeTable.load` fills in what is requested, but only where something is offered."""

@@ -66,11 +66,10 @@ class NodeTable:
             scored += was_scored
             totals[name] = allocatable, requested, scored
             if allocatable:
-                resource = self.resources[name]
-                free = allocatable - requested
-                resource.free.cells[row] = free if free >= 0 else -1  # or it could overflow
-                resource.used.cells[row] = requested
-                resource.spare_x100.cells[row] = (allocatable - scored) * 100
+                free, used, spare_x100 = self.resources[name].load_cells
+                free[row] = allocatable - requested if requested <= allocatable else -1
+                used[row] = requested
+                spare_x100[row] = (allocatable - scored) * 100
             elif not scored:
                 del totals[name]
 

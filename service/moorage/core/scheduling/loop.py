@@ -102,7 +102,6 @@ class SchedulingLoop:
             pod_class.worth_caching = True
 
     def _take_turn(self, out: DecisionWriter, lane: Lane, pod: Pod) -> None:
-        self._cluster.suspect = pod
         unit = unit_of(self._precedence, self._classes, pod, lane.pod_class)
         outcome = attempt(unit, self.reclaimables)
         if isinstance(outcome, Bound):
