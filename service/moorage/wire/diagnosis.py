@@ -53,8 +53,8 @@ def _explain(problem: str, value: Any) -> str:
         return f"found {quoted(value)}; write {' or '.join(wanted)}"
     if problem == "Expected `str` of length >= 1":
         return "is empty; give it a value"
-    wish = problem.replace("Expected", "write").replace("`int`", "a whole number")
-    return f"found {quoted(value)}; {wish}"
+    remedy = problem.replace("Expected", "write").replace("`int`", "a whole number")
+    return f"found {quoted(value)}; {remedy}"
 
 
 def _value_at(document: Any, path: str) -> Any:
