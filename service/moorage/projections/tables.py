@@ -4,7 +4,7 @@ Decisions are copied from the log. Pods and nodes are taken from an engine, by c
 of it, so a pod that changes many times between them is written once. Transactions are small, since
 on SQLite the leader's commits wait for them; `table_progress` moves only when all have been made.
 
-Each transaction first checks that `table_progress.writer` is view its own. Whoever starts takes
+Each transaction first checks that `table_progress.writer` is still its own. Whoever starts takes
 that over, and trusts no pod or node in the tables unless they are exactly at its own cycle.
 """
 

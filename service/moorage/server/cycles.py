@@ -64,12 +64,8 @@ class CycleRun:
         max_decisions: int,
         limit_s: float,
     ) -> None:
-        self._now, self._config, self._max_decisions, self._limit_s = (
-            now,
-            config,
-            max_decisions,
-            limit_s,
-        )
+        self._now, self._config = now, config
+        self._max_decisions, self._limit_s = max_decisions, limit_s
         self._undrawn = iter(inputs)
         self._drawn: list[Input] = []
         self._culprits = _Culprits()

@@ -193,7 +193,7 @@ class Job:
             await self._api.post(job_path(self._id, "/evaluate"), request, self._namespace)
 
     async def _stop(self, group: Json, pin: Pin, allocation: Json) -> None:
-        # ClusterView pinned, it would be replaced where it is.
+        # Still pinned, it would be replaced where it is.
         await self._write({group["Name"]: pin._replace(target=WAITING)})
         await self._api.post(f"/v1/allocation/{allocation['ID']}/stop", {}, self._namespace)
         await self._placement_failures()  # the allocation is marked only by its evaluation

@@ -38,9 +38,8 @@ def wake_condition(
         return WakeCondition([gang_wake_key(unit.gang)])
     keys, by_likeness = set(blocked_by), dict[Hashable, list[PodContext]]()
     for member in unit.members:
-        by_likeness.setdefault(alike_key(precedence, member.pod, member.pod_class), []).append(
-            member
-        )
+        likeness = alike_key(precedence, member.pod, member.pod_class)
+        by_likeness.setdefault(likeness, []).append(member)
         if reservation := member.pod.reservation:
             keys.add(nodes.by_name[reservation.node])
     groups = []  # each a list of members that are alike, and that room could help
