@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
 from moorage.adapters.nomad.cluster import connect
-from moorage.adapters.outbox import Outbox
+from moorage.client.outbox import Outbox
 from tests.adapters.nomad_objects import NODE_ID, allocation, job, node
 
 INDEX = 21

@@ -13,9 +13,9 @@ from kubernetes_asyncio.config import incluster_config
 
 from moorage.adapters.kubernetes.api import ApiError, open_api
 from moorage.adapters.kubernetes.cluster import Cluster
-from moorage.adapters.orchestrator import Refused
-from moorage.adapters.outbox import Outbox
 from moorage.client import Bind, Client, Preempt, Victim
+from moorage.client.orchestrator import Refused
+from moorage.client.outbox import Outbox
 from tests.builders import api_node, thing
 from tests.orchestrators.kubernetes_cluster import KubernetesCluster
 from tests.orchestrators.programs import Moorage

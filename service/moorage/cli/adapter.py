@@ -13,7 +13,7 @@ from moorage.cli.options import DEFAULT_POOL, Kafka, Pool
 from moorage.wire.errors import MoorageError
 
 if TYPE_CHECKING:
-    from moorage.adapters.loop import Connect
+    from moorage.client.loop import Connect
 
 adapters = typer.Typer(
     no_args_is_help=True, help="Let a pool place the work of a Kubernetes or a Nomad cluster."
@@ -108,7 +108,7 @@ def _run(kafka: str, pool: str, connect: Connect) -> None:
     import asyncio
     import signal
 
-    from moorage.adapters.loop import Adapter
+    from moorage.client.loop import Adapter
     from moorage.runtime.json_log import log_as_json
     from moorage.runtime.pool import check_pool
 

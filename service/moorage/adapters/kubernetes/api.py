@@ -12,7 +12,7 @@ import msgspec
 import yaml
 from kubernetes_asyncio import client, config
 
-from moorage.adapters.orchestrator import Disconnected, Json, Refused
+from moorage.client.orchestrator import Disconnected, Json, Refused
 
 _PARALLEL_REQUESTS = 16
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)

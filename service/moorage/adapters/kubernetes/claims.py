@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from moorage.adapters.kubernetes.api import Api, path_of
-from moorage.adapters.orchestrator import Json, Refused
 from moorage.client import Bind
+from moorage.client.orchestrator import Json, Refused
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _BIND_COMPLETED = "pv.kubernetes.io/bind-completed"

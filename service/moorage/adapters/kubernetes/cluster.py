@@ -8,9 +8,9 @@ from moorage.adapters.kubernetes.api import Api, ApiError, open_api, path_of
 from moorage.adapters.kubernetes.claims import settle_claims
 from moorage.adapters.kubernetes.mirror import Mirror
 from moorage.adapters.kubernetes.notices import Notices
-from moorage.adapters.orchestrator import Refused
-from moorage.adapters.outbox import Outbox
 from moorage.client import Bind, Preempt, Rejected, Unschedulable, Victim
+from moorage.client.orchestrator import Refused
+from moorage.client.outbox import Outbox
 
 # How the eviction API says that a budget forbids it, and that several budgets cover the pod.
 _BUDGET_REFUSALS = (429, 500)

@@ -4,8 +4,8 @@ import asyncio
 from typing import NoReturn
 
 from moorage.adapters.kubernetes.api import Api, ApiError
-from moorage.adapters.orchestrator import Disconnected, Json
-from moorage.adapters.outbox import Outbox
+from moorage.client.orchestrator import Disconnected, Json
+from moorage.client.outbox import Outbox
 
 PATHS = {
     "Namespace": "/api/v1/namespaces",

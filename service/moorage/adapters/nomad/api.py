@@ -12,7 +12,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from moorage.adapters.orchestrator import Disconnected, Json, Refused
+from moorage.client.orchestrator import Disconnected, Json, Refused
 
 _PARALLEL_REQUESTS = 8
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)

@@ -16,9 +16,9 @@ from moorage.adapters.nomad.api import Api, Change, open_api
 from moorage.adapters.nomad.constraints import Constraint
 from moorage.adapters.nomad.jobs import Job
 from moorage.adapters.nomad.mapping import node_name, node_object
-from moorage.adapters.orchestrator import Json, Refused
-from moorage.adapters.outbox import Outbox
 from moorage.client import Bind, Preempt, Rejected, Unschedulable, Victim
+from moorage.client.orchestrator import Json, Refused
+from moorage.client.outbox import Outbox
 
 JobKey = tuple[str, str]  # namespace and ID
 

@@ -20,8 +20,8 @@ from moorage.adapters.nomad.mapping import (
 )
 from moorage.adapters.nomad.pins import NODE_ID, REFUSAL, WAITING, Pin, pins_of, with_pins
 from moorage.adapters.nomad.refusals import may_rewrite, refusal
-from moorage.adapters.orchestrator import Json, Refused
-from moorage.adapters.outbox import Outbox
+from moorage.client.orchestrator import Json, Refused
+from moorage.client.outbox import Outbox
 
 _MAX_REWRITES = 5
 _EVALUATION_PATIENCE_S = 30

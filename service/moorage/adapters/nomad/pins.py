@@ -11,7 +11,7 @@ import re
 from copy import deepcopy
 from typing import NamedTuple
 
-from moorage.adapters.orchestrator import Json
+from moorage.client.orchestrator import Json
 
 NODE_ID = "${node.unique.id}"
 WAITING = "moorage"

@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn, Protocol
 
-from moorage.client import Bind, Preempt, Rejected, Unschedulable, Victim
+from moorage.wire.decisions import Bind, Preempt, Rejected, Unschedulable, Victim
 from moorage.wire.errors import MoorageError
 
 Json = dict[str, Any]

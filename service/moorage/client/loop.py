@@ -13,9 +13,11 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import NoReturn
 
-from moorage.adapters.orchestrator import Orchestrator, Refused
-from moorage.adapters.outbox import Outbox
-from moorage.client import Bind, Client, Decision, MoorageError, Preempt, Rejected, Victim
+from moorage.client.client import Client
+from moorage.client.orchestrator import Orchestrator, Refused
+from moorage.client.outbox import Outbox
+from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Victim
+from moorage.wire.errors import MoorageError
 
 Connect = Callable[[Outbox], AbstractAsyncContextManager[Orchestrator]]
 

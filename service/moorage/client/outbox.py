@@ -4,9 +4,9 @@ import asyncio
 from hashlib import blake2b
 from typing import NoReturn
 
-from moorage.adapters.orchestrator import Json
 from moorage.batching import batched
-from moorage.client import Client
+from moorage.client.client import Client
+from moorage.client.orchestrator import Json
 from moorage.client.records import to_record
 from moorage.client.shapes import bind_failure, preempt_failure
 
