@@ -75,7 +75,8 @@ components:
       type: object
       properties:
         type:
-          enum: [ADDED, MODIFIED, DELETED, BIND_FAILED, PREEMPT_FAILED, SYNC_BEGIN, SYNC_END, BOOKMARK]
+          enum: [ADDED, MODIFIED, DELETED, BIND_FAILED, PREEMPT_FAILED, SYNC_BEGIN, SYNC_END, SYNC_ABORT,
+            BOOKMARK]
         time:
           anyOf:
           - {type: string, format: date-time}
@@ -108,6 +109,7 @@ components:
             - {$ref: '#/components/schemas/StatefulSet'}
           - {type: 'null'}
           default: null
+        id: {type: string, maxLength: 128, default: ''}
       required: [type]
     Pod:
       title: Pod

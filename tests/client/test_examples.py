@@ -43,20 +43,34 @@ async def output_of(*arguments):
     return output.decode().splitlines()
 
 
-async def test_the_orchestrator_stops_a_process_for_an_urgent_one(served, kafka, pool, tmp_path):
-    done = shlex.quote(str(tmp_path / "done"))
+async def stops_a_process_for_an_urgent_one(folder, *options):
+    done = shlex.quote(str(folder / "done"))
     patient = shlex.join(["sh", "-c", f"test -e {done} || exec sleep 120"])
-    options = ["--kafka", kafka, "--pool", pool]
     assert await output_of(
         "examples/orchestrator.py", *options, f"0:{patient}", f"10:touch {done}"
     ) == [
-        "default/job-1 started",
-        "default/job-1 preempted: -15",
-        "default/job-2 started",
-        "default/job-2 ended: 0",
-        "default/job-1 started",
-        "default/job-1 ended: 0",
+        "job-1 started",
+        "job-1 stopped",
+        "job-2 started",
+        "job-1 started",
+        "job-1 ended with status 0",
+        "job-2 ended with status 0",
     ]
+
+
+async def test_the_orchestrator_with_a_server(served, kafka, pool, tmp_path):
+    await stops_a_process_for_an_urgent_one(tmp_path, "--kafka", kafka, "--pool", pool)
+
+
+async def test_the_orchestrator_with_no_server(tmp_path):
+    await stops_a_process_for_an_urgent_one(tmp_path)
+
+
+async def test_the_runner_that_opens_the_integration_page():
+    [program] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/integration.md").read_text(), re.S)
+    *printed, results = await output_of("-c", program)
+    assert sorted(printed) == [f"hello from job {number}" for number in range(10)]
+    assert results == str([0] * 10)
 
 
 async def test_the_manuals_client_gets_its_gang_placed(served, kafka, pool):

@@ -3,8 +3,9 @@ import socket
 
 import pytest
 
-from moorage.client import Client, InvalidEvent, KafkaUnavailable, OutOfStep
+from moorage.client import Client, InvalidEvent, KafkaUnavailable, MoorageError, OutOfStep
 from tests.client.topics import sent
+from tests.service.harness import Topics
 
 
 def event(type, kind, metadata, beside=None, **fields):
@@ -30,8 +31,8 @@ async def test_keyword_arguments_become_events(client, kafka, pool):
     )
     await client.bind_failed("web", node="n1", seq=7, reason="disk full")
     await client.preempt_failed("web", uid="u2")
-    await client.finish_pod("web", failed=True)
-    await client.delete_pod("web")
+    await client.finish_pod("web", failed=True, reason="exit 1")
+    await client.delete_pod("web", reason="tidied")
     await client.remove_gang("ml/train")
     await client.remove_node("n1")
 
@@ -55,8 +56,8 @@ async def test_keyword_arguments_become_events(client, kafka, pool):
         event("ADDED", "Pod", member, {"seq": 3}, spec=spec),
         event("BIND_FAILED", "Pod", web, failure, spec={"nodeName": "n1"}),
         event("PREEMPT_FAILED", "Pod", web | {"uid": "u2"}, spec={}),
-        event("MODIFIED", "Pod", web, spec={}, status={"phase": "Failed"}),
-        event("DELETED", "Pod", web, spec={}),
+        event("MODIFIED", "Pod", web, {"reason": "exit 1"}, spec={}, status={"phase": "Failed"}),
+        event("DELETED", "Pod", web, {"reason": "tidied"}, spec={}),
         event("DELETED", "PodGroup", gang, spec={}),
         event("DELETED", "Node", {"name": "n1"}, spec={}, status={}),
     )
@@ -65,15 +66,15 @@ async def test_keyword_arguments_become_events(client, kafka, pool):
 
 async def test_a_long_listing_keeps_its_order(client, kafka, pool):
     names = [f"n{number}" for number in range(4500)]
-    async with client.sync(["Node"]):
+    async with client.sync(["Node"]) as sync_id:
         await client.send(*({"kind": "Node", "metadata": {"name": name}} for name in names))
     begin, *listed, end = await sent(kafka, pool)
-    assert begin == (None, {"type": "SYNC_BEGIN", "kinds": ["Node"]})
+    assert begin == (None, {"type": "SYNC_BEGIN", "kinds": ["Node"], "id": sync_id})
     assert [key for key, _ in listed] == [f"Node/{name}" for name in names]
-    assert end == (None, {"type": "SYNC_END"})
+    assert end == (None, {"type": "SYNC_END", "id": sync_id})
 
 
-async def test_a_sync_is_left_open_after_any_error(client, kafka, pool):
+async def test_a_sync_is_aborted_after_any_error(client, kafka, pool):
     with pytest.raises(ConnectionError):
         async with client.sync():
             raise ConnectionError("the listing broke off")
@@ -84,8 +85,20 @@ async def test_a_sync_is_left_open_after_any_error(client, kafka, pool):
                     await client.submit_pod("web", **mistake)
     async with client.sync():
         pass
-    types = [each["type"] for _, each in await sent(kafka, pool)]
-    assert types == [*["SYNC_BEGIN"] * 4, "SYNC_END"]
+    events = [each for _, each in await sent(kafka, pool)]
+    begins, closes = events[::2], events[1::2]
+    assert [each["type"] for each in closes] == [*["SYNC_ABORT"] * 3, "SYNC_END"]
+    assert [each["id"] for each in begins] == [each["id"] for each in closes]
+    assert len({each["id"] for each in begins}) == 4
+
+
+async def test_a_sync_that_would_be_rejected_raises_before_it_sends(kafka, pool):
+    topics = Topics(kafka, pool)
+    topics.create(topics.events, partitions=2)
+    async with Client(kafka, pool=pool) as client:
+        with pytest.raises(MoorageError, match="has 2 partitions"):
+            async with client.sync():
+                pytest.fail("the block ran")
 
 
 async def test_nothing_is_sent_beside_an_invalid_event(client, kafka, pool):

@@ -54,7 +54,7 @@ DRIFTS = {
     "attached": lambda c: c.occupancy.attached_by("driver").add(c.nodes.by_name["b"], 1),
     "totals": lambda c: c.nodes.load(c.nodes.by_name["b"], [("cpu", 1, 1)]),
     "the columns": lambda c: c.nodes.resource("cpu").free.array.fill(0),
-    "timers": lambda c: c.timers.set(TimerKind.SYNC, "", 5),
+    "timers": lambda c: c.timers.set(TimerKind.FAILED_BIND, "", 5),
     "old record": lambda c: c.pods.update({"default/web": replace(c.pods["default/web"])}),
     "the lanes": lambda c: c.changes.left.append("default/keeper"),
 }

@@ -25,6 +25,7 @@ from moorage.core.nodes.table import NodeTable
 from moorage.core.plugins import ALWAYS_ON, PLUGINS
 from moorage.core.scheduling.parking import Parking
 from moorage.core.snapshot import capture, restore
+from moorage.core.state.attempts import PastAttempts
 from moorage.core.state.pod_sets import PodSets
 from moorage.wire.events import parse_event
 from tests.core.histories import THEMES, write_history
@@ -37,6 +38,7 @@ from tests.core.histories.players import (
     one_cycle,
     play_round,
 )
+from tests.core.plain.past import Past
 
 LENGTH = float(os.environ.get("MOORAGE_HISTORIES", 1))
 SEED = int(os.environ.get("MOORAGE_SEED", 0))
@@ -82,6 +84,15 @@ def all_decisions(history, **options):
 # What a theme's histories must come across, lest they agree by never meeting anything hard.
 MUST_MEET = {
     "life": ["repeated bind", "node(s) recently failed to start the pod"],
+    "many-producers": [
+        "the attempt has ended",
+        "the attempt has finished",
+        "that sync is not open",
+    ],
+    "failing-starts": [
+        *("bind on a suspect node", "bind elsewhere", "preempt beside a suspect node"),
+        *("pod evicts no more", "gang evicts no more"),
+    ],
     "nodes": ["node(s) didn't satisfy plugin(s) [NodeAffinity]", "Too many pods"],
     "affinity": ["node(s) didn't satisfy existing pods anti-affinity rules"],
     "spread": ["node(s) didn't match pod topology spread constraints"],
@@ -181,6 +192,12 @@ def test_a_small_cap_gives_the_same_decisions(theme):
         assert all_decisions(history, max_decisions=1) == all_decisions(history), "decisions"
 
     for_histories(theme, 4, capped)
+
+
+def test_finished_pods_expire_as_in_the_plain_scheduler(monkeypatch):
+    monkeypatch.setattr(PastAttempts, "MOST_FINISHED", 1)
+    monkeypatch.setattr(Past, "MOST_FINISHED", 1)
+    for_histories("many-producers", 25, compare)
 
 
 TINY_LIMITS = {

@@ -25,6 +25,13 @@ FAULTS = {
         19,
         "2Gi",
     ),
+    "snake case": (HEAD + "spec:\n  node_selector: {a: b}", 5, "write nodeSelector"),
+    "requests under spec": (HEAD + "spec:\n  requests: {cpu: 1}", 5, "spec.resources.requests"),
+    "snake case in a template": (
+        "kind: Job\nmetadata: {name: j}\nspec:\n  template:\n    spec:\n      node_name: n1",
+        6,
+        "write nodeName",
+    ),
     "number as label": (HEAD + "  labels:\n    a: b\n    a.b/v: 1.10", 6, "put quotes"),
     "boolean as label": (HEAD + "  labels:\n    country: no", 5, "is a boolean"),
     "kind: pod": ("metadata: {name: p}\nkind: pod", 2, "write Pod"),
@@ -108,7 +115,6 @@ def test_utf16_is_one_message(read, encoding):
 
 WARNINGS = {
     "misspelt": (HEAD + "spec:\n  nodeSelecter: {a: b}", 5, "did you mean nodeSelector?"),
-    "snake case": (HEAD + "spec:\n  node_selector: {a: b}", 5, "did you mean nodeSelector?"),
     "misplaced": (HEAD + "spec:\n  containers:\n  - tolerations: []", 6, "move it under spec"),
     "too high": (HEAD + "labels: {a: b}", 4, "move it under metadata"),
     "amount": (HEAD + "spec:\n  resources: {cpu: 1}", 5, "resources.requests"),

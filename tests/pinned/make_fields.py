@@ -15,11 +15,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from moorage.core.cycle import OpenCycle
+from moorage.core.state.attempts import PastAttempts
 from moorage.log.replica import Replica
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import open_log
 from moorage.wire.config import Config
 from moorage.wire.events import parse_event
+from moorage.wire.objects import GANG_LABEL
 from tests.builders import deleted, group, member, node, pinned_to, pod, thing
 
 WEB = {"app": "web"}
@@ -60,7 +62,6 @@ EARLIER = [
         SPARED,
         pod("victim", "2", WEB, nodeName="third"),
         pod("unready", "10m", nodeName="large") | {"status": UNREADY},
-        pod("finished", "8", nodeName="large") | {"status": {"phase": "Succeeded"}},
         with_metadata(pod("leaving", "10m"), deletionTimestamp="2026-01-05T10:00:00Z"),
         with_metadata(
             pod("annotated", "10m"), annotations={"moorage/preemption-policy": "NonPreemptible"}
@@ -68,6 +69,10 @@ EARLIER = [
         pod("unranked", "10m", priorityClassName="later"),
         pod("with-claim", "10m", volumes=CLAIM),
         pod("failing", "10m", affinity=pinned_to("large")),
+        {"type": "DELETED", "object": with_metadata(pod("ended"), uid="uid-of-ended")},
+        thing("PodGroup", "old", spec={"minMember": 1}),
+        pod("expired", "10m", {GANG_LABEL: "old"}) | {"status": {"phase": "Succeeded"}},
+        pod("finished", "8", nodeName="large") | {"status": {"phase": "Succeeded"}},
         pod("faulty", "99"),
         member("member-0", "10m"),
         member("member-1", "10m"),
@@ -77,7 +82,7 @@ EARLIER = [
     [
         relabelled("second"),
         pod("urgent", "2", priority=9, affinity=pinned_to("third")),
-        pod("thwarted", "2", priority=9, affinity=pinned_to("small")),
+        pod("thwarted", "2", {GANG_LABEL: "old"}, priority=9, affinity=pinned_to("small")),
     ],
     [
         {"type": "BIND_FAILED", "object": pod("failing", nodeName="large")},
@@ -86,13 +91,13 @@ EARLIER = [
         {"type": "SYNC_BEGIN", "kinds": ["Service"]},
         OWNED,
         {"type": "SYNC_END"},
-        {"type": "SYNC_BEGIN", "kinds": ["Service"]},
+        {"type": "SYNC_BEGIN", "kinds": ["Service"], "id": "second"},
         member("member-0", "10m"),
         {"type": "ADDED"},
     ],
 ]
 LATER = [
-    [{"type": "SYNC_END"}, thing("PriorityClass", "later", value=5)],
+    [{"type": "SYNC_END", "id": "second"}, thing("PriorityClass", "later", value=5)],
     [deleted(pod("victim")), relabelled("third"), pod("finished", "8")],
 ]
 
@@ -115,6 +120,7 @@ async def build(db):
 
 
 def main(number):
+    PastAttempts.MOST_FINISHED = 1
     with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(build(f"{scratch}/log.db"))
         with closing(sqlite3.connect(f"{scratch}/log.db")) as connection:

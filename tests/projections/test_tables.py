@@ -43,7 +43,7 @@ async def test_they_follow_a_random_history_through_changes_of_writer(db, pool, 
     monkeypatch.setattr(tables, "ROWS_AT_ONCE", 3)
     async with open_log(db, pool, "create") as log:
         lease, writer = await Lease.acquire(log), Tables(log)
-        for row, replica in random_rows("everything", 3):
+        for row, replica in random_rows("everything", 3, max_decisions=1):
             await lease.append([row])
             if row.cycle % 11 == 0:
                 writer = Tables(log)

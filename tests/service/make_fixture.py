@@ -84,6 +84,9 @@ EVENTS = [
     at(6, {"type": "MODIFIED", "object": pod("too-big", "65")}),
     {"type": "PREEMPT_FAILED", "object": pod("worker-0")},
     at(7, {"type": "BOOKMARK"}),
+    {"type": "SYNC_BEGIN", "id": "abandoned"},
+    {"kind": "Pod", "metadata": {"name": "urgent"}, "spec": {"nodeName": "n1"}},
+    {"type": "SYNC_ABORT", "id": "abandoned"},
 ]
 
 

@@ -108,12 +108,13 @@ def _run(kafka: str, pool: str, connect: Connect) -> None:
     import asyncio
     import signal
 
-    from moorage.client.loop import Adapter
+    from moorage.client import Client
+    from moorage.client.loop import Loop
     from moorage.runtime.json_log import log_as_json
     from moorage.runtime.pool import check_pool
 
     async def until_signalled() -> None:
-        running = asyncio.create_task(Adapter(kafka, pool, connect).run())
+        running = asyncio.create_task(Loop(partial(Client, kafka, pool=pool), connect).run())
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, running.cancel)
         with suppress(asyncio.CancelledError):

@@ -104,7 +104,8 @@ def _print_verdicts(verdicts: NodeVerdicts, when: str) -> None:
     )
     if gang := verdicts.gang:
         needs = "has no PodGroup" if gang.minimum is None else f"needs {gang.minimum:,}"
-        _say(f"Its gang {gang.gang} {needs}: {gang.bound:,} bound, {gang.waiting:,} waiting.")
+        done = f"{gang.succeeded:,} succeeded, " if gang.succeeded else ""
+        _say(f"Its gang {gang.gang} {needs}: {done}{gang.bound:,} bound, {gang.waiting:,} waiting.")
     if verdicts.note:
         _say(verdicts.note)
     if feasible:
@@ -124,7 +125,10 @@ def _print_verdicts(verdicts: NodeVerdicts, when: str) -> None:
 def _print_scores(verdicts: NodeVerdicts) -> None:
     best = dict(islice(verdicts.feasible.items(), _NODES_SCORED))
     chosen = verdicts.decision.node if isinstance(verdicts.decision, Bind) else None
-    headings = [f"{plain(name)} (chosen)" if name == chosen else plain(name) for name in best]
+    marks = {name: " (suspect)" for name, each in best.items() if each.get("suspect")}
+    headings = [
+        plain(name) + (" (chosen)" if name == chosen else marks.get(name, "")) for name in best
+    ]
     plugins = next(iter(best.values()))["scores"]
     rows = [[name, *(each["scores"][name] for each in best.values())] for name in plugins]
     Table("SCORE", *headings).print([*rows, ["Total", *(each["total"] for each in best.values())]])

@@ -117,6 +117,7 @@ def _node_row(node: NodeView) -> list[object]:
     }
     usual = [use.pop("pods", node.requested["pods"]), use.pop("cpu", "-"), use.pop("memory", "-")]
     taints = ["cordoned"] if node.cordoned else []
+    taints += ["suspect"] if node.suspect else []
     for taint in node.taints:
         label = f"{taint.key}={taint.value}" if taint.value else taint.key
         taints.append(f"{label}:{taint.effect}")

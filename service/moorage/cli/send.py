@@ -9,7 +9,7 @@ import typer
 from moorage.cli.options import DEFAULT_POOL, Files, Kafka, Pool
 from moorage.cli.printing import Progress, counted, note, note_ignored
 from moorage.wire.errors import InvalidEvent
-from moorage.wire.events import IGNORED
+from moorage.wire.events import IGNORED, SYNC_TYPES
 from moorage.wire.objects import KINDS
 
 # Stands for an unreadable record in a sync, whose end would otherwise delete that object.
@@ -55,7 +55,7 @@ async def _send(files: Sequence[str], kafka: str, pool: str, progress: Progress)
                     note(f"rejected: {source}: {parsed}")
                     events += _what_still_counts(parsed, in_sync)
                 elif parsed.type != IGNORED:
-                    in_sync = parsed.type == "SYNC_BEGIN" or (in_sync and parsed.type != "SYNC_END")
+                    in_sync = parsed.type == "SYNC_BEGIN" if parsed.type in SYNC_TYPES else in_sync
                     events.append(msgspec.json.encode(parsed))
             await client.send(*events, check=False)
             sent += len(events)

@@ -3,20 +3,30 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from aiokafka import AIOKafkaProducer
 
 from moorage.batching import batched
 from moorage.client.decisions import OutOfStep, follow
 from moorage.client.records import Record, to_record
-from moorage.client.shapes import amounts, bind_failure, given, named, preempt_failure
+from moorage.client.shapes import (
+    NodeKeywords,
+    PodKeywords,
+    bind_failure,
+    gang_object,
+    named,
+    node_object,
+    on_node,
+    pod_object,
+    preempt_failure,
+    with_uid,
+)
+from moorage.client.syncs import bracket
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.topics import ensure_topics, events_topic
 from moorage.wire.decisions import Decision
-from moorage.wire.errors import InvalidEvent
-from moorage.wire.objects import GANG_LABEL
-from moorage.wire.quantity import Quantity
+from moorage.wire.errors import MoorageError
 
 _RECORDS_PER_DEADLINE = 2000
 
@@ -48,18 +58,14 @@ class Client:
         self,
         name: str,
         *,
-        cpu: Quantity | None = None,
-        memory: Quantity | None = None,
-        resources: Mapping[str, Quantity] | None = None,
-        labels: Mapping[str, str] | None = None,
-        taints: Iterable[Mapping[str, str]] = (),
         unschedulable: bool = False,
         uid: str = "",
+        **keywords: Unpack[NodeKeywords],
     ) -> None:
         """Add a node, or replace all that is known of it."""
-        spec = {"taints": list(taints), "unschedulable": unschedulable}
-        status = {"allocatable": amounts(cpu, memory, resources)}
-        await self.send(named("Node", name, uid, labels) | {"spec": spec, "status": status})
+        with self._counting_failure():
+            subject = node_object(name, keywords, unschedulable=unschedulable)
+        await self.send(with_uid(subject, uid))
 
     async def remove_node(self, name: str, *, uid: str = "") -> None:
         """Its pods are not rescheduled: delete them, and submit those that should run again."""
@@ -67,7 +73,7 @@ class Client:
 
     async def add_gang(self, gang: str, *, min_member: int) -> None:
         """None of the pods submitted with this `gang` is bound until `min_member` can be."""
-        await self.send(named("PodGroup", gang) | {"spec": {"minMember": min_member}})
+        await self.send(gang_object(gang, min_member))
 
     async def remove_gang(self, gang: str) -> None:
         await self.send({"type": "DELETED", "object": named("PodGroup", gang)})
@@ -76,46 +82,34 @@ class Client:
         self,
         pod: str,
         *,
-        cpu: Quantity | None = None,
-        memory: Quantity | None = None,
-        resources: Mapping[str, Quantity] | None = None,
-        labels: Mapping[str, str] | None = None,
-        priority: int | None = None,
-        preemption_policy: str | None = None,
-        node_selector: Mapping[str, str] | None = None,
         gang: str | None = None,
         node: str | None = None,
-        spec: Mapping[str, Any] | None = None,
         uid: str = "",
         seq: int = 0,
+        **keywords: Unpack[PodKeywords],
     ) -> None:
         """Add a pod, or replace all that is known of it.
 
-        `node` says where it already runs, and `seq` which bind put it there. `spec` takes any
-        other field of a Kubernetes pod's spec, such as `affinity`.
+        `node` says where it already runs, and `seq` which bind put it there. With `node` and no
+        amounts, nothing else of a known pod changes.
         """
-        subject = named("Pod", pod, uid, labels)
-        if gang is not None:
-            with self._counting_failure():
-                subject["metadata"]["labels"][GANG_LABEL] = _gang_name(gang, pod)
-        requests = amounts(cpu, memory, resources)
-        subject["spec"] = dict(spec or {}) | given(
-            resources={"requests": requests} if requests else None,
-            priority=priority,
-            preemptionPolicy=preemption_policy,
-            nodeSelector=dict(node_selector) if node_selector else None,
-            nodeName=node,
-        )
-        await self.send({"type": "ADDED", "seq": seq, "object": subject})
+        with self._counting_failure():
+            subject = with_uid(pod_object(pod, keywords, gang=gang), uid)
+        placed = subject if node is None else on_node(subject, node)
+        await self.send({"type": "ADDED", "seq": seq, "object": placed})
 
-    async def finish_pod(self, pod: str, *, failed: bool = False, uid: str = "") -> None:
+    async def finish_pod(
+        self, pod: str, *, failed: bool = False, reason: str = "", uid: str = ""
+    ) -> None:
         """Free the pod's room for good. It stays known, as finished, until it is deleted."""
-        status = {"phase": "Failed" if failed else "Succeeded"}
-        await self.send({"type": "MODIFIED", "object": named("Pod", pod, uid) | {"status": status}})
+        subject = named("Pod", pod, uid) | {
+            "status": {"phase": "Failed" if failed else "Succeeded"}
+        }
+        await self.send({"type": "MODIFIED", "reason": reason, "object": subject})
 
-    async def delete_pod(self, pod: str, *, uid: str = "") -> None:
-        """Free the pod's room and forget it."""
-        await self.send({"type": "DELETED", "object": named("Pod", pod, uid)})
+    async def delete_pod(self, pod: str, *, reason: str = "", uid: str = "") -> None:
+        """Free the pod's room and forget it. Its `uid` cannot be used again."""
+        await self.send({"type": "DELETED", "reason": reason, "object": named("Pod", pod, uid)})
 
     async def bind_failed(
         self, pod: str, *, node: str, reason: str = "", uid: str = "", seq: int = 0
@@ -139,18 +133,22 @@ class Client:
                 await self._produce(batch)
 
     @contextlib.asynccontextmanager
-    async def sync(self, kinds: Iterable[str] = ()) -> AsyncIterator[None]:
+    async def sync(self, kinds: Iterable[str] = ()) -> AsyncIterator[str]:
         """Send every object (of these kinds) inside the block; Moorage deletes the others.
 
-        After an error the sync is left open, since ending it would delete what was not reached.
+        It yields the sync's id. After an error the sync is aborted, and nothing is deleted.
         """
-        listed = [kinds] if isinstance(kinds, str) else list(kinds)
-        await self.send({"type": "SYNC_BEGIN", "kinds": listed})
-        failed_before = self._failed_sends
-        yield
-        if self._failed_sends != failed_before:
-            raise OutOfStep("an event in this sync was not sent, so it was left open; sync again")
-        await self.send({"type": "SYNC_END"})
+        partitions = (await ensure_topics(self._brokers, self._pool)).event_partitions
+        if partitions > 1:
+            raise MoorageError(
+                f"{self._topic} has {partitions} partitions, and a sync needs an order between "
+                "objects; use a pool whose events topic has one"
+            )
+        async with bracket(self.send, kinds) as sync_id:
+            failed_before = self._failed_sends
+            yield sync_id
+            if self._failed_sends != failed_before:
+                raise OutOfStep("an event in this sync was not sent, so it was aborted; sync again")
 
     def decisions(
         self, start: int | None = None
@@ -189,13 +187,3 @@ class Client:
     async def _close(self) -> None:
         self._producer = None
         await self._opened.aclose()
-
-
-def _gang_name(gang: str, pod: str) -> str:
-    """The label's value. A gang is always of its pods' namespace."""
-    metadata = named("PodGroup", gang)["metadata"]
-    namespace = named("Pod", pod)["metadata"].get("namespace") or "default"
-    if (metadata.get("namespace") or "default") != namespace:
-        remedy = f"write {namespace}/{metadata['name']}"
-        raise InvalidEvent(f"gang: {gang} is of another namespace; {remedy}", "Pod", pod)
-    return str(metadata["name"])

@@ -1,6 +1,6 @@
-"""The loop that every adapter runs: sync, follow, act once, report.
+"""The loop of the adapters and the runner: sync, follow, act once, report.
 
-An adapter stores nothing. It reads decisions from the topic's end and then syncs, which makes
+The loop stores nothing. It reads decisions from the topic's end and then syncs, which makes
 Moorage repeat every decision that the listing shows to be still open. So a restart, a lost
 connection and an expired watch all have the same remedy: begin again.
 """
@@ -8,17 +8,18 @@ connection and an expired watch all have the same remedy: begin again.
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import NoReturn
 
-from moorage.client.client import Client
+from moorage.client.decisions import OutOfStep
 from moorage.client.orchestrator import Orchestrator, Refused
-from moorage.client.outbox import Outbox
+from moorage.client.outbox import AnyClient, Outbox
 from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Victim
 from moorage.wire.errors import MoorageError
 
+OpenClient = Callable[[], AbstractAsyncContextManager[AnyClient]]
 Connect = Callable[[Outbox], AbstractAsyncContextManager[Orchestrator]]
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30.0
@@ -27,10 +28,14 @@ _MAX_OPEN_ACTIONS = 4096
 log = logging.getLogger(__name__)
 
 
-class Adapter:
-    def __init__(self, kafka: str, pool: str, connect: Connect) -> None:
-        self._kafka, self._pool, self._connect = kafka, pool, connect
-        self._ever_synced = False
+class Loop:
+    """A sync covers these `kinds`, or all if there are none."""
+
+    def __init__(
+        self, open_client: OpenClient, connect: Connect, kinds: Sequence[str] = ()
+    ) -> None:
+        self._open_client, self._connect, self._kinds = open_client, connect, kinds
+        self.synced = asyncio.Event()  # for the first time
 
     async def run(self) -> NoReturn:
         """Raises only what stops the first sync, which is most likely a wrong setting."""
@@ -41,7 +46,7 @@ class Adapter:
                 await self._connection()
             except* MoorageError as errors:
                 cause = _first(errors)
-            if not self._ever_synced:
+            if not self.synced.is_set():
                 raise cause
             if time.monotonic() - began > 2 * _LONGEST_PAUSE_S:
                 pause_s = _FIRST_PAUSE_S
@@ -53,17 +58,19 @@ class Adapter:
         outbox = Outbox()
         async with (
             self._connect(outbox) as orchestrator,
-            Client(self._kafka, pool=self._pool) as client,
+            self._open_client() as client,
             asyncio.TaskGroup() as tasks,
         ):
             tasks.create_task(orchestrator.follow())
             await outbox.wait_for_listing()
             async with client.decisions() as decisions:
-                log.info("synced %d objects to pool %s", await outbox.sync(client), self._pool)
-                self._ever_synced = True
+                log.info("synced %d objects", await outbox.sync(client, self._kinds))
+                self.synced.set()
                 tasks.create_task(outbox.send_changes(client))
                 actions = Actions(orchestrator, outbox, tasks)
                 async for decision in decisions:
+                    if _refuses_end_of(outbox.sync_id, decision):
+                        raise OutOfStep("the sync timed out or was replaced before it ended")
                     await actions.start(decision)
 
 
@@ -125,6 +132,14 @@ class Actions:
         except Refused as why:
             log.warning("%s could not be evicted: %s", victim.pod, why)
             self._outbox.preempt_failed(victim.pod, victim.uid, str(why))
+
+
+def _refuses_end_of(sync_id: str, decision: Decision) -> bool:
+    """Then nothing was deleted, and what has gone would hold its room for ever."""
+    return isinstance(decision, Rejected) and (decision.kind, decision.name) == (
+        "SYNC_END",
+        sync_id,
+    )
 
 
 def _first(error: BaseException) -> BaseException:

@@ -1,11 +1,12 @@
 """What the shared loop needs of an orchestrator, and how an orchestrator says no."""
 
-from typing import Any, NoReturn, Protocol
+from typing import NoReturn, Protocol
 
+from moorage.client.shapes import Json
 from moorage.wire.decisions import Bind, Preempt, Rejected, Unschedulable, Victim
 from moorage.wire.errors import MoorageError
 
-Json = dict[str, Any]
+__all__ = ["Disconnected", "Json", "Orchestrator", "Refused"]
 
 
 class Refused(Exception):

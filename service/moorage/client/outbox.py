@@ -1,14 +1,18 @@
 """The events of one connection, in order: first a listing inside a sync, then real changes."""
 
 import asyncio
+from collections.abc import Iterable
 from hashlib import blake2b
 from typing import NoReturn
 
 from moorage.batching import batched
 from moorage.client.client import Client
-from moorage.client.orchestrator import Json
+from moorage.client.embedded import EmbeddedClient
 from moorage.client.records import to_record
-from moorage.client.shapes import bind_failure, preempt_failure
+from moorage.client.shapes import Json, bind_failure, preempt_failure
+from moorage.wire.decisions import clip
+
+AnyClient = Client | EmbeddedClient
 
 _BATCH_EVENTS = 1000
 
@@ -20,7 +24,10 @@ class Outbox:
         self._unsent: list[bytes] = []
         self._digests: dict[bytes | None, bytes] = {}
         self._listed = asyncio.Event()
-        self._added = asyncio.Event()
+        self._changed = asyncio.Event()
+        self.added = self.sent = 0  # counts of events
+        self.sync_id = ""
+        self.has_synced = False
 
     def put(self, subject: Json) -> None:
         """Report an object, unless nothing that Moorage reads of it has changed."""
@@ -30,17 +37,19 @@ class Outbox:
                 self._digests[record.key] = digest
                 self._add(record.value)
 
-    def delete(self, subject: Json) -> None:
+    def delete(self, subject: Json, reason: str = "") -> None:
         """Report that an object is gone, if it was ever reported."""
-        record = to_record({"type": "DELETED", "object": subject}, check=False)
+        record = to_record(
+            {"type": "DELETED", "reason": clip(reason), "object": subject}, check=False
+        )
         if record and self._digests.pop(record.key, None):
             self._add(record.value)
 
     def bind_failed(self, pod: str, uid: str, node: str, reason: str, seq: int = 0) -> None:
-        self._report(bind_failure(pod, uid, node, reason, seq))
+        self._report(bind_failure(pod, uid, node, clip(reason), seq))
 
     def preempt_failed(self, pod: str, uid: str, reason: str) -> None:
-        self._report(preempt_failure(pod, uid, reason))
+        self._report(preempt_failure(pod, uid, clip(reason)))
 
     def end_listing(self) -> None:
         self._listed.set()
@@ -48,16 +57,17 @@ class Outbox:
     async def wait_for_listing(self) -> None:
         await self._listed.wait()
 
-    async def sync(self, client: Client) -> int:
+    async def sync(self, client: AnyClient, kinds: Iterable[str]) -> int:
         """Send the listing, and return the number of its objects."""
         count = len(self._digests)
-        async with client.sync():
+        async with client.sync(kinds) as self.sync_id:
             await self._flush(client)
+        self.has_synced = True
         return count
 
-    async def send_changes(self, client: Client) -> NoReturn:
+    async def send_changes(self, client: AnyClient) -> NoReturn:
         while True:
-            await self._added.wait()
+            await self._changed.wait()
             await self._flush(client)
 
     def _report(self, event: Json) -> None:
@@ -66,10 +76,12 @@ class Outbox:
 
     def _add(self, event: bytes) -> None:
         self._unsent.append(event)
-        self._added.set()
+        self.added += 1
+        self._changed.set()
 
-    async def _flush(self, client: Client) -> None:
+    async def _flush(self, client: AnyClient) -> None:
         events, self._unsent = self._unsent, []
-        self._added.clear()
+        self._changed.clear()
         for batch in batched(events, _BATCH_EVENTS):
             await client.send(*batch, check=False)
+            self.sent += len(batch)

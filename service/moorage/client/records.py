@@ -8,7 +8,10 @@ from msgspec import inspect
 
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, Event, parse_event
+from moorage.wire.fields import Amounts
+from moorage.wire.mistakes import MISPLACED, snake_case, type_of
 from moorage.wire.objects import KINDS
+from moorage.wire.pods import PodSpec
 
 
 class Record(NamedTuple):
@@ -35,7 +38,7 @@ def _key(kind: str, name: str) -> bytes:
 
 def _trim_refused(error: InvalidEvent) -> dict[str, Any]:
     """The event with its fault, for Moorage to reject, but still without `env` and the like."""
-    subject = _trim(error.document["object"], inspect.type_info(KINDS[error.kind]))
+    subject = _trim(error.document["object"], type_of(error.kind))
     envelope: dict[str, Any] = _trim(error.document | {"object": None}, inspect.type_info(Event))
     return envelope | {"object": {"kind": error.kind} | subject}
 
@@ -46,8 +49,12 @@ def _trim(value: Any, expected: inspect.Type) -> Any:
     options = expected.types if isinstance(expected, inspect.UnionType) else (expected,)
     for option in options:
         match value, option:
-            case dict(), inspect.StructType(fields=fields):
+            case dict(), inspect.StructType(cls=cls, fields=fields):
                 read = {each.encode_name: each.type for each in fields}
+                # Without these mistakes, Moorage would accept the event.
+                read |= {snake_case(name): kind for name, kind in read.items()}
+                if cls is PodSpec:
+                    read |= dict.fromkeys(MISPLACED, inspect.type_info(Amounts))
                 return {key: _trim(each, read[key]) for key, each in value.items() if key in read}
             case dict(), inspect.DictType(value_type=inner):
                 return {key: _trim(each, inner) for key, each in value.items()}

@@ -32,11 +32,12 @@ from moorage.core.state.gangs import Gang, Gangs
 from moorage.core.state.occupancy import Occupancy
 from moorage.core.state.ordered import OrderedKeys
 from moorage.core.state.pod_sets import PodSets
+from moorage.core.state.suspects import SuspectNodes
 from moorage.core.state.timers import Timers
 
 # Attributes that may differ between two clusters in the same state, by the class that has them.
 _NOT_COMPARED: dict[type, set[str]] = {
-    Cluster: {"changes", "transactions", "suspect", "templates"},
+    Cluster: {"changes", "transactions", "in_hand", "templates"},
     NodeTable: {
         "by_row",
         "size",
@@ -58,6 +59,7 @@ _NOT_COMPARED: dict[type, set[str]] = {
     Budgets: {"version"},
     Gang: {"_first"},
     Gangs: {"version", "_changes"},
+    SuspectNodes: {"_changes"},
     Timers: {"_heap"},
 }
 

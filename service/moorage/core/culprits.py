@@ -10,7 +10,7 @@ from moorage.core.engine import Engine
 from moorage.core.pods.pod import Pod
 from moorage.wire import objects as wire
 from moorage.wire.errors import InvalidEvent
-from moorage.wire.events import REJECTED, UPSERTS, Event
+from moorage.wire.events import REJECTED, SYNC_CLOSES, UPSERTS, Event
 from moorage.wire.pods import Container, PodSpec
 
 Placeholder = list[Event]  # what is logged in the place of an event, or of an object in the pool
@@ -25,15 +25,15 @@ class Culprit(NamedTuple):
     placeholder: Placeholder  # empty for a pod that waits: it only has to leave the queue
 
 
-class Suspect(NamedTuple):
+class PodInHand(NamedTuple):
     key: str
     template: object  # the same object for pods with the same spec
 
 
-def suspect(engine: Engine) -> Suspect | None:
+def pod_in_hand(engine: Engine) -> PodInHand | None:
     """After an exception in scheduling: the waiting pod that was being worked on, if any."""
-    pod = engine.machine.cluster.suspect
-    return Suspect(pod.key, pod.template) if pod else None
+    pod = engine.machine.cluster.in_hand
+    return PodInHand(pod.key, pod.template) if pod else None
 
 
 def count_bindings(engine: Engine) -> int:
@@ -46,7 +46,7 @@ def placeholders(parsed: Event | InvalidEvent) -> list[Placeholder]:
     A running pod holds its room, an object counts as listed in a sync, and a sync ends.
     """
     nameless = Event(REJECTED)  # an open sync deletes nothing after one of these
-    if isinstance(parsed, Event) and parsed.type == "SYNC_END":
+    if isinstance(parsed, Event) and parsed.type in SYNC_CLOSES:
         return [[nameless, parsed]]
     choices = [nameless]
     if isinstance(parsed, Event) and (subject := parsed.object):
@@ -113,9 +113,9 @@ def _twins(engine: Engine, model: Pod) -> list[Pod]:
 
 def _stripped(pod: Pod) -> Culprit:
     """A running pod is replaced by one that only holds its room."""
-    named = wire.Metadata(pod.key.removeprefix(f"{pod.namespace}/"), pod.namespace, pod.uid)
-    sized = wire.Pod(metadata=named, spec=_room(pod.template.spec, pod.node))
-    events = [Event("DELETED", object=wire.Pod(metadata=named)), Event(REJECTED, object=sized)]
+    named = pod.identity()
+    sized = replace(named, spec=_room(pod.template.spec, pod.node))
+    events = [Event("DELETED", object=named), Event(REJECTED, object=sized)]
     return Culprit("Pod", pod.key, events)
 
 

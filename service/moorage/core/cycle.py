@@ -17,7 +17,7 @@ from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import Event
 
 # Raise this with any change that can alter a decision. Replay promises equality within a version.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 _SET_ASIDE = "set aside after a fault in Moorage"
 
@@ -44,14 +44,15 @@ class OpenCycle:
 
     def __init__(self, engine: Engine, time: datetime, config: Config | None = None) -> None:
         self._engine, self._config = engine, config
-        self.events: list[Event] = []
+        self.events = engine.accept_time(time)
         self._refusals = DecisionWriter(engine.machine, [])
         self._scheduled: list[Decision] = []
-        _begin(engine, time, config)
+        if config:
+            engine.configure(config)
 
     def take(self, parsed: Event | InvalidEvent, source: str) -> None:
-        event, error = self._engine.accept(parsed)
-        self.events.append(event)
+        events, error = self._engine.accept(parsed)
+        self.events += events
         if error:
             self._refusals.rejected(source, error.kind, error.name, error.message, set_aside=False)
 
@@ -63,14 +64,17 @@ class OpenCycle:
         else:
             kind, name = (parsed.object.kind, parsed.object.key) if parsed.object else ("", "")
         message = f"{_SET_ASIDE}; report that, and send the event again in another form ({fault})"
-        self._apply(replacement[:1])
+        self.take(replacement[0], source)
         self._refusals.rejected(source, kind, name, message, set_aside=True)
-        self._apply(replacement[1:])
+        for event in replacement[1:]:
+            self.take(event, source)
 
     def set_object_aside(self, culprit: Culprit, fault: str) -> None:
         """For an object that is in the pool already."""
         message = f"{_SET_ASIDE}; report that, and send the object again in another form ({fault})"
-        self._apply(culprit.placeholder)
+        for event in culprit.placeholder:
+            self._engine.apply(event)
+            self.events.append(event)
         self._refusals.rejected(
             "the pool's state", culprit.kind, culprit.key, message, set_aside=True
         )
@@ -102,11 +106,6 @@ class OpenCycle:
             config=self._config,
         )
 
-    def _apply(self, events: list[Event]) -> None:
-        for event in events:
-            self._engine.apply(event)
-            self.events.append(event)
-
 
 class Fold:
     """A recorded cycle being applied to the state before it, whatever this release would decide.
@@ -117,7 +116,9 @@ class Fold:
     def __init__(self, engine: Engine, cycle: Cycle) -> None:
         self._engine, self._cycle = engine, cycle
         self._steps, self._done = len(cycle.events) + len(cycle.decisions), 0
-        _begin(engine, cycle.time, cycle.config)
+        advance_to(engine, cycle)
+        if cycle.config:
+            engine.configure(cycle.config)
 
     @property
     def is_complete(self) -> bool:
@@ -146,6 +147,11 @@ class Fold:
             self.through(self._done + 1)
 
 
+def advance_to(engine: Engine, cycle: Cycle) -> None:
+    """Make the engine ready for a recorded cycle's events."""
+    engine.advance(cycle.time, early_rules=cycle.rules < 3)
+
+
 def fold(engine: Engine, cycle: Cycle) -> None:
     """Recovery: apply the whole cycle as it was recorded."""
     Fold(engine, cycle).finish()
@@ -160,9 +166,3 @@ def redecide(engine: Engine, cycle: Cycle) -> list[Decision]:
 
 def _is_scheduled(decision: Decision) -> bool:
     return not (isinstance(decision, Rejected) or is_set_aside(decision))
-
-
-def _begin(engine: Engine, time: datetime, config: Config | None) -> None:
-    engine.advance(time)
-    if config:
-        engine.configure(config)

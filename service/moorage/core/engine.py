@@ -17,6 +17,7 @@ from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Precedence
 from moorage.core.policy.reservations import reservations_for
 from moorage.core.scheduling.loop import SchedulingLoop
+from moorage.core.state.intake import Intake
 from moorage.core.state.machine import StateMachine
 from moorage.core.state.pod_reader import no_profile, read_pod
 from moorage.core.state.transaction import Transaction
@@ -43,6 +44,7 @@ class Engine:
     def __init__(self) -> None:
         self.machine = StateMachine()
         self._cluster = self.machine.cluster
+        self._intake = Intake(self.machine)
         self.precedence = Precedence(self._cluster)
         self.classes = ClassCache(self._cluster)
         self.loop = SchedulingLoop(self.machine, self.precedence, self.classes)
@@ -73,8 +75,11 @@ class Engine:
     @property
     def deadline(self) -> datetime | None:
         """When time alone will next change something."""
-        time_us = self._cluster.timers.next_us()
-        return None if time_us is None else time_at(time_us)
+        sync = self.machine.sync
+        times_us = [
+            each for each in (self._cluster.timers.next_us(), sync and sync.deadline_us) if each
+        ]
+        return time_at(min(times_us)) if times_us else None
 
     @property
     def last_turn(self) -> int | None:
@@ -89,8 +94,14 @@ class Engine:
             for key in self._cluster.waiting:
                 self._cluster.changes.requeue(self._cluster.pods[key])
 
-    def advance(self, time: datetime) -> None:
-        self.machine.advance(time)
+    def advance(self, time: datetime, early_rules: bool = False) -> None:
+        """Move to a time that was logged. For `early_rules`, see `StateMachine.advance`."""
+        self.machine.advance(time, early_rules)
+
+    def accept_time(self, time: datetime) -> list[Event]:
+        """Move to a new time. Returns the events to log for what that has closed."""
+        self.advance(time)
+        return self._applying(self._intake.overdue_sync())
 
     def apply(self, event: Event, position: int | None = None) -> None:
         """Apply an event that was accepted before. Give its `position` if others were left out."""
@@ -98,18 +109,19 @@ class Engine:
             self.machine.position = position - 1
         self.machine.apply(event)
 
-    def accept(self, parsed: Event | InvalidEvent) -> tuple[Event, InvalidEvent | None]:
-        """Apply new input. Returns the event to log, and the error if the input was refused."""
-        if isinstance(parsed, Event):
-            try:
-                self.machine.check(parsed)
-            except InvalidEvent as error:
-                return self.accept(error)
-            self.machine.apply(parsed)
-            return parsed, None
-        event = placeholder(parsed)
-        self.machine.apply(event)
-        return event, parsed
+    def accept(self, parsed: Event | InvalidEvent) -> tuple[list[Event], InvalidEvent | None]:
+        """Apply new input. Returns the events to log, and the error if the input was refused."""
+        if isinstance(parsed, InvalidEvent):
+            return self._applying(self._intake.settle(placeholder(parsed))), parsed
+        try:
+            events = self._intake.settle(parsed)
+        except InvalidEvent as error:
+            return self.accept(error.with_traceback(None))
+        for event in events:
+            self.machine.apply(event)
+        if type(parsed.object) is wire.Pod and parsed.object.status:
+            events += self._applying(self._intake.expired_pods())
+        return events, None
 
     def record(self, decision: Decision) -> None:
         """Apply a decision that was made before."""
@@ -127,7 +139,7 @@ class Engine:
 
         The caller may stop at any yield. The decisions are then those of `schedule(len(made))`.
         """
-        self._cluster.suspect = None
+        self._cluster.in_hand = None
         self.trim_caches()
         return self.loop.steps(made, max_decisions)
 
@@ -157,6 +169,11 @@ class Engine:
         growth = self.SWEEP_AFTER * (1 + len(cluster.pods) // 50_000)
         if self._derived_count() > 2 * self._kept_at_last_sweep + growth:
             self._sweep()
+
+    def _applying(self, events: list[Event]) -> list[Event]:
+        for event in events:
+            self.machine.apply(event)
+        return events
 
     def _sweep(self) -> None:
         cluster, lanes = self._cluster, self.loop.pending.lanes.values()

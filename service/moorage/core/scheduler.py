@@ -21,7 +21,7 @@ class Scheduler:
         """Take one event, or a bare object, as JSON or as a mapping. May raise `InvalidEvent`."""
         parsed = parse_event(event)
         if isinstance(parsed, Event) and parsed.time:
-            self._engine.advance(parsed.time)
+            self._engine.accept_time(parsed.time)
         _, error = self._engine.accept(parsed)
         if error:
             raise error

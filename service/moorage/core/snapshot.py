@@ -1,4 +1,4 @@
-"""The durable state as JSON chunks: a heading, then the objects, then the pods.
+"""The durable state as JSON chunks: a heading, the objects, the ended uids, and the pods.
 
 Records are immutable, so capturing copies only references. The chunks can then be encoded one at
 a time while the engine goes on. A field that this release does not know is refused: dropping it
@@ -15,10 +15,11 @@ from msgspec.structs import replace
 from moorage.batching import batched
 from moorage.core.engine import Engine
 from moorage.core.model.stored_names import CHUNK_NAMES, HEADING_NAMES
-from moorage.core.pods.pod import Pod
+from moorage.core.pods.pod import FailedStarts, Pod
 from moorage.core.pods.rules import KeyValues
 from moorage.core.pods.template import Template
 from moorage.core.state.storage import AssumedVolume
+from moorage.core.state.suspects import FailedBind
 from moorage.core.state.sync import Sync
 from moorage.wire.config import Config
 from moorage.wire.errors import MoorageError
@@ -27,6 +28,7 @@ from moorage.wire.pods import PodSpec
 
 VERSION = 1
 _RECORDS_PER_CHUNK = 500
+_UIDS_PER_CHUNK = 10_000
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
@@ -50,6 +52,9 @@ class _Heading(msgspec.Struct, rename=HEADING_NAMES.__getitem__, forbid_unknown_
     sync: Sync | None
     assumed_volumes: dict[str, AssumedVolume]
     budgets: dict[str, tuple[set[str], int]]
+    failed_binds: dict[str, tuple[FailedBind, ...]] = {}
+    gang_failed_starts: dict[str, FailedStarts] = {}
+    expired_successes: dict[str, int] = {}
 
 
 class _Chunk(
@@ -60,6 +65,7 @@ class _Chunk(
     # number, which counts the templates of all chunks.
     templates: list[msgspec.Raw] = []
     pods: msgspec.Raw = msgspec.Raw(b"[]")
+    ended: list[int] = []
 
 
 def capture(engine: Engine) -> Iterator[bytes]:
@@ -67,7 +73,7 @@ def capture(engine: Engine) -> Iterator[bytes]:
     machine = engine.machine
     cluster, sync = machine.cluster, machine.sync
     objects = [each for stored in cluster.objects.values() for each in stored.values()]
-    pods = list(cluster.pods.values())
+    pods, ended = list(cluster.pods.values()), list(cluster.past_attempts.ended)
     if sync:
         listed = {kind: set(keys) for kind, keys in sync.listed.items()}
         sync = replace(sync, listed=listed, unplaced=set(sync.unplaced))
@@ -78,14 +84,18 @@ def capture(engine: Engine) -> Iterator[bytes]:
         seq=machine.seq,
         ignored=machine.ignored,
         bindings=cluster.bindings,
-        records=len(objects) + len(pods),
+        records=len(objects) + len(pods) + len(ended),
         config=cluster.config,
         sync=sync,
         assumed_volumes=dict(cluster.storage.assumed_volumes),
         budgets={key: (set(each.named), each.gone) for key, each in cluster.budgets.by_key.items()},
+        failed_binds=dict(cluster.suspects.failures),
+        gang_failed_starts=dict(cluster.gangs.failed_starts),
+        expired_successes=dict(cluster.gangs.expired_successes),
     )
     object_chunks = (_Chunk(objects=batch) for batch in batched(objects, _RECORDS_PER_CHUNK))
-    return map(_encode, chain([heading], object_chunks, _pod_chunks(pods)))
+    uid_chunks = (_Chunk(ended=batch) for batch in batched(ended, _UIDS_PER_CHUNK))
+    return map(_encode, chain([heading], object_chunks, uid_chunks, _pod_chunks(pods)))
 
 
 def restore(chunks: Iterable[bytes]) -> Engine:
@@ -133,7 +143,7 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
     engine.advance(heading.time)
     engine.configure(heading.config)
     machine.position, machine.seq, machine.ignored = heading.position, heading.seq, heading.ignored
-    machine.set_sync(heading.sync)
+    machine.sync = heading.sync
     cluster.bindings = heading.bindings
     for key, assumed in heading.assumed_volumes.items():
         cluster.storage.assume(key, assumed)
@@ -144,6 +154,7 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
     for chunk in map(msgspec.json.Decoder(_Chunk).decode, chunks):
         for each in chunk.objects:
             machine.object_events.store(each)
+        cluster.past_attempts.ended.update(dict.fromkeys(chunk.ended))
         for namespace, spec, values in map(decode_template, chunk.templates):
             templates.append(cluster.templates.get(namespace, spec, dict(values)))
         for pod in decode_pods(chunk.pods):
@@ -151,6 +162,12 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
 
     for key, (named, gone) in heading.budgets.items():
         cluster.budgets.by_key[key].named, cluster.budgets.by_key[key].gone = named, gone
-    if len(cluster.pods) + sum(map(len, cluster.objects.values())) != heading.records:
+    for node, failures in heading.failed_binds.items():
+        cluster.suspects.set_failures(node, failures)
+    cluster.gangs.failed_starts = heading.gang_failed_starts
+    for key, count in heading.expired_successes.items():
+        cluster.gangs.keep_successes(key, count)
+    objects = sum(map(len, cluster.objects.values()))
+    if objects + len(cluster.pods) + len(cluster.past_attempts.ended) != heading.records:
         raise UnreadableSnapshot("the snapshot is damaged: part of it is missing")
     return engine

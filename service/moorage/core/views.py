@@ -45,6 +45,7 @@ class NodeView(View):
     labels: dict[str, str]
     taints: tuple[Taint, ...]
     cordoned: bool
+    suspect: bool
     allocatable: Amounts
     requested: Amounts
 
@@ -54,6 +55,7 @@ class GangView(View):
     minimum: int | None  # None while its PodGroup is unknown
     bound: int
     waiting: int
+    succeeded: int
 
 
 class Usage(View):
@@ -67,6 +69,7 @@ class Usage(View):
 
 class Stats(msgspec.Struct):
     nodes: int
+    suspect_nodes: int
     pods: int
     waiting: int
     oldest_waiting: datetime | None
@@ -141,9 +144,10 @@ def count_waiting(engine: Engine) -> int:
 
 
 def gang_view(engine: Engine, key: str) -> GangView:
-    gang = engine.machine.cluster.gangs.by_key.get(key)
+    gangs = engine.machine.cluster.gangs
+    gang = gangs.by_key.get(key)
     bound, waiting = (gang.bound, len(gang.waiting)) if gang else (0, 0)
-    return GangView(key, engine.machine.cluster.gangs.minimums.get(key), bound, waiting)
+    return GangView(key, gangs.minimums.get(key), bound, waiting, gangs.succeeded.get(key, 0))
 
 
 def gang_views(engine: Engine) -> list[GangView]:
@@ -169,6 +173,7 @@ class ClusterView:
     def __init__(self, engine: Engine) -> None:
         cluster, nodes = engine.machine.cluster, engine.machine.cluster.nodes
         self.pods: Mapping[str, PodRecord] = cluster.pods.copy()
+        self._suspects = cluster.suspects.names.copy()
         self._used = {name: each.used.array.copy() for name, each in nodes.resources.items()}
         self._nodes = [(n.object, n.labels, n.allocatable, n.row) for n in nodes.by_name.values()]
 
@@ -183,6 +188,7 @@ class ClusterView:
                 labels=labels,
                 taints=node.spec.taints,
                 cordoned=node.spec.unschedulable,
+                suspect=node.metadata.name in self._suspects,
                 allocatable=allocatable,
                 requested=requested,
             )
@@ -213,6 +219,7 @@ def stats_of(engine: Engine) -> Stats:
     reservations = filter(None, [pod.reservation for pod in cluster.reserved.values()])
     return Stats(
         nodes=len(cluster.nodes.by_name),
+        suspect_nodes=sum(name in cluster.nodes.by_name for name in cluster.suspects.names),
         pods=len(cluster.pods),
         waiting=len(cluster.waiting),
         oldest_waiting=earliest([cluster.pods[key].since_us for key in cluster.waiting]),

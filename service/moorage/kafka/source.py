@@ -17,7 +17,7 @@ from moorage.kafka.topics import Layout, events_topic
 from moorage.log.loss import AcceptedLosses
 from moorage.log.rows import Cursor, PartitionOffset
 from moorage.wire.errors import InvalidEvent
-from moorage.wire.events import Event, Input, parse_event
+from moorage.wire.events import SYNC_TYPES, Event, Input, parse_event
 
 logger = logging.getLogger(__name__)
 
@@ -166,7 +166,7 @@ def _offset_after(record: Record) -> PartitionOffset:
 
 
 def _refuse_sync(parsed: Event | InvalidEvent) -> Event | InvalidEvent:
-    if isinstance(parsed, Event) and parsed.type in ("SYNC_BEGIN", "SYNC_END"):
+    if isinstance(parsed, Event) and parsed.type in SYNC_TYPES:
         return InvalidEvent(
             f"type: {parsed.type} needs an order between objects, and this topic has several "
             "partitions; use an events topic with one"

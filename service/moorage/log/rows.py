@@ -1,4 +1,7 @@
-"""The stored form of a cycle: format 1 is zstd-compressed JSON under a CRC-32."""
+"""The stored form of a cycle: zstd-compressed JSON under a CRC-32.
+
+Format 2 has types of event that a reader of format 1 would pass over, and so come to a wrong state.
+"""
 
 import zlib
 from datetime import datetime
@@ -12,7 +15,7 @@ from moorage.core.engine import Engine
 from moorage.core.model.clock import microseconds, time_at
 from moorage.log.errors import DamagedLog, NewerLog
 
-FORMAT = 1
+FORMAT = 2
 RELEASE = version("moorage")
 
 

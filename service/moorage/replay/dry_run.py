@@ -34,6 +34,7 @@ def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Reje
     for parsed, source in inputs:
         written = parsed.object if isinstance(parsed, Event) and parsed.type in UPSERTS else None
         if isinstance(written, wire.Pod):
+            written.metadata.uid = ""  # with its uid, a copy of a real pod would be a late record
             if written.key not in specs:
                 opened.take(deletion_of(written.key), source)
             specs[written.key] = msgspec.json.encode((written.metadata.namespace, written.spec))

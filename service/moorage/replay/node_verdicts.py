@@ -28,7 +28,7 @@ def verdicts_on(engine: Engine, pod: PodView, decision: Decision | None = None) 
     explanation = engine.explain(pod.pod)
     chosen = decision.node if isinstance(decision, Bind) else None
     # The sort is stable, so equals stay as the scheduler prefers them.
-    ranking = sorted(explanation["feasible"].items(), key=lambda each: -each[1]["total"])
+    ranking = sorted(explanation["feasible"].items(), key=lambda each: _rank(each[1]))
     gang = gang_view(engine, pod.gang) if pod.gang else None
     return NodeVerdicts(
         decision=decision,
@@ -41,11 +41,15 @@ def verdicts_on(engine: Engine, pod: PodView, decision: Decision | None = None) 
     )
 
 
+def _rank(scores: NodeScores) -> tuple[bool, int]:
+    return scores.get("suspect", False), -scores["total"]
+
+
 def _note(
     pod: PodView, chosen: str | None, ranking: list[tuple[str, NodeScores]], gang: GangView | None
 ) -> str:
     if chosen is None:
-        if ranking and not pod.node and gang and gang.bound < (gang.minimum or 0):
+        if ranking and not pod.node and gang and gang.bound + gang.succeeded < (gang.minimum or 0):
             return "It would fit by itself, but binds only with enough of its gang."
         return ""
     if chosen == pod.reserved_node and chosen in dict(ranking):
@@ -54,6 +58,11 @@ def _note(
         if gang:
             return "It was bound at its gang's turn, which can see other reservations than its own."
         return "This release would not choose that node; `moorage replay` says more."
-    if tied := sum(scores["total"] == ranking[0][1]["total"] for _, scores in ranking[1:]):
+    best = ranking[0][1]
+    if best.get("suspect"):
+        return f"Pods have lately failed to start on {chosen}, but only such nodes had room."
+    if passed := [name for name, each in ranking if each["total"] > best["total"]]:
+        return f"{passed[0]} scores higher, but pods have lately failed to start there."
+    if tied := sum(_rank(scores) == _rank(best) for _, scores in ranking[1:]):
         return f"{tied + 1:,} nodes share the best total, and {chosen} was added first."
     return ""

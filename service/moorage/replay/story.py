@@ -11,6 +11,7 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import fields, replace
 
+from moorage.core.cycle import advance_to
 from moorage.core.engine import Engine
 from moorage.core.model.names import same_uid
 from moorage.core.views import PodView, pod_view
@@ -18,7 +19,7 @@ from moorage.log.rows import FORMAT, Row, decompress
 from moorage.replay.history import Moment
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable
-from moorage.wire.events import IGNORED, UPSERTS, Event
+from moorage.wire.events import EXPIRED, IGNORED, UPSERTS, Event
 from moorage.wire.fields import stated
 from moorage.wire.pods import PodSpec
 
@@ -103,7 +104,7 @@ class PodHistoryBuilder:
         if not (engine.is_syncing or self._finder.may_be_in(row, b'"SYNC_BEGIN"')):
             return
         cycle = row.decode().cycle
-        engine.advance(cycle.time)
+        advance_to(engine, cycle)
         rejections = {each.event: each for each in cycle.decisions if isinstance(each, Rejected)}
         for step, event in enumerate(cycle.events[:steps], 1):
             written = self._finder.written_in(event)
@@ -138,7 +139,8 @@ class PodHistoryBuilder:
             for kind, text in self._changes(event, written, before, after):
                 self._add_entry(kind, text)
         if after.state == "finished" and not (before and before.state == "finished"):
-            self._add_entry("finished", f"ended in phase {written.status and written.status.phase}")
+            phase = written.status and written.status.phase
+            self._add_entry("finished", f"ended in phase {phase}{_why(event)}")
         incarnation = self.incarnations[-1]
         incarnation.uid, incarnation.node = after.uid, after.node
         if event.type in UPSERTS and after.state != "finished":
@@ -149,14 +151,16 @@ class PodHistoryBuilder:
             return f"was replaced by a pod of the same name, with uid {successor.uid}"
         if event.type == "SYNC_END":
             return "was dropped, as a sync did not list it"
+        if event.type == EXPIRED:
+            return "was dropped, as the oldest of the finished pods that nobody had deleted"
         if self._evicted_for:
-            return f"was deleted, making room for {self._evicted_for}"
-        return "was deleted"
+            return f"was deleted, making room for {self._evicted_for}{_why(event)}"
+        return f"was deleted{_why(event)}"
 
     def _changes(
         self, event: Event, written: wire.Pod, before: PodView, after: PodView
     ) -> Iterator[tuple[str, str]]:
-        why = f": {event.reason}" if event.reason else ""
+        why = _why(event)
         if before.node != after.node:
             self._evicted_for = ""
             if after.node:
@@ -225,6 +229,10 @@ class PodHistoryBuilder:
             moment=self._moment,
             others=others,
         )
+
+
+def _why(event: Event) -> str:
+    return f": {event.reason}" if event.reason else ""
 
 
 def _describe(decision: Bind | Preempt | Unschedulable) -> tuple[str, str, list[str]]:

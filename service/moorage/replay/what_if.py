@@ -7,7 +7,7 @@ So the recorded history is folded alongside, and says which events those are.
 import msgspec
 from msgspec.structs import replace
 
-from moorage.core.cycle import Cycle, Fold
+from moorage.core.cycle import Cycle, Fold, advance_to
 from moorage.core.engine import Engine
 from moorage.core.model.names import same_uid
 from moorage.core.snapshot import fork
@@ -52,7 +52,7 @@ class _Worlds:
         recorded, other = self._recorded, self._other
         self.recorded_score.pass_time(cycle.time)
         self.other_score.pass_time(cycle.time)
-        other.advance(cycle.time)
+        advance_to(other, cycle)
         for step in Fold(recorded, cycle):
             if isinstance(step, Event):
                 # A pod is known by its arrival, so that has to be the same in both worlds.

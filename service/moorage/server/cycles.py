@@ -20,11 +20,11 @@ import msgspec
 
 from moorage.core.culprits import (
     Culprit,
-    Suspect,
+    PodInHand,
     count_bindings,
     culprits_in_pool,
     placeholders,
-    suspect,
+    pod_in_hand,
 )
 from moorage.core.cycle import Cycle, OpenCycle
 from moorage.core.engine import Engine
@@ -162,7 +162,7 @@ class CycleRun:
             # the fault again after every recovery.
             return self._decide(opened, at_least=1)
         except Exception as error:
-            if not (pod := suspect(engine)):
+            if not (pod := pod_in_hand(engine)):
                 raise
             logger.exception("the core failed again, in a turn", extra={"pod": pod.key})
             fault = _describe(error)
@@ -183,12 +183,12 @@ class CycleRun:
                     break
         return None
 
-    def _next_to_fail(self, engine: Engine, opened: OpenCycle) -> Suspect | None:
+    def _next_to_fail(self, engine: Engine, opened: OpenCycle) -> PodInHand | None:
         try:
             for _ in _for_a_while(opened.steps(self._max_decisions)):
                 pass
         except Exception:
-            return suspect(engine)
+            return pod_in_hand(engine)
         return None
 
 

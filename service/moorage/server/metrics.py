@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
@@ -17,6 +18,7 @@ from moorage.kafka.source import EventReader
 from moorage.log.replica import Replica
 from moorage.server.status import ProcessStatus
 from moorage.wire.decisions import Decision, is_set_aside
+from moorage.wire.events import Event
 
 CYCLE_BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 WAIT_FOR_CYCLE_S = 0.5
@@ -32,6 +34,7 @@ class Metrics(Collector):
         self._published: Counter[type] = Counter()
         self._failures = 0
         self._set_aside = 0
+        self._events: Counter[str] = Counter()
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -55,7 +58,8 @@ class Metrics(Collector):
     def time(self, seconds: float) -> None:
         self._cycle_seconds.observe(seconds)
 
-    def count(self, published: Sequence[Decision]) -> None:
+    def count(self, events: Iterable[Event], published: Sequence[Decision]) -> None:
+        self._events.update(map(attrgetter("type"), events))
         self._published.update(map(type, published))
         self._set_aside += sum(map(is_set_aside, published))
 
@@ -83,6 +87,8 @@ class Metrics(Collector):
         yield "failures_total", "Failures of Kafka, the database or the lease.", self._failures
         yield "seq", "The last decision in this process's state.", self._seq
         yield "set_aside_total", "Objects that the core failed on.", self._set_aside
+        yield "failed_binds_total", "BIND_FAILED events taken here.", self._events["BIND_FAILED"]
+        yield "aborted_syncs_total", "Syncs aborted or timed out here.", self._events["SYNC_ABORT"]
         if self._lag_sources:
             reader, publisher = self._lag_sources
             yield "input_lag_records", "Offsets of the events topic not read yet.", reader.lag
@@ -93,6 +99,7 @@ class Metrics(Collector):
             )
         stats = self._stats
         yield "nodes", "Nodes in the pool.", stats.nodes
+        yield "suspect_nodes", "Nodes where pods have lately failed to start.", stats.suspect_nodes
         yield "pods", "Pods that are known.", stats.pods
         yield "waiting_pods", "Pods that wait for a node.", stats.waiting
         yield "oldest_waiting_pod_seconds", "The longest wait, or 0.", _age(stats.oldest_waiting)

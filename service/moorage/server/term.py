@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from dataclasses import dataclass
+from itertools import chain
 
 from moorage.core.cycle import Cycle
 from moorage.kafka.brokers import Brokers
@@ -87,7 +88,7 @@ class Term:
                 log_changes(config_before, cycles[0].config)
             decisions = [decision for cycle in cycles for decision in cycle.decisions]
             await self._publish(publisher, decisions)
-            self.metrics.count(decisions)
+            self.metrics.count(chain.from_iterable(each.events for each in cycles), decisions)
             for each in filter(is_set_aside, decisions):
                 name = each.name if isinstance(each, Rejected) else each.pod
                 logger.error("set aside", extra={"object": name, "seq": each.seq})

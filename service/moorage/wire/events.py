@@ -22,15 +22,20 @@ from moorage.wire.fields import (
     field_error,
     quoted,
 )
+from moorage.wire.mistakes import check_mistakes, may_have_mistake
 from moorage.wire.objects import KINDS, AnyObject, Pod, identity
 from moorage.wire.totals import check_totals
 
 UPSERTS = ("ADDED", "MODIFIED")
 FAILURES = ("BIND_FAILED", "PREEMPT_FAILED")
-WITHOUT_OBJECT = ("SYNC_BEGIN", "SYNC_END", "BOOKMARK")
+SYNC_CLOSES = ("SYNC_END", "SYNC_ABORT")
+SYNC_TYPES = ("SYNC_BEGIN", *SYNC_CLOSES)
+WITHOUT_OBJECT = (*SYNC_TYPES, "BOOKMARK")
 INPUT_TYPES = (*UPSERTS, "DELETED", *FAILURES, *WITHOUT_OBJECT)
-# Placeholders, which give every input a place in the log. Neither is accepted as input.
+# The rest occur only in the log. These two are placeholders, which give every input a place there.
 IGNORED, REJECTED = "IGNORED", "REJECTED"
+REPORT = "REPORT"  # gives a known pod's node or phase, and nothing else
+EXPIRED = "EXPIRED"  # removes a finished pod that nobody deleted
 
 MAX_REASON_LENGTH = 1024
 _BACKSLASH = ord("\\")
@@ -45,6 +50,7 @@ class Event(Wire):
     reason: str = ""
     kinds: Annotated[tuple[ShortName, ...], FEW] = ()
     object: AnyObject | None = None
+    id: ShortName = ""
 
     def __post_init__(self) -> None:
         if self.time is not None and not 1970 <= self.time.year < 9000:
@@ -89,6 +95,8 @@ def _parse_usual(record: bytes) -> Event | None:
     if _BACKSLASH in record and b"\\u0000" in record:  # one byte is far quicker to find
         return None
     try:
+        if may_have_mistake(record):
+            return None
         event = _decode_event(record)
         if event.object is None and not event.type:
             event.object = _decode_object(record)
@@ -104,7 +112,8 @@ def _finish(event: Event) -> Event:
         for kind in event.kinds:
             if problem := wrong_case(kind, _KINDS_BY_LOWER_CASE):
                 raise field_error("kinds", problem)
-        return Event(event.type, event.time, kinds=event.kinds)
+        sync_id = event.id if event.type in SYNC_TYPES else ""
+        return Event(event.type, event.time, kinds=event.kinds, id=sync_id)
     if event.type not in UPSERTS:
         event.type = event.type or "ADDED"
         check_choice("type", event.type, INPUT_TYPES)
@@ -112,7 +121,7 @@ def _finish(event: Event) -> Event:
         raise field_error("object", f"is missing; {event.type} needs the object that it is about")
     if subject.api_version != "v1" and _is_foreign(subject.kind, subject.api_version):
         return Event(IGNORED, event.time, kinds=(subject.kind,))
-    subject.api_version = ""
+    subject.api_version = event.id = ""
     if event.reason:
         event.reason = event.reason[:MAX_REASON_LENGTH]
     if event.type in UPSERTS:
@@ -155,9 +164,12 @@ def _parse_unusual(record: bytes) -> Event:
 
 
 def _convert(document: dict[str, Any]) -> Event:
+    if document.get("type") not in SYNC_TYPES:  # a producer's own `id` may be of any type
+        document = document | {"id": ""}
     event = msgspec.convert(document | {"object": None}, Event, strict=False)
     subject = document.get("object")
     if event.type in WITHOUT_OBJECT or (subject is None and event.type):
+        refuse_nul(event.id, "id")
         return _finish(event)
     check_choice("type", event.type or "ADDED", INPUT_TYPES)
     kind = subject.get("kind") if isinstance(subject, dict) else None
@@ -169,6 +181,8 @@ def _convert(document: dict[str, Any]) -> Event:
         return Event(IGNORED, event.time, kinds=(kind[:128].replace("\0", ""),))
     if event.type and event.type not in UPSERTS:
         document = document | {"object": naming_fields(subject)}
+    else:
+        check_mistakes(subject)
     event = _finish(msgspec.convert(document, Event, strict=False))
     refuse_nul(msgspec.to_builtins(event))
     return event

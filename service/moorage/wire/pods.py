@@ -33,7 +33,8 @@ POLICIES = (
     "NonPreemptible",
     "NonPreemptiblePreemptNever",
 )
-_PHASES = ("", "Pending", "Running", "Succeeded", "Failed", "Unknown")
+FINAL_PHASES = ("Succeeded", "Failed")
+_PHASES = ("", "Pending", "Running", *FINAL_PHASES, "Unknown")
 _UNREAD_VOLUME = Volume()
 
 

@@ -11,7 +11,16 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.wire.errors import InvalidEvent
-from moorage.wire.events import REJECTED, UPSERTS, Event, naming_fields, only, refuse_nul
+from moorage.wire.events import (
+    REJECTED,
+    SYNC_CLOSES,
+    UPSERTS,
+    Event,
+    naming_fields,
+    only,
+    refuse_nul,
+)
+from moorage.wire.mistakes import MISPLACED
 from moorage.wire.objects import AnyObject, Pod, identity
 from moorage.wire.pods import PodSpec
 from moorage.wire.totals import MAX_POD_RESOURCES, amounts_in, check_totals
@@ -33,6 +42,8 @@ _OPTIONAL_FIELDS = {
 
 def placeholder(error: InvalidEvent) -> Event:
     """The log's entry for a rejected event. It has no object if none can be identified."""
+    if error.kind in SYNC_CLOSES and error.document is None:
+        return Event("BOOKMARK")  # it lists no object, so the open sync may still delete
     subject = error.document.get("object") if error.document else None
     if not isinstance(subject, dict):
         return Event(REJECTED)
@@ -53,6 +64,8 @@ def _running_pod(subject: dict[str, Any]) -> AnyObject | None:
     for name in _CONTAINER_LISTS:
         if isinstance(spec.get(name), list):
             spec[name] = [only(each, "resources", "restartPolicy") for each in spec[name]]
+    if misplaced := only(subject.get("spec"), *MISPLACED):
+        spec.setdefault("resources", misplaced)
     bare: dict[str, Any] = naming_fields(subject) | {"spec": {}, "status": {}}
     pod = _read(bare | {"spec": spec}) if spec.get("nodeName") else None
     if not isinstance(pod, Pod):

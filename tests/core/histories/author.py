@@ -2,9 +2,10 @@
 
 import copy
 from dataclasses import dataclass, field
+from itertools import count
 
 from tests.core.plain import PlainScheduler, Unreadable
-from tests.core.plain.reading import REQUIRED
+from tests.core.plain.reading import REQUIRED, dig
 from tests.core.plain.records import GROUP_LABEL
 from tests.core.plain.resources import used
 
@@ -52,7 +53,8 @@ class Author:
         self.plain = PlainScheduler()
         self.cluster = self.plain.cluster
         self.templates = [self.template() for _ in range(dice.randint(3, 9))]
-        self.rounds, self.binds = [], []
+        self.rounds, self.binds, self.sent = [], [], []
+        self.uids = count()
         self.changes = {
             self.new_pod: theme.arrivals,
             self.squat: theme.crowd,
@@ -69,29 +71,38 @@ class Author:
             self.fail_preemption: theme.trouble + theme.crowd / 4,
             self.sync: theme.trouble / 3,
             self.bad_event: theme.trouble / 3,
+            self.repeat: theme.disorder,
+            self.come_late: theme.disorder,
+            self.report: theme.disorder,
+            self.submit_again: theme.disorder / 2,
+            self.refuse_starts: theme.refusals,
         }
 
     def write(self):
         dice, theme, time = self.dice, self.theme, START
         for number in range(theme.rounds):
-            time += dice.pick(0, 0, 0, 1, 1, 2, 5, 300 if self.cluster.sync else 60)
+            time += dice.pick(0, 0, 0, 1, 1, 2, 5, 200 if self.cluster.sync else 60)
             self.rounds.append(Round(time))
             if number == 0 or dice.chance(0.04):
                 self.rounds[-1].config = scenery.config(dice, theme.profiles) | theme.config
             begin(self.plain, self.rounds[-1])
             if number == 0:
                 self.set_the_scene()
-            count = dice.pick(1, dice.randint(0, theme.burst), theme.burst)
-            for change in dice.choices(list(self.changes), list(self.changes.values()), k=count):
+            burst = dice.pick(1, dice.randint(0, theme.burst), theme.burst)
+            for change in dice.choices(list(self.changes), list(self.changes.values()), k=burst):
                 change()
             if self.cluster.sync and dice.chance(0.6):
-                self.send("SYNC_END")
+                self.close_sync()
             self.binds += [each for each in self.plain.schedule() if each["type"] == "bind"]
             self.ask()
         return self.rounds
 
     def send(self, change, obj=None, **fields):
         event = copy.deepcopy({"type": change, **({"object": obj} if obj else {}), **fields})
+        self.send_as_it_is(event)
+
+    def send_as_it_is(self, event):
+        self.sent.append(event)
         self.rounds[-1].events.append(event)
         feed(self.plain, event)
 
@@ -150,7 +161,7 @@ class Author:
             self.templates[dice.randrange(len(self.templates))] = self.template()
         pod = self.instance(f"p{dice.randrange(self.theme.pods)}")
         meta = pod["metadata"]
-        meta |= dice.maybe(0.85, uid=f"u{dice.randrange(9)}")
+        meta |= dice.maybe(0.85, uid=f"u{next(self.uids)}")
         if dice.chance(placed):
             pod["spec"]["nodeName"], pod["status"] = self.some_node(), self.status()
             if "priority" in pod["spec"] and dice.chance(0.6):
@@ -184,7 +195,7 @@ class Author:
     def edit_pod(self):
         if not (pod := self.some_pod()):
             return
-        obj, dice = copy.deepcopy(pod.obj), self.dice
+        obj, dice = copy.deepcopy({"spec": {}} | pod.obj), self.dice
         match dice.randrange(9):
             case 0 | 1 | 2:
                 obj["metadata"]["labels"] = self.instance("")["metadata"]["labels"]
@@ -214,6 +225,15 @@ class Author:
     def fail_bind(self):
         self.answer("BIND_FAILED")
 
+    def refuse_starts(self):
+        """One node is broken, and pods of high priority start nowhere."""
+        self.stop_victims()
+        for pod in list(self.cluster.pods.values()):
+            if pod.bind and (pod.node == "n0" or pod.priority > 4) and self.dice.chance(0.9):
+                named = make("Pod", pod.name, pod.namespace, spec={"nodeName": pod.node})
+                self.send("BIND_FAILED", named)
+                self.squat()
+
     def stop_victims(self):
         marked = [pod for pod in self.cluster.pods.values() if pod.marked]
         for pod in self.dice.some(marked, 1, 3):
@@ -222,6 +242,29 @@ class Author:
     def fail_preemption(self):
         if pod := self.some_pod(lambda pod: pod.marked or self.dice.chance(0.05)):
             self.send("PREEMPT_FAILED", make("Pod", pod.name, pod.namespace))
+
+    # Records that come twice, late or with little in them
+
+    def repeat(self):
+        self.send_as_it_is(self.dice.choice(self.sent[-3:]))
+
+    def come_late(self):
+        if about_pods := [each for each in self.sent if dig(each, "object", "kind") == "Pod"]:
+            self.send_as_it_is(self.dice.choice(about_pods))
+
+    def report(self):
+        dice = self.dice
+        if pod := self.some_pod(lambda pod: pod.node or dice.chance(0.3)):
+            obj = make("Pod", pod.name, pod.namespace, dice.maybe(0.7, uid=pod.uid))
+            obj |= dice.maybe(0.6, spec={"nodeName": pod.node or self.some_node()})
+            phase = dice.pick("Running", "Succeeded", "Succeeded", "Failed")
+            self.send("MODIFIED", obj | dice.maybe(0.7, status={"phase": phase}))
+
+    def submit_again(self):
+        if pod := self.some_pod(lambda pod: pod.finished):
+            obj = self.instance(pod.name)
+            obj["metadata"] |= {"namespace": pod.namespace, "uid": self.dice.pick("", pod.uid)}
+            self.send("ADDED", obj)
 
     # The rest
 
@@ -257,17 +300,21 @@ class Author:
             where = self.dice.maybe(0.6, nodeName=pod.node) if pod.node else {}
             spec = {key: value for key, value in pod.spec.items() if key != "nodeName"}
             known.append(pod.obj | {"spec": spec | where})
-        self.send("SYNC_BEGIN", **kinds)
+        self.send("SYNC_BEGIN", **kinds, **self.dice.maybe(0.7, id=self.dice.pick("a", "b")))
         for obj in known:
             if self.dice.chance(0.93):
                 self.send("ADDED", obj)
         if self.dice.chance(0.6):
-            self.send("SYNC_END")
+            self.close_sync()
+
+    def close_sync(self):
+        sync_id = self.cluster.sync.id if self.dice.chance(0.85) else "a"
+        self.send("SYNC_END" if self.dice.chance(0.8) else "SYNC_ABORT", id=sync_id)
 
     def bad_event(self):
         pod = self.instance(f"p{self.dice.randrange(self.theme.pods)}")
         pod["spec"] |= self.dice.maybe(0.6, nodeName=self.some_node())
-        match self.dice.randrange(6):
+        match self.dice.randrange(8):
             case 0:
                 self.send("SYNC_END")
             case 1:
@@ -276,5 +323,10 @@ class Author:
                 self.send("ADDED", make("ConfigMap", "ignored"))
             case 3:
                 self.send("ADDED", pod | {"spec": pod["spec"] | {"overhead": {"cpu": "2GB"}}})
+            case 4:
+                self.send("ADDED", pod | {"spec": pod["spec"] | {"node_selector": {"a": "b"}}})
+            case 5:
+                where = self.dice.maybe(0.6, nodeName=self.some_node())
+                self.send("ADDED", pod | {"spec": where | {"requests": {"cpu": "1"}}})
             case _:
                 self.send("ADDED", pod | {"spec": pod["spec"] | {"affinity": BAD_RULE}})

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from tests.core.plain import PlainScheduler
+from tests.core.plain import PlainScheduler, Unreadable
 from tests.core.plain.queue import Queue
 from tests.core.plain.reading import dig
 from tests.core.plain.records import NON_PREEMPTIBLE
@@ -21,6 +21,13 @@ class AuditedScheduler(PlainScheduler):
         self.tally = Counter()
         self.repeating = False
         self.started = []
+
+    def apply(self, event):
+        try:
+            super().apply(event)
+        except Unreadable as error:
+            self.tally[str(error)] += 1
+            raise
 
     def schedule(self):
         self.started = []
@@ -60,6 +67,9 @@ class AuditedScheduler(PlainScheduler):
         self.tally["bind to a free volume"] += any(volumes.values())
         self.tally["bind that provisions"] += "" in volumes.values()
         self.tally["bind on the reserved node"] += pod.reserved == node
+        assert ((pod.namespace, pod.name), pod.uid) not in self.cluster.past.ended
+        if suspects := self.cluster.suspects():
+            self.tally["bind on a suspect node" if node in suspects else "bind elsewhere"] += 1
 
     def _audit_preempt(self, pod, queue, node, victims):
         critical = dig(self.cluster.config, "preemption", "criticalPriority", default=2 * 10**9)
@@ -70,6 +80,8 @@ class AuditedScheduler(PlainScheduler):
             assert victim.priority < pod.priority
             assert victim.policy not in NON_PREEMPTIBLE or pod.priority >= critical
             self.tally["critical override"] += victim.policy in NON_PREEMPTIBLE
+        assert not self.cluster.past.evicts_no_more(pod)
+        self.tally["preempt beside a suspect node"] += bool(self.cluster.suspects() - {node})
         self.tally["preempt without victims"] += not victims
         self.tally["preempt of several"] += len(victims) > 1
         self.tally["reservation replaced"] += bool(pod.reserved)
@@ -77,4 +89,6 @@ class AuditedScheduler(PlainScheduler):
     def _audit_unschedulable(self, pod, queue, reasons):
         self.tally["reservation given up"] += bool(pod.reserved)
         self.tally["gang reservation given up"] += bool(pod.reserved and queue.shortfall(pod))
+        if self.cluster.past.evicts_no_more(pod):
+            self.tally["gang evicts no more" if pod.gang else "pod evicts no more"] += 1
         self.tally.update(reason.split('"')[0] for reason in reasons or ())

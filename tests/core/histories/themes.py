@@ -25,6 +25,8 @@ class Theme:
     scenery_churn: int = 1
     node_churn: int = 3
     trouble: int = 1  # syncs, failures and bad events
+    disorder: float = 1  # records that come late, twice or with little in them
+    refusals: float = 0  # starts that fail again and again
 
 
 STORAGE = (s.storage_class, s.csi_node, s.volume, s.volume, s.claim, s.claim, s.claim)
@@ -45,6 +47,22 @@ THEMES = {
         pods=8,
         trouble=4,
         profiles=0.3,
+    ),
+    "many-producers": Theme(
+        {f.priority: 0.7, f.gang: 0.4}, (s.pod_group,), pods=8, trouble=3, disorder=10, rounds=25
+    ),
+    "failing-starts": Theme(
+        {f.priority: 1, f.gang: 0.35, f.pod_affinity: 0.2, f.spread: 0.2},
+        (s.pod_group, s.budget),
+        nodes=3,
+        crowd=3,
+        quirks=0.03,
+        pods=20,
+        rounds=30,
+        burst=3,
+        arrivals=8,
+        node_churn=1,
+        refusals=25,
     ),
     "nodes": Theme(
         {f.sizes: 0.8, f.node_choice: 0.6, f.tolerations: 0.5, f.ports: 0.3, f.oddity: 0.1},

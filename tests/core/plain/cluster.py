@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import count
 
 from .budgets import charged_for
+from .past import Past, check_mistakes, is_report, phase_of
 from .placement import Profile
 from .reading import HOST, Unreadable, annotation, check_operators, dig, exact, labels_of, rounded
 from .records import BackOff, Node, Pod, World
@@ -22,13 +23,14 @@ GLOBAL = (
     *("PersistentVolume", "StorageClass", "CSINode"),
 )
 BUILT_IN = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
-SYNC_PATIENCE_SECONDS = 300
+SYNC_SECONDS = 300
 
 
 @dataclass
 class Sync:
     kinds: list
-    active_at: float
+    id: str
+    began: float
     listed: set = field(default_factory=set)
     unechoed: set = field(default_factory=set)  # pods last listed without a node
     deletes: bool = True
@@ -84,6 +86,7 @@ class Cluster:
         self.pods, self.settled, self.charges = {}, {}, {}
         self.now, self.clock_is_set = 0, False
         self.sync = None
+        self.past = Past()
         self.ticks = count(1)
         self.configure(config)
 
@@ -125,21 +128,22 @@ class Cluster:
         if "time" in event:
             self.advance(datetime.fromisoformat(event["time"]).timestamp())
         if kind == "SYNC_BEGIN":
-            self.sync = Sync(event.get("kinds") or [*NAMESPACED, *GLOBAL], self.now)
-        elif kind == "SYNC_END":
-            self._end_sync()
-        elif obj:
-            self._note_activity(obj if kind in ("ADDED", "MODIFIED") else None)
-            if obj["kind"] in NAMESPACED + GLOBAL:
-                self._change(kind, obj, event.get("seq"))
+            kinds = event.get("kinds") or [*NAMESPACED, *GLOBAL]
+            self.sync = Sync(kinds, event.get("id", ""), self.now)
+        elif kind in ("SYNC_END", "SYNC_ABORT"):
+            self._end_sync(event.get("id", ""), deletes=kind == "SYNC_END")
+        elif obj and obj["kind"] in NAMESPACED + GLOBAL:
+            if kind in ("ADDED", "MODIFIED"):
+                self._note_listed(obj)
+            self._change(kind, obj, event.get("seq"))
         self._review_pods()
 
     def advance(self, now):
         self.now = max(self.now, now)
         if self.sync and not self.clock_is_set:
-            self.sync.active_at = self.now
+            self.sync.began = self.now
         self.clock_is_set = True
-        if self.sync and self.now - self.sync.active_at >= SYNC_PATIENCE_SECONDS:
+        if self.sync and self.now - self.sync.began >= SYNC_SECONDS:
             self._close_sync()
 
     def _check(self, kind, obj):
@@ -150,6 +154,7 @@ class Cluster:
         if kind in ("ADDED", "MODIFIED") and obj["kind"] == "Node":
             new_node(obj)
         if kind in ("ADDED", "MODIFIED") and obj["kind"] == "Pod":
+            check_mistakes(obj)
             check_size(obj)
             check_operators(dig(obj, "spec", "affinity"))
 
@@ -158,14 +163,19 @@ class Cluster:
         if not dig(obj, "metadata", "name"):
             if self.sync:
                 self.sync.deletes = False
-            self._note_activity(None)
             return
-        self._note_activity(obj)
-        if dig(obj, "spec", "nodeName"):
+        self._note_listed(obj)
+        if dig(obj, "spec", "nodeName") and not self._has_ended(obj):
+            spec = obj["spec"]
+            if "requests" in spec:
+                spec.setdefault("resources", {"requests": spec["requests"]})
             check_size(obj)  # raises if it cannot even hold its room
-            del obj["spec"]["affinity"]
+            if "node_selector" not in spec and "requests" not in spec:
+                del spec["affinity"]
+            for mistake in ("requests", "node_selector"):
+                spec.pop(mistake, None)
             known = self.pods.get(key_of(obj))
-            if known and same_uid(known.uid, uid_of(obj)):
+            if known and same_uid(known.uid, uid_of(obj)) and not is_report(obj):
                 obj = self._resized(known, obj)
             self._put_pod(obj, event.get("seq"))
             self._review_pods()
@@ -186,16 +196,17 @@ class Cluster:
             "metadata": known.obj["metadata"] | {"uid": uid_of(rejected)},
         }
 
-    def _note_activity(self, listed):
+    def _note_listed(self, obj):
         if self.sync:
-            self.sync.active_at = self.now
-            if listed:
-                self.sync.listed.add((listed["kind"], key_of(listed)))
+            self.sync.listed.add((obj["kind"], key_of(obj)))
 
-    def _end_sync(self):
-        if not self.sync:
-            raise Unreadable("no sync is open")
-        for kind in self.sync.kinds if self.sync.deletes else ():
+    def _has_ended(self, obj):
+        return obj["kind"] == "Pod" and (key_of(obj), uid_of(obj)) in self.past.ended
+
+    def _end_sync(self, sync_id, deletes):
+        if not self.sync or self.sync.id != sync_id:
+            raise Unreadable("that sync is not open")
+        for kind in self.sync.kinds if deletes and self.sync.deletes else ():
             for key in list(self.pods if kind == "Pod" else self.objects[kind]):
                 if (kind, key) not in self.sync.listed:
                     self._delete(kind, key)
@@ -209,12 +220,20 @@ class Cluster:
 
     def _change(self, change, obj, seq):
         kind, key = obj["kind"], key_of(obj)
+        if self._has_ended(obj):
+            if change in ("ADDED", "MODIFIED"):
+                raise Unreadable("the attempt has ended")
+            return None
         if change in ("ADDED", "MODIFIED"):
             return self._put_pod(obj, seq) if kind == "Pod" else self._put(kind, key, obj)
+        if change == "DELETED" and kind == "Pod":
+            self.past.end(key, uid_of(obj))
         known = self.pods.get(key) if kind == "Pod" else self.objects[kind].get(key)
         if not known or not same_uid(known.uid if kind == "Pod" else uid_of(known), uid_of(obj)):
             return None
-        if change == "DELETED":
+        if change == "DELETED" and kind == "Pod":
+            self._end_pod(key)
+        elif change == "DELETED":
             self._delete(kind, key)
         elif change == "PREEMPT_FAILED":
             self._spare(known)
@@ -230,50 +249,75 @@ class Cluster:
             self.charges[key] = []
         if kind == "PersistentVolumeClaim" and (replaced or is_bound(obj)):
             self.settled.pop(key, None)
+        if kind == "PodGroup" and (replaced or old["spec"] != obj["spec"]):
+            self.past.gang_tries[key].wasted = 0
+        if kind == "PodGroup" and replaced:
+            self.past.expired_successes.pop(key, None)
         self.objects[kind][key] = obj
 
     def _delete(self, kind, key):
         if kind == "Pod":
             self._unbind(self.pods.pop(key))
+            self._forget_empty_gangs()
         else:
             del self.objects[kind][key]
+        if kind == "PodGroup":
+            self.past.gang_tries[key].wasted = 0
         if kind == "PersistentVolumeClaim":
             self.settled.pop(key, None)
 
+    def _end_pod(self, key):
+        self.past.end(key, self.pods[key].uid)
+        self._delete("Pod", key)
+
     def _put_pod(self, obj, seq):
-        key = key_of(obj)
-        if key in self.pods and not same_uid(self.pods[key].uid, uid_of(obj)):
-            self._delete("Pod", key)
+        key, node, phase = key_of(obj), dig(obj, "spec", "nodeName"), phase_of(obj)
+        has_run = node or phase in ("Succeeded", "Failed")
+        known, is_whole = self.pods.get(key), True
+        if known and not same_uid(known.uid, uid_of(obj)):
+            self._end_pod(key)
+        elif known and known.finished and not has_run and known.uid and uid_of(obj):
+            raise Unreadable("the attempt has finished")
+        elif known and is_report(obj):
+            is_whole = False
+            obj = known.obj | {"metadata": known.obj["metadata"] | {"uid": uid_of(obj)}}
+        elif known and known.finished and not has_run:
+            self._end_pod(key)
         pod = self.pods.setdefault(key, new_pod(obj, next(self.ticks)))
+        if self.sync and node:
+            self.sync.unechoed.discard(pod)
+        elif self.sync and is_whole:
+            self.sync.unechoed.add(pod)
         if pod.finished:
             return
         pod.uid = pod.uid or uid_of(obj)
         if wishes(pod.obj) != wishes(obj):
             pod.reported = False
+        spec_changed = wishes(pod.obj)[1] != wishes(obj)[1]
         if pod.spec.get("runtimeClassName") != dig(obj, "spec", "runtimeClassName"):
             pod.overhead = None
         pod.obj = obj
+        if spec_changed:
+            self.past.tries_of(pod).wasted = 0
         if not pod.node:
             self.fill_in(pod)
-        node = dig(obj, "spec", "nodeName")
-        if dig(obj, "status", "phase") in ("Succeeded", "Failed"):
-            pod.finished = True
+        if phase in ("Succeeded", "Failed"):
+            pod.finished, pod.succeeded = True, phase == "Succeeded"
             self._unbind(pod)
+            for oldest in self.past.note_finished(pod, self.pods.values()):
+                self._end_pod((oldest.namespace, oldest.name))
         elif node and node != pod.node and not self._is_superseded(pod, seq):
             self._unbind(pod)
             self._place(pod, node)
         if node and not self._is_superseded(pod, seq):
             pod.owed = False
-        if self.sync and node:
-            self.sync.unechoed.discard(pod)
-        elif self.sync:
-            self.sync.unechoed.add(pod)
 
     def _is_superseded(self, pod, seq):
         return seq is not None and pod.ever_bound_by_us and seq != dig(pod.bind or {}, "seq")
 
     def _fail_bind(self, pod):
         pod.failed_on.setdefault(pod.node, BackOff()).fail(self.now)
+        self.past.note_failure(pod, self.now)
         for claim in dig(pod.bind or {}, "volumes", default={}):
             users = [p for p in self.pods.values() if p.node and p.namespace == pod.namespace]
             if not any(claim in claim_names(each) for each in users if each is not pod):
@@ -304,6 +348,15 @@ class Cluster:
             self.fill_in(pod)
             if not self.is_waiting(pod):
                 pod.reserved = None
+        self._forget_empty_gangs()
+
+    def _forget_empty_gangs(self):
+        present = {pod.gang for pod in self.pods.values() if pod.node or self.is_waiting(pod)}
+        for gang in self.past.gang_tries.keys() - present:
+            del self.past.gang_tries[gang]
+
+    def suspects(self):
+        return self.past.suspects(self.now)
 
     def fill_in(self, pod):
         """Do what an API server would have done."""
@@ -341,6 +394,7 @@ class Cluster:
 
     def reserve(self, pod, node, victims):
         pod.reserved, pod.victims = node, victims
+        self.past.tries_of(pod).preempted = True
         for victim in victims:
             victim.marked = True
             for key in charged_for(victim, self.objects["PodDisruptionBudget"]):

@@ -104,10 +104,14 @@ class Profile:
                 table[node][name] = score * weight
         return table
 
-    def best(self, pod, feasible, world):
+    def best(self, pod, feasible, world, avoided, reserved=None):
         """The highest total, and among equals the node added first."""
         table = self.scores(pod, feasible, world)
-        return max(feasible, key=lambda node: sum(table[node].values()), default=None)
+
+        def merit(node):
+            return node.name not in avoided, node.name == reserved, sum(table[node].values())
+
+        return max(feasible, key=merit, default=None)
 
     def volumes(self, pod, node, world):
         return volumes.choose(pod, node, world) if "VolumeBinding" in self.filters else {}

@@ -45,7 +45,8 @@ def is_lower(other, pod):
 
 
 def may_preempt(pod, cluster):
-    return pod.policy in PREEMPTING and cluster.profile_of(pod).preempts
+    allowed = pod.policy in PREEMPTING and cluster.profile_of(pod).preempts
+    return allowed and not cluster.past.evicts_no_more(pod)
 
 
 def awaits_victim(pod, node, cluster):
@@ -86,7 +87,7 @@ def candidate_on(node, pod, future, cluster, already, override):
     return Candidate(node, victims, sum(each in violating for each in victims))
 
 
-def best_candidate(pod, future, cluster, already=()):
+def best_candidate(pod, future, cluster, already, avoided):
     """`already` are victims chosen earlier in the same trial, which are not marked yet."""
     if not may_preempt(pod, cluster):
         return None
@@ -94,5 +95,7 @@ def best_candidate(pod, future, cluster, already=()):
     for override in (False, True) if critical else (False,):
         found = [candidate_on(n, pod, future, cluster, already, override) for n in future.nodes]
         if any(found):
-            return min(filter(None, found), key=cost)
+            return min(
+                filter(None, found), key=lambda each: (each.node.name in avoided, cost(each))
+            )
     return None

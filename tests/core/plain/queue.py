@@ -24,8 +24,10 @@ class Queue:
         group = self.group_of(pod)
         if not group:
             return 0
-        bound = [p for p in self.cluster.pods.values() if p.node and self.group_of(p) is group]
-        return max(0, group["spec"]["minMember"] - len(bound))
+        members = [each for each in self.cluster.pods.values() if each.gang == pod.gang]
+        counted = sum(bool(each.node or each.succeeded) for each in members)
+        counted += self.cluster.past.expired_successes[pod.gang]
+        return max(0, group["spec"]["minMember"] - counted)
 
     def party(self, pod):
         """The pods that take their turn together with this one, in queue order."""

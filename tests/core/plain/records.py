@@ -19,6 +19,14 @@ class BackOff:
         self.until = now + min(2 ** (self.failures - 1), 60)
 
 
+@dataclass
+class Tries:
+    """Of a pod, or of a gang as one."""
+
+    wasted: int = 0  # preemptions after which it failed to start
+    preempted: bool = False
+
+
 @dataclass(eq=False)
 class Pod:
     namespace: str
@@ -32,6 +40,7 @@ class Pod:
     priority: int | None = None  # None while its class is unknown
     policy: str = "PreemptLowerPriority"
     finished: bool = False
+    succeeded: bool = False
     reported: bool = False
     owed: bool = False  # a sync showed that its bind or preempt must be said again
 
@@ -43,6 +52,7 @@ class Pod:
 
     reserved: str | None = None
     victims: list = field(default_factory=list)
+    tries: Tries = field(default_factory=Tries)
     marked: bool = False
     spared: BackOff = field(default_factory=BackOff)
 

@@ -8,6 +8,8 @@ from .preemption import by_importance
 from .queue import Queue
 from .turns import Turn
 
+EVICTS_NO_MORE = "failed to start after 3 preemptions, and takes only free room"
+
 
 class PlainScheduler:
     """Like `moorage.Scheduler`, with dicts for decisions.
@@ -87,6 +89,8 @@ class PlainScheduler:
             world = queue.world
             verdicts = [queue.failures(pod, node, world, [pod], holder) for node in world.nodes]
             reasons = dict(Counter(reason for verdict in verdicts for reason in verdict))
+            if self.cluster.past.evicts_no_more(pod) and world.nodes:
+                reasons[EVICTS_NO_MORE] = len(world.nodes)
         self._emit("unschedulable", pod, reasons=reasons)
         pod.reserved, pod.reported = None, True
 

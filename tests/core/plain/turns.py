@@ -15,6 +15,12 @@ class Turn:
 
     def binds(self):
         """(pod, node, volumes) for each pod that fits now, if enough of them do."""
+        found = self._place(avoided=())
+        if suspects := self.cluster.suspects():
+            found = max(self._place(suspects), found, key=len)
+        return found if len(found) >= self.needed else []
+
+    def _place(self, avoided):
         world, found = self.queue.world, []
         for pod in self.largest_first:
             if self.queue.is_blocked(pod, self.party, self.holder, [each[0] for each in found]):
@@ -25,11 +31,10 @@ class Turn:
                 for node in world.nodes
                 if not self.queue.failures(pod, node, world, self.party, self.holder)
             ]
-            reserved = [node for node in feasible if node.name == pod.reserved]
-            if node := profile.best(pod, reserved or feasible, world):
+            if node := profile.best(pod, feasible, world, avoided, pod.reserved):
                 found.append((pod, node, profile.volumes(pod, node, world)))
                 world = world.adding(*found[-1])
-        return found if len(found) >= self.needed else []
+        return found
 
     def would_hold(self, nodes, victims=()):
         """Whether these reservations, pod to node name, are valid once `victims` are marked too."""
@@ -50,6 +55,12 @@ class Turn:
 
     def preemptions(self):
         """(pod, node, victims) for as many pods as are needed, if evictions let them fit."""
+        found = self._preempt(avoided=())
+        wary = self._preempt(suspects) if (suspects := self.cluster.suspects()) else []
+        needless = found and not any(each[2] for each in found) and any(each[2] for each in wary)
+        return wary if wary and not needless else found
+
+    def _preempt(self, avoided):
         future, found, victims = self.queue.future(self.party, self.holder), [], []
         for pod in self.largest_first:
             placed = [each[0] for each in found]
@@ -57,9 +68,9 @@ class Turn:
                 break
             if self.queue.is_blocked(pod, self.party, self.holder, placed):
                 continue
-            if self.is_gang and (node := self._free_node(pod, future)):
+            if self.is_gang and (node := self._free_node(pod, future, avoided)):
                 found.append((pod, node, []))
-            elif candidate := best_candidate(pod, future, self.cluster, victims):
+            elif candidate := best_candidate(pod, future, self.cluster, victims, avoided):
                 found.append((pod, candidate.node, candidate.victims))
                 victims += candidate.victims
             else:
@@ -75,7 +86,7 @@ class Turn:
     def _seat(self, pod, node, future):
         return future.adding(pod, node, self.cluster.profile_of(pod).volumes(pod, node, future))
 
-    def _free_node(self, pod, future):
+    def _free_node(self, pod, future, avoided):
         profile = self.cluster.profile_of(pod)
         feasible = [node for node in future.nodes if not profile.failures(pod, node, future)]
-        return profile.best(pod, feasible, future)
+        return profile.best(pod, feasible, future, avoided)

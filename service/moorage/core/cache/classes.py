@@ -156,7 +156,7 @@ class ClassCache:
         cluster = self._cluster
         if self.transactions:  # a new class may need a new set of pods
             self.transactions.refuse_any("finding a pod's class")
-        cluster.suspect = pod
+        cluster.in_hand = pod
         if pod_sets is None:
             pod_sets = cluster.pod_sets.of.get(pod.key, ())
         controller = cluster.controllers.of(pod) if pod.controller else None

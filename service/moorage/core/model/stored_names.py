@@ -19,6 +19,7 @@ SYNC_NAMES = {
     "listed": "listed",
     "unplaced": "unplaced",
     "spoiled": "spoiled",
+    "id": "id",
 }
 HEADING_NAMES = {
     "version": "version",
@@ -32,5 +33,8 @@ HEADING_NAMES = {
     "sync": "sync",
     "assumed_volumes": "settled",
     "budgets": "budgets",
+    "failed_binds": "failed_binds",
+    "gang_failed_starts": "gang_failed_starts",
+    "expired_successes": "expired_successes",
 }
-CHUNK_NAMES = {"objects": "objects", "templates": "templates", "pods": "pods"}
+CHUNK_NAMES = {"objects": "objects", "templates": "templates", "pods": "pods", "ended": "ended"}

@@ -1,26 +1,35 @@
 """Choosing a node for a pod: its class's cached totals, with all that is not cached on top."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from moorage.core.cache.compiled import CompiledShape
 from moorage.core.cache.evaluate import adding, passing
 from moorage.core.cache.row_memo import RowMemo
-from moorage.core.columns.rows import Array
+from moorage.core.columns.rows import Array, Feasible
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.placement.context import PodContext
 from moorage.core.state.transaction import Transaction
 
 
-def reserved_node(context: PodContext) -> NodeInfo | None:
-    """The node that the pod has reserved, if it fits there now."""
-    reservation = context.pod.reservation
-    node = context.cluster.nodes.by_name.get(reservation.node) if reservation else None
-    return node if node and _fits_now(context, node) else None
+def reserved_or_best_node(
+    context: PodContext, reserved: str, avoided: Collection[str]
+) -> NodeInfo | None:
+    """The reserved node is tried first, though not before a node that need not be avoided."""
+    node = context.cluster.nodes.by_name.get(reserved)
+    if node is None or not _fits_now(context, node):
+        return best_node(context, avoided)
+    best = best_node(context, avoided) if reserved in avoided else None
+    return best if best and best.name not in avoided else node
 
 
-def best_node(context: PodContext) -> NodeInfo | None:
-    """The node with the highest score of those on which the pod fits. Of equals, the oldest."""
+def best_node(context: PodContext, avoided: Collection[str]) -> NodeInfo | None:
+    """The node with the highest score of those on which the pod fits. Of equals, the oldest.
+
+    A node that is named in `avoided` is chosen only if the pod fits on no other.
+    """
     pod, shape, nodes = context.pod, context.shape, context.cluster.nodes
     if pod.required_node and context.pod_class.pipeline.honours_required_node:
         node = nodes.by_name.get(pod.required_node)
@@ -34,7 +43,7 @@ def best_node(context: PodContext) -> NodeInfo | None:
     if shape.topology_filters or context.per_pod_stages:
         filters = shape.topology_filters + context.pod_filters()
         # If the best node passes and nothing can displace it, the others need not be asked.
-        if shape.relative_scores or reserved or not passing(filters, best):
+        if shape.relative_scores or reserved or avoided or not passing(filters, best):
             passed = passing(filters, nodes.all)
             totals = totals if passed is True else totals * passed
             best = _first_of_best(nodes, totals)
@@ -42,8 +51,22 @@ def best_node(context: PodContext) -> NodeInfo | None:
         totals = totals * _room_beside_reservations(context)
         best = _first_of_best(nodes, totals)
     if shape.relative_scores and best:
-        return nodes.by_row[_best_with_relative_scores(shape, totals)]
+        best = nodes.by_row[_best_with_relative_scores(shape, totals)]
+    if avoided and best and best.name in avoided:
+        return _best_of_others(context, totals, avoided) or best
     return best
+
+
+def _best_of_others(
+    context: PodContext, totals: Array, avoided: Collection[str]
+) -> NodeInfo | None:
+    """Relative scores still range over all the feasible nodes, as an explanation shows them."""
+    nodes, finished = context.cluster.nodes, totals.astype(float)
+    if scores := context.shape.relative_scores:
+        rows = Feasible(totals)
+        finished[rows.positions] = adding(scores, rows, finished[rows.positions])
+    finished[[node.row for node in map(nodes.by_name.get, avoided) if node]] = 0
+    return _first_of_best(nodes, finished)
 
 
 def _first_of_best(nodes: NodeTable, totals: Array) -> NodeInfo | None:

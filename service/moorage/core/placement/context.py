@@ -44,7 +44,7 @@ class PodContext:
     def __init__(self, pod: Pod, pod_class: PodClass, reservations: Reservations) -> None:
         self.pod, self.pod_class, self.reservations = pod, pod_class, reservations
         self.cluster = reservations.cluster
-        self.cluster.suspect = pod
+        self.cluster.in_hand = pod
         shape, self.size = pod_class.compiled()
         self.shape = shape
         self.topology_filters, self.watches = shape.topology_filters, shape.watches
@@ -60,7 +60,8 @@ class PodContext:
 
     @property
     def may_preempt(self) -> bool:
-        return self.pod.may_preempt and self.pod_class.pipeline.profile.preempts
+        allowed = self.pod.may_preempt and self.pod_class.pipeline.profile.preempts
+        return allowed and not self.cluster.failed_starts_of(self.pod).bar_preemption
 
     @property
     def node_filters(self) -> list[Filter]:

@@ -64,6 +64,8 @@ class Diagnosis:
         for index, name in enumerate(names):
             scores = {plugin: column[index] for plugin, column in columns.items()}
             feasible[name] = NodeScores(total=sum(scores.values()), scores=scores)
+            if name in context.cluster.suspects.names:
+                feasible[name]["suspect"] = True
         return Explanation(feasible=feasible, infeasible=infeasible)
 
     def _filter(self) -> None:

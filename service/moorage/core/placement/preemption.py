@@ -7,7 +7,7 @@ node is *uncacheable*, and is searched afresh each time.
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,18 +36,24 @@ class Preemption(NamedTuple):
 
 
 def find_preemption(
-    context: PodContext, reclaimables: Reclaimables, allowances: Allowances
+    context: PodContext,
+    reclaimables: Reclaimables,
+    allowances: Allowances,
+    avoided: Collection[str],
 ) -> tuple[Preemption | None, list[WakeKey]]:
-    """The best preemption, and the keys of whatever other than room blocked a search for one."""
+    """The best preemption, and the keys of whatever other than room blocked a search for one.
+
+    A node that is named in `avoided` is chosen only if no other will do.
+    """
     cluster, reservations = context.cluster, context.reservations
     reclaimable = reclaimables.of(context.level) if context.may_preempt else None
     if reclaimable is None:
         return None, []
     with Transaction(cluster) as transaction:
         transaction.assume(reservations.after_evictions_on_other_nodes(context.watches))
-        best, blocked_by = _best(context, reclaimable, allowances, override=False)
+        best, blocked_by = _best(context, reclaimable, allowances, avoided, override=False)
         if best is None and reservations.precedence.is_critical(context.level):
-            best, also_blocked_by = _best(context, reclaimable, allowances, override=True)
+            best, also_blocked_by = _best(context, reclaimable, allowances, avoided, override=True)
             blocked_by += also_blocked_by
     node = cluster.nodes.by_row[best.row] if best else None
     if best is None or node is None:
@@ -57,7 +63,11 @@ def find_preemption(
 
 
 def _best(
-    context: PodContext, reclaimable: Reclaimable, allowances: Allowances, override: bool
+    context: PodContext,
+    reclaimable: Reclaimable,
+    allowances: Allowances,
+    avoided: Collection[str],
+    override: bool,
 ) -> tuple[Eviction | None, list[WakeKey]]:
     memo, nodes = context.memo(_Evictions, override), context.cluster.nodes
     memo.refresh(context, reclaimable, allowances, override)
@@ -65,16 +75,22 @@ def _best(
     if context.watches:
         allowed = np.broadcast_to(passing(context.topology_filters, nodes.all), nodes.size)
         ranked = (each for each in memo.ranked if allowed[each.row])
-    best, over_budget = next(ranked, None), list(memo.over_budget.values())
+    avoided_rows = {node.row for node in map(nodes.by_name.get, avoided) if node}
+    found: list[Eviction] = []
+    for each in ranked:
+        found.append(each)
+        if each.row not in avoided_rows:
+            break
+    over_budget = list(memo.over_budget.values())
     for node in memo.uncacheable.values():
         search = VictimSearch(
             context, node, context.node_filters + context.topology_filters, override
         )
-        found = search.run(allowances)
-        if found and (best is None or found < best):
-            best = found
+        if eviction := search.run(allowances):
+            found.append(eviction)
         if search.over_budget:
             over_budget.append(node)
+    best = min(found, key=lambda each: (each.row in avoided_rows, each), default=None)
     return best, [BUDGETS, *over_budget] if best is None and over_budget else []
 
 

@@ -10,10 +10,12 @@ import msgspec
 
 from moorage.core.pods.fields import stored_name
 from moorage.core.pods.template import Template
+from moorage.wire import objects as wire
 
 DEFAULT_POLICY = "PreemptLowerPriority"
 _MAY_PREEMPT = (DEFAULT_POLICY, "NonPreemptible")
 NON_PREEMPTIBLE = frozenset(["NonPreemptible", "NonPreemptiblePreemptNever"])
+MOST_PREEMPTIONS_IN_VAIN = 3
 _ARRIVAL_BITS = 64
 _FIRST_BACKOFF_US, _LONGEST_BACKOFF_US = 1_000_000, 60_000_000
 
@@ -43,6 +45,29 @@ class Backoff(NamedTuple):
 
     def at(self, now_us: int) -> "Backoff":
         return self if now_us < self.until_us else Backoff(self.failures)
+
+
+class FailedStarts(NamedTuple):
+    """How often a pod or a gang has preempted, and then failed to start."""
+
+    in_vain: int = 0
+    has_preempted: bool = False  # since its last failure
+
+    @property
+    def bar_preemption(self) -> bool:
+        return self.in_vain >= MOST_PREEMPTIONS_IN_VAIN
+
+    def after_preempt(self) -> "FailedStarts":
+        return FailedStarts(self.in_vain, True)
+
+    def after_failure(self) -> "FailedStarts":
+        return FailedStarts(self.in_vain + self.has_preempted, False)
+
+    def after_change(self) -> "FailedStarts":
+        return FailedStarts(0, self.has_preempted)
+
+
+NO_FAILED_STARTS = FailedStarts()
 
 
 class Pod(
@@ -84,18 +109,19 @@ class Pod(
     first_labels: dict[str, str] | None = None  # set once `labels` differ from those at arrival
     terminating: bool = False
     finished: bool = False
+    finished_at: int = 0  # the log position of the event that said so
+    succeeded: bool = False
     ready: bool = True
     start_us: int | None = None
 
     needs_resend: bool = False  # a sync showed that its bind or preempt may have been missed
     assumed_volumes: dict[str, str] | None = None  # the `volumes` of its bind
     bind_backoffs: dict[str, Backoff] | None = None  # by the node on which it failed to start
+    failed_starts: FailedStarts | None = None  # a gang's members share the gang's instead
     evicting: bool = False  # it has been named as a victim, and is still there
     charged_budgets: tuple[str, ...] = ()  # those that count it as a victim
     eviction_backoff: Backoff | None = None  # it is no victim again until this is over
-    set_aside: bool = (
-        False  # the core failed on it, so it is left out until it changes or is synced
-    )
+    set_aside: bool = False  # the core failed on it; it is left out until it changes or is synced
 
     @property
     def order(self) -> int:
@@ -122,6 +148,11 @@ class Pod(
 
     def claim_key(self, name: str) -> str:
         return f"{self.namespace}/{name}"
+
+    def identity(self) -> wire.Pod:
+        """An object that names this pod, for an event about it."""
+        name = self.key.removeprefix(f"{self.namespace}/")
+        return wire.Pod(metadata=wire.Metadata(name, self.namespace, self.uid))
 
 
 class Allocation(msgspec.Struct, frozen=True):

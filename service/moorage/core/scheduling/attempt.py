@@ -1,6 +1,7 @@
 """One turn of one unit. It changes nothing: the loop makes decisions of the outcome."""
 
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 import msgspec
 
@@ -65,12 +66,7 @@ def attempt(unit: Unit, reclaimables: Reclaimables) -> Outcome:
     if reserved and _would_start(unit, reserved, victims=[]):
         return Blocked(wake_condition(unit, reclaimables, blocked_by=[]))
 
-    preemptions, blocked_by = _preemptions(unit, reclaimables)
-    # Once the unit is a holder, a different set of reservations counts against it. If its own were
-    # useless in that light, it would preempt and give up by turns, for ever.
-    useless = bool(preemptions) and not _would_start_after(unit, preemptions)
-    if useless:
-        preemptions, blocked_by = [], [ANYTHING]
+    preemptions, blocked_by, useless = _best_plan(unit, reclaimables)
     dropped = reserved.keys() - [each.pod.key for each in preemptions]
     gave_up = _give_up(unit, dropped) if dropped else None
     if preemptions:
@@ -78,7 +74,40 @@ def attempt(unit: Unit, reclaimables: Reclaimables) -> Outcome:
     return gave_up or Blocked(wake_condition(unit, reclaimables, blocked_by), by_its_place=useless)
 
 
-def _preemptions(unit: Unit, reclaimables: Reclaimables) -> tuple[list[Preemption], list[WakeKey]]:
+class _Plan(NamedTuple):
+    preemptions: list[Preemption]
+    blocked_by: list[WakeKey]
+    useless: bool = False  # some were found, but they would not let the unit start
+
+    @property
+    def evicts(self) -> bool:
+        return any(each.victims for each in self.preemptions)
+
+
+def _best_plan(unit: Unit, reclaimables: Reclaimables) -> _Plan:
+    """Suspect nodes are avoided, unless that alone would make the unit wait or evict."""
+    suspects = unit.reservations.cluster.suspects.names
+    plan = _plan(unit, reclaimables, avoided=())
+    if not suspects or not (plan.preemptions or plan.useless or unit.gang):
+        return plan
+    wary = _plan(unit, reclaimables, suspects)
+    if wary.preemptions and (plan.evicts or not plan.preemptions or not wary.evicts):
+        return wary
+    return plan._replace(blocked_by=plan.blocked_by + wary.blocked_by)
+
+
+def _plan(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) -> _Plan:
+    preemptions, blocked_by = _preemptions(unit, reclaimables, avoided)
+    # Once the unit is a holder, a different set of reservations counts against it. If its own were
+    # useless in that light, it would preempt and give up by turns, for ever.
+    if preemptions and not _would_start_after(unit, preemptions):
+        return _Plan([], [ANYTHING], useless=True)
+    return _Plan(preemptions, blocked_by)
+
+
+def _preemptions(
+    unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]
+) -> tuple[list[Preemption], list[WakeKey]]:
     """One for each member that is needed, or none; and what other than room stood in the way."""
     cluster, precedence = unit.reservations.cluster, unit.reservations.precedence
     level = precedence.highest([each.level for each in unit.members])
@@ -92,10 +121,10 @@ def _preemptions(unit: Unit, reclaimables: Reclaimables) -> tuple[list[Preemptio
             if context.blocker:
                 continue
             # Some of a gang's members may find free room, while others need victims.
-            free = best_node(context) if unit.gang else None
+            free = best_node(context, avoided) if unit.gang else None
             preemption = Preemption(context.pod, free) if free else None
             if preemption is None:
-                preemption, keys = find_preemption(context, reclaimables, allowances)
+                preemption, keys = find_preemption(context, reclaimables, allowances, avoided)
                 blocked_by += keys
             if preemption is None:
                 continue

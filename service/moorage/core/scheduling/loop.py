@@ -49,14 +49,14 @@ class SchedulingLoop:
                 yield len(made)
         memo, limit_bytes = cluster.nodes.memo, self._classes.LIMIT_BYTES
         while len(made) < max_decisions:
-            cluster.suspect = None
+            cluster.in_hand = None
             self.catch_up()
             if changes.entered:
                 for key in list(changes.entered):
                     del changes.entered[key]
                     self._add(cluster.pods[key])
                     yield len(made)
-                cluster.suspect = None
+                cluster.in_hand = None
             if memo.charged_bytes > limit_bytes:
                 self.drop_caches()
             turn = self.pending.next()
@@ -135,7 +135,7 @@ class SchedulingLoop:
         for key in cluster.unreported.in_order():
             if len(out.made) >= max_decisions:
                 return
-            cluster.suspect = pod = cluster.pods[key]
+            cluster.in_hand = pod = cluster.pods[key]
             lane = self.pending.lane_of(key)
             if lane not in errors:
                 errors[lane] = fit_error(

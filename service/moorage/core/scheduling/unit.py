@@ -38,7 +38,7 @@ def unit_of(
     gang = cluster.gangs.by_key[pod.gang]
     return Unit(
         members=_largest_first(map(cluster.pods.__getitem__, gang.waiting), classes, reservations),
-        needed=cluster.gangs.minimums[pod.gang] - gang.bound,
+        needed=cluster.gangs.to_be_bound(pod.gang) - gang.bound,
         gang=pod.gang,
         reservations=reservations,
     )
@@ -59,6 +59,6 @@ def _largest_first(
 
 def alike_key(precedence: Precedence, pod: Pod, pod_class: PodClass) -> Hashable:
     """Pods with equal keys and no reservation get the same answer from every node and limit."""
-    if pod_class.per_pod_plugins:
+    if pod_class.per_pod_plugins:  # as for every pod that has failed to start
         return pod.key
     return pod_class, precedence.level(pod), pod.policy, pod.priority_known, pod.gang

@@ -44,7 +44,7 @@ def wake_condition(
             keys.add(nodes.by_name[reservation.node])
     groups = []  # each a list of members that are alike, and that room could help
     for alike in by_likeness.values():
-        reservations.cluster.suspect = alike[0].pod
+        reservations.cluster.in_hand = alike[0].pod
         keys.update(alike[0].wake_keys())
         if _room_could_help(alike[0], keys):
             groups.append(alike)

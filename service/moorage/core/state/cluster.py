@@ -11,7 +11,8 @@ from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.admission import Priorities
 from moorage.core.pods.fields import SPEC_FIELDS
-from moorage.core.pods.pod import NON_PREEMPTIBLE, Pod
+from moorage.core.pods.pod import NO_FAILED_STARTS, NON_PREEMPTIBLE, FailedStarts, Pod
+from moorage.core.state.attempts import PastAttempts
 from moorage.core.state.budgets import Budgets
 from moorage.core.state.changes import BUDGETS, Changes, Notes, quota_wake_key
 from moorage.core.state.controllers import Controllers
@@ -21,6 +22,7 @@ from moorage.core.state.open_transactions import OpenTransactions
 from moorage.core.state.ordered import OrderedKeys
 from moorage.core.state.pod_sets import PodSets
 from moorage.core.state.storage import Storage
+from moorage.core.state.suspects import SuspectNodes
 from moorage.core.state.templates import Templates
 from moorage.core.state.timers import TimerKind, Timers
 from moorage.wire.config import Config, Profile
@@ -38,7 +40,8 @@ class Cluster:
     """
 
     def __init__(self) -> None:
-        # A snapshot stores these, with the assumed volumes and the victims that budgets count.
+        # A snapshot stores these, with what `storage`, `budgets`, `gangs`, `past_attempts` and
+        # `suspects` remember of earlier events.
         self.config = Config()
         self.now_us = 0
         self.bindings = 0  # how many there have been, which gives each its order
@@ -48,7 +51,7 @@ class Cluster:
         # These belong to the work in hand.
         self.changes = Changes()
         self.transactions = OpenTransactions()
-        self.suspect: Pod | None = None  # the last pod that was looked at, to blame for a fault
+        self.in_hand: Pod | None = None  # the last pod that was looked at, to blame for a fault
 
         # The rest follows from what is stored.
         self.profiles: dict[str, Profile] = {}
@@ -62,6 +65,8 @@ class Cluster:
         self.budgets = Budgets(self.pods, self.pod_sets)
         self.gangs = Gangs(self.pods, self.changes)
         self.timers = Timers()
+        self.past_attempts = PastAttempts(self.pods)
+        self.suspects = SuspectNodes(self.timers, self.changes)
         self.waiting: dict[str, None] = {}
         self.unreported: OrderedKeys[int] = OrderedKeys(self.pods, attrgetter("order"))
         self.to_resend = OrderedKeys(self.pods, _resend_order)
@@ -102,6 +107,12 @@ class Cluster:
             self._put_anew(old, new)
         if new is not None and (new.bind_backoffs or new.eviction_backoff):
             self.timers.set(TimerKind.BACKOFF, new.key, new.next_backoff_end_us)
+        if old is not None and old.gang:
+            self.gangs.forget_failures_if_empty(old.gang)
+
+    def failed_starts_of(self, pod: Pod) -> FailedStarts:
+        found = self.gangs.failed_starts.get(pod.gang) if pod.gang else pod.failed_starts
+        return found or NO_FAILED_STARTS
 
     def mark_reported(self, pod: Pod) -> None:
         """For a pod with no reservation. Unlike `put`, this leaves it parked."""
@@ -144,14 +155,18 @@ class Cluster:
         if old is not None:
             if old.bind_backoffs or old.eviction_backoff:
                 self.timers.set(TimerKind.BACKOFF, old.key, None)
-            if not old.finished:
+            if old.finished:
+                self._index_finished(old, False)
+            else:
                 self._withdraw(old)
                 self.pod_sets.remove(old)
             if new is None:
                 del self.pods[old.key]
         if new is not None:
             self.pods[new.key] = new
-            if not new.finished:
+            if new.finished:
+                self._index_finished(new, True)
+            else:
                 self.pod_sets.add(new)
                 self._enter(new)
 
@@ -181,6 +196,14 @@ class Cluster:
                 self._index_reservation(pod, pod.reservation.node, False)
         if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
             self._index_extras(pod, False)
+
+    def _index_finished(self, pod: Pod, present: bool) -> None:
+        if present:
+            self.past_attempts.finished.add(pod.key)
+        else:
+            self.past_attempts.finished.discard(pod.key)
+        if pod.gang and pod.succeeded:
+            self.gangs.count_succeeded(pod.gang, 1 if present else -1)
 
     def _index_bound(self, pod: Pod, sign: int) -> None:
         node = self.nodes.by_name.get(pod.node)

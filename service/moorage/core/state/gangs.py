@@ -1,6 +1,6 @@
 """Each gang's members and minimum."""
 
-from moorage.core.pods.pod import Pod
+from moorage.core.pods.pod import FailedStarts, Pod
 from moorage.core.state.changes import Changes, gang_wake_key
 
 
@@ -38,12 +38,19 @@ class Gangs:
         self._pods, self._changes = pods, changes
         self.minimums: dict[str, int] = {}
         self.by_key: dict[str, Gang] = {}
+        self.succeeded: dict[str, int] = {}  # how many members have, with those that have expired
+        self.expired_successes: dict[str, int] = {}
+        self.failed_starts: dict[str, FailedStarts] = {}
         self.version = 0  # changes whenever a gang with reservations may have moved in the queue
 
     def below_minimum(self, key: str) -> Gang | None:
-        """The gang, if so few of its members are bound that the rest have to be tried together."""
+        """The gang, if so few of its members count that the rest have to be tried together."""
         gang = self.by_key.get(key)
-        return gang if gang and gang.bound < self.minimums.get(key, 0) else None
+        return gang if gang and gang.bound < self.to_be_bound(key) else None
+
+    def to_be_bound(self, key: str) -> int:
+        """The minimum, less the members that have succeeded."""
+        return self.minimums.get(key, 0) - self.succeeded.get(key, 0)
 
     def set_minimum(self, key: str, minimum: int | None) -> None:
         before = self.below_minimum(key)
@@ -53,13 +60,38 @@ class Gangs:
         if gang := self.by_key.get(key):
             self._changed(key, gang, crossed_minimum=self.below_minimum(key) is not before)
 
+    def count_succeeded(self, key: str, change: int) -> None:
+        before = self.below_minimum(key)
+        if count := self.succeeded.pop(key, 0) + change:
+            self.succeeded[key] = count
+        if gang := self.by_key.get(key):
+            self._changed(key, gang, crossed_minimum=self.below_minimum(key) is not before)
+
+    def keep_successes(self, key: str, count: int) -> None:
+        """Members whose records are dropped go on counting, for as long as the PodGroup lasts."""
+        if key in self.minimums:
+            self.expired_successes[key] = self.expired_successes.get(key, 0) + count
+            self.count_succeeded(key, count)
+
+    def forget_successes(self, key: str) -> None:
+        self.count_succeeded(key, -self.expired_successes.pop(key, 0))
+
+    def set_failed_starts(self, key: str, failed_starts: FailedStarts) -> None:
+        self.failed_starts[key] = failed_starts
+        self._changes.notify(gang_wake_key(key))
+
+    def forget_failures_if_empty(self, key: str) -> None:
+        """A gang whose members have all gone starts afresh, as a new pod does."""
+        if key not in self.by_key:
+            self.failed_starts.pop(key, None)
+
     def index(self, pod: Pod, present: bool) -> None:
         key, crossed_minimum = pod.gang, False
         gang = self.by_key.get(key) or self.by_key.setdefault(key, Gang())
         if pod.node:
             before = gang.bound
             gang.bound += 1 if present else -1
-            crossed_minimum = max(before, gang.bound) == self.minimums.get(key)
+            crossed_minimum = max(before, gang.bound) == self.to_be_bound(key)
         else:
             gang.index_waiting(pod, present)
         if crossed_minimum or gang.reserved or self._changes.listening:

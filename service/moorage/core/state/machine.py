@@ -10,13 +10,12 @@ from moorage.core.model.names import same_uid
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.objects import ObjectEvents
 from moorage.core.state.pod_events import PodEvents
-from moorage.core.state.sync import IDLE_LIMIT_US, Sync
+from moorage.core.state.sync import LIMIT_US, Sync
 from moorage.core.state.timers import TimerKind
 from moorage.wire import objects as wire
 from moorage.wire.config import Config
 from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable
-from moorage.wire.errors import InvalidEvent
-from moorage.wire.events import IGNORED, REJECTED, UPSERTS, Event
+from moorage.wire.events import EXPIRED, IGNORED, REJECTED, REPORT, SYNC_CLOSES, UPSERTS, Event
 
 
 class StateMachine:
@@ -41,12 +40,17 @@ class StateMachine:
         self.cluster.configure(config)
         self.pod_events.review(lambda pod: not pod.node)
 
-    def advance(self, time: datetime) -> None:
+    def advance(self, time: datetime, early_rules: bool) -> None:
+        """`early_rules` says that what follows was logged under rules 1 or 2.
+
+        Those kept nothing of past attempts and failures, and closed an idle sync with no event.
+        """
+        self.pod_events.keeps_history = not early_rules
         if time <= self.time:
             return
         cluster, now_us = self.cluster, microseconds(time)
         if self.sync and not cluster.now_us:  # the sync began before any time was known
-            self.set_sync(replace(self.sync, since_us=now_us, active_us=now_us))
+            self.sync.since_us = self.sync.active_us = now_us
         cluster.now_us = now_us
         self.time = time_at(now_us)
         self.time_text = _as_text(self.time)
@@ -54,26 +58,20 @@ class StateMachine:
             match kind:
                 case TimerKind.BACKOFF:
                     self.pod_events.end_backoffs(key)
-                case TimerKind.SYNC:
-                    self._end_sync(complete=False)
+                case TimerKind.FAILED_BIND:
+                    cluster.suspects.forget_old(key, now_us)
                 case _:
                     assert_never(kind)
-
-    def check(self, event: Event) -> None:
-        """Refuse an event that is well formed but has no place here, before anything changes."""
-        if event.type == "SYNC_END" and self.sync is None:
-            raise InvalidEvent("SYNC_END: no sync is open; send SYNC_BEGIN and the listing again")
-        if type(event.object) is wire.Node and event.type in UPSERTS:
-            self.object_events.check_resources(event.object)
+        if early_rules and self.sync and self.sync.active_us + LIMIT_US <= now_us:
+            self._end_sync(complete=False)
 
     def apply(self, event: Event) -> None:
-        """The event has passed `check`, now or when it was logged."""
+        """`Intake` has settled the event, now or when it was logged."""
         self.position += 1
         subject, now_us = event.object, self.cluster.now_us
         if self.sync and event.type != "BOOKMARK":
             self.sync.note(event)
-            if self.sync.active_us != now_us:
-                self.set_sync(replace(self.sync, active_us=now_us))
+            self.sync.active_us = now_us
         if isinstance(subject, wire.Pod):
             if event.type in UPSERTS:
                 self.pod_events.upsert(subject, self.position, event.seq)
@@ -86,9 +84,9 @@ class StateMachine:
             if known and same_uid(known.metadata.uid, subject.metadata.uid):
                 self.object_events.delete(subject.kind, subject.key)
         elif event.type == "SYNC_BEGIN":
-            self.set_sync(Sync(event.kinds, since_us=now_us, active_us=now_us))
-        elif event.type == "SYNC_END":
-            self._end_sync(complete=True)
+            self.sync = Sync(event.kinds, since_us=now_us, active_us=now_us, id=event.id)
+        elif event.type in SYNC_CLOSES:
+            self._end_sync(complete=event.type == "SYNC_END")
         elif event.type == IGNORED:
             self.ignored += 1
 
@@ -107,16 +105,13 @@ class StateMachine:
         elif not isinstance(decision, Rejected):
             assert_never(decision)
 
-    def set_sync(self, sync: Sync | None) -> None:
-        self.sync = sync
-        self.cluster.timers.set(
-            TimerKind.SYNC, "", sync.active_us + IDLE_LIMIT_US if sync else None
-        )
-
     def _apply_to_pod(self, event: Event, subject: wire.Pod) -> None:
         if event.type == "DELETED":
-            if pod := self.pod_events.find(subject):
-                self.pod_events.delete(pod)
+            self.pod_events.end(subject)
+        elif event.type == REPORT:
+            self.pod_events.take_report(subject, self.position, event.seq)
+        elif event.type == EXPIRED:
+            self.pod_events.expire(subject)
         elif event.type == "BIND_FAILED":
             self.pod_events.bind_failed(subject, event.seq)
         elif event.type == "PREEMPT_FAILED":
@@ -129,7 +124,7 @@ class StateMachine:
         cluster, sync = self.cluster, self.sync
         if sync is None:
             return
-        self.set_sync(None)
+        self.sync = None
         if complete:
             for kind, key in sync.unlisted(cluster):
                 if kind == "Pod":

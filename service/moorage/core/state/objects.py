@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from moorage.core.model.names import same_uid
 from moorage.core.nodes.info import allocatable_of
 from moorage.core.state.changes import (
     ANYTHING,
@@ -59,7 +60,7 @@ class ObjectEvents:
             case wire.PodDisruptionBudget():
                 self._budget(key, subject if exists else None)
             case wire.PodGroup():
-                cluster.gangs.set_minimum(key, subject.spec.min_member if exists else None)
+                self._pod_group(key, subject if exists else None, old)
             case wire.Service():
                 cluster.pod_sets.set_service(key, subject.spec.selector if exists else {})
             case wire.ReplicaSet() | wire.StatefulSet() | wire.ReplicationController():
@@ -101,6 +102,16 @@ class ObjectEvents:
             with cluster.reindexing([*node.pods, *node.reserved]):
                 nodes.remove(node)
             cluster.changes.node_deleted(node)
+
+    def _pod_group(self, key: str, group: wire.PodGroup | None, old: wire.AnyObject | None) -> None:
+        gangs = self._cluster.gangs
+        is_same = group and old and same_uid(group.metadata.uid, old.metadata.uid)
+        if not is_same:
+            gangs.forget_successes(key)
+        minimum = group.spec.min_member if group else None
+        if key in gangs.failed_starts and not (is_same and minimum == gangs.minimums[key]):
+            gangs.set_failed_starts(key, gangs.failed_starts[key].after_change())
+        gangs.set_minimum(key, minimum)
 
     def _controller(self, controller: AnyController, exists: bool) -> None:
         cluster, reference = self._cluster, (controller.kind, controller.key)

@@ -22,8 +22,8 @@ class OrderedKeys(Generic[Rank]):
         self._sorted: dict[str, Rank] = {}
         self._heap: list[tuple[Rank, str]] = []  # entries of keys that have left are skipped
 
-    def __bool__(self) -> bool:
-        return bool(self._unsorted or self._sorted)
+    def __len__(self) -> int:
+        return len(self._unsorted) + len(self._sorted)
 
     def add(self, key: str) -> None:
         if key not in self._sorted:

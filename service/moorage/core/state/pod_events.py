@@ -7,15 +7,16 @@ from msgspec.structs import replace
 
 from moorage.core.model.names import same_uid
 from moorage.core.pods.fields import EVENT_FIELDS, SPEC_FIELDS
-from moorage.core.pods.pod import Backoff, Pod, Reservation
+from moorage.core.pods.pod import Backoff, FailedStarts, Pod, Reservation
 from moorage.core.pods.template import Template
 from moorage.core.state.changes import claim_wake_key, free_volumes_wake_key
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.pod_reader import first_labels_of, overhead_for, read_pod, refreshed
 from moorage.core.state.storage import AssumedVolume, storage_class_of
+from moorage.core.state.suspects import FailedBind
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Bind, Preempt
-from moorage.wire.pods import PodSpec
+from moorage.wire.pods import FINAL_PHASES, PodSpec
 
 _spec_fields, _event_fields = attrgetter(*SPEC_FIELDS), attrgetter(*EVENT_FIELDS)
 
@@ -25,6 +26,7 @@ class PodEvents:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self.keeps_history = True  # of past attempts and failures; see `StateMachine.advance`
 
     def find(self, written: wire.Pod) -> Pod | None:
         pod = self._cluster.pods.get(written.key)
@@ -35,10 +37,13 @@ class PodEvents:
         old = cluster.pods.get(key)
         if old and not same_uid(old.uid, written.metadata.uid):
             self.delete(old)
+            self._end_uid(key, old.uid)
             old = None
         if old and old.finished:
             return
         new = read_pod(cluster, written, key, position, old)
+        if new.finished:
+            new = self._finished(new, written, position)
         if old:
             self._update(old, new, "" if _superseded(old, seq) else new.node)
             return
@@ -54,6 +59,8 @@ class PodEvents:
         """
         old = self.find(written)
         if old is None:
+            # A running pod that the core fails on is deleted, and put back in this way.
+            self._cluster.past_attempts.revive(written.key, written.metadata.uid)
             self.upsert(written, position, seq)
         elif not old.finished:
             read = read_pod(self._cluster, written, old.key, position, old)
@@ -67,10 +74,32 @@ class PodEvents:
             )
             same_size = read.template.requests == old.template.requests
             template = old.template if same_size else self._with_spec(old, spec)
-            new = replace(old, template=template, uid=read.uid, finished=read.finished)
+            new = replace(old, template=template, uid=read.uid)
+            new = self._finished(new, written, position) if read.finished else new
             self._update(old, new, "" if _superseded(old, seq) else read.node)
 
+    def take_report(self, written: wire.Pod, position: int, seq: int) -> None:
+        old = self.find(written)
+        if old and not old.finished:
+            new = replace(old, uid=written.metadata.uid)
+            if written.status and written.status.phase in FINAL_PHASES:
+                new = self._finished(new, written, position)
+            self._update(old, new, "" if _superseded(old, seq) else written.spec.node_name)
+
+    def end(self, written: wire.Pod) -> None:
+        """Apply a DELETED. The uid that it names ends even if the pod was never seen."""
+        pod = self.find(written)
+        if pod:
+            self.delete(pod)
+        self._end_uid(written.key, written.metadata.uid or (pod.uid if pod else ""))
+
+    def expire(self, written: wire.Pod) -> None:
+        if (pod := self.find(written)) and pod.gang and pod.succeeded:
+            self._cluster.gangs.keep_successes(pod.gang, 1)
+        self.end(written)
+
     def delete(self, pod: Pod) -> None:
+        """By itself this ends no uid, so a pod that a sync has left out may come again."""
         if pod.charged_budgets:
             self._cluster.budgets.discharge(pod, gone=True)
         self._cluster.put(pod, None)
@@ -93,6 +122,9 @@ class PodEvents:
             reported=False,
             since_us=cluster.now_us,
         )
+        if self.keeps_history:
+            cluster.suspects.note(pod.node, FailedBind(pod.arrival, cluster.now_us))
+            new = self._counting(new, FailedStarts.after_failure)
         cluster.put(pod, refreshed(cluster, new))
 
     def preempt_failed(self, written: wire.Pod) -> None:
@@ -148,7 +180,10 @@ class PodEvents:
         if pod.reservation and pod.needs_resend:
             since_us = pod.reservation.since_us
         reservation = Reservation(decision.node, victims, since_us)
-        cluster.put(pod, replace(pod, reservation=reservation, needs_resend=False))
+        new = replace(pod, reservation=reservation, needs_resend=False)
+        if self.keeps_history and not (pod.reservation and pod.needs_resend):
+            new = self._counting(new, FailedStarts.after_preempt)
+        cluster.put(pod, new)
 
     def report(self, key: str) -> None:
         """Apply an `unschedulable`, which also gives up the pod's reservation."""
@@ -189,17 +224,41 @@ class PodEvents:
         new = replace(old, **stated)
         if _spec_fields(new) != _spec_fields(old):
             new = replace(new, reported=False, set_aside=False)
+            if _spec_fields(replace(new, labels=old.labels)) != _spec_fields(old):
+                new = self._counting(new, FailedStarts.after_change)
         if node:
             new = replace(new, set_aside=False, needs_resend=False)
         new = refreshed(cluster, new)
         if new.finished:
             new = self._leaving_node(new)
+            new = replace(new, finished_at=read.finished_at, succeeded=read.succeeded)
         elif node and node != old.node:
             cluster.bindings += 1
             new = replace(self._leaving_node(new), node=node, bound_order=cluster.bindings)
             new = refreshed(cluster, new)
         if new != old:
             cluster.put(old, new)
+
+    def _finished(self, pod: Pod, written: wire.Pod, position: int) -> Pod:
+        if not self.keeps_history:
+            return replace(pod, finished=True)
+        succeeded = bool(written.status and written.status.phase == "Succeeded")
+        return replace(pod, finished=True, finished_at=position, succeeded=succeeded)
+
+    def _end_uid(self, key: str, uid: str) -> None:
+        if self.keeps_history:
+            self._cluster.past_attempts.end(key, uid)
+
+    def _counting(self, pod: Pod, step: Callable[[FailedStarts], FailedStarts]) -> Pod:
+        """The record with its failed starts changed. For a gang's member, the gang's change."""
+        before = self._cluster.failed_starts_of(pod)
+        if (after := step(before)) == before:
+            return pod
+        if not pod.gang:
+            return replace(pod, failed_starts=after)
+        if pod.gang in self._cluster.gangs.by_key:
+            self._cluster.gangs.set_failed_starts(pod.gang, after)
+        return pod
 
     def _leaving_node(self, pod: Pod) -> Pod:
         """The record without all that had to do with the node that the pod was on."""

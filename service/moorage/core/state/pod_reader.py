@@ -8,7 +8,7 @@ from moorage.core.pods.pod import Pod
 from moorage.core.state.cluster import Cluster
 from moorage.wire import fields
 from moorage.wire import objects as wire
-from moorage.wire.pods import PodSpec
+from moorage.wire.pods import FINAL_PHASES, PodSpec
 
 _CONTROLLERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
 
@@ -57,7 +57,7 @@ def read_pod(
     if status:
         pod = replace(
             pod,
-            finished=status.phase in ("Succeeded", "Failed"),
+            finished=status.phase in FINAL_PHASES,
             ready=all(each.status == "True" for each in status.conditions),
             start_us=microseconds(status.start_time) if status.start_time else None,
         )

@@ -8,9 +8,9 @@ from moorage.core.model.stored_names import SYNC_NAMES
 from moorage.core.pods.pod import Pod
 from moorage.core.state.cluster import Cluster
 from moorage.wire import objects as wire
-from moorage.wire.events import REJECTED, UPSERTS, Event
+from moorage.wire.events import REJECTED, REPORT, UPSERTS, Event
 
-IDLE_LIMIT_US = 5 * 60 * 1_000_000
+LIMIT_US = 5 * 60 * 1_000_000
 
 
 class Sync(msgspec.Struct, rename=SYNC_NAMES.__getitem__, forbid_unknown_fields=True):
@@ -18,21 +18,26 @@ class Sync(msgspec.Struct, rename=SYNC_NAMES.__getitem__, forbid_unknown_fields=
 
     kinds: tuple[str, ...]  # those to delete from; all if empty
     since_us: int
-    active_us: int
+    active_us: int  # the time of its last event, by which rules 1 and 2 closed it
     listed: dict[str, set[str]] = msgspec.field(default_factory=dict)
     unplaced: set[str] = msgspec.field(default_factory=set)  # pods listed without a node
     spoiled: bool = False  # a record could not be identified, so nothing is deleted
+    id: str = ""
+
+    @property
+    def deadline_us(self) -> int:
+        return self.since_us + LIMIT_US
 
     def note(self, event: Event) -> None:
         subject = event.object
         if subject is None:
             self.spoiled |= event.type == REJECTED
-        elif event.type in (*UPSERTS, REJECTED):
+        elif event.type in (*UPSERTS, REPORT, REJECTED):
             self.listed.setdefault(subject.kind, set()).add(subject.key)
             if isinstance(subject, wire.Pod):
                 if subject.spec.node_name:
                     self.unplaced.discard(subject.key)
-                elif event.type != REJECTED:
+                elif event.type in UPSERTS:
                     self.unplaced.add(subject.key)
 
     def unlisted(self, cluster: Cluster) -> Iterator[tuple[str, str]]:

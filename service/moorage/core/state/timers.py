@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 
 class TimerKind(IntEnum):
     BACKOFF = auto()  # the next of a pod's back-offs ends; the key is the pod's
-    SYNC = auto()  # the open sync has been idle for too long; the key is empty
+    FAILED_BIND = auto()  # the oldest that counts against a node lapses; the key is the node's name
 
 
 class Timers:

@@ -34,6 +34,7 @@ const usageText = (node, name) =>
 
 export const taintsOf = (node) => [
   ...(node.cordoned ? ["cordoned"] : []),
+  ...(node.suspect ? ["suspect"] : []),
   ...node.taints.map(({ key = "", value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`),
 ];
 

@@ -1,0 +1,173 @@
+"""Carrying out decisions. Each attempt on a node has a task that sees it through to its end."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from inspect import isawaitable
+from typing import Any, NoReturn
+
+import msgspec
+
+from moorage.client.orchestrator import Refused
+from moorage.client.outbox import Outbox
+from moorage.client.runner.blame import job_is_to_blame
+from moorage.client.runner.jobs import Jobs
+from moorage.client.runner.listing import Listing
+from moorage.client.runner.records import JobFailed, Node, Run
+from moorage.client.runner.tasks import Tasks
+from moorage.client.runner.work import Attempt, Work, reason_for_moorage
+from moorage.wire.decisions import Bind, Preempt, Rejected, Unschedulable, Victim
+from moorage.wire.errors import InvalidEvent
+
+STOP_AGAIN_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Attempts:
+    """The `Orchestrator` of every connection. No call waits, so none is cut off by an outage."""
+
+    def __init__(
+        self, work: Work, jobs: Jobs, nodes: Mapping[str, Node], listing: Listing, tasks: Tasks
+    ) -> None:
+        self._work, self._jobs, self._nodes = work, jobs, nodes
+        self._listing, self._tasks = listing, tasks
+
+    @asynccontextmanager
+    async def connect(self, outbox: Outbox) -> AsyncIterator["Attempts"]:
+        with self._listing.connected_to(outbox):
+            yield self
+
+    async def follow(self) -> NoReturn:
+        """The listing passes changes on as they are made."""
+        await asyncio.Event().wait()
+        raise AssertionError("nothing sets the event")
+
+    async def bind(self, decision: Bind) -> None:
+        run, node = self._jobs.run_of(decision.pod, decision.uid), self._nodes.get(decision.node)
+        if run is None:
+            return
+        run.bind_seq, run.connection = decision.seq, self._listing.connection
+        if run.node or run.refusal:  # a sync has repeated the bind
+            return
+        if node is None or not node.is_in_pool:
+            raise Refused("the node has been taken out of the pool")
+        self._jobs.place(run, node)
+        run.attempt = Attempt.of(msgspec.json.encode(run.pod).decode(), node.name, run.job.payload)
+        run.task = self._tasks.start(self._start(run, run.attempt, node))
+
+    async def evict(self, victim: Victim, decision: Preempt) -> None:
+        run = self._jobs.run_of(victim.pod, victim.uid)
+        if run and run.node:
+            run.stop_wanted.set()
+
+    async def explain(self, decision: Preempt | Unschedulable | Rejected) -> None:
+        if not isinstance(decision, Rejected):
+            if run := self._jobs.run_of(decision.pod, decision.uid):
+                run.job.reason = decision.message
+            return
+        job = self._jobs.by_key.get(decision.name) if decision.kind == "Pod" else None
+        if job and job.run and not job.run.node:
+            self._jobs.count_failure(job, "was rejected by Moorage", InvalidEvent(decision.message))
+            self._end(job.run, "it was rejected")
+
+    def adopt(self, attempt: Attempt, outcome: asyncio.Future[Any], node: Node) -> None:
+        run = self._jobs.adopt(msgspec.json.decode(attempt.manifest), node)
+        run.attempt = attempt
+        run.task = self._tasks.start(self._see_through(run, attempt, outcome))
+
+    def abandon(self, node: Node, reason: str) -> list[Attempt]:
+        """Queue the node's jobs again. Returns the attempts, which may still be running there."""
+        runs = list(node.runs)
+        for run in runs:
+            if run.task:
+                run.task.cancel()
+            self._jobs.drop(run, reason)
+        self._jobs.interrupt(*dict.fromkeys(run.job.unit for run in runs))
+        return [run.attempt for run in runs if run.attempt]
+
+    async def _start(self, run: Run, attempt: Attempt, node: Node) -> None:
+        try:
+            outcome = await self._work.start(attempt)
+        except Exception as error:
+            await self._work.try_to_stop(attempt)
+            self._refuse(run, node, error)
+            return
+        if isawaitable(outcome):
+            node.last_start_worked = True
+            await self._see_through(run, attempt, self._tasks.watch(outcome))
+        else:
+            await self._work.try_to_stop(attempt)
+            run.job.unit.error = JobFailed(
+                f"{run.job.key}: `start` returned a {type(outcome).__name__}; return once the work "
+                "has begun, with an awaitable for its result, such as `process.wait()`"
+            )
+            self._end(run, "it failed")
+
+    def _refuse(self, run: Run, node: Node, error: BaseException) -> None:
+        unit = run.job.unit
+        self._jobs.unplace(run)
+        if job_is_to_blame(unit, node, self._nodes.values()):
+            self._jobs.count_failure(run.job, f"could not start on {node.name}", error)
+        else:
+            # One warning for a node that breaks, and not one for each job that it is sent.
+            level = logging.INFO if node.has_refused else logging.WARNING
+            log.log(level, "%s could not start on %s: %r", run.job.key, node.name, error)
+        node.last_start_worked, node.has_refused = False, True
+        unit.refused_by.add(node.name)
+        unit.last_refused_s = asyncio.get_running_loop().time()
+        run.refusal = node.name, reason_for_moorage(error)
+        self._jobs.interrupt(unit)
+
+    async def _see_through(self, run: Run, attempt: Attempt, outcome: asyncio.Future[Any]) -> None:
+        try:
+            while not outcome.done():
+                if not run.stop_wanted.is_set():
+                    await _either(outcome, run.stop_wanted)
+                elif await self._stop(run, attempt, outcome):
+                    # Whatever the work says as it is stopped is no result.
+                    self._end(run, "it was stopped")
+                    return
+                elif run.stop_wanted.is_set():
+                    await asyncio.wait([outcome], timeout=STOP_AGAIN_S)
+        finally:
+            outcome.cancel()
+        if error := error_of(outcome):
+            self._jobs.count_failure(run.job, f"failed on {attempt.node}", error)
+            # If only the wait has failed, the work still takes up the room.
+            await self._work.try_to_stop(attempt)
+            self._end(run, f"it failed: {reason_for_moorage(error)}")
+        else:
+            self._jobs.succeed(run.job, outcome.result())
+
+    async def _stop(self, run: Run, attempt: Attempt, outcome: asyncio.Future[Any]) -> bool:
+        try:
+            await self._work.stop(attempt)
+        except Exception as error:
+            if outcome.done():
+                return True
+            log.warning("%s could not be stopped on %s: %r", run.job.key, attempt.node, error)
+            if not run.job.unit.is_stopping:  # it is a victim, and Moorage can choose another
+                run.stop_wanted.clear()
+                if outbox := self._listing.outbox:
+                    outbox.preempt_failed(run.job.key, run.uid, reason_for_moorage(error))
+            return False
+        return True
+
+    def _end(self, run: Run, reason: str) -> None:
+        self._jobs.drop(run, reason)
+        self._jobs.interrupt(run.job.unit)
+
+
+def error_of(done: asyncio.Future[Any]) -> BaseException | None:
+    """The user's code may be cancelled by something other than the runner."""
+    return asyncio.CancelledError() if done.cancelled() else done.exception()
+
+
+async def _either(outcome: asyncio.Future[Any], event: asyncio.Event) -> None:
+    waiting = asyncio.ensure_future(event.wait())
+    try:
+        await asyncio.wait([outcome, waiting], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        waiting.cancel()

@@ -1,0 +1,56 @@
+"""The objects that Moorage should know of, kept so that every new connection can sync them."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from moorage.client.outbox import Outbox
+from moorage.client.shapes import Json, key_of
+
+KINDS = ("Node", "Pod", "PodGroup")
+
+
+class Listing:
+    """Between connections a change is only kept, since the next sync will tell of it."""
+
+    def __init__(self) -> None:
+        self._objects: dict[tuple[str, str], Json] = {}
+        self.outbox: Outbox | None = None
+        self.connection = 0  # changes whenever one begins or ends
+
+    @contextlib.contextmanager
+    def connected_to(self, outbox: Outbox) -> Iterator[None]:
+        for subject in self._objects.values():
+            outbox.put(subject)
+        outbox.end_listing()
+        self.outbox, self.connection = outbox, self.connection + 1
+        try:
+            yield
+        finally:
+            self.outbox, self.connection = None, self.connection + 1
+
+    def put(self, subject: Json) -> None:
+        self.note(subject)
+        if self.outbox:
+            self.outbox.put(subject)
+
+    def note(self, subject: Json) -> None:
+        """For a change that Moorage knows of already, such as its own bind."""
+        self._objects[_key(subject)] = subject
+
+    def delete(self, subject: Json, reason: str = "") -> None:
+        if self._objects.pop(_key(subject), None) and self.outbox:
+            self.outbox.delete(subject, reason)
+
+    def checkpoint(self) -> Callable[[], bool]:
+        """A test of whether every change up to now has been sent."""
+        then, added = self.outbox, self.outbox.added if self.outbox else 0
+
+        def is_sent() -> bool:
+            now = self.outbox
+            return now is not None and now.has_synced and (now is not then or now.sent >= added)
+
+        return is_sent
+
+
+def _key(subject: Json) -> tuple[str, str]:
+    return subject["kind"], key_of(subject)

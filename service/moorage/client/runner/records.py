@@ -1,0 +1,91 @@
+"""What the runner knows of its nodes, jobs and attempts."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+
+from moorage.client.runner.work import Attempt
+from moorage.client.shapes import Json
+from moorage.wire.errors import MoorageError
+
+
+class JobFailed(MoorageError):
+    """The job, or its gang, has no retries left. The last error is the `__cause__`."""
+
+
+class JobCancelled(MoorageError):
+    """The job or its gang was cancelled, or the runner was closed."""
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    object: Json
+    is_clean: bool = False  # its work has been listed, and what was stale has been stopped
+    is_silent: bool = False
+    heard: asyncio.Event = field(default_factory=asyncio.Event)
+    listed: asyncio.Event = field(default_factory=asyncio.Event)  # its work, for the first time
+    adopted: set[str] = field(default_factory=set)  # the uids of an earlier runner's attempts
+    runs: dict[Run, None] = field(default_factory=dict)
+    stale: list[Attempt] = field(default_factory=list)  # given up while it was silent
+    last_start_worked: bool = False
+    has_refused: bool = False
+    last_busy_s: float = float("-inf")
+
+    @property
+    def is_in_pool(self) -> bool:
+        return self.is_clean and not self.is_silent
+
+
+@dataclass(eq=False)
+class Unit:
+    """A gang, or a lone job: what is started, stopped and tried again as a whole."""
+
+    gang: str  # "" for a lone job
+    retries: int
+    is_submitted: bool = True  # False for work from before a restart, until it is submitted again
+    unfinished: dict[Submission, None] = field(default_factory=dict)
+    placed: dict[Run, None] = field(default_factory=dict)  # the attempts that are on a node
+    is_stopping: bool = False  # until all of it has stopped and it is in the queue again
+    pause: asyncio.TimerHandle | None = None
+    pauses: int = 0
+    failures: int = 0
+    error: MoorageError | None = None  # set once it is not to be tried again
+    refused_by: set[str] = field(default_factory=set)
+    last_refused_s: float = 0
+
+
+@dataclass(eq=False)
+class Submission:
+    """One job, through all of its attempts."""
+
+    key: str  # "namespace/name"
+    pod: Json  # with no uid
+    payload: Any
+    unit: Unit
+    run: Run | None = None
+    reason: str = ""  # why it waits
+    result: Any = None
+    error: MoorageError | None = None
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+@dataclass(eq=False)
+class Run:
+    """One pod, from when Moorage is told of it until its room is free."""
+
+    job: Submission
+    pod: Json
+    node: Node | None = None
+    attempt: Attempt | None = None
+    task: asyncio.Task[None] | None = None
+    stop_wanted: asyncio.Event = field(default_factory=asyncio.Event)
+    bind_seq: int = 0
+    connection: int = 0  # the one on which that bind came
+    refusal: tuple[str, str] | None = None  # the node and the reason, until Moorage is told
+
+    @property
+    def uid(self) -> str:
+        return str(self.pod["metadata"]["uid"])

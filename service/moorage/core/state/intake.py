@@ -1,0 +1,104 @@
+"""Settling what new input means, before it is logged.
+
+Producers send records late, twice, or with only what they know. Whatever is refused, filled in or
+closed because of that is decided here, and the log holds the outcome. So applying a log takes none
+of these rules, and one from a release that lacked them gives the state that it always gave.
+"""
+
+from itertools import islice
+
+from moorage.core.model.names import same_uid
+from moorage.core.pods.pod import Pod
+from moorage.core.state.machine import StateMachine
+from moorage.wire import objects as wire
+from moorage.wire.errors import InvalidEvent
+from moorage.wire.events import EXPIRED, IGNORED, REJECTED, REPORT, SYNC_CLOSES, UPSERTS, Event
+from moorage.wire.fields import quoted
+from moorage.wire.pods import FINAL_PHASES, PodSpec, PodStatus
+
+# An old log may hold far more finished pods than are kept now, and they must not all go at once.
+_MOST_EXPIRED_AT_ONCE = 16
+
+
+class Intake:
+    """It reads the state, and changes nothing."""
+
+    def __init__(self, machine: StateMachine) -> None:
+        self._machine, self._cluster = machine, machine.cluster
+
+    def settle(self, event: Event) -> list[Event]:
+        """What to log for an event. Raises if it is well formed, but has no place here."""
+        subject = event.object
+        if type(subject) is wire.Pod:
+            return self._settle_pod(event, subject)
+        if type(subject) is wire.Node and event.type in UPSERTS:
+            self._machine.object_events.check_resources(subject)
+        elif event.type in SYNC_CLOSES:
+            self._check_open(event)
+        return [event]
+
+    def overdue_sync(self) -> list[Event]:
+        sync = self._machine.sync
+        if sync is None or self._cluster.now_us < sync.deadline_us:
+            return []
+        return [Event("SYNC_ABORT", id=sync.id, reason="it was open for 5 minutes")]
+
+    def expired_pods(self) -> list[Event]:
+        past = self._cluster.past_attempts
+        excess = len(past.finished) - past.MOST_FINISHED
+        if excess <= 0:
+            return []
+        oldest = islice(past.finished.in_order(), min(excess, _MOST_EXPIRED_AT_ONCE))
+        return [Event(EXPIRED, object=self._cluster.pods[key].identity()) for key in oldest]
+
+    def _check_open(self, event: Event) -> None:
+        sync = self._machine.sync
+        if sync and sync.id == event.id:
+            return
+        problem = f"the open sync has the id {quoted(sync.id)}" if sync else "no sync is open"
+        remedy = "send SYNC_BEGIN and the listing again"
+        if event.type == "SYNC_ABORT":
+            remedy = "this one has closed already, so do nothing"
+        raise InvalidEvent(f"{problem}; {remedy}", event.type, event.id)
+
+    def _settle_pod(self, event: Event, written: wire.Pod) -> list[Event]:
+        key, uid = written.key, written.metadata.uid
+        known = self._cluster.pods.get(key)
+        if not (known and known.uid == uid) and self._cluster.past_attempts.has_ended(key, uid):
+            if event.type in UPSERTS:
+                raise _attempt_is_over(written, "has ended")
+            kept = REJECTED if event.type == REJECTED else IGNORED
+            return [Event(kept, event.time, object=wire.identity(written))]
+        is_update = event.type in UPSERTS or (event.type == REJECTED and written.spec.node_name)
+        if is_update and known and same_uid(known.uid, uid):
+            return _settle_update(event, written, known)
+        return [event]
+
+
+def _settle_update(event: Event, written: wire.Pod, known: Pod) -> list[Event]:
+    spec, phase = written.spec, written.status.phase if written.status else ""
+    has_run = bool(spec.node_name) or phase in FINAL_PHASES
+    if known.finished and not has_run and known.uid and written.metadata.uid:
+        raise _attempt_is_over(written, "has finished")
+    # Read as the whole pod, a worker's bare "Running" would free the room that the pod takes.
+    if (has_run or phase == "Running") and not spec.containers and spec.resources is None:
+        told = wire.Pod(
+            metadata=wire.identity(written).metadata,
+            spec=PodSpec(node_name=spec.node_name),
+            status=PodStatus(phase) if phase else None,
+        )
+        return [Event(REPORT, event.time, event.seq, event.reason, object=told)]
+    if known.finished and not has_run:
+        return [Event("DELETED", reason="it was submitted again", object=known.identity()), event]
+    return [event]
+
+
+def _attempt_is_over(written: wire.Pod, how: str) -> InvalidEvent:
+    meta = written.metadata
+    named = {"name": meta.name, "namespace": meta.namespace, "uid": meta.uid}
+    return InvalidEvent(
+        f"metadata.uid: the attempt {quoted(meta.uid)} {how}; each attempt needs a uid of its own",
+        written.kind,
+        written.key,
+        {"object": {"kind": written.kind, "metadata": named}},
+    )

@@ -1,0 +1,80 @@
+"""Unknown fields that are refused, because dropping them would place a pod wrongly."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from moorage.wire.fields import field_error
+from moorage.wire.objects import KINDS
+
+MISPLACED = ("requests", "limits")  # they belong in `resources`, not directly in a pod's spec
+_UNDERSCORE = ord("_")
+_END_OF_SNAKE_CASE_KEY = re.compile(rb'_[a-z]+"\s*:')
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+class _Spec(msgspec.Struct, gc=False):
+    requests: None = None
+    limits: None = None
+
+
+class _Object(msgspec.Struct, gc=False):
+    spec: _Spec | None = None
+
+
+class _Event(_Object):
+    object: _Object | None = None
+
+
+_decode_without_misplaced = msgspec.json.Decoder(_Event).decode
+
+
+def may_have_mistake(record: bytes) -> bool:
+    """A quick test that clears most records, so that they need not be read as plain data."""
+    try:
+        _decode_without_misplaced(record)
+    except msgspec.ValidationError:
+        return True
+    return _UNDERSCORE in record and _END_OF_SNAKE_CASE_KEY.search(record) is not None
+
+
+def check_mistakes(subject: dict[str, Any]) -> None:
+    """`subject` is an object of a kind that is read, as plain data."""
+    spec = subject.get("spec")
+    for name in MISPLACED if subject["kind"] == "Pod" and isinstance(spec, dict) else ():
+        if name in subject["spec"]:
+            raise field_error(
+                f"spec.{name}", f"is not read there; move it to spec.resources.{name}"
+            )
+    for path, meant in _in_snake_case(subject, type_of(subject["kind"]), ""):
+        raise field_error(path.lstrip("."), f"is not read in snake case; write {meant}")
+
+
+@cache
+def type_of(kind: str) -> inspect.Type:
+    return inspect.type_info(KINDS[kind])
+
+
+@cache
+def snake_case(name: str) -> str:
+    return _WORD_START.sub("_", name).lower()
+
+
+def _in_snake_case(value: Any, expected: inspect.Type, path: str) -> Iterator[tuple[str, str]]:
+    """The path of each such field, and its right name. The keys of labels are not fields."""
+    for option in expected.types if isinstance(expected, inspect.UnionType) else (expected,):
+        match value, option:
+            case dict(), inspect.StructType(fields=fields):
+                for each in fields:
+                    name, mistaken = each.encode_name, snake_case(each.encode_name)
+                    if mistaken != name and mistaken in value:
+                        yield f"{path}.{mistaken}", name
+                    if isinstance(value.get(name), dict | list):
+                        yield from _in_snake_case(value[name], each.type, f"{path}.{name}")
+            case list(), inspect.VarTupleType(item_type=inner):
+                for index, item in enumerate(value):
+                    yield from _in_snake_case(item, inner, f"{path}[{index}]")
