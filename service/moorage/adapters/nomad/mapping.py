@@ -69,11 +69,14 @@ def group_pod(job: Json, group: Json, attempt: int, allocation: Json | None = No
 
 
 def unmanaged_pod(allocation: Json) -> Json:
-    """An allocation that only holds room: no pod outranks it, so none can evict it."""
+    """An allocation that only holds room: no pod outranks it, so none can evict it.
+
+    It has no uid, since it can go and come again: a lost allocation may return, and a refused job
+    may be mended and refused again. Its name is unique already.
+    """
     metadata = {
         "namespace": UNMANAGED_NAMESPACE,
         "name": f"{allocation['Name'][:300]}-{allocation['ID']}",
-        "uid": allocation["ID"],
         "labels": job_labels(allocation["Namespace"], allocation["JobID"]),
     }
     pod = {"kind": "Pod", "metadata": metadata, "spec": {"priority": _ABOVE_EVERY_PRIORITY}}
