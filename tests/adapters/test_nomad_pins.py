@@ -34,6 +34,28 @@ def test_pins_are_read_back_and_the_users_rules_kept(subject):
 
 
 @pytest.mark.parametrize(
+    "change", [{"Version": 2}, {"CreateIndex": 19}], ids=["a later version", "purged since"]
+)
+def test_a_receipt_that_someone_else_copied_begins_a_new_attempt(change):
+    assert pins_of(with_pins(job(), {"main": PINNED}) | change) == {"main": Pin(NODE_ID, 20, 10)}
+
+
+def test_an_earlier_releases_receipt_keeps_its_node_and_its_allocation():
+    rules = [
+        rule("${node.unique.id}", "=", NODE_ID),
+        rule("${node.unique.id}", "!=", "moorage:7:10"),
+    ]
+    subject = job(group(Constraints=rules), Constraints=None)
+    assert pins_of(subject) == {"main": Pin(NODE_ID, 20, 10)}
+    assert users_constraints(subject["TaskGroups"][0]) == []
+
+
+def test_a_new_version_of_a_finished_batch_job_is_a_new_attempt():
+    now = group_state(job(Type="batch", Version=1), PINNED, [allocation("complete")])
+    assert (now.pin, now.allocation) == (Pin("moorage", 20), None)
+
+
+@pytest.mark.parametrize(
     ("kind", "pin", "allocations", "due", "is_pod", "failed"),
     [
         ("service", WAITING, [allocation("complete", "stop")], WAITING, False, False),
@@ -50,6 +72,7 @@ def test_pins_are_read_back_and_the_users_rules_kept(subject):
         ("batch", PINNED, [allocation("failed")], PINNED, True, False),
         ("batch", PINNED, [allocation("failed", started=False)], WAITING, False, True),
         ("batch", PINNED, [allocation("complete", "stop")], Pin("moorage", 20), False, False),
+        ("batch", PINNED, [allocation("failed", "stop")], Pin("moorage", 20), False, False),
         ("batch", PINNED, [allocation("lost")], Pin("moorage", 20), False, False),
     ],
 )

@@ -45,8 +45,13 @@ def group_state(job: Json, pin: Pin, allocations: list[Json]) -> GroupState:
     if not own:
         return GroupState(same_attempt)
     last = max(own, key=lambda each: each["CreateIndex"])
-    if job["Type"] == "batch" and _ran_to_its_end(last):
-        return GroupState(pin, last)
+    if job["Type"] == "batch" and _ran_and_exited(last):
+        # Nomad runs a pinned batch group once for each version of its job.
+        runs_again = last["JobVersion"] < job["Version"] and not pin.target.startswith(WAITING)
+        if should_run(last) and not runs_again:
+            return GroupState(pin, last)
+        # The pod may have been reported finished, and then its uid cannot wait again.
+        return GroupState(next_attempt)
     if last["ClientStatus"] == "failed":
         # The same pod waits again, so Moorage's back-off slows a crash loop and tries elsewhere.
         return GroupState(same_attempt, failed=last)
@@ -66,7 +71,7 @@ def failure_of(allocation: Json) -> str:
     return f"{events[-1]['Type']}; see nomad alloc status {allocation['ID'][:8]}"
 
 
-def _ran_to_its_end(allocation: Json) -> bool:
+def _ran_and_exited(allocation: Json) -> bool:
     tasks = (allocation.get("TaskStates") or {}).values()
     started = any(task.get("StartedAt") for task in tasks)
-    return started and should_run(allocation) and allocation["ClientStatus"] != "lost"
+    return started and allocation["ClientStatus"] in ("complete", "failed")
