@@ -150,8 +150,11 @@ class Cluster:
         # A new uid under an old name needs no DELETED: it says that the old pod is gone.
         for pod in pods.values():
             self._outbox.put(pod)
+        undecided = job.undecided_pods()
         for name, pod in self._pods.pop(key, {}).items():
-            if name not in pods:
+            if name in undecided:
+                pods[name] = pod
+            elif name not in pods:
                 self._outbox.delete(pod)
         if pods:
             self._pods[key] = pods

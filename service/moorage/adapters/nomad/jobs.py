@@ -52,14 +52,27 @@ class Job:
         return int(self._job.get("CreateIndex", 0))
 
     def pods(self) -> list[Json]:
-        pods, accounted_for = [], set()
+        pods, accounted_for, undecided = [], set(), self.undecided_pods()
         for group, now in self._groups():
+            if self._pod_key(group) in undecided:
+                continue
             if now.allocation:
                 accounted_for.add(now.allocation["ID"])
             if now.allocation or self._is_wanted(group):
                 pods.append(group_pod(self._job, group, now.pin.attempt, now.allocation))
         others = [each for each in self._allocations if each["ID"] not in accounted_for]
         return pods + [unmanaged_pod(each) for each in others if is_live(each)]
+
+    def undecided_pods(self) -> set[tuple[str, str]]:
+        """The pods whose next uid is not yet in the job, and of which nothing may be said.
+
+        Until it is, Nomad can run the group again through the old pin, and so under the old uid.
+        """
+        return {
+            self._pod_key(group)
+            for group, now in self._groups()
+            if now.pin.attempt != self._pins[group["Name"]].attempt
+        }
 
     def computed_constraints(self) -> set[Constraint]:
         return {
@@ -99,9 +112,12 @@ class Job:
         """The groups that Moorage places; given a pod, only the one that is that pod."""
         for group in self._job.get("TaskGroups", ()):
             if now := self._group_states.get(group["Name"]):
-                name = f"{self._namespace}/{pod_name(self._id, group['Name'])}"
+                name = "/".join(self._pod_key(group))
                 if not pod or (pod, uid) == (name, str(now.pin.attempt)):
                     yield group, now
+
+    def _pod_key(self, group: Json) -> tuple[str, str]:
+        return self._namespace, pod_name(self._id, group["Name"])
 
     def _is_wanted(self, group: Json) -> bool:
         return not self._job["Stop"] and group["Count"] > 0
@@ -115,6 +131,8 @@ class Job:
     async def _read(self) -> None:
         job = await self._get() or {}
         allocations = await self._get("/allocations", all="true") or []
+        if not allocations and await self._is_being_collected(job):
+            job = {}
         known = {each["ID"]: each.get("AllocatedResources") for each in self._allocations}
         for each in filter(is_live, allocations):
             each["AllocatedResources"] = known.get(each["ID"]) or await self._resources_of(each)
@@ -129,6 +147,13 @@ class Job:
                 own = [each for each in self._allocations if each["TaskGroup"] == name]
                 self._group_states[name] = group_state(job, pin, own)
 
+    async def _is_being_collected(self, job: Json) -> bool:
+        """A finished job outlasts its allocations for a moment, and then seems yet to run."""
+        if (job.get("Type"), job.get("Status")) != ("batch", "dead"):
+            return False
+        was_pinned = any(pin.since for pin in pins_of(job).values())
+        return was_pinned and not await self._get("/evaluations")
+
     async def _resources_of(self, allocation: Json) -> Json | None:
         whole = await self._api.get(f"/v1/allocation/{allocation['ID']}", namespace=self._namespace)
         return whole["AllocatedResources"] if whole else None
@@ -137,18 +162,21 @@ class Job:
         """Whether anything had to be changed."""
         if self._refusal:
             return await self._write_refusal(REFUSAL + self._refusal)
-        for group, now in self._groups():
-            if now.pin == self._pins[group["Name"]]:
-                continue
+        due = [
+            (group, now) for group, now in self._groups() if now.pin != self._pins[group["Name"]]
+        ]
+        for group, now in due:
             if now.allocation and not await self._may_stay(group, now.pin, now.allocation):
                 log.info("%s has changed and must be placed again", now.allocation["Name"])
                 await self._stop(group, now.pin, now.allocation)
-            else:
-                await self._write({group["Name"]: now.pin})
+                return True
+        if due:
+            # In one write, since each pod is undecided until its pin is written.
+            await self._write({group["Name"]: now.pin for group, now in due})
+        for group, now in due:
             if now.failed:
                 self._report_failure(group, now.pin, now.failed)
-            return True
-        return False
+        return bool(due)
 
     async def _write_refusal(self, text: str) -> bool:
         """`nomad job status` shows the value of the constraint that keeps a job waiting."""
@@ -169,7 +197,7 @@ class Job:
         return group["Name"] not in (plan.get("FailedTGAllocs") or {})
 
     def _report_failure(self, group: Json, pin: Pin, failed: Json) -> None:
-        pod = f"{self._namespace}/{pod_name(self._id, group['Name'])}"
+        pod = "/".join(self._pod_key(group))
         node, why = node_name(failed["NodeName"], failed["NodeID"]), failure_of(failed)
         log.warning("%s failed on %s: %s", pod, node, why)
         self._outbox.bind_failed(pod, str(pin.attempt), node, why)
