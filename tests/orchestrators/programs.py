@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from tests.client.topics import sent
+from tests.orchestrators.uids import reused_uids
 from tests.orchestrators.waiting import until
 
 
@@ -50,6 +51,8 @@ class Moorage:
         self.adapter.kill()
         self.serve.kill()
         assert "Traceback" not in self.adapter.log, self.adapter.log
+        faults = reused_uids(self._sent())
+        assert not faults, "\n".join(faults)
 
     def start_adapter(self):
         syncs = self.adapter.log.count("synced")
@@ -73,3 +76,14 @@ class Moorage:
     def events(self):
         """All that the adapter has sent, as one text to search."""
         return str(asyncio.run(sent(self.kafka, self.pool)))
+
+    def pod_events(self, name):
+        """The type, the uid and the phase of each event for the pod, oldest first."""
+        return [
+            (each["type"], meta.get("uid"), each["object"].get("status", {}).get("phase"))
+            for each in self._sent()
+            if (meta := each.get("object", {}).get("metadata", {})).get("name") == name
+        ]
+
+    def _sent(self):
+        return [event for _, event in asyncio.run(sent(self.kafka, self.pool))]

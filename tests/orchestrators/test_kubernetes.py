@@ -140,6 +140,24 @@ def test_says_why_a_pod_waits_and_binds_it_when_another_finishes(kube, moorage):
     assert moorage.until(lambda: kube.node_of("second")) == "n1"
 
 
+def test_a_finished_pod_stays_gone_and_its_namesakes_are_new_pods(kube, moorage):
+    kube.create(node("n1"))
+    first = kube.create(pod("p"))["metadata"]["uid"]
+    moorage.until(lambda: kube.node_of("p"))
+    kube.patch("Pod", "p/status", {"status": {"phase": "Succeeded"}})
+    kube.patch("Pod", "p", {"metadata": {"labels": {"seen": "yes"}}})
+    moorage.until(lambda: moorage.pod_events("p")[-1][:2] == ("DELETED", first))
+    moorage.adapter.kill()
+    moorage.start_adapter()
+
+    kube.remove("Pod", "p")
+    kube.create(pod("p", schedulerName="other"))
+    kube.remove("Pod", "p")
+    last = kube.create(pod("p"))["metadata"]["uid"]
+    moorage.until(lambda: kube.node_of("p"))
+    assert {uid for _, uid, _ in moorage.pod_events("p")} == {first, last}
+
+
 def test_says_why_a_pod_was_rejected(kube, moorage):
     typo = {"moorage/preemption-policy": "Sometimes"}
     kube.create(pod("odd") | {"metadata": {"name": "odd", "annotations": typo}})

@@ -1,12 +1,20 @@
 """The Nomad adapter against a real server and three clients (900, 1900 and 2900 MHz)."""
 
+import asyncio
 import os
 import subprocess
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
+from moorage.adapters.nomad.api import open_api
+from moorage.adapters.nomad.cluster import Cluster
+from moorage.client import Bind
+from moorage.client.orchestrator import Refused
 from tests.orchestrators.nomad_cluster import ADDRESS, NomadCluster
 from tests.orchestrators.programs import Moorage
+from tests.orchestrators.uids import reused_uids
+from tests.orchestrators.waiting import until
 
 HAND_OVER = 'constraint {\n attribute = "${node.unique.id}"\n value = "moorage"\n}'
 
@@ -80,6 +88,16 @@ def running(nomad, moorage):
 
 def pin_of(nomad, name):
     return nomad.call("GET", f"/v1/job/{name}")["TaskGroups"][0]["Constraints"][0]["RTarget"]
+
+
+def scale(nomad, name, count):
+    nomad.call("POST", f"/v1/job/{name}/scale", {"Count": count, "Target": {"Group": "main"}})
+
+
+def nomad_job(verb, *arguments, hcl=""):
+    command = ["nomad", "job", verb, f"-address={ADDRESS}", *arguments]
+    environment = {"PATH": os.environ["PATH"], "CHECKPOINT_DISABLE": "1"}
+    return subprocess.check_output(command, input=hcl, env=environment, text=True)
 
 
 def test_distinct_hosts_keeps_groups_apart_and_the_extra_one_waits(nomad, moorage, running):
@@ -196,14 +214,11 @@ def test_a_lost_job_moves_and_does_not_return_with_its_node(nomad, moorage, runn
 
 
 def test_a_job_that_is_stopped_or_scaled_to_nothing_loses_its_pin(nomad, moorage, running):
-    def scale(count):
-        nomad.call("POST", "/v1/job/web/scale", {"Count": count, "Target": {"Group": "main"}})
-
     nomad.submit(job("web", "update { max_parallel = 0 }", group()))
     running("web")
-    scale(0)
+    scale(nomad, "web", 0)
     moorage.until(lambda: pin_of(nomad, "web") == "moorage")
-    scale(1)
+    scale(nomad, "web", 1)
     running("web")
 
     nomad.call("DELETE", "/v1/job/web")
@@ -255,6 +270,7 @@ def test_a_restart_disturbs_nothing_and_catches_up(nomad, moorage, running):
     running("comes")
     assert [each["ID"] for each in nomad.allocations("steady")] == [steady["ID"]]
     assert nomad.call("GET", "/v1/job/steady")["Version"] == version
+    assert len({uid for _, uid, _ in moorage.pod_events("steady.main")}) == 1
 
 
 def test_submitting_again_keeps_the_node_unless_the_job_has_outgrown_it(nomad, moorage, running):
@@ -279,11 +295,6 @@ def test_submitting_again_keeps_the_node_unless_the_job_has_outgrown_it(nomad, m
 
 
 def test_a_job_that_cannot_be_handled_is_refused_aloud(nomad, moorage, running):
-    def nomad_job(verb, *arguments, hcl=""):
-        command = ["nomad", "job", verb, f"-address={ADDRESS}", *arguments]
-        environment = {"PATH": os.environ["PATH"], "CHECKPOINT_DISABLE": "1"}
-        return subprocess.check_output(command, input=hcl, env=environment, text=True)
-
     nomad_job("run", "-detach", "-", hcl=job("many", group(extra="count = 3")))
     moorage.until_logged("refusing job default/many: group main has count 3")
     told = "moorage refuses this job: group main has count 3"
@@ -301,3 +312,149 @@ def test_a_periodic_jobs_child_is_placed(nomad, moorage, running):
     (child,) = running(None)
     assert (child["JobID"].startswith("cron/periodic-"), child["NodeName"]) == (True, "n3")
     assert nomad.call("GET", "/v1/job/cron")["Version"] == 0
+
+
+# The tests below take jobs along the paths on which a uid could come again. Whether one did is
+# checked when the `moorage` fixture ends.
+
+NO_DEPLOYMENT = "update { max_parallel = 0 }"  # Nomad scales no job during a deployment
+
+
+def start(name):
+    nomad_job("start", "-detach", name)
+
+
+def until_last_event(moorage, name, kind, phase=None):
+    def matches():
+        events = moorage.pod_events(f"{name}.main")
+        return events and (events[-1][0], events[-1][2]) == (kind, phase)
+
+    moorage.until(matches)
+
+
+def test_a_waiting_job_that_goes_and_comes_back_is_a_new_pod(nomad, moorage):
+    stored = {}
+
+    def purge(name):
+        stored.update(nomad.call("GET", f"/v1/job/{name}"))
+        nomad.call("DELETE", f"/v1/job/{name}?purge=true")
+
+    ways = {
+        "stopped": (lambda name: nomad_job("stop", "-detach", name), start),
+        "scaled": (lambda name: scale(nomad, name, 0), lambda name: scale(nomad, name, 1)),
+        "refused": (lambda name: scale(nomad, name, 2), lambda name: scale(nomad, name, 1)),
+        "purged": (purge, lambda _: nomad.call("POST", "/v1/jobs", {"Job": stored})),
+    }
+    for name in ways:
+        nomad.submit(job(name, NO_DEPLOYMENT, in_zone("a"), group()))
+    moorage.until(lambda: [a["ClientStatus"] for a in nomad.allocations()] == ["running"] * 4)
+    # Having run, each waits with its uid stored in the job.
+    nomad.call("POST", f"/v1/node/{nomad.node_ids['n1']}/drain", {"DrainSpec": {"Deadline": -1}})
+    for name, (go, _) in ways.items():
+        until_last_event(moorage, name, "MODIFIED")
+        go(name)
+        until_last_event(moorage, name, "DELETED")
+
+    moorage.adapter.kill()
+    for name, (_, come_back) in ways.items():
+        come_back(name)
+    moorage.start_adapter()
+    for name in ways:
+        until_last_event(moorage, name, "MODIFIED")
+
+
+def test_a_running_job_that_is_refused_and_mended_holds_its_room(nomad, moorage, running):
+    nomad.submit(job("web", NO_DEPLOYMENT, in_zone("a"), group(cpu=800)))
+    (first,) = running("web")
+    for count, *last in ((2, "DELETED"), (1, "MODIFIED", "Running"), (2, "DELETED")):
+        scale(nomad, "web", count)
+        until_last_event(moorage, "web", *last)
+    nomad.submit(job("next", in_zone("a"), group(cpu=800)))
+    moorage.until_logged("default/next.main waits: 0/3 nodes are available: 1 Insufficient cpu")
+    assert running("web")[0]["ID"] == first["ID"]
+
+
+def test_a_job_that_is_reverted_to_an_old_pin_is_a_new_pod(nomad, moorage, running):
+    nomad.submit(job("web", NO_DEPLOYMENT, in_zone("a"), group()))
+    running("web")
+    version = nomad.call("GET", "/v1/job/web")["Version"]
+    nomad.submit(job("web", NO_DEPLOYMENT, in_zone("b"), group()))
+    moorage.until(lambda: running("web")[0]["NodeName"] == "n2")
+    until_last_event(moorage, "web", "MODIFIED", "Running")
+    seen = len(moorage.pod_events("web.main"))
+
+    nomad.call("POST", "/v1/job/web/revert", {"JobID": "web", "JobVersion": version})
+    moorage.until(lambda: running("web")[0]["NodeName"] == "n1")
+    moorage.until(lambda: len(moorage.pod_events("web.main")) > seen)
+    until_last_event(moorage, "web", "MODIFIED", "Running")
+
+
+def test_a_finished_batch_job_that_is_started_again_is_a_new_pod(nomad, moorage, running):
+    ran = nomad.folder / "ran"
+    script = f"test -e {ran} && exec sleep 600; touch {ran}"
+    nomad.submit(job("twice", 'type = "batch"', group(script=script)))
+    until_last_event(moorage, "twice", "MODIFIED", "Succeeded")
+    nomad_job("stop", "-detach", "twice")
+    start("twice")
+    until_last_event(moorage, "twice", "MODIFIED", "Running")
+
+
+def test_a_finished_batch_job_that_is_collected_does_not_run_again(nomad, moorage):
+    nomad.submit(job("done", 'type = "batch"', group(script="exit 0")))
+    until_last_event(moorage, "done", "MODIFIED", "Succeeded")
+    moorage.until(lambda: nomad.call("PUT", "/v1/system/gc") or not nomad.call("GET", "/v1/jobs"))
+    until_last_event(moorage, "done", "DELETED")
+    assert nomad.allocations("done") == []
+
+
+def test_jobs_that_an_earlier_release_pinned_are_left_as_they_are(nomad, moorage, running):
+    def pinned(target, since):
+        receipt = constraint("node.unique.id", "!=", f"moorage:1:{since}")
+        return f"{constraint('node.unique.id', '=', target)}\n{receipt}\n{in_zone('a')}"
+
+    moorage.adapter.kill()
+    on_n1 = pinned(nomad.node_ids["n1"], 1)
+    nomad.submit(job("done", 'type = "batch"', group(script="exit 0", extra=on_n1), ours=False))
+    moorage.until(lambda: [a["ClientStatus"] for a in nomad.allocations("done")] == ["complete"])
+    nomad.submit(job("web", group(cpu=800, extra=on_n1), ours=False))
+    nomad.submit(job("waits", group(cpu=800, extra=pinned("moorage", 0)), ours=False))
+    running("web")
+    moorage.start_adapter()
+    moorage.until_logged("default/waits.main waits: 0/3 nodes are available: 1 Insufficient cpu")
+    assert [nomad.call("GET", f"/v1/job/{name}")["Version"] for name in ("done", "web")] == [0, 0]
+
+    nomad.call("DELETE", "/v1/job/web")
+    running("waits")
+
+
+async def test_a_uid_is_not_sent_until_the_job_holds_it(nomad):
+    """Nomad runs a group again through a pin that the adapter was not allowed to take back."""
+    events, outbox, node_id = [], Mock(), nomad.node_ids["n1"]
+    outbox.put = lambda subject: events.append({"type": "MODIFIED", "object": subject})
+    outbox.delete = lambda subject: events.append({"type": "DELETED", "object": subject})
+
+    def pods():
+        return [each["object"] for each in events if each["object"]["kind"] == "Pod"]
+
+    def runs(pod):
+        return "status" in pod and "deletionTimestamp" not in pod["metadata"]
+
+    async def wait(condition):
+        return await asyncio.to_thread(until, condition)
+
+    nomad.submit(job("web", NO_DEPLOYMENT, group()))
+    async with open_api(ADDRESS) as api, asyncio.TaskGroup() as tasks:
+        adapter = Cluster(api, outbox)
+        following = tasks.create_task(adapter.follow())
+        uid = (await wait(pods))[0]["metadata"]["uid"]
+        await adapter.bind(Bind(1, 1, "", "default/web.main", uid, f"n1-{node_id[:8]}"))
+
+        api.post = AsyncMock(side_effect=Refused("Permission denied"))
+        nomad.call("POST", f"/v1/node/{node_id}/drain", {"DrainSpec": {"Deadline": -1}})
+        await wait(lambda: api.post.called)
+        nomad.call("POST", f"/v1/node/{node_id}/drain", {"MarkEligible": True})
+        nomad.call("POST", "/v1/job/web/evaluate", {"JobID": "web"})
+        await wait(lambda: len(nomad.allocations("web")) == 2)
+        await wait(lambda: runs(pods()[-1]))
+        following.cancel()
+    assert reused_uids(events) == []
