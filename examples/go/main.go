@@ -13,7 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -29,7 +31,8 @@ func main() {
 	client, err := kgo.NewClient(
 		kgo.SeedBrokers(strings.Split(*hosts, ",")...),
 		kgo.DefaultProduceTopic("moorage."+*pool+".events"),
-		kgo.ConsumeTopics("moorage."+*pool+".decisions"),
+		// Stop rather than skip decisions that have expired.
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		// Without this, a failover shows decisions twice.
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 	)
@@ -37,6 +40,12 @@ func main() {
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
+
+	// Fix the place to read from before anything is sent. "The end", without a number, is looked
+	// up in the background, and a bind that is made meanwhile would be missed.
+	decisions := "moorage." + *pool + ".decisions"
+	start := kgo.NoResetOffset().At(endOffset(ctx, client, decisions))
+	client.AddConsumePartitions(map[string]map[int32]kgo.Offset{decisions: {0: start}})
 
 	send := func(key string, event proto.Message) {
 		value, err := protojson.Marshal(event)
@@ -55,7 +64,7 @@ func main() {
 	}})
 	waiting := map[string]bool{}
 	for _, name := range []string{"train-0", "train-1"} {
-		// A new uid makes a new pod, and tells its decisions from those of an earlier run.
+		// Each attempt needs a uid of its own, which also tells its decisions from any others.
 		uid := rand.Text()
 		waiting[uid] = true
 		gang := map[string]string{"scheduling.x-k8s.io/pod-group": "train"}
@@ -80,6 +89,21 @@ func main() {
 			}
 		}
 	}
+}
+
+func endOffset(ctx context.Context, client *kgo.Client, topic string) int64 {
+	partition := kmsg.NewListOffsetsRequestTopicPartition()
+	partition.Timestamp = -1 // the latest
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.IsolationLevel = 1 // read_committed
+	request.Topics = []kmsg.ListOffsetsRequestTopic{
+		{Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}},
+	}
+	response, err := request.RequestWith(ctx, client)
+	check(err)
+	answer := response.Topics[0].Partitions[0]
+	check(kerr.ErrorForCode(answer.ErrorCode))
+	return answer.Offset
 }
 
 func cpu(quantity string) map[string]*structpb.Value {

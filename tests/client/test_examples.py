@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.harness import Serve
+from tests.builders import node, pod
+from tests.service.harness import Serve, Topics
 
 ROOT = Path(__file__).parents[2]
 EMBEDDING, CLIENT = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
@@ -78,6 +79,19 @@ async def test_the_manuals_client_gets_its_gang_placed(served, kafka, pool):
     async with python("-c", program) as process:
         lines = [await process.stdout.readline() for _ in range(2)]
     assert lines == [b"start ml/worker-0 on n1\n", b"start ml/worker-1 on n1\n"]
+
+
+async def test_the_protocols_way_to_start_reading_misses_no_bind(served, kafka, pool):
+    [program] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/protocol.md").read_text(), re.S)
+    program, topics = program.replace("localhost:9092", kafka), Topics(kafka, pool)
+    topics.send(node("n1"))
+    for name in "abc":
+        names = {}
+        exec(program.replace("example", pool), names)
+        with contextlib.closing(names["consumer"]) as consumer:
+            topics.send(pod(name))
+            record = await asyncio.to_thread(consumer.poll, 60)
+            assert record.key().decode() == f"default/{name}"
 
 
 async def test_the_embedded_scheduler():

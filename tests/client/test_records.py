@@ -33,6 +33,8 @@ FAULTY = {
     "a quantity": pod(overhead={"memory": "2GB"}),
     "a mapping for a list": pod(containers=CONTAINER),
     "a list for a mapping": pod(resources=[CONTAINER]),
+    "misplaced requests": pod(nodeName="n1", containers=[], requests={"cpu": "1"}),
+    "snake case": pod(nodeName="n1", init_containers=[CONTAINER]),
     "the type": {"type": "CHANGED", "note": "secret", "object": pod()},
 }
 

@@ -4,6 +4,7 @@ The plain scheduler cannot show this, since a change can be made to both schedul
 """
 
 import lzma
+from datetime import UTC, datetime
 
 import msgspec
 import pytest
@@ -12,7 +13,10 @@ from msgspec.structs import replace
 from moorage.core.cycle import RULES_VERSION, Cycle, fold, redecide
 from moorage.core.engine import Engine
 from moorage.core.snapshot import capture, restore
+from moorage.core.views import pod_views
 from moorage.wire.decisions import Bind
+from moorage.wire.events import parse_event
+from tests.builders import deleted, pod, thing, with_uid
 from tests.pinned.make_histories import PinnedLog, path_of
 
 # Later rules may decide the logs of earlier ones alike. Those are held to that while it lasts.
@@ -58,3 +62,21 @@ def test_the_logs_of_any_rules_fold_to_the_state_in_their_snapshot(rules_version
         assert list(capture(folded)) == list(capture(restored)), log.name
         for cycle in cycles(log.later):
             fold(folded, cycle)
+
+
+def test_a_log_of_early_rules_folds_without_the_rules_for_late_and_partial_records():
+    """Each of these would now be settled in another way before it was logged."""
+    back, bare = with_uid(pod("back", nodeName="n1"), "u1"), thing("Pod", "zeroed")
+    minutes = {
+        0: [back, deleted(back), pod("unlisted"), pod("zeroed"), {"type": "SYNC_BEGIN"}],
+        4: [back, bare | {"spec": {"nodeName": "n1"}}],
+        8: [{"type": "SYNC_END"}, {"type": "SYNC_BEGIN"}],
+        13: [],
+    }
+    engine = Engine()
+    for minute, events in minutes.items():
+        time = datetime(2026, 1, 5, 10, minute, tzinfo=UTC)
+        fold(engine, Cycle(time, 0, 1, list(map(parse_event, events)), []))
+    requests = {each.pod: each.requests for each in pod_views(engine)}
+    assert requests == {"default/back": {"cpu": 1000}, "default/zeroed": {}}
+    assert not engine.is_syncing

@@ -118,6 +118,44 @@ def test_a_sync_repeats_one_pods_bind_and_drops_another(cli):
     )
 
 
+def test_reports_reasons_and_late_records_are_in_the_story(cli):
+    first, second = (with_uid(small_pod("p"), uid) for uid in ("u1", "u2"))
+    ending = {"kind": "Pod", "metadata": second["metadata"], "status": {"phase": "Failed"}}
+    cli.run(
+        large_node("a"),
+        at(0, first),
+        at(1, deleted(first) | {"reason": "its node was silent"}),
+        second,
+        at(2, first),
+        deleted(first),
+        {"type": "MODIFIED", "reason": "exit status 3", "object": ending},
+    )
+    assert entries(cli.one("explain", "p", "--at", 1))[-1][0] == "bound"
+    assert entries(cli.one("explain", "p", "--uid", "u1"))[-1] == (
+        "gone",
+        "was deleted: its node was silent",
+    )
+    report = cli.one("explain", "p")
+    assert kinds(report) == ["arrived", "bound", "rejected", "finished"]
+    assert entries(report)[-1][1] == "ended in phase Failed: exit status 3"
+
+
+def test_a_suspect_node_is_shown_as_why_the_best_score_lost(cli):
+    failing = [small_pod(name, nodeName="bad") for name in "xyz"]
+    failures = [{"type": "BIND_FAILED", "object": each} for each in failing]
+    cli.run(large_node("bad"), node("good"), *failing, *failures, *map(deleted, failing), pod("p"))
+    output = cli("explain", "p").stdout
+    assert "bad scores higher, but pods have lately failed to start there." in output
+    assert "bad (suspect)" in output
+    assert [each["suspect"] for each in cli.json("get", "nodes")] == [True, False]
+
+
+def test_a_dry_run_takes_a_copy_of_a_real_pod(cli, tmp_path):
+    cli.run(large_node("a"), real := with_uid(small_pod("p"), "u1"))
+    (tmp_path / "pod.json").write_text(as_lines(real))
+    assert "would be bound to a" in cli("explain", "-f", tmp_path / "pod.json").stdout
+
+
 def test_nearest_misses_say_by_how_much_and_what_else_stands_in_the_way(cli):
     cli.run(
         node("far", "1"),

@@ -6,7 +6,7 @@ import pytest
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, parse_event
 from moorage.wire.fields import MAX_EVENT_BYTES
-from tests.builders import avoiding, node, pod
+from tests.builders import avoiding, group, node, pod
 from tests.core.plain.reading import REQUIRED
 
 
@@ -38,6 +38,16 @@ BAD = {
     "far future": ({"type": "BOOKMARK", "time": "9999-12-31T23:59:59Z"}, ["time", "9999"]),
     "failure without a node": ({"type": "BIND_FAILED", "object": pod("p")}, ["spec.nodeName"]),
     "failure of a node": ({"type": "PREEMPT_FAILED", "object": node("n")}, ["about a Pod"]),
+    "a type of the log's own": ({"type": "EXPIRED", "object": pod("p")}, ["type", "MODIFIED"]),
+    "requests under spec": (pod("p", requests={"cpu": 1}), ["spec.requests", "resources.requests"]),
+    "limits under spec": ({"object": pod("p", limits={})}, ["spec.limits", "resources.limits"]),
+    "snake case": (pod("p", node_selector={"a": "b"}), ["spec.node_selector", "nodeSelector"]),
+    "snake case deep down": (
+        pod("p", containers=[{}, {"ports": [{"host_ip": "::1"}]}]),
+        ["spec.containers[1].ports[0].host_ip", "write hostIP"],
+    ),
+    "snake case in a gang": (group(2) | {"spec": {"min_member": 2}}, ["write minMember"]),
+    "NUL in a sync's id": ({"type": "SYNC_BEGIN", "id": "\0"}, ["id", "NUL"]),
     "NUL in a name": (pod("a\0b"), ["metadata.name", "NUL"]),
     "NUL in a label": (pod("p", labels={"a\0": "b"}), ["metadata.labels", "NUL"]),
     "a number as a label": (pod("p", labels={"v": 1}), ["metadata.labels.v", "quotes"]),
@@ -106,3 +116,22 @@ def test_real_use_is_well_within_the_limits():
     large = pod("p" * 253, labels=labels, tolerations=[{"operator": "Exists"}] * 100)
     large["metadata"]["annotations"] = {"applied": "x" * 256_000}
     assert parse_event(large).object.metadata.labels == labels
+
+
+HARMLESS = {
+    "a label": pod("p", labels={"node_name": "n1"}, nodeSelector={"node_selector": "x"}),
+    "an unread field": pod("p", host_pid=True, securityContext={"node_name": "n1"}),
+    "a null": pod("p", node_selector=None, requests=None),
+    "a deletion": {"type": "DELETED", "object": pod("p", node_selector={"a": "b"}, requests={})},
+    "another kind's limits": {
+        "kind": "LimitRange",
+        "metadata": {"name": "a"},
+        "spec": {"limits": []},
+    },
+    "a producer's own id": {"type": "ADDED", "id": 17, "object": pod("p")},
+}
+
+
+@pytest.mark.parametrize("record", HARMLESS.values(), ids=HARMLESS)
+def test_what_only_looks_like_a_mistake_is_accepted(record):
+    assert not isinstance(parse_event(record), InvalidEvent)

@@ -22,7 +22,7 @@ from moorage.wire.errors import MoorageError
 OpenClient = Callable[[], AbstractAsyncContextManager[AnyClient]]
 Connect = Callable[[Outbox], AbstractAsyncContextManager[Orchestrator]]
 
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30.0
+_FIRST_PAUSE_S = 0.5
 _MAX_OPEN_ACTIONS = 4096
 
 log = logging.getLogger(__name__)
@@ -32,9 +32,14 @@ class Loop:
     """A sync covers these `kinds`, or all if there are none."""
 
     def __init__(
-        self, open_client: OpenClient, connect: Connect, kinds: Sequence[str] = ()
+        self,
+        open_client: OpenClient,
+        connect: Connect,
+        kinds: Sequence[str] = (),
+        longest_pause_s: float = 30,
     ) -> None:
         self._open_client, self._connect, self._kinds = open_client, connect, kinds
+        self._longest_pause_s = longest_pause_s
         self.synced = asyncio.Event()  # for the first time
 
     async def run(self) -> NoReturn:
@@ -48,11 +53,11 @@ class Loop:
                 cause = _first(errors)
             if not self.synced.is_set():
                 raise cause
-            if time.monotonic() - began > 2 * _LONGEST_PAUSE_S:
+            if time.monotonic() - began > 2 * self._longest_pause_s:
                 pause_s = _FIRST_PAUSE_S
             log.warning("%s; syncing again in %g s", cause, pause_s)
             await asyncio.sleep(pause_s)
-            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+            pause_s = min(2 * pause_s, self._longest_pause_s)
 
     async def _connection(self) -> None:
         outbox = Outbox()

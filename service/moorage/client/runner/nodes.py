@@ -104,12 +104,12 @@ class Nodes:
 
     async def _hears_once_kafka_is_back(self, node: Node) -> bool:
         """What keeps our events from Kafka may also keep heartbeats from us, and kills no job."""
-        is_sent, step_s, outage_s = self._listing.checkpoint(), self._timeout_s / _STEPS, 0.0
-        while not is_sent():
-            if await _hears_from(node, step_s):
-                return True
-            outage_s += step_s
-        return await _hears_from(node, min(outage_s, self._timeout_s))
+        is_sent, step_s, steps = self._listing.checkpoint(), self._timeout_s / _STEPS, 0
+        while not await _hears_from(node, step_s):
+            if is_sent():
+                return await _hears_from(node, min(steps, _STEPS) * step_s)
+            steps += 1
+        return True
 
     # The work that is on a node as it comes
 

@@ -30,9 +30,13 @@ from moorage.client.shapes import (
     node_object,
     pod_object,
 )
+from moorage.kafka.brokers import DEADLINE_S
 from moorage.wire.errors import InvalidEvent, MoorageError
 
-_LAST_EVENTS_PATIENCE_S = 10
+# Between connections. Unlike an adapter's, the runner's listing puts no load on any server.
+_LONGEST_PAUSE_S = 4
+# For the last events: long enough to connect again, unless an exception is on its way out.
+_PATIENCE_S, _PATIENCE_AFTER_ERROR_S = DEADLINE_S + 2 * _LONGEST_PAUSE_S, 5
 _POLL_S = 0.01
 
 log = logging.getLogger(__name__)
@@ -73,7 +77,7 @@ class Runner:
             self._tasks,
             node_timeout,
         )
-        self._loop = Loop(_opener(scheduler, pool), attempts.connect, KINDS)
+        self._loop = Loop(_opener(scheduler, pool), attempts.connect, KINDS, _LONGEST_PAUSE_S)
         self._is_open = self._has_opened = False
         self._fault: BaseException | None = None
 
@@ -94,11 +98,13 @@ class Runner:
         return self
 
     async def __aexit__(self, failure: object, *_: object) -> None:
+        patience_s: float = _PATIENCE_AFTER_ERROR_S
         try:
             if failure is None:
                 await self._until_jobs_end()
+                patience_s = _PATIENCE_S
         finally:
-            await self._close()
+            await self._close(patience_s)
         if self._fault and failure is None:
             raise self._fault
 
@@ -187,7 +193,7 @@ class Runner:
             for job in jobs:
                 await job.done.wait()
 
-    async def _close(self) -> None:
+    async def _close(self, patience_s: float) -> None:
         self._is_open, closed = False, JobCancelled("the runner was closed")
         try:
             if not self._work.can_list:  # no later runner could find the work
@@ -196,14 +202,14 @@ class Runner:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._until_jobs_end(), self._timeout_s)
             self._jobs.abandon_all(closed)
-            await self._until_sent()
+            await self._until_sent(patience_s)
         finally:
             await self._tasks.cancel()
 
-    async def _until_sent(self) -> None:
+    async def _until_sent(self, patience_s: float) -> None:
         is_sent = self._listing.checkpoint()
         try:
-            async with asyncio.timeout(_LAST_EVENTS_PATIENCE_S):
+            async with asyncio.timeout(patience_s):
                 while not (is_sent() or self._fault):
                     await asyncio.sleep(_POLL_S)
         except TimeoutError:
