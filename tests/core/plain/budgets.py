@@ -9,7 +9,6 @@ def covers(budget, pod):
     selector = dig(budget, "spec", "selector")
     return (
         budget["metadata"]["namespace"] == pod.namespace
-        and bool(pod.labels)
         and selects(selector, pod.labels)
         and bool(expressions_of(selector))
     )
@@ -21,6 +20,7 @@ def charged_for(pod, budgets):
         key
         for key, budget in budgets.items()
         if covers(budget, pod)
+        and pod.labels  # one with none still counts as healthy, as for the disruption controller
         and pod.name not in dig(budget, "status", "disruptedPods", default={})
     ]
 

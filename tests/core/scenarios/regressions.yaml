@@ -143,3 +143,16 @@ scenarios:
     - {<<: *c1, metadata: {name: c1, annotations: {volume.kubernetes.io/selected-node: n2}}}
     - {kind: Pod, metadata: {name: b}, spec: *uses-c1}
     expect: [{type: bind, pod: default/b, node: n2}]
+
+- name: A pod with no labels counts as healthy for a budget whose selector it meets
+  steps:
+  - events:
+    - {kind: Node, metadata: {name: n1}, status: {allocatable: {cpu: "2"}}}
+    - kind: PodDisruptionBudget
+      metadata: {name: most}
+      spec: {minAvailable: 1, selector: {matchExpressions: [{key: app, operator: NotIn, values: [web]}]}}
+    - {kind: Pod, metadata: {name: bare}, spec: {nodeName: n1, priority: 9}}
+    - {kind: Pod, metadata: {name: least, labels: {app: db}}, spec: {nodeName: n1, priority: -5, resources: {requests: {cpu: "1"}}}}
+    - {kind: Pod, metadata: {name: web, labels: {app: web}}, spec: {nodeName: n1, resources: {requests: {cpu: "1"}}}}
+    - {kind: Pod, metadata: {name: urgent}, spec: {priority: 5, resources: {requests: {cpu: "1"}}}}
+    expect: [{type: preempt, victims: [default/least]}]
