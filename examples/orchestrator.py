@@ -36,7 +36,8 @@ async def ended(attempt: Attempt) -> int:
 
 
 async def stop(attempt: Attempt) -> None:
-    if process := processes.get(attempt.uid):
+    process = processes.get(attempt.uid)
+    if process and process.returncode is None:
         process.kill()
         await process.wait()
         print(f"{attempt.job} stopped", flush=True)

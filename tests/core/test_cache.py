@@ -6,13 +6,16 @@ from types import FunctionType, ModuleType
 
 import pytest
 
+import moorage
 from moorage.core.cycle import RULES_VERSION, Cycle, fold
 from moorage.core.engine import Engine
+from moorage.core.scheduling import loop
 from moorage.core.views import stats_of
 from moorage.wire.events import parse_event
-from tests.builders import avoiding, deleted, group, member, node, pinned_to, pod
+from tests.builders import at, avoiding, deleted, group, member, node, pinned_to, pod
 from tests.core.plain.reading import ZONE
 from tests.core.plain.records import GROUP_LABEL
+from tests.core.schedulers import play
 
 
 def feed(engine, *events):
@@ -163,3 +166,16 @@ def test_a_scheduler_that_only_takes_events_keeps_no_deleted_node():
             engine.apply(parse_event(event))
         sizes.append(size_of(engine))
     assert min(sizes[-50:]) - min(sizes[50:100]) < 2000
+
+
+@pytest.mark.parametrize("seconds_later", [0, 100], ids=["backing off", "afterwards"])
+def test_a_backlog_that_failed_on_one_node_takes_one_turn_when_room_is_freed(
+    monkeypatch, seconds_later
+):
+    scheduler, backlog = moorage.Scheduler(), [pod(f"p{n}", nodeName="broken") for n in range(50)]
+    failures = [{"type": "BIND_FAILED", "object": each} for each in backlog]
+    play(scheduler, at(0, node("a", "1")), *backlog, *failures, at(seconds_later, node("a", "1")))
+    turns, attempt = [], loop.attempt
+    monkeypatch.setattr(loop, "attempt", lambda *given: turns.append(given) or attempt(*given))
+    assert [each.pod for each in play(scheduler, deleted(backlog[0]))] == ["default/p1"]
+    assert len(turns) == 2  # the bind, and the next pod's finding no room

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import sys
 
 import pytest
 
@@ -283,6 +284,45 @@ async def test_a_fault_leaves_nobody_waiting():
             fleet.link.schedule = None
             with pytest.raises(JobFailed, match="the runner has failed"):
                 await runner.submit("job")
+
+
+def test_a_program_that_exits_from_a_callback_stops_its_work_and_leaves_nobody_waiting():
+    stopped = []
+
+    async def start(attempt):
+        asyncio.get_running_loop().call_soon(sys.exit)
+        return asyncio.get_running_loop().create_future()
+
+    async def stop(attempt):
+        stopped.append(attempt.job)
+
+    async def main():
+        async with Runner(moorage.Scheduler(), start=start, stop=stop) as runner:
+            runner.add_node("a", cpu=1)
+            job = runner.submit("job")
+            try:
+                await asyncio.Event().wait()
+            finally:
+                with pytest.raises(JobCancelled):
+                    await asyncio.wait_for(job, 60)
+
+    with pytest.raises(SystemExit):
+        asyncio.run(main())
+    assert stopped == ["job"]
+
+
+@pytest.mark.parametrize("is_served", [True, False])
+@in_virtual_time
+async def test_a_pool_with_no_service_gets_a_warning(is_served, caplog):
+    fleet = Fleet(a=1)
+    fleet.link.moorage_is_frozen = not is_served
+    async with fleet.runner() as runner:
+        fleet.join(runner)
+        await asyncio.sleep(60)
+        runner.submit("job", 1, cpu=1)
+        await asyncio.sleep(60)
+        fleet.link.moorage_is_frozen = False
+    assert caplog.text.count("`moorage serve` runs") == (not is_served)
 
 
 async def test_no_broker_is_a_clear_error():

@@ -12,7 +12,7 @@ import msgspec
 from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
 from moorage.client.runner.blame import job_is_to_blame
-from moorage.client.runner.jobs import Jobs
+from moorage.client.runner.jobs import Jobs, why_stopped
 from moorage.client.runner.listing import Listing
 from moorage.client.runner.records import JobFailed, Node, Run
 from moorage.client.runner.tasks import Tasks
@@ -33,6 +33,7 @@ class Attempts:
     ) -> None:
         self._work, self._jobs, self._nodes = work, jobs, nodes
         self._listing, self._tasks = listing, tasks
+        self.has_had_answer = False
 
     @asynccontextmanager
     async def connect(self, outbox: Outbox) -> AsyncIterator["Attempts"]:
@@ -45,6 +46,7 @@ class Attempts:
         raise AssertionError("nothing sets the event")
 
     async def bind(self, decision: Bind) -> None:
+        self.has_had_answer = True
         run, node = self._jobs.run_of(decision.pod, decision.uid), self._nodes.get(decision.node)
         if run is None:
             return
@@ -63,6 +65,7 @@ class Attempts:
             run.stop_wanted.set()
 
     async def explain(self, decision: Preempt | Unschedulable | Rejected) -> None:
+        self.has_had_answer = True
         if not isinstance(decision, Rejected):
             if run := self._jobs.run_of(decision.pod, decision.uid):
                 run.job.reason = decision.message
@@ -127,7 +130,7 @@ class Attempts:
                     await _either(outcome, run.stop_wanted)
                 elif await self._stop(run, attempt, outcome):
                     # Whatever the work says as it is stopped is no result.
-                    self._end(run, "it was stopped")
+                    self._end(run, why_stopped(run.job.unit))
                     return
                 elif run.stop_wanted.is_set():
                     await asyncio.wait([outcome], timeout=STOP_AGAIN_S)

@@ -13,7 +13,7 @@ from itertools import count
 from typing import Any
 
 from moorage.client.runner.listing import Listing
-from moorage.client.runner.records import JobFailed, Node, Run, Submission, Unit
+from moorage.client.runner.records import JobCancelled, JobFailed, Node, Run, Submission, Unit
 from moorage.client.shapes import Json, gang_object, key_of, on_node, with_uid
 from moorage.wire.errors import InvalidEvent, MoorageError
 
@@ -147,11 +147,13 @@ class Jobs:
         if unit.is_stopping or any(each.stop_wanted.is_set() for each in unit.placed):
             return
         unit.failures += 1
-        log.warning("%s %s: %r", job.key, what, cause)
         if unit.failures > unit.retries:
             whose = f"gang {unit.gang}" if unit.gang else "it"
             unit.error = JobFailed(f"{job.key} {what}, and {whose} has no retries left: {cause!r}")
             unit.error.__cause__ = cause
+            log.error("%s", unit.error)
+        else:
+            log.warning("%s %s, and is tried again: %r", job.key, what, cause)
 
     def interrupt(self, *units: Unit) -> None:
         for unit in units:
@@ -161,7 +163,7 @@ class Jobs:
                     if run.node:
                         run.stop_wanted.set()
                     elif not run.refusal:
-                        self.drop(run, "it was cancelled" if unit.error else "its gang was stopped")
+                        self.drop(run, why_stopped(unit))
             self._review(unit)
 
     def _review(self, unit: Unit) -> None:
@@ -176,7 +178,7 @@ class Jobs:
         if unit.error or not unit.is_submitted:
             for job in list(unit.unfinished):
                 if job.run:
-                    self.drop(job.run, "it was given up")
+                    self.drop(job.run, why_stopped(unit))
                 self._finish(job)
         elif 0 < len(refused) < len(unit.unfinished):
             # The other members come back as new pods, which Moorage's back-off does not cover.
@@ -235,6 +237,13 @@ class Jobs:
 
     def _new_uid(self) -> str:
         return f"{self._uid_prefix}{next(self._uid_numbers)}"
+
+
+def why_stopped(unit: Unit) -> str:
+    """For Moorage's log."""
+    if unit.error:
+        return "it was cancelled" if isinstance(unit.error, JobCancelled) else "it was given up"
+    return "its gang was stopped" if unit.is_stopping else "it was preempted"
 
 
 def _runs(jobs: Iterable[Submission]) -> list[Run]:

@@ -44,7 +44,7 @@ class Unit:
     """A gang, or a lone job: what is started, stopped and tried again as a whole."""
 
     gang: str  # "" for a lone job
-    retries: int
+    retries: float
     is_submitted: bool = True  # False for work from before a restart, until it is submitted again
     unfinished: dict[Submission, None] = field(default_factory=dict)
     placed: dict[Run, None] = field(default_factory=dict)  # the attempts that are on a node

@@ -38,6 +38,7 @@ _LONGEST_PAUSE_S = 4
 # For the last events: long enough to connect again, unless an exception is on its way out.
 _PATIENCE_S, _PATIENCE_AFTER_ERROR_S = DEADLINE_S + 2 * _LONGEST_PAUSE_S, 5
 _POLL_S = 0.01
+_UNANSWERED_S = 5
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ class Runner:
         stop: Stop,
         existing: Existing | None = None,
         pool: str = "default",
-        retries: int = 3,
+        retries: float = 3,
         node_timeout: float = 30,
     ) -> None:
         if not node_timeout > 0:
@@ -67,7 +68,9 @@ class Runner:
         self._tasks = Tasks(self._fail)
         self._jobs = Jobs(self._listing)
         self._by_name: dict[str, Node] = {}
-        attempts = Attempts(self._work, self._jobs, self._by_name, self._listing, self._tasks)
+        self._attempts = attempts = Attempts(
+            self._work, self._jobs, self._by_name, self._listing, self._tasks
+        )
         self._nodes = Nodes(
             self._by_name,
             self._work,
@@ -85,7 +88,8 @@ class Runner:
         if self._has_opened:
             raise MoorageError("this runner has been opened before; make a new one")
         self._has_opened = True
-        running = self._tasks.start(self._loop.run())
+        self._running = running = self._tasks.start(self._loop.run())
+        running.add_done_callback(self._end_jobs_if_cancelled)
         synced = self._tasks.watch(self._loop.synced.wait())
         try:
             await asyncio.wait([running, synced], return_when=asyncio.FIRST_COMPLETED)
@@ -95,6 +99,7 @@ class Runner:
             await self._tasks.cancel()
             raise
         self._is_open = True
+        self._tasks.start(self._warn_if_unanswered())
         return self
 
     async def __aexit__(self, failure: object, *_: object) -> None:
@@ -137,7 +142,7 @@ class Runner:
         name: str,
         payload: Any = None,
         *,
-        retries: int | None = None,
+        retries: float | None = None,
         **keywords: Unpack[PodKeywords],
     ) -> Job:
         """Queue a job. The payload stays in this process, and is handed to `start`."""
@@ -147,7 +152,7 @@ class Runner:
         return job
 
     @contextlib.contextmanager
-    def gang(self, name: str, *, retries: int | None = None) -> Iterator[Gang]:
+    def gang(self, name: str, *, retries: float | None = None) -> Iterator[Gang]:
         """The jobs submitted to it are queued as the block ends, and run together or not at all."""
         unit = self._unit(key_of(_as_sent(gang_object(name, 0))), retries)
         gang = Gang(partial(self._add, unit))
@@ -164,7 +169,7 @@ class Runner:
         finally:
             gang.close()
 
-    def _unit(self, gang: str, retries: int | None) -> Unit:
+    def _unit(self, gang: str, retries: float | None) -> Unit:
         self._check_open()
         return Unit(gang, self._retries if retries is None else _checked(retries))
 
@@ -197,23 +202,54 @@ class Runner:
         self._is_open, closed = False, JobCancelled("the runner was closed")
         try:
             if not self._work.can_list:  # no later runner could find the work
-                for unit in dict.fromkeys(job.unit for job in self._jobs.by_key.values()):
-                    self._jobs.give_up(unit, closed)
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._until_jobs_end(), self._timeout_s)
+                    await asyncio.wait_for(self._stop_all(closed), self._timeout_s)
             self._jobs.abandon_all(closed)
             await self._until_sent(patience_s)
         finally:
             await self._tasks.cancel()
 
+    async def _stop_all(self, closed: JobCancelled) -> None:
+        if self._has_lost_its_tasks:
+            runs = [run for node in self._by_name.values() for run in node.runs]
+            await asyncio.gather(
+                *(self._work.try_to_stop(run.attempt) for run in runs if run.attempt)
+            )
+            return
+        for unit in dict.fromkeys(job.unit for job in self._jobs.by_key.values()):
+            self._jobs.give_up(unit, closed)
+        await self._until_jobs_end()
+
     async def _until_sent(self, patience_s: float) -> None:
         is_sent = self._listing.checkpoint()
         try:
             async with asyncio.timeout(patience_s):
-                while not (is_sent() or self._fault):
+                while not (is_sent() or self._has_lost_its_tasks):
                     await asyncio.sleep(_POLL_S)
         except TimeoutError:
             log.warning("Kafka did not take the last events; the next runner's sync will mend that")
+
+    async def _warn_if_unanswered(self) -> None:
+        """With no service for the pool, nothing fails, and jobs only wait."""
+        has_waited = False
+        while not self._attempts.has_had_answer:
+            if has_waited:
+                log.warning(
+                    "Moorage has not answered; check that `moorage serve` runs for this pool"
+                )
+                return
+            has_waited = any(job.run and not job.run.node for job in self._jobs.by_key.values())
+            await asyncio.sleep(_UNANSWERED_S)
+
+    @property
+    def _has_lost_its_tasks(self) -> bool:
+        return bool(self._fault or self._running.cancelling())
+
+    def _end_jobs_if_cancelled(self, running: asyncio.Task[None]) -> None:
+        """asyncio cancels every task as a program exits, and nobody may be left waiting."""
+        if running.cancelled():
+            self._is_open = False
+            self._jobs.abandon_all(JobCancelled("the runner's tasks were cancelled"))
 
     def _fail(self, fault: BaseException) -> None:
         """After a fault in the runner itself, nobody may be left waiting."""
@@ -230,7 +266,7 @@ def _opener(scheduler: str | Scheduler, pool: str) -> OpenClient:
     return lambda: contextlib.nullcontext(EmbeddedClient(scheduler))
 
 
-def _checked(retries: int) -> int:
+def _checked(retries: float) -> float:
     if retries < 0:
         raise ValueError(f"retries is {retries}; give 0 or more")
     return retries

@@ -166,6 +166,10 @@ class Plugin:
         """Add what the pod gets on a node that has passed every filter. Change no state."""
         return so_far
 
+    def likeness(self, pod: Pod) -> Hashable:
+        """Pods of one class for which this is equal get the same filters, and may share a lane."""
+        return pod.key
+
     def wake_keys(self, pod: Pod, storage: Storage) -> Iterable[WakeKey]:
         """What `pod_filters` depends on, other than the pod and the nodes that it judges.
 

@@ -59,6 +59,9 @@ def _largest_first(
 
 def alike_key(precedence: Precedence, pod: Pod, pod_class: PodClass) -> Hashable:
     """Pods with equal keys and no reservation get the same answer from every node and limit."""
-    if pod_class.per_pod_plugins:  # as for every pod that has failed to start
-        return pod.key
-    return pod_class, precedence.level(pod), pod.policy, pod.priority_known, pod.gang
+    key = pod_class, precedence.level(pod), pod.policy, pod.priority_known, pod.gang
+    if not pod_class.per_pod_plugins:
+        return key
+    # A pod that may preempt no more has failed to start, so `BindBackoff` brings it here.
+    is_barred = precedence.cluster.failed_starts_of(pod).bar_preemption
+    return key, is_barred, *[plugin.likeness(pod) for plugin in pod_class.per_pod_plugins]
