@@ -63,5 +63,5 @@ def alike_key(precedence: Precedence, pod: Pod, pod_class: PodClass) -> Hashable
     if not pod_class.per_pod_plugins:
         return key
     # A pod that may preempt no more has failed to start, so `BindBackoff` brings it here.
-    is_barred = precedence.cluster.failed_starts_of(pod).bar_preemption
+    is_barred = bool(pod.failed_starts and pod.failed_starts.bar_preemption)
     return key, is_barred, *[plugin.likeness(pod) for plugin in pod_class.per_pod_plugins]
