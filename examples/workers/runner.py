@@ -3,6 +3,8 @@
 moorage serve --kafka localhost:9092 --db example.db --pool example &
 python worker.py a.sock 4 & python worker.py b.sock 4 &
 python runner.py localhost:9092 example jobs.json a.sock b.sock
+
+A job whose result a worker still has is not run again, so restart the workers for a fresh run.
 """
 
 import asyncio

@@ -49,6 +49,9 @@ SPARED = pod("spared", "2", nodeName="small")
 # A list for each cycle, a second apart. The snapshot is taken after the last of these.
 EARLIER = [
     [
+        with_metadata(pod("left-out"), uid="uid-of-left-out"),
+        {"type": "SYNC_BEGIN"},
+        {"type": "SYNC_END"},
         node("large", "8", labels={"zone": "a"}),
         node("small", "2", labels={"zone": "b"}),
         node("third", "2", labels={"zone": "b"}),

@@ -91,12 +91,14 @@ class Work:
     attempt: object
     cpu: int
     outcome: asyncio.Future
+    waiting: asyncio.Task | None = None
 
 
 @dataclass
 class Machine:
     cpu: int
     is_broken: bool = False
+    is_cut_off: bool = False  # calls to stop or list its work fail
     awake: asyncio.Event = field(default_factory=asyncio.Event)
     work: dict = field(default_factory=dict)
 
@@ -138,6 +140,14 @@ class Fleet:
         machines = [self.machines[node]] if node else self.machines.values()
         return sorted(each.attempt.job for machine in machines for each in machine.running())
 
+    def cut_off(self, node, seconds):
+        """Every wait for the node's work fails, and the work goes on."""
+        machine = self.machines[node]
+        machine.is_cut_off = True
+        for each in machine.running():
+            each.waiting.cancel()
+        asyncio.get_running_loop().call_later(seconds, setattr, machine, "is_cut_off", False)
+
     async def start(self, attempt):
         machine, payload = await self._reach(attempt.node), attempt.payload
         self.tries[attempt.job] += 1
@@ -160,6 +170,8 @@ class Fleet:
 
     async def stop(self, attempt):
         machine = await self._reach(attempt.node)
+        if machine.is_cut_off:
+            raise ConnectionError
         if attempt.job in self.unstoppable:
             raise Refused("it is busy")
         if (work := machine.work.pop(attempt.uid, None)) and not work.outcome.done():
@@ -168,6 +180,8 @@ class Fleet:
 
     async def existing(self, node):
         machine = await self._reach(node)
+        if machine.is_cut_off:
+            raise ConnectionError
         return {each.attempt.manifest: self._wait(node, each) for each in machine.work.values()}
 
     def _wait(self, node, work):
@@ -178,7 +192,8 @@ class Fleet:
                 raise result
             return result
 
-        return asyncio.create_task(wait())
+        work.waiting = asyncio.create_task(wait())
+        return work.waiting
 
     async def _reach(self, node):
         await asyncio.sleep(self.delay())

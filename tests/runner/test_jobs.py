@@ -72,6 +72,22 @@ async def test_a_victim_that_cannot_be_stopped_keeps_its_room_and_its_result():
     assert "PREEMPT_FAILED" in [each["type"] for each in fleet.link.events]
 
 
+@in_virtual_time
+async def test_a_victim_that_was_killed_by_a_stop_that_raised_runs_again():
+    fleet = Fleet(a=1)
+
+    async def stop(attempt):
+        await fleet.stop(attempt)
+        raise ConnectionError("the reply was lost")
+
+    async with fleet.runner(stop=stop, retries=0) as runner:
+        fleet.join(runner)
+        victim = runner.submit("victim", 20, cpu=1)
+        await asyncio.sleep(1)
+        runner.submit("urgent", 1, cpu=1, priority=9)
+    assert (await victim, fleet.overfull) == ("victim done", [])
+
+
 @pytest.mark.parametrize(
     "payload", [ValueError("secret-command"), "no start"], ids=["run", "start"]
 )
@@ -111,14 +127,39 @@ async def test_a_broken_node_fails_no_job_however_long_the_others_are_full():
     assert "disk full" in json.dumps(fleet.link.events)
 
 
+@pytest.mark.parametrize("how", ["silent", "cordoned"])
 @in_virtual_time
-async def test_a_job_that_suits_only_a_broken_node_fails_in_the_end():
-    fleet = Fleet(small=1, bad=8)
-    fleet.machines["bad"].is_broken = True
+async def test_a_node_that_breaks_fails_no_job_while_the_other_is_away(how):
+    fleet = Fleet(good=1, bad=8)
+    async with fleet.runner(retries=0) as runner:
+        fleet.join(runner)
+        await runner.submit("early", 1, cpu=8)
+        fleet.machines["bad"].is_broken = True
+        fleet.machines["good"].awake.clear() if how == "silent" else runner.cordon("good")
+        jobs = [runner.submit(f"j{n}", 1, cpu=1) for n in range(20)]
+        await asyncio.sleep(60)
+        fleet.machines["good"].awake.set()
+        runner.uncordon("good")
+    assert {each.state for each in jobs} == {"succeeded"}
+
+
+@pytest.mark.parametrize("other", ["too small", "unselected", "full", "gone for good"])
+@in_virtual_time
+async def test_a_job_that_can_never_start_fails_though_some_node_has_not_refused_it(other):
+    fleet = Fleet(a=4, b=4, other=1 if other == "too small" else 4)
     async with fleet.runner() as runner:
         fleet.join(runner)
-        with pytest.raises(JobFailed, match="could not start on bad"):
-            await runner.submit("large", 1, cpu=8)
+        pinned = {"node_selector": {"kubernetes.io/hostname": "other"}}
+        service = runner.submit("service", FOR_EVER, cpu=fleet.machines["other"].cpu, **pinned)
+        await asyncio.sleep(1)
+        if other == "full":  # these two show that they work
+            await asyncio.gather(*(runner.submit(name, 1, cpu=4) for name in "xy"))
+        elif other == "gone for good":
+            fleet.machines["other"].awake.clear()
+        selector = {"kubernetes.io/hostname": "a"} if other == "unselected" else None
+        with pytest.raises(JobFailed, match="could not start"):
+            await runner.submit("never", "no start", cpu=2, node_selector=selector)
+        service.cancel()
 
 
 @in_virtual_time
@@ -198,6 +239,26 @@ async def test_a_gang_gets_past_a_broken_node_without_spinning():
         runner.submit("first", 60, cpu=1, node_selector={"kubernetes.io/hostname": "good"})
         await asyncio.gather(*submit_gang(runner, [5, 5]))
     assert fleet.tries.total() < 40
+
+
+@in_virtual_time
+async def test_no_member_runs_if_anothers_node_leaves_as_the_gang_is_bound():
+    fleet = Fleet(a=1, b=1)
+    async with fleet.runner() as runner:
+        fleet.join(runner)
+        await asyncio.sleep(1)
+        schedule = fleet.link.schedule
+
+        def and_then_remove():
+            if made := schedule():
+                runner.remove_node("b")
+            return made
+
+        fleet.link.schedule = and_then_remove
+        members = submit_gang(runner, [60, 60])
+        await asyncio.sleep(10)
+        assert fleet.running() == []
+        members[0].cancel()
 
 
 @in_virtual_time

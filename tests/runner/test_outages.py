@@ -1,6 +1,7 @@
 """Nodes that fall silent, outages of Kafka and Moorage, and restarts of the runner."""
 
 import asyncio
+import contextlib
 import os
 import random
 
@@ -71,6 +72,31 @@ async def test_a_removed_nodes_jobs_move_at_once():
         runner.remove_node("a")
         await asyncio.sleep(1)
         assert (job.node, fleet.running()) == ("b", ["job"])
+
+
+@in_virtual_time
+async def test_a_node_that_is_removed_and_added_again_waits_for_its_work_to_stop():
+    fleet = Fleet(a=1)
+    async with fleet.runner(existing=None) as runner:
+        fleet.join(runner)
+        runner.submit("job", 10, cpu=1)
+        await asyncio.sleep(1)
+        fleet.delay = iter([2, *[0] * 99]).__next__
+        runner.remove_node("a")
+        runner.add_node("a", cpu=1)
+    assert (fleet.starts, fleet.overfull) == ({"job": 2}, [])
+
+
+@pytest.mark.parametrize("options", [{}, {"existing": None}], ids=["listed", "remembered"])
+@in_virtual_time
+async def test_a_dropped_connection_overfills_no_node(options):
+    fleet = Fleet(a=1)
+    async with fleet.runner(**options) as runner:
+        fleet.join(runner)
+        job = runner.submit("job", 100, cpu=1)
+        await asyncio.sleep(1)
+        fleet.cut_off("a", 5)
+    assert (await job, fleet.stops, fleet.overfull) == ("job done", {"job": 1}, [])
 
 
 @in_virtual_time
@@ -152,6 +178,35 @@ async def test_a_new_runner_takes_over_work_and_results(submits_after_s, loses_i
         results = await asyncio.gather(*submit(runner), extra)
     assert results == [f"{name} done" for name in ("1s", "4s", "50s", "60s", "70s", "extra")]
     assert (set(fleet.starts.values()), fleet.overfull, fleet.link.pods()) == ({1}, [], [])
+
+
+@in_virtual_time
+async def test_a_restart_beside_a_node_whose_jobs_keep_ending_starts_none_again():
+    fleet = Fleet(busy=200)
+
+    def submit(runner):
+        return [runner.submit(f"j{n}", 2 + n / 10, cpu=1) for n in range(200)]
+
+    await killed_while_running(fleet, submit)
+    async with fleet.runner() as runner:
+        fleet.machines["idle"] = Fleet(idle=200).machines["idle"]
+        fleet.join(runner)
+        submit(runner)
+    assert set(fleet.starts.values()) == {1}
+
+
+@pytest.mark.parametrize("then_raises", [False, True])
+@in_virtual_time
+async def test_a_job_that_is_cancelled_before_its_node_has_answered_is_stopped(then_raises):
+    fleet = Fleet(a=1)
+    await killed_while_running(fleet, lambda runner: runner.submit("job", FOR_EVER, cpu=1))
+    with contextlib.suppress(ZeroDivisionError):
+        async with fleet.runner() as runner:
+            fleet.join(runner)
+            runner.submit("job", FOR_EVER, cpu=1).cancel()
+            if then_raises:
+                raise ZeroDivisionError
+    assert (fleet.running(), fleet.link.pods()) == ([], [])
 
 
 @in_virtual_time
@@ -238,13 +293,15 @@ async def test_whatever_fails_every_job_ends_rightly_and_no_node_is_overfull(see
             await asyncio.sleep(dice.uniform(0, 3))
             machine, roll = dice.choice(list(fleet.machines.values())), dice.random()
             link.kafka_is_down, link.moorage_is_frozen = roll < 0.15, dice.random() < 0.3
+            if 0.7 < roll < 0.8:
+                fleet.cut_off(dice.choice(list(fleet.machines)), dice.uniform(0, 5))
             if roll > 0.85 and machine.awake.is_set():
                 machine.awake.clear()
                 asyncio.get_running_loop().call_later(dice.uniform(0, 25), machine.awake.set)
 
     for is_last in (False, False, True):
         fleet.link.kafka_is_down = False
-        runner = await fleet.runner().__aenter__()
+        runner = await fleet.runner(retries=8).__aenter__()
         fleet.join(runner)
         trouble, submitting = map(asyncio.create_task, (make_trouble(), submit_all(runner)))
         await asyncio.sleep(dice.uniform(0, 60))

@@ -30,6 +30,8 @@ class PodKeywords(_Keywords, total=False):
 
 def named(kind: str, name: str, uid: str = "", labels: Mapping[str, str] | None = None) -> Json:
     """An object with its metadata; `name` is `namespace/name`, or a name in `default`."""
+    if not isinstance(name, str):
+        raise TypeError(f"a {kind}'s name is text, and {name!r} is not")
     metadata = {"name": name, "uid": uid, "labels": dict(labels or {})}
     if KINDS[kind].namespaced and "/" in name:
         metadata["namespace"], _, metadata["name"] = name.partition("/")

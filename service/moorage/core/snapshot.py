@@ -1,4 +1,4 @@
-"""The durable state as JSON chunks: a heading, the objects, the ended uids, and the pods.
+"""The durable state as JSON chunks: a heading, the objects, past uids, and the pods.
 
 Records are immutable, so capturing copies only references. The chunks can then be encoded one at
 a time while the engine goes on. A field that this release does not know is refused: dropping it
@@ -66,6 +66,7 @@ class _Chunk(
     templates: list[msgspec.Raw] = []
     pods: msgspec.Raw = msgspec.Raw(b"[]")
     ended: list[int] = []
+    left_out: list[tuple[str, str]] = []
 
 
 def capture(engine: Engine) -> Iterator[bytes]:
@@ -73,7 +74,8 @@ def capture(engine: Engine) -> Iterator[bytes]:
     machine = engine.machine
     cluster, sync = machine.cluster, machine.sync
     objects = [each for stored in cluster.objects.values() for each in stored.values()]
-    pods, ended = list(cluster.pods.values()), list(cluster.past_attempts.ended)
+    pods, past = list(cluster.pods.values()), cluster.past_attempts
+    ended, left_out = list(past.ended), past.left_out.copy()
     if sync:
         listed = {kind: set(keys) for kind, keys in sync.listed.items()}
         sync = replace(sync, listed=listed, unplaced=set(sync.unplaced))
@@ -84,7 +86,7 @@ def capture(engine: Engine) -> Iterator[bytes]:
         seq=machine.seq,
         ignored=machine.ignored,
         bindings=cluster.bindings,
-        records=len(objects) + len(pods) + len(ended),
+        records=len(objects) + len(pods) + len(ended) + len(left_out),
         config=cluster.config,
         sync=sync,
         assumed_volumes=dict(cluster.storage.assumed_volumes),
@@ -94,7 +96,10 @@ def capture(engine: Engine) -> Iterator[bytes]:
         expired_successes=dict(cluster.gangs.expired_successes),
     )
     object_chunks = (_Chunk(objects=batch) for batch in batched(objects, _RECORDS_PER_CHUNK))
-    uid_chunks = (_Chunk(ended=batch) for batch in batched(ended, _UIDS_PER_CHUNK))
+    uid_chunks = chain(
+        (_Chunk(ended=batch) for batch in batched(ended, _UIDS_PER_CHUNK)),
+        (_Chunk(left_out=batch) for batch in batched(left_out.items(), _UIDS_PER_CHUNK)),
+    )
     return map(_encode, chain([heading], object_chunks, uid_chunks, _pod_chunks(pods)))
 
 
@@ -148,13 +153,14 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
     for key, assumed in heading.assumed_volumes.items():
         cluster.storage.assume(key, assumed)
 
-    templates: list[Template] = []
+    past, templates = cluster.past_attempts, list[Template]()
     decode_template = msgspec.json.Decoder(tuple[str, PodSpec, KeyValues]).decode
     decode_pods = msgspec.json.Decoder(list[Pod], dec_hook=lambda _, n: templates[n]).decode
     for chunk in map(msgspec.json.Decoder(_Chunk).decode, chunks):
         for each in chunk.objects:
             machine.object_events.store(each)
-        cluster.past_attempts.ended.update(dict.fromkeys(chunk.ended))
+        past.ended.update(dict.fromkeys(chunk.ended))
+        past.left_out.update(chunk.left_out)
         for namespace, spec, values in map(decode_template, chunk.templates):
             templates.append(cluster.templates.get(namespace, spec, dict(values)))
         for pod in decode_pods(chunk.pods):
@@ -168,6 +174,6 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
     for key, count in heading.expired_successes.items():
         cluster.gangs.keep_successes(key, count)
     objects = sum(map(len, cluster.objects.values()))
-    if objects + len(cluster.pods) + len(cluster.past_attempts.ended) != heading.records:
+    if objects + len(cluster.pods) + len(past.ended) + len(past.left_out) != heading.records:
         raise UnreadableSnapshot("the snapshot is damaged: part of it is missing")
     return engine

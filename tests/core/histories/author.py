@@ -257,7 +257,7 @@ class Author:
         if pod := self.some_pod(lambda pod: pod.node or dice.chance(0.3)):
             obj = make("Pod", pod.name, pod.namespace, dice.maybe(0.7, uid=pod.uid))
             obj |= dice.maybe(0.6, spec={"nodeName": pod.node or self.some_node()})
-            phase = dice.pick("Running", "Succeeded", "Succeeded", "Failed")
+            phase = dice.pick("Pending", "Running", "Unknown", "Succeeded", "Succeeded", "Failed")
             self.send("MODIFIED", obj | dice.maybe(0.7, status={"phase": phase}))
 
     def submit_again(self):

@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import count
 
 from .budgets import charged_for
-from .past import Past, check_mistakes, is_report, phase_of
+from .past import Past, check_mistakes, is_report, phase_of, says_only_that_it_runs
 from .placement import Profile
 from .reading import HOST, Unreadable, annotation, check_operators, dig, exact, labels_of, rounded
 from .records import BackOff, Node, Pod, World
@@ -133,6 +133,8 @@ class Cluster:
         elif kind in ("SYNC_END", "SYNC_ABORT"):
             self._end_sync(event.get("id", ""), deletes=kind == "SYNC_END")
         elif obj and obj["kind"] in NAMESPACED + GLOBAL:
+            if kind in ("ADDED", "MODIFIED") and self._is_passed_over(obj, event.get("seq")):
+                return
             if kind in ("ADDED", "MODIFIED"):
                 self._note_listed(obj)
             self._change(kind, obj, event.get("seq"))
@@ -175,7 +177,7 @@ class Cluster:
             for mistake in ("requests", "node_selector"):
                 spec.pop(mistake, None)
             known = self.pods.get(key_of(obj))
-            if known and same_uid(known.uid, uid_of(obj)) and not is_report(obj):
+            if known and same_uid(known.uid, uid_of(obj)) and not is_report(obj, known):
                 obj = self._resized(known, obj)
             self._put_pod(obj, event.get("seq"))
             self._review_pods()
@@ -203,12 +205,23 @@ class Cluster:
     def _has_ended(self, obj):
         return obj["kind"] == "Pod" and (key_of(obj), uid_of(obj)) in self.past.ended
 
+    def _is_passed_over(self, obj, seq):
+        if obj["kind"] != "Pod" or self._has_ended(obj):
+            return False
+        known, node = self.pods.get(key_of(obj)), dig(obj, "spec", "nodeName")
+        if not (known and same_uid(known.uid, uid_of(obj))):
+            return says_only_that_it_runs(obj)
+        is_elsewhere = node and known.node and node != known.node
+        return phase_of(obj) == "Failed" and is_elsewhere and self._is_superseded(known, seq)
+
     def _end_sync(self, sync_id, deletes):
         if not self.sync or self.sync.id != sync_id:
             raise Unreadable("that sync is not open")
         for kind in self.sync.kinds if deletes and self.sync.deletes else ():
             for key in list(self.pods if kind == "Pod" else self.objects[kind]):
                 if (kind, key) not in self.sync.listed:
+                    if kind == "Pod" and self.pods[key].uid:
+                        self.past.left_out[key] = self.pods[key].uid
                     self._delete(kind, key)
         self._close_sync()
 
@@ -278,7 +291,7 @@ class Cluster:
             self._end_pod(key)
         elif known and known.finished and not has_run and known.uid and uid_of(obj):
             raise Unreadable("the attempt has finished")
-        elif known and is_report(obj):
+        elif known and is_report(obj, known):
             is_whole = False
             obj = known.obj | {"metadata": known.obj["metadata"] | {"uid": uid_of(obj)}}
         elif known and known.finished and not has_run:
@@ -290,6 +303,8 @@ class Cluster:
             self.sync.unechoed.add(pod)
         if pod.finished:
             return
+        if is_whole:
+            self.past.take_name(key, uid_of(obj))
         pod.uid = pod.uid or uid_of(obj)
         if wishes(pod.obj) != wishes(obj):
             pod.reported = False

@@ -12,10 +12,20 @@ def phase_of(obj):
     return dig(obj, "status", "phase")
 
 
-def is_report(obj):
+def has_size(obj):
     spec = obj.get("spec") or {}
-    tells = spec.get("nodeName") or phase_of(obj) in ("Running", "Succeeded", "Failed")
-    return tells and not spec.get("containers") and "resources" not in spec
+    return bool(spec.get("containers")) or "resources" in spec
+
+
+def is_report(obj, known):
+    if phase_of(obj) == "Pending" and not dig(obj, "spec", "nodeName"):
+        return not has_size(obj) and has_size(known.obj) and not known.finished
+    return not has_size(obj) and (dig(obj, "spec", "nodeName") or phase_of(obj))
+
+
+def says_only_that_it_runs(obj):
+    is_bare = not has_size(obj) and not dig(obj, "spec", "nodeName")
+    return is_bare and phase_of(obj) in ("Running", "Unknown")
 
 
 def check_mistakes(obj):
@@ -28,6 +38,7 @@ class Past:
 
     def __init__(self):
         self.ended = set()  # (key, uid)
+        self.left_out = {}  # key: uid
         self.finished = []
         self.expired_successes = Counter()  # by gang
         self.failures = []  # (node name, pod, time)
@@ -36,6 +47,12 @@ class Past:
     def end(self, key, uid):
         if uid:
             self.ended.add((key, uid))
+
+    def take_name(self, key, uid):
+        if uid and self.left_out.get(key) != uid:
+            self.end(key, self.left_out.get(key))
+        if uid:
+            self.left_out.pop(key, None)
 
     def note_finished(self, pod, known):
         """Returns the pods that have to go."""

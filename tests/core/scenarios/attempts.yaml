@@ -170,3 +170,25 @@ scenarios:
     - {kind: Pod, metadata: {name: free, labels: *in-g}, spec: *cpu4}
     - {kind: Pod, metadata: {name: picky, labels: *in-g}, spec: {<<: *cpu1, nodeSelector: {kubernetes.io/hostname: n2}}}
     expect: [{type: bind, pod: default/free, node: n1}, {type: bind, pod: default/picky, node: n2}]
+
+- name: A uid that a sync left out ends when another takes its name
+  steps:
+  - {events: [*n1, *try1, {type: SYNC_BEGIN, kinds: [Pod]}, {type: SYNC_END}, *try2], expect: [{type: bind, uid: try2}]}
+  - {events: [{kind: Pod, metadata: {name: job, uid: try1}, status: {phase: Failed}}, *next], invalid: 1, expect: *next-waits}
+
+- name: No bare phase frees room, and a bare Running makes no pod
+  steps:
+  - {events: [*n1, *job], expect: *job-binds}
+  - events:
+    - {<<: *running, status: {phase: Pending}}
+    - {<<: *running, status: {phase: Unknown}}
+    - {<<: *running, metadata: {name: stranger}}
+    - *next
+    expect: *next-waits
+
+- name: A late failure on the node of an earlier bind does not end the pod on its new one
+  steps:
+  - {events: [*n1, *n2, *job], expect: [{type: bind, seq: 1, node: n1}]}
+  - {events: [{type: BIND_FAILED, object: &on-n1 {<<: *job, spec: {nodeName: n1}}}], expect: [{type: bind, node: n2}]}
+  - events: [{type: MODIFIED, seq: 1, object: {<<: *on-n1, status: {phase: Failed}}}, {type: DELETED, object: *n1}, *next]
+    expect: *next-waits

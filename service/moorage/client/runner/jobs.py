@@ -56,7 +56,8 @@ class Jobs:
     def give_up(self, unit: Unit, error: MoorageError) -> None:
         if unit.unfinished and not unit.error:
             unit.error = error
-            self.interrupt(unit)
+            if unit not in self._held:  # or else its work may yet be found, and has to be stopped
+                self.interrupt(unit)
 
     def abandon_all(self, error: MoorageError) -> None:
         """End every job here and now. Work that runs goes on, and holds its room."""
@@ -210,7 +211,8 @@ class Jobs:
             return
         if self.first_queued_s is None:
             self.first_queued_s = asyncio.get_running_loop().time()
-        if 0 < len(unit.placed) < len(unit.unfinished):  # a restart found only part of a gang
+        found_in_part = 0 < len(unit.placed) < len(unit.unfinished)  # a gang, after a restart
+        if unit.error or found_in_part:
             self.interrupt(unit)
             return
         if unit.gang:

@@ -1,9 +1,11 @@
 """The objects that Moorage should know of, kept so that every new connection can sync them."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
 
 from moorage.client.outbox import Outbox
+from moorage.client.runner.records import Node
 from moorage.client.shapes import Json, key_of
 
 KINDS = ("Node", "Pod", "PodGroup")
@@ -40,6 +42,19 @@ class Listing:
     def delete(self, subject: Json, reason: str = "") -> None:
         if self._objects.pop(_key(subject), None) and self.outbox:
             self.outbox.delete(subject, reason)
+
+    def update_node(self, node: Node) -> None:
+        now_s = asyncio.get_running_loop().time()
+        if node.is_in_pool:
+            spec = node.object["spec"] | {"unschedulable": node.is_cordoned}
+            self.put(node.object | {"spec": spec})
+        else:
+            self.delete(node.object)
+        is_open = node.is_in_pool and not node.is_cordoned
+        if is_open and node.closed_since_s is not None:
+            node.closed_since_s, node.last_busy_s = None, now_s
+        elif not is_open and node.closed_since_s is None:
+            node.closed_since_s = now_s
 
     def checkpoint(self) -> Callable[[], bool]:
         """A test of whether every change up to now has been sent."""

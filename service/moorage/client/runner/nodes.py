@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Iterable, Iterator
+from collections.abc import Awaitable, Iterator
 from inspect import isawaitable
 from typing import Any
 
-from moorage.client.runner.attempts import STOP_AGAIN_S, Attempts, error_of
+from moorage.client.runner.dispatcher import STOP_AGAIN_S, Dispatcher, error_of
 from moorage.client.runner.jobs import Jobs
 from moorage.client.runner.listing import Listing
 from moorage.client.runner.records import Node
@@ -16,8 +16,9 @@ from moorage.client.runner.work import Attempt, Work
 from moorage.client.shapes import Json, key_of, named
 
 _STEPS = 10
-# Work that has already ended says so within this time, and then takes up no room for a moment.
-_QUIET_S = 0.2
+# How long listed work gets to show that it has already ended. Without this it would be counted as
+# running for a moment, and a node that only seems full can cause a preemption.
+_ENDED_S = 0.3
 
 log = logging.getLogger(__name__)
 
@@ -30,56 +31,51 @@ class Nodes:
         by_name: dict[str, Node],
         work: Work,
         jobs: Jobs,
-        attempts: Attempts,
+        dispatcher: Dispatcher,
         listing: Listing,
         tasks: Tasks,
         timeout_s: float,
     ) -> None:
-        self._by_name, self._work, self._jobs, self._attempts = by_name, work, jobs, attempts
+        self._by_name, self._work, self._jobs, self._dispatcher = by_name, work, jobs, dispatcher
         self._listing, self._tasks, self._timeout_s = listing, tasks, timeout_s
         self._keepers: dict[str, asyncio.Task[None]] = {}
-        self._cordoned: set[str] = set()
+        # By the name of a node that was removed: its attempts, while they are being stopped.
+        self._left_behind: dict[str, list[Attempt]] = {}
 
     def put(self, name: str, subject: Json) -> None:
-        if node := self._by_name.get(name):
-            node.object = subject
-            self._publish(node)
-            return
-        self._by_name[name] = node = Node(name, subject)
-        if not self._work.can_list:
-            node.is_clean = True
-            self._publish(node)
-        elif self._jobs.first_queued_s is None:
-            self._jobs.hold()
-            self._tasks.start(self._release_when_listed(node))
-        self._keepers[name] = self._tasks.start(self._keep(node))
+        node = self._by_name.get(name) or self._add(name, subject)
+        node.object = subject
+        self._listing.update_node(node)
 
     def remove(self, name: str) -> None:
         if node := self._by_name.pop(name, None):
             self._keepers.pop(name).cancel()
-            self._cordoned.discard(name)
             self._listing.delete(node.object)
             node.listed.set()
-            for attempt in node.stale + self._attempts.abandon(node, "its node was removed"):
-                self._tasks.start(self._stop_if_reachable(attempt))
+            node.stale += self._dispatcher.abandon(node, "its node was removed")
+            self._left_behind[name] = node.stale
+            self._tasks.start(self._stop_if_reachable(node))
 
     def cordon(self, name: str, cordoned: bool) -> None:
-        (self._cordoned.add if cordoned else self._cordoned.discard)(name)
-        if node := self._by_name.get(name):
-            self._publish(node)
+        self._by_name[name].is_cordoned = cordoned
+        self._listing.update_node(self._by_name[name])
 
-    def _publish(self, node: Node) -> None:
-        if node.is_in_pool:
-            spec = node.object["spec"] | {"unschedulable": node.name in self._cordoned}
-            self._listing.put(node.object | {"spec": spec})
-        else:
-            self._listing.delete(node.object)
+    def _add(self, name: str, subject: Json) -> Node:
+        self._by_name[name] = node = Node(
+            name, subject, stale=list(self._left_behind.get(name, ()))
+        )
+        node.is_clean = not (self._work.can_list or node.stale)
+        if self._work.can_list and self._jobs.first_queued_s is None:
+            self._jobs.hold()
+            self._tasks.start(self._release_when_listed(node))
+        self._keepers[name] = self._tasks.start(self._keep(node))
+        return node
 
     # Heartbeats
 
     async def _keep(self, node: Node) -> None:
         while True:
-            cleaning = self._tasks.start(self._clean(node))
+            cleaning = self._tasks.start(self._keep_clean(node))
             try:
                 await node.heard.wait()  # a node that never sends a heartbeat is never missed
                 await self._until_lost(node)
@@ -87,8 +83,7 @@ class Nodes:
                 cleaning.cancel()
             log.warning("%s is silent; its %d jobs are queued again", node.name, len(node.runs))
             node.is_clean = node.is_silent = False
-            node.stale += self._attempts.abandon(node, "its node was silent")
-            node.adopted.clear()
+            node.stale += self._dispatcher.abandon(node, "its node was silent")
             await node.heard.wait()
 
     async def _until_lost(self, node: Node) -> None:
@@ -96,11 +91,11 @@ class Nodes:
             while await _hears_from(node, self._timeout_s):
                 pass
             node.is_silent = True
-            self._publish(node)
+            self._listing.update_node(node)
             if not await self._hears_once_kafka_is_back(node):
                 return
             node.is_silent = False
-            self._publish(node)
+            self._listing.update_node(node)
 
     async def _hears_once_kafka_is_back(self, node: Node) -> bool:
         """What keeps our events from Kafka may also keep heartbeats from us, and kills no job."""
@@ -113,6 +108,12 @@ class Nodes:
 
     # The work that is on a node as it comes
 
+    async def _keep_clean(self, node: Node) -> None:
+        while True:
+            node.needs_cleaning.clear()
+            await self._clean(node)
+            await node.needs_cleaning.wait()
+
     async def _clean(self, node: Node) -> None:
         """Let the node into the pool, once nothing runs on it that Moorage does not count."""
         pause_s = STOP_AGAIN_S
@@ -121,14 +122,14 @@ class Nodes:
                 if self._work.can_list:
                     await self._list(node)
                 await self._stop_stale(node)
-                node.is_clean = True
+                node.is_clean = not node.stale
             except Exception as error:
                 log.warning(
                     "%s stays out until its work is listed and stopped: %r", node.name, error
                 )
                 await asyncio.sleep(pause_s)
                 pause_s = min(2 * pause_s, self._timeout_s)
-        self._publish(node)
+        self._listing.update_node(node)
 
     async def _list(self, node: Node) -> None:
         """Whatever may still be running there, and is not adopted, is stale."""
@@ -137,7 +138,10 @@ class Nodes:
         outcomes = {key: self._tasks.watch(_as_awaitable(each)) for key, each in listed.items()}
         try:
             found = [(Attempt.of(key, node.name), outcome) for key, outcome in outcomes.items()]
-            await _until_quiet(outcomes.values())
+            if outcomes:
+                await asyncio.wait(
+                    outcomes.values(), timeout=min(_ENDED_S, self._timeout_s / _STEPS)
+                )
             if not node.listed.is_set():
                 for attempt in self._adopt(node, found):
                     del outcomes[attempt.manifest]
@@ -146,10 +150,11 @@ class Nodes:
                 outcome.cancel()
         node.listed.set()
         given_up = {each.uid: each for each in node.stale}
+        counted = {run.attempt.uid for run in node.runs if run.attempt}
         node.stale = []
         for attempt, outcome in found:
             attempt = given_up.pop(attempt.uid, attempt)
-            if attempt.uid not in node.adopted and not _has_succeeded(outcome):
+            if attempt.uid not in counted and not _has_succeeded(outcome):
                 node.stale.append(attempt)
         # The start of one that is not listed may still be on its way.
         await asyncio.gather(*map(self._work.try_to_stop, given_up.values()))
@@ -166,13 +171,12 @@ class Nodes:
             if _has_succeeded(outcome):
                 self._jobs.adopt_result(key, outcome.result())
             elif not outcome.done():
-                self._attempts.adopt(attempt, outcome, node)
-                node.adopted.add(attempt.uid)
+                self._dispatcher.adopt(attempt, outcome, node)
                 yield attempt
 
     async def _stop_stale(self, node: Node) -> None:
         async def stop(attempt: Attempt) -> None:
-            await self._work.stop(attempt)
+            await self._work.stop_if_there(attempt)
             stopped.add(attempt.uid)
 
         stopped: set[str] = set()
@@ -186,9 +190,12 @@ class Nodes:
             await asyncio.wait_for(node.listed.wait(), self._timeout_s)
         self._jobs.release()
 
-    async def _stop_if_reachable(self, attempt: Attempt) -> None:
+    async def _stop_if_reachable(self, node: Node) -> None:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._work.try_to_stop(attempt), self._timeout_s)
+            stops = asyncio.gather(*map(self._work.try_to_stop, node.stale))
+            await asyncio.wait_for(stops, self._timeout_s)
+        if self._left_behind.get(node.name) is node.stale:
+            del self._left_behind[node.name]
 
 
 async def _hears_from(node: Node, seconds: float) -> bool:
@@ -214,10 +221,3 @@ def _as_awaitable(outcome: Any) -> Awaitable[Any]:
 
 def _has_succeeded(outcome: asyncio.Future[Any]) -> bool:
     return outcome.done() and not error_of(outcome)
-
-
-async def _until_quiet(outcomes: Iterable[asyncio.Future[Any]]) -> None:
-    pending, done = set(outcomes), True
-    while pending and done:
-        ended, pending = await asyncio.wait(pending, timeout=_QUIET_S)
-        done = bool(ended)

@@ -1,4 +1,8 @@
-"""What the runner knows of its nodes, jobs and attempts."""
+"""What the runner knows of its nodes, jobs and attempts.
+
+A `Unit` has one or more `Submission`s, and each of those has at most one `Run` at a time. The user
+sees a submission through a `Job`, and a run that is on a node as an `Attempt`.
+"""
 
 from __future__ import annotations
 
@@ -23,15 +27,19 @@ class JobCancelled(MoorageError):
 class Node:
     name: str
     object: Json
-    is_clean: bool = False  # its work has been listed, and what was stale has been stopped
+    is_clean: bool = False  # nothing runs there that Moorage does not count
     is_silent: bool = False
+    is_cordoned: bool = False
     heard: asyncio.Event = field(default_factory=asyncio.Event)
-    listed: asyncio.Event = field(default_factory=asyncio.Event)  # its work, for the first time
-    adopted: set[str] = field(default_factory=set)  # the uids of an earlier runner's attempts
+    listed: asyncio.Event = field(default_factory=asyncio.Event)  # by `existing`, at least once
+    needs_cleaning: asyncio.Event = field(default_factory=asyncio.Event)
     runs: dict[Run, None] = field(default_factory=dict)
-    stale: list[Attempt] = field(default_factory=list)  # given up while it was silent
-    last_start_worked: bool = False
-    has_refused: bool = False
+    stale: list[Attempt] = field(default_factory=list)  # given up, and perhaps still running there
+
+    # These are for `blame`.
+    starts: int = 0
+    refused_since_start: set[Unit] = field(default_factory=set)  # at most two are kept
+    closed_since_s: float | None = None  # set while it takes no jobs
     last_busy_s: float = float("-inf")
 
     @property
@@ -53,7 +61,10 @@ class Unit:
     pauses: int = 0
     failures: int = 0
     error: MoorageError | None = None  # set once it is not to be tried again
+
+    # These are for `blame`.
     refused_by: set[str] = field(default_factory=set)
+    refused_while_working: set[tuple[str, int]] = field(default_factory=set)  # node, and its starts
     last_refused_s: float = 0
 
 
@@ -82,6 +93,7 @@ class Run:
     attempt: Attempt | None = None
     task: asyncio.Task[None] | None = None
     stop_wanted: asyncio.Event = field(default_factory=asyncio.Event)
+    may_be_stopped: bool = False  # a `stop` raised, but may have worked all the same
     bind_seq: int = 0
     connection: int = 0  # the one on which that bind came
     refusal: tuple[str, str] | None = None  # the node and the reason, until Moorage is told

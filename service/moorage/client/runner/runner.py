@@ -13,7 +13,7 @@ from moorage.client.client import Client
 from moorage.client.embedded import EmbeddedClient, Scheduler
 from moorage.client.loop import Loop, OpenClient
 from moorage.client.records import to_record
-from moorage.client.runner.attempts import Attempts
+from moorage.client.runner.dispatcher import Dispatcher
 from moorage.client.runner.handles import Gang, Job
 from moorage.client.runner.jobs import Jobs
 from moorage.client.runner.listing import KINDS, Listing
@@ -68,19 +68,19 @@ class Runner:
         self._tasks = Tasks(self._fail)
         self._jobs = Jobs(self._listing)
         self._by_name: dict[str, Node] = {}
-        self._attempts = attempts = Attempts(
+        self._dispatcher = dispatcher = Dispatcher(
             self._work, self._jobs, self._by_name, self._listing, self._tasks
         )
         self._nodes = Nodes(
             self._by_name,
             self._work,
             self._jobs,
-            attempts,
+            dispatcher,
             self._listing,
             self._tasks,
             node_timeout,
         )
-        self._loop = Loop(_opener(scheduler, pool), attempts.connect, KINDS, _LONGEST_PAUSE_S)
+        self._loop = Loop(_opener(scheduler, pool), dispatcher.connect, KINDS, _LONGEST_PAUSE_S)
         self._is_open = self._has_opened = False
         self._fault: BaseException | None = None
 
@@ -201,24 +201,24 @@ class Runner:
     async def _close(self, patience_s: float) -> None:
         self._is_open, closed = False, JobCancelled("the runner was closed")
         try:
-            if not self._work.can_list:  # no later runner could find the work
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._stop_all(closed), self._timeout_s)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._stop_work(closed), self._timeout_s)
             self._jobs.abandon_all(closed)
             await self._until_sent(patience_s)
         finally:
             await self._tasks.cancel()
 
-    async def _stop_all(self, closed: JobCancelled) -> None:
-        if self._has_lost_its_tasks:
-            runs = [run for node in self._by_name.values() for run in node.runs]
-            await asyncio.gather(
-                *(self._work.try_to_stop(run.attempt) for run in runs if run.attempt)
-            )
-            return
-        for unit in dict.fromkeys(job.unit for job in self._jobs.by_key.values()):
-            self._jobs.give_up(unit, closed)
-        await self._until_jobs_end()
+    async def _stop_work(self, closed: JobCancelled) -> None:
+        """What was cancelled, and all the rest if no later runner could find it."""
+        if not self._has_lost_its_tasks:
+            if not self._work.can_list:
+                for unit in dict.fromkeys(job.unit for job in self._jobs.by_key.values()):
+                    self._jobs.give_up(unit, closed)
+            for job in [job for job in self._jobs.by_key.values() if job.unit.error]:
+                await job.done.wait()
+        elif not self._work.can_list:
+            attempts = [run.attempt for node in self._by_name.values() for run in node.runs]
+            await asyncio.gather(*map(self._work.try_to_stop, filter(None, attempts)))
 
     async def _until_sent(self, patience_s: float) -> None:
         is_sent = self._listing.checkpoint()
@@ -232,10 +232,11 @@ class Runner:
     async def _warn_if_unanswered(self) -> None:
         """With no service for the pool, nothing fails, and jobs only wait."""
         has_waited = False
-        while not self._attempts.has_had_answer:
+        while not self._dispatcher.has_had_answer:
             if has_waited:
                 log.warning(
-                    "Moorage has not answered; check that `moorage serve` runs for this pool"
+                    "Moorage has not answered; check that `moorage serve` runs for this pool, "
+                    "and has a profile for the jobs' schedulerName"
                 )
                 return
             has_waited = any(job.run and not job.run.node for job in self._jobs.by_key.values())
@@ -263,6 +264,8 @@ class Runner:
 def _opener(scheduler: str | Scheduler, pool: str) -> OpenClient:
     if isinstance(scheduler, str):
         return partial(Client, scheduler, pool=pool)
+    if not hasattr(scheduler, "schedule"):
+        raise TypeError('give Kafka\'s hosts as "host:port,host:port", or a moorage.Scheduler()')
     return lambda: contextlib.nullcontext(EmbeddedClient(scheduler))
 
 

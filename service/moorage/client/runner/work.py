@@ -1,9 +1,11 @@
 """What the user's code is given, and what it has to do."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from inspect import isawaitable
 from typing import Any, TypeVar
 
 import msgspec
@@ -46,6 +48,10 @@ Stop = Callable[[Attempt], Awaitable[object]]
 Existing = Callable[[str], Awaitable[Mapping[str, Any]]]
 
 
+class _AwaitedCancelled(RuntimeError):
+    pass
+
+
 class Work:
     """The user's functions."""
 
@@ -57,27 +63,36 @@ class Work:
         return await _call(self._start, attempt)
 
     async def stop(self, attempt: Attempt) -> None:
-        await _call(self._stop, attempt)
+        with contextlib.suppress(_AwaitedCancelled):  # as after `task.cancel(); await task`
+            await _call(self._stop, attempt)
+
+    async def stop_if_there(self, attempt: Attempt) -> None:
+        """For work that may have ended or never begun, which these errors commonly mean."""
+        with contextlib.suppress(KeyError, ProcessLookupError):
+            await self.stop(attempt)
 
     async def existing(self, node: str) -> Mapping[str, Any]:
         return await _call(self._existing, node) if self._existing else {}
 
-    async def try_to_stop(self, attempt: Attempt) -> None:
-        """For work that has most likely ended or never begun, so that a failure means little."""
+    async def try_to_stop(self, attempt: Attempt) -> bool:
         try:
-            await self.stop(attempt)
+            await self.stop_if_there(attempt)
         except Exception as error:
-            log.debug("stopping %s on %s: %r", attempt.job, attempt.node, error)
+            log.info("%s could not be stopped on %s: %r", attempt.job, attempt.node, error)
+            return False
+        return True
 
 
 async def _call(function: Callable[[_In], Awaitable[_Out]], argument: _In) -> _Out:
     """Awaiting a task that was cancelled raises too, and must not end the runner's own task."""
     try:
-        return await function(argument)
+        if not isawaitable(called := function(argument)):
+            raise TypeError(f"{function!r} gave nothing to await; define it with `async def`")
+        return await called
     except asyncio.CancelledError as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
-        raise RuntimeError("it awaited something that was cancelled") from error
+        raise _AwaitedCancelled("it awaited something that was cancelled") from error
 
 
 def reason_for_moorage(error: BaseException) -> str:

@@ -37,4 +37,10 @@ HEADING_NAMES = {
     "gang_failed_starts": "gang_failed_starts",
     "expired_successes": "expired_successes",
 }
-CHUNK_NAMES = {"objects": "objects", "templates": "templates", "pods": "pods", "ended": "ended"}
+CHUNK_NAMES = {
+    "objects": "objects",
+    "templates": "templates",
+    "pods": "pods",
+    "ended": "ended",
+    "left_out": "left_out",
+}

@@ -146,6 +146,10 @@ class Pod(
         backoffs = [*(self.bind_backoffs or {}).values(), self.eviction_backoff]
         return min((each.until_us for each in backoffs if each and each.until_us), default=None)
 
+    def supersedes(self, seq: int) -> bool:
+        """Whether an event's `seq` is of a bind other than the one that put the pod where it is."""
+        return bool(seq and self.bind_seq) and not (seq == self.bind_seq and self.bind_stands)
+
     def claim_key(self, name: str) -> str:
         return f"{self.namespace}/{name}"
 

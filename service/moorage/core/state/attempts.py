@@ -4,13 +4,17 @@ from collections.abc import Mapping
 from hashlib import blake2b
 from itertools import islice
 from operator import attrgetter
+from typing import TypeVar
 
 from moorage.core.pods.pod import Pod
 from moorage.core.state.ordered import OrderedKeys
 
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+
 
 class PastAttempts:
-    """Both are bounded, and the oldest go first."""
+    """Each record is bounded, and the oldest go first."""
 
     MOST_FINISHED = 200_000
     LEAST_ENDED = 200_000
@@ -21,6 +25,8 @@ class PastAttempts:
         )
         # Digests, oldest first, so that the size does not depend on how long the names are.
         self.ended: dict[int, None] = {}
+        # By key: the uid of a pod that a sync left out. It ends if another uid takes its name.
+        self.left_out: dict[str, str] = {}
 
     def has_ended(self, key: str, uid: str) -> bool:
         return bool(uid and self.ended) and _digest(key, uid) in self.ended
@@ -28,12 +34,26 @@ class PastAttempts:
     def end(self, key: str, uid: str) -> None:
         if uid:
             self.ended[_digest(key, uid)] = None
-            # A dict is slow to shorten from the front, so many are forgotten at once.
-            if (excess := len(self.ended) - self.LEAST_ENDED) > self.LEAST_ENDED // 16:
-                self.ended = dict.fromkeys(islice(self.ended, excess, None))
+            self.ended = self._latest(self.ended)
+
+    def leave_out(self, key: str, uid: str) -> None:
+        if uid:
+            self.left_out[key] = uid
+            self.left_out = self._latest(self.left_out)
+
+    def take_name(self, key: str, uid: str) -> None:
+        if uid and (earlier := self.left_out.pop(key, uid)) != uid:
+            self.end(key, earlier)
 
     def revive(self, key: str, uid: str) -> None:
         self.ended.pop(_digest(key, uid), None)
+
+    def _latest(self, entries: dict[_Key, _Value]) -> dict[_Key, _Value]:
+        """A dict is slow to shorten from the front, so many entries are forgotten at once."""
+        excess = len(entries) - self.LEAST_ENDED
+        if excess <= self.LEAST_ENDED // 16:
+            return entries
+        return dict(islice(entries.items(), excess, None))
 
 
 def _digest(key: str, uid: str) -> int:

@@ -67,11 +67,12 @@ class Intake:
         if not (known and known.uid == uid) and self._cluster.past_attempts.has_ended(key, uid):
             if event.type in UPSERTS:
                 raise _attempt_is_over(written, "has ended")
-            kept = REJECTED if event.type == REJECTED else IGNORED
-            return [Event(kept, event.time, object=wire.identity(written))]
+            return _passed_over(event, written)
         is_update = event.type in UPSERTS or (event.type == REJECTED and written.spec.node_name)
         if is_update and known and same_uid(known.uid, uid):
             return _settle_update(event, written, known)
+        if written.status and is_update and _says_only_that_it_runs(written):
+            return _passed_over(event, written)  # or a pod that asks for nothing would be bound
         return [event]
 
 
@@ -80,8 +81,12 @@ def _settle_update(event: Event, written: wire.Pod, known: Pod) -> list[Event]:
     has_run = bool(spec.node_name) or phase in FINAL_PHASES
     if known.finished and not has_run and known.uid and written.metadata.uid:
         raise _attempt_is_over(written, "has finished")
-    # Read as the whole pod, a worker's bare "Running" would free the room that the pod takes.
-    if (has_run or phase == "Running") and not spec.containers and spec.resources is None:
+    is_elsewhere = known.node and spec.node_name not in ("", known.node)
+    if phase == "Failed" and is_elsewhere and known.supersedes(event.seq):
+        return _passed_over(event, written)
+    # Read as the whole pod, any bare phase would free the room that the pod takes.
+    would_shrink = phase and not known.finished and _has_size(known.template.spec)
+    if not _has_size(spec) and (has_run or would_shrink or _says_only_that_it_runs(written)):
         told = wire.Pod(
             metadata=wire.identity(written).metadata,
             spec=PodSpec(node_name=spec.node_name),
@@ -91,6 +96,20 @@ def _settle_update(event: Event, written: wire.Pod, known: Pod) -> list[Event]:
     if known.finished and not has_run:
         return [Event("DELETED", reason="it was submitted again", object=known.identity()), event]
     return [event]
+
+
+def _has_size(spec: PodSpec) -> bool:
+    return bool(spec.containers) or spec.resources is not None
+
+
+def _says_only_that_it_runs(written: wire.Pod) -> bool:
+    runs = written.status is not None and written.status.phase in ("Running", "Unknown")
+    return runs and not (written.spec.node_name or _has_size(written.spec))
+
+
+def _passed_over(event: Event, written: wire.Pod) -> list[Event]:
+    kept = REJECTED if event.type == REJECTED else IGNORED
+    return [Event(kept, event.time, object=wire.identity(written))]
 
 
 def _attempt_is_over(written: wire.Pod, how: str) -> InvalidEvent:

@@ -128,7 +128,7 @@ class StateMachine:
         if complete:
             for kind, key in sync.unlisted(cluster):
                 if kind == "Pod":
-                    self.pod_events.delete(cluster.pods[key])
+                    self.pod_events.leave_out(cluster.pods[key])
                 else:
                     self.object_events.delete(kind, key)
         for pod in sync.unanswered(cluster):

@@ -36,16 +36,18 @@ class PodEvents:
         cluster, key = self._cluster, written.key
         old = cluster.pods.get(key)
         if old and not same_uid(old.uid, written.metadata.uid):
-            self.delete(old)
+            self._delete(old)
             self._end_uid(key, old.uid)
             old = None
         if old and old.finished:
             return
+        if cluster.past_attempts.left_out:
+            cluster.past_attempts.take_name(key, written.metadata.uid)
         new = read_pod(cluster, written, key, position, old)
         if new.finished:
             new = self._finished(new, written, position)
         if old:
-            self._update(old, new, "" if _superseded(old, seq) else new.node)
+            self._update(old, new, "" if old.supersedes(seq) else new.node)
             return
         if new.node:
             cluster.bindings += 1
@@ -76,7 +78,7 @@ class PodEvents:
             template = old.template if same_size else self._with_spec(old, spec)
             new = replace(old, template=template, uid=read.uid)
             new = self._finished(new, written, position) if read.finished else new
-            self._update(old, new, "" if _superseded(old, seq) else read.node)
+            self._update(old, new, "" if old.supersedes(seq) else read.node)
 
     def take_report(self, written: wire.Pod, position: int, seq: int) -> None:
         old = self.find(written)
@@ -84,13 +86,13 @@ class PodEvents:
             new = replace(old, uid=written.metadata.uid)
             if written.status and written.status.phase in FINAL_PHASES:
                 new = self._finished(new, written, position)
-            self._update(old, new, "" if _superseded(old, seq) else written.spec.node_name)
+            self._update(old, new, "" if old.supersedes(seq) else written.spec.node_name)
 
     def end(self, written: wire.Pod) -> None:
         """Apply a DELETED. The uid that it names ends even if the pod was never seen."""
         pod = self.find(written)
         if pod:
-            self.delete(pod)
+            self._delete(pod)
         self._end_uid(written.key, written.metadata.uid or (pod.uid if pod else ""))
 
     def expire(self, written: wire.Pod) -> None:
@@ -98,15 +100,15 @@ class PodEvents:
             self._cluster.gangs.keep_successes(pod.gang, 1)
         self.end(written)
 
-    def delete(self, pod: Pod) -> None:
-        """By itself this ends no uid, so a pod that a sync has left out may come again."""
-        if pod.charged_budgets:
-            self._cluster.budgets.discharge(pod, gone=True)
-        self._cluster.put(pod, None)
+    def leave_out(self, pod: Pod) -> None:
+        """A sync did not list the pod. That ends no uid, so it may come again."""
+        self._delete(pod)
+        if self.keeps_history:
+            self._cluster.past_attempts.leave_out(pod.key, pod.uid)
 
     def bind_failed(self, written: wire.Pod, seq: int) -> None:
         pod, cluster = self.find(written), self._cluster
-        if not pod or pod.finished or pod.node != written.spec.node_name or _superseded(pod, seq):
+        if not pod or pod.finished or pod.node != written.spec.node_name or pod.supersedes(seq):
             return
         for claim in map(pod.claim_key, pod.assumed_volumes or ()):
             sharers = cluster.claim_users.get(claim, set()) - {pod.key}
@@ -239,6 +241,11 @@ class PodEvents:
         if new != old:
             cluster.put(old, new)
 
+    def _delete(self, pod: Pod) -> None:
+        if pod.charged_budgets:
+            self._cluster.budgets.discharge(pod, gone=True)
+        self._cluster.put(pod, None)
+
     def _finished(self, pod: Pod, written: wire.Pod, position: int) -> Pod:
         if not self.keeps_history:
             return replace(pod, finished=True)
@@ -281,11 +288,6 @@ class PodEvents:
             cluster.storage.assume(key, assumed)
         cluster.changes.notify(claim_wake_key(key))
         cluster.changes.notify(free_volumes_wake_key(storage_class_of(cluster.storage.claims[key])))
-
-
-def _superseded(pod: Pod, seq: int) -> bool:
-    """Whether an event answers a bind other than the one that put the pod where it is."""
-    return bool(seq and pod.bind_seq) and not (seq == pod.bind_seq and pod.bind_stands)
 
 
 def _content(template: Template) -> object:

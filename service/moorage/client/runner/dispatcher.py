@@ -11,7 +11,7 @@ import msgspec
 
 from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
-from moorage.client.runner.blame import job_is_to_blame
+from moorage.client.runner.blame import judge_refusal
 from moorage.client.runner.jobs import Jobs, why_stopped
 from moorage.client.runner.listing import Listing
 from moorage.client.runner.records import JobFailed, Node, Run
@@ -25,7 +25,7 @@ STOP_AGAIN_S = 1.0
 log = logging.getLogger(__name__)
 
 
-class Attempts:
+class Dispatcher:
     """The `Orchestrator` of every connection. No call waits, so none is cut off by an outage."""
 
     def __init__(
@@ -36,7 +36,7 @@ class Attempts:
         self.has_had_answer = False
 
     @asynccontextmanager
-    async def connect(self, outbox: Outbox) -> AsyncIterator["Attempts"]:
+    async def connect(self, outbox: Outbox) -> AsyncIterator["Dispatcher"]:
         with self._listing.connected_to(outbox):
             yield self
 
@@ -54,7 +54,9 @@ class Attempts:
         if run.node or run.refusal:  # a sync has repeated the bind
             return
         if node is None or not node.is_in_pool:
-            raise Refused("the node has been taken out of the pool")
+            run.refusal = decision.node, "the node has been taken out of the pool"
+            self._jobs.interrupt(run.job.unit)
+            return
         self._jobs.place(run, node)
         run.attempt = Attempt.of(msgspec.json.encode(run.pod).decode(), node.name, run.job.payload)
         run.task = self._tasks.start(self._start(run, run.attempt, node))
@@ -94,14 +96,15 @@ class Attempts:
         try:
             outcome = await self._work.start(attempt)
         except Exception as error:
-            await self._work.try_to_stop(attempt)
+            await self._make_sure_it_has_ended(attempt)
             self._refuse(run, node, error)
             return
         if isawaitable(outcome):
-            node.last_start_worked = True
+            node.starts += 1
+            node.refused_since_start.clear()
             await self._see_through(run, attempt, self._tasks.watch(outcome))
         else:
-            await self._work.try_to_stop(attempt)
+            await self._make_sure_it_has_ended(attempt)
             run.job.unit.error = JobFailed(
                 f"{run.job.key}: `start` returned a {type(outcome).__name__}; return once the work "
                 "has begun, with an awaitable for its result, such as `process.wait()`"
@@ -109,19 +112,27 @@ class Attempts:
             self._end(run, "it failed")
 
     def _refuse(self, run: Run, node: Node, error: BaseException) -> None:
-        unit = run.job.unit
+        # One warning for a node that breaks, and not one for each job that it is sent.
+        level = logging.INFO if node.refused_since_start else logging.WARNING
         self._jobs.unplace(run)
-        if job_is_to_blame(unit, node, self._nodes.values()):
+        if judge_refusal(run.job, node, self._nodes.values(), asyncio.get_running_loop().time()):
             self._jobs.count_failure(run.job, f"could not start on {node.name}", error)
         else:
-            # One warning for a node that breaks, and not one for each job that it is sent.
-            level = logging.INFO if node.has_refused else logging.WARNING
             log.log(level, "%s could not start on %s: %r", run.job.key, node.name, error)
-        node.last_start_worked, node.has_refused = False, True
-        unit.refused_by.add(node.name)
-        unit.last_refused_s = asyncio.get_running_loop().time()
         run.refusal = node.name, reason_for_moorage(error)
-        self._jobs.interrupt(unit)
+        self._jobs.interrupt(run.job.unit)
+
+    async def _make_sure_it_has_ended(self, attempt: Attempt) -> None:
+        """A call that failed may only have lost its connection, while the work goes on.
+
+        If it cannot be stopped, the job need not wait for it, but the node takes no more jobs.
+        """
+        if not await self._work.try_to_stop(attempt):
+            node = self._nodes[attempt.node]
+            node.stale.append(attempt)
+            node.is_clean = False
+            node.needs_cleaning.set()
+            self._listing.update_node(node)
 
     async def _see_through(self, run: Run, attempt: Attempt, outcome: asyncio.Future[Any]) -> None:
         try:
@@ -137,10 +148,12 @@ class Attempts:
         finally:
             outcome.cancel()
         if error := error_of(outcome):
-            self._jobs.count_failure(run.job, f"failed on {attempt.node}", error)
-            # If only the wait has failed, the work still takes up the room.
-            await self._work.try_to_stop(attempt)
+            if not run.may_be_stopped:
+                self._jobs.count_failure(run.job, f"failed on {attempt.node}", error)
+            await self._make_sure_it_has_ended(attempt)
             self._end(run, f"it failed: {reason_for_moorage(error)}")
+        elif run.may_be_stopped:
+            self._end(run, why_stopped(run.job.unit))
         else:
             self._jobs.succeed(run.job, outcome.result())
 
@@ -148,8 +161,9 @@ class Attempts:
         try:
             await self._work.stop(attempt)
         except Exception as error:
+            run.may_be_stopped |= not isinstance(error, Refused)
             if outcome.done():
-                return True
+                return False
             log.warning("%s could not be stopped on %s: %r", run.job.key, attempt.node, error)
             if not run.job.unit.is_stopping:  # it is a victim, and Moorage can choose another
                 run.stop_wanted.clear()
