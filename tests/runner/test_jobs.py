@@ -242,6 +242,15 @@ async def test_a_gang_gets_past_a_broken_node_without_spinning():
 
 
 @in_virtual_time
+async def test_a_gang_does_not_go_back_to_a_broken_node_that_wins_every_tie():
+    fleet = Fleet(bad=1, a=1, b=1)
+    fleet.machines["bad"].is_broken = True
+    async with fleet.runner(retries=0) as runner:
+        fleet.join(runner)
+        assert await asyncio.gather(*submit_gang(runner, [5, 5])) == ["ml/m0 done", "ml/m1 done"]
+
+
+@in_virtual_time
 async def test_no_member_runs_if_anothers_node_leaves_as_the_gang_is_bound():
     fleet = Fleet(a=1, b=1)
     async with fleet.runner() as runner:

@@ -17,7 +17,9 @@ from moorage.client.runner.records import JobCancelled, JobFailed, Node, Run, Su
 from moorage.client.shapes import Json, gang_object, key_of, on_node, with_uid
 from moorage.wire.errors import InvalidEvent, MoorageError
 
-_LONGEST_PAUSE_S = 60
+# Before a gang is queued again after a failed start. It is half of Moorage's back-off, so that the
+# member is still kept off the node that refused it.
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30.0
 
 log = logging.getLogger(__name__)
 
@@ -183,8 +185,10 @@ class Jobs:
                 self._finish(job)
         elif 0 < len(refused) < len(unit.unfinished):
             # The other members come back as new pods, which Moorage's back-off does not cover.
-            pause_s, unit.pauses = min(2**unit.pauses, _LONGEST_PAUSE_S), unit.pauses + 1
-            unit.pause = asyncio.get_running_loop().call_later(pause_s, self._queue_again, unit)
+            unit.pause_s = min(2 * unit.pause_s or _FIRST_PAUSE_S, _LONGEST_PAUSE_S)
+            unit.pause = asyncio.get_running_loop().call_later(
+                unit.pause_s, self._queue_again, unit
+            )
         else:
             self._queue_again(unit)
 

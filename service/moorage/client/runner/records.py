@@ -58,7 +58,7 @@ class Unit:
     placed: dict[Run, None] = field(default_factory=dict)  # the attempts that are on a node
     is_stopping: bool = False  # until all of it has stopped and it is in the queue again
     pause: asyncio.TimerHandle | None = None
-    pauses: int = 0
+    pause_s: float = 0
     failures: int = 0
     error: MoorageError | None = None  # set once it is not to be tried again
 
