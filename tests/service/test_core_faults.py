@@ -261,7 +261,7 @@ async def test_a_sync_has_a_pod_tried_again(monkeypatch, tmp_path):
 
 
 async def test_a_sync_whose_end_fails_is_ended_and_deletes_nothing(monkeypatch):
-    plant(monkeypatch, PodEvents, "delete", lambda _, each: "poison" in each.labels)
+    plant(monkeypatch, PodEvents, "leave_out", lambda _, each: "poison" in each.labels)
     events = [
         at(1, node("n1", cpu="2")),
         pod("bad", "1", POISON, nodeName="n1"),
