@@ -13,7 +13,7 @@ from moorage.wire.objects import KINDS
 
 MISPLACED = ("requests", "limits")  # they belong in `resources`, not directly in a pod's spec
 _UNDERSCORE = ord("_")
-_END_OF_SNAKE_CASE_KEY = re.compile(rb'_[a-z]+"\s*:')
+_END_OF_SNAKE_CASE_KEY = re.compile(rb'_[a-z]+"(?=\s*:)')
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -39,17 +39,24 @@ def may_have_mistake(record: bytes) -> bool:
         _decode_without_misplaced(record)
     except msgspec.ValidationError:
         return True
-    return _UNDERSCORE in record and _END_OF_SNAKE_CASE_KEY.search(record) is not None
+    if _UNDERSCORE not in record:
+        return False
+    # Labels such as `app_name` are common, so the whole key is looked up.
+    for found in _END_OF_SNAKE_CASE_KEY.finditer(record):
+        start = record.rfind(b'"', 0, found.start()) + 1
+        if record[start : found.end() - 1] in _mistaken_names():
+            return True
+    return False
 
 
 def check_mistakes(subject: dict[str, Any]) -> None:
     """`subject` is an object of a kind that is read, as plain data."""
     spec = subject.get("spec")
-    for name in MISPLACED if subject["kind"] == "Pod" and isinstance(spec, dict) else ():
-        if name in subject["spec"]:
-            raise field_error(
-                f"spec.{name}", f"is not read there; move it to spec.resources.{name}"
-            )
+    is_pod_spec = subject["kind"] == "Pod" and isinstance(spec, dict)
+    for name in MISPLACED:
+        if is_pod_spec and name in subject["spec"]:
+            remedy = f"move it to spec.resources.{name}"
+            raise field_error(f"spec.{name}", f"is not read there; {remedy}")
     for path, meant in _in_snake_case(subject, type_of(subject["kind"]), ""):
         raise field_error(path.lstrip("."), f"is not read in snake case; write {meant}")
 
@@ -62,6 +69,14 @@ def type_of(kind: str) -> inspect.Type:
 @cache
 def snake_case(name: str) -> str:
     return _WORD_START.sub("_", name).lower()
+
+
+@cache
+def _mistaken_names() -> frozenset[bytes]:
+    """Every field that is read, in snake case."""
+    _, structs = msgspec.json.schema_components(list(KINDS.values()))
+    names = {name for each in structs.values() for name in each["properties"]}
+    return frozenset(snake_case(name).encode() for name in names)
 
 
 def _in_snake_case(value: Any, expected: inspect.Type, path: str) -> Iterator[tuple[str, str]]:
