@@ -2,11 +2,8 @@
 
 from typing import NoReturn, Protocol
 
-from moorage.client.shapes import Json
 from moorage.wire.decisions import Bind, Preempt, Rejected, Unschedulable, Victim
 from moorage.wire.errors import MoorageError
-
-__all__ = ["Disconnected", "Json", "Orchestrator", "Refused"]
 
 
 class Refused(Exception):

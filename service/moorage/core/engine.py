@@ -75,11 +75,10 @@ class Engine:
     @property
     def deadline(self) -> datetime | None:
         """When time alone will next change something."""
-        sync = self.machine.sync
-        times_us = [
-            each for each in (self._cluster.timers.next_us(), sync and sync.deadline_us) if each
-        ]
-        return time_at(min(times_us)) if times_us else None
+        time_us = self._cluster.timers.next_us()
+        if sync := self.machine.sync:
+            time_us = sync.deadline_us if time_us is None else min(time_us, sync.deadline_us)
+        return None if time_us is None else time_at(time_us)
 
     @property
     def last_turn(self) -> int | None:
@@ -117,8 +116,7 @@ class Engine:
             events = self._intake.settle(parsed)
         except InvalidEvent as error:
             return self.accept(error.with_traceback(None))
-        for event in events:
-            self.machine.apply(event)
+        self._applying(events)
         if type(parsed.object) is wire.Pod and parsed.object.status:
             events += self._applying(self._intake.expired_pods())
         return events, None

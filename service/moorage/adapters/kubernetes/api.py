@@ -12,7 +12,8 @@ import msgspec
 import yaml
 from kubernetes_asyncio import client, config
 
-from moorage.client.orchestrator import Disconnected, Json, Refused
+from moorage.client.orchestrator import Disconnected, Refused
+from moorage.client.shapes import Json
 
 _PARALLEL_REQUESTS = 16
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from moorage.adapters.kubernetes.api import Api, path_of
 from moorage.client import Bind
-from moorage.client.orchestrator import Json, Refused
+from moorage.client.orchestrator import Refused
+from moorage.client.shapes import Json
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _BIND_COMPLETED = "pv.kubernetes.io/bind-completed"

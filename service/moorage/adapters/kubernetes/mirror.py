@@ -4,8 +4,9 @@ import asyncio
 from typing import NoReturn
 
 from moorage.adapters.kubernetes.api import Api, ApiError
-from moorage.client.orchestrator import Disconnected, Json
+from moorage.client.orchestrator import Disconnected
 from moorage.client.outbox import Outbox
+from moorage.client.shapes import Json
 
 PATHS = {
     "Namespace": "/api/v1/namespaces",

@@ -4,7 +4,7 @@ import logging
 from datetime import UTC, datetime
 
 from moorage.adapters.kubernetes.api import Api, ApiError, path_of
-from moorage.client.orchestrator import Json
+from moorage.client.shapes import Json
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from moorage.adapters.nomad.constraints import DISTINCT, Constraint, label_of
 from moorage.adapters.nomad.pins import blocks, users_constraints
-from moorage.client.orchestrator import Json
+from moorage.client.shapes import Json
 
 # Not a valid name in Nomad, so no job's pods, and no quota meant for them, can be in it.
 UNMANAGED_NAMESPACE = "nomad:unmanaged"

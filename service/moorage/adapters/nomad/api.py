@@ -12,7 +12,8 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from moorage.client.orchestrator import Disconnected, Json, Refused
+from moorage.client.orchestrator import Disconnected, Refused
+from moorage.client.shapes import Json
 
 _PARALLEL_REQUESTS = 8
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)

@@ -7,7 +7,7 @@ was left in place, so a pin is taken back as soon as its allocation has ended.
 from typing import NamedTuple
 
 from moorage.adapters.nomad.pins import WAITING, Pin
-from moorage.client.orchestrator import Json
+from moorage.client.shapes import Json
 
 
 class GroupState(NamedTuple):

@@ -17,8 +17,9 @@ from moorage.adapters.nomad.constraints import Constraint
 from moorage.adapters.nomad.jobs import Job
 from moorage.adapters.nomad.mapping import node_name, node_object
 from moorage.client import Bind, Preempt, Rejected, Unschedulable, Victim
-from moorage.client.orchestrator import Json, Refused
+from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
+from moorage.client.shapes import Json
 
 JobKey = tuple[str, str]  # namespace and ID
 

@@ -14,7 +14,7 @@ import re2
 
 from moorage.adapters.nomad.pins import EQUALS
 from moorage.adapters.nomad.versions import ORDERINGS, satisfies
-from moorage.client.orchestrator import Json
+from moorage.client.shapes import Json
 from moorage.wire.rules import check_literal
 
 _DIFFERS = ("!=", "not")

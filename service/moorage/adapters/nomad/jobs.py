@@ -20,8 +20,9 @@ from moorage.adapters.nomad.mapping import (
 )
 from moorage.adapters.nomad.pins import NODE_ID, REFUSAL, WAITING, Pin, pins_of, with_pins
 from moorage.adapters.nomad.refusals import may_rewrite, refusal
-from moorage.client.orchestrator import Json, Refused
+from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
+from moorage.client.shapes import Json
 
 _MAX_REWRITES = 5
 _EVALUATION_PATIENCE_S = 30

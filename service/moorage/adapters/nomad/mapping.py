@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from moorage.adapters.nomad.affinity import UNMANAGED_NAMESPACE, job_labels, placement_rules
 from moorage.adapters.nomad.constraints import Constraint
-from moorage.client.orchestrator import Json
+from moorage.client.shapes import Json
 
 POLICY_KEY = "moorage_preemption_policy"
 

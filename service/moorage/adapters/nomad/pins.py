@@ -15,7 +15,7 @@ import re
 from copy import deepcopy
 from typing import NamedTuple
 
-from moorage.client.orchestrator import Json
+from moorage.client.shapes import Json
 
 NODE_ID = "${node.unique.id}"
 WAITING = "moorage"

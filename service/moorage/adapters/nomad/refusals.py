@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from moorage.adapters.nomad.constraints import OPERANDS
 from moorage.adapters.nomad.mapping import POLICY_KEY, policy_of
 from moorage.adapters.nomad.pins import blocks, users_constraints
-from moorage.client.orchestrator import Json
+from moorage.client.shapes import Json
 from moorage.wire.pods import POLICIES
 
 

@@ -50,7 +50,7 @@ class Dispatcher:
         run, node = self._jobs.run_of(decision.pod, decision.uid), self._nodes.get(decision.node)
         if run is None:
             return
-        run.bind_seq, run.connection = decision.seq, self._listing.connection
+        run.bind_seq, run.sync_id = decision.seq, self._listing.sync_id
         if run.node or run.refusal:  # a sync has repeated the bind
             return
         if node is None or not node.is_in_pool:

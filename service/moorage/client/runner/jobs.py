@@ -196,7 +196,7 @@ class Jobs:
         """The pod keeps its uid, and so its place in the queue and its count of preemptions."""
         (node, reason), run.refusal = run.refusal or ("", ""), None
         outbox = self._listing.outbox
-        if outbox and run.connection == self._listing.connection:
+        if outbox and run.sync_id == outbox.sync_id:
             run.stop_wanted.clear()
             self._listing.note(run.pod)
             outbox.bind_failed(run.job.key, run.uid, node, reason, run.bind_seq)

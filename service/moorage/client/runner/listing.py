@@ -17,18 +17,22 @@ class Listing:
     def __init__(self) -> None:
         self._objects: dict[tuple[str, str], Json] = {}
         self.outbox: Outbox | None = None
-        self.connection = 0  # changes whenever one begins or ends
 
     @contextlib.contextmanager
     def connected_to(self, outbox: Outbox) -> Iterator[None]:
         for subject in self._objects.values():
             outbox.put(subject)
         outbox.end_listing()
-        self.outbox, self.connection = outbox, self.connection + 1
+        self.outbox = outbox
         try:
             yield
         finally:
-            self.outbox, self.connection = None, self.connection + 1
+            self.outbox = None
+
+    @property
+    def sync_id(self) -> str:
+        """Each connection syncs once, so this tells them apart."""
+        return self.outbox.sync_id if self.outbox else ""
 
     def put(self, subject: Json) -> None:
         self.note(subject)

@@ -95,7 +95,7 @@ class Run:
     stop_wanted: asyncio.Event = field(default_factory=asyncio.Event)
     may_be_stopped: bool = False  # a `stop` raised, but may have worked all the same
     bind_seq: int = 0
-    connection: int = 0  # the one on which that bind came
+    sync_id: str = ""  # of the connection on which that bind came
     refusal: tuple[str, str] | None = None  # the node and the reason, until Moorage is told
 
     @property

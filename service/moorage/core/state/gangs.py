@@ -57,15 +57,13 @@ class Gangs:
         self.minimums.pop(key, None)
         if minimum is not None:
             self.minimums[key] = minimum
-        if gang := self.by_key.get(key):
-            self._changed(key, gang, crossed_minimum=self.below_minimum(key) is not before)
+        self._need_changed(key, before)
 
     def count_succeeded(self, key: str, change: int) -> None:
         before = self.below_minimum(key)
         if count := self.succeeded.pop(key, 0) + change:
             self.succeeded[key] = count
-        if gang := self.by_key.get(key):
-            self._changed(key, gang, crossed_minimum=self.below_minimum(key) is not before)
+        self._need_changed(key, before)
 
     def keep_successes(self, key: str, count: int) -> None:
         """Members whose records are dropped go on counting, for as long as the PodGroup lasts."""
@@ -74,7 +72,8 @@ class Gangs:
             self.count_succeeded(key, count)
 
     def forget_successes(self, key: str) -> None:
-        self.count_succeeded(key, -self.expired_successes.pop(key, 0))
+        if count := self.expired_successes.pop(key, 0):
+            self.count_succeeded(key, -count)
 
     def set_failed_starts(self, key: str, failed_starts: FailedStarts) -> None:
         self.failed_starts[key] = failed_starts
@@ -98,6 +97,12 @@ class Gangs:
             self._changed(key, gang, crossed_minimum)
         if not (gang.bound or gang.waiting):
             del self.by_key[key]
+
+    def _need_changed(self, key: str, was_below_minimum: Gang | None) -> None:
+        if gang := self.by_key.get(key):
+            self._changed(
+                key, gang, crossed_minimum=self.below_minimum(key) is not was_below_minimum
+            )
 
     def _changed(self, key: str, gang: Gang, crossed_minimum: bool) -> None:
         self._changes.notify(gang_wake_key(key))

@@ -233,7 +233,6 @@ class PodEvents:
         new = refreshed(cluster, new)
         if new.finished:
             new = self._leaving_node(new)
-            new = replace(new, finished_at=read.finished_at, succeeded=read.succeeded)
         elif node and node != old.node:
             cluster.bindings += 1
             new = replace(self._leaving_node(new), node=node, bound_order=cluster.bindings)
