@@ -43,11 +43,15 @@ components:
         - {$ref: '#/components/schemas/Namespace'}
         - {$ref: '#/components/schemas/PriorityClass'}
         - {$ref: '#/components/schemas/RuntimeClass'}
+        - {$ref: '#/components/schemas/LimitRange'}
         - {$ref: '#/components/schemas/PodDisruptionBudget'}
         - {$ref: '#/components/schemas/PersistentVolume'}
         - {$ref: '#/components/schemas/PersistentVolumeClaim'}
         - {$ref: '#/components/schemas/StorageClass'}
         - {$ref: '#/components/schemas/CSINode'}
+        - {$ref: '#/components/schemas/CSIDriver'}
+        - {$ref: '#/components/schemas/CSIStorageCapacity'}
+        - {$ref: '#/components/schemas/VolumeAttachment'}
         - {$ref: '#/components/schemas/PodGroup'}
         - {$ref: '#/components/schemas/Service'}
         - {$ref: '#/components/schemas/ReplicationController'}
@@ -97,11 +101,15 @@ components:
             - {$ref: '#/components/schemas/Namespace'}
             - {$ref: '#/components/schemas/PriorityClass'}
             - {$ref: '#/components/schemas/RuntimeClass'}
+            - {$ref: '#/components/schemas/LimitRange'}
             - {$ref: '#/components/schemas/PodDisruptionBudget'}
             - {$ref: '#/components/schemas/PersistentVolume'}
             - {$ref: '#/components/schemas/PersistentVolumeClaim'}
             - {$ref: '#/components/schemas/StorageClass'}
             - {$ref: '#/components/schemas/CSINode'}
+            - {$ref: '#/components/schemas/CSIDriver'}
+            - {$ref: '#/components/schemas/CSIStorageCapacity'}
+            - {$ref: '#/components/schemas/VolumeAttachment'}
             - {$ref: '#/components/schemas/PodGroup'}
             - {$ref: '#/components/schemas/Service'}
             - {$ref: '#/components/schemas/ReplicationController'}
@@ -206,6 +214,11 @@ components:
           items: {$ref: '#/components/schemas/Named'}
           maxItems: 256
           default: []
+        schedulingGroup:
+          anyOf:
+          - {$ref: '#/components/schemas/SchedulingGroup'}
+          - {type: 'null'}
+          default: null
       required: []
     Container:
       title: Container
@@ -223,6 +236,7 @@ components:
           maxItems: 4096
           default: []
         restartPolicy: {type: string, maxLength: 128, default: ''}
+        name: {type: string, maxLength: 4096, default: ''}
       required: []
     Resources:
       title: Resources
@@ -548,6 +562,12 @@ components:
       properties:
         name: {type: string, maxLength: 400, default: ''}
       required: []
+    SchedulingGroup:
+      title: SchedulingGroup
+      type: object
+      properties:
+        podGroupName: {type: string, maxLength: 400, default: ''}
+      required: []
     PodStatus:
       title: PodStatus
       type: object
@@ -563,6 +583,18 @@ components:
           items: {$ref: '#/components/schemas/Condition'}
           maxItems: 256
           default: []
+        containerStatuses:
+          type: array
+          items: {$ref: '#/components/schemas/ContainerStatus'}
+          maxItems: 256
+          default: []
+        initContainerStatuses:
+          type: array
+          items: {$ref: '#/components/schemas/ContainerStatus'}
+          maxItems: 256
+          default: []
+        nominatedNodeName: {type: string, maxLength: 400, default: ''}
+        qosClass: {type: string, maxLength: 128, default: ''}
       required: []
     Condition:
       title: Condition
@@ -570,6 +602,43 @@ components:
       properties:
         type: {type: string, maxLength: 4096, default: ''}
         status: {type: string, maxLength: 128, default: ''}
+        reason: {type: string, maxLength: 4096, default: ''}
+      required: []
+    ContainerStatus:
+      title: ContainerStatus
+      type: object
+      properties:
+        name: {type: string, maxLength: 4096, default: ''}
+        resources:
+          anyOf:
+          - {$ref: '#/components/schemas/ActualResources'}
+          - {type: 'null'}
+          default: null
+        allocatedResources:
+          type: object
+          propertyNames: {maxLength: 400}
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: integer}
+            - {type: number}
+          maxProperties: 128
+          default: {}
+      required: []
+    ActualResources:
+      title: ActualResources
+      type: object
+      properties:
+        requests:
+          type: object
+          propertyNames: {maxLength: 400}
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: integer}
+            - {type: number}
+          maxProperties: 128
+          default: {}
       required: []
     Metadata:
       title: Metadata
@@ -617,6 +686,8 @@ components:
           - {type: 'null'}
           default: null
         volume.kubernetes.io/selected-node: {type: string, maxLength: 400, default: ''}
+        storageclass.kubernetes.io/is-default-class: {type: string, maxLength: 4096, default: ''}
+        storageclass.beta.kubernetes.io/is-default-class: {type: string, maxLength: 4096, default: ''}
       required: []
     Owner:
       title: Owner
@@ -730,6 +801,11 @@ components:
           - {$ref: '#/components/schemas/Overhead'}
           - {type: 'null'}
           default: null
+        scheduling:
+          anyOf:
+          - {$ref: '#/components/schemas/Scheduling'}
+          - {type: 'null'}
+          default: null
         metadata: {$ref: '#/components/schemas/Metadata'}
         apiVersion: {type: string, maxLength: 128, default: ''}
       required: [kind, metadata]
@@ -738,6 +814,88 @@ components:
       type: object
       properties:
         podFixed:
+          type: object
+          propertyNames: {maxLength: 400}
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: integer}
+            - {type: number}
+          maxProperties: 128
+          default: {}
+      required: []
+    Scheduling:
+      title: Scheduling
+      type: object
+      properties:
+        nodeSelector:
+          type: object
+          propertyNames: {maxLength: 4096}
+          additionalProperties: {type: string, maxLength: 4096}
+          maxProperties: 1024
+          default: {}
+        tolerations:
+          type: array
+          items: {$ref: '#/components/schemas/Toleration'}
+          maxItems: 256
+          default: []
+      required: []
+    LimitRange:
+      title: LimitRange
+      type: object
+      properties:
+        kind:
+          enum: [LimitRange]
+        spec: {$ref: '#/components/schemas/LimitRangeSpec'}
+        metadata: {$ref: '#/components/schemas/Metadata'}
+        apiVersion: {type: string, maxLength: 128, default: ''}
+      required: [kind, metadata]
+    LimitRangeSpec:
+      title: LimitRangeSpec
+      type: object
+      properties:
+        limits:
+          type: array
+          items: {$ref: '#/components/schemas/Limit'}
+          maxItems: 256
+          default: []
+      required: []
+    Limit:
+      title: Limit
+      type: object
+      properties:
+        type: {type: string, maxLength: 400, default: ''}
+        defaultRequest:
+          type: object
+          propertyNames: {maxLength: 400}
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: integer}
+            - {type: number}
+          maxProperties: 128
+          default: {}
+        default:
+          type: object
+          propertyNames: {maxLength: 400}
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: integer}
+            - {type: number}
+          maxProperties: 128
+          default: {}
+        max:
+          type: object
+          propertyNames: {maxLength: 400}
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: integer}
+            - {type: number}
+          maxProperties: 128
+          default: {}
+        min:
           type: object
           propertyNames: {maxLength: 400}
           additionalProperties:
@@ -934,7 +1092,11 @@ components:
           - {$ref: '#/components/schemas/LabelSelector'}
           - {type: 'null'}
           default: null
-        storageClassName: {type: string, maxLength: 400, default: ''}
+        storageClassName:
+          anyOf:
+          - {type: string, maxLength: 400}
+          - {type: 'null'}
+          default: null
         volumeMode: {type: string, maxLength: 128, default: Filesystem}
         volumeAttributesClassName: {type: string, maxLength: 400, default: ''}
         volumeName: {type: string, maxLength: 400, default: ''}
@@ -1007,12 +1169,12 @@ components:
       properties:
         drivers:
           type: array
-          items: {$ref: '#/components/schemas/CsiDriver'}
+          items: {$ref: '#/components/schemas/NodeDriver'}
           maxItems: 256
           default: []
       required: []
-    CsiDriver:
-      title: CsiDriver
+    NodeDriver:
+      title: NodeDriver
       type: object
       properties:
         name: {type: string, maxLength: 400}
@@ -1032,6 +1194,75 @@ components:
           - {type: 'null'}
           default: null
       required: []
+    CSIDriver:
+      title: CSIDriver
+      type: object
+      properties:
+        kind:
+          enum: [CSIDriver]
+        spec: {$ref: '#/components/schemas/CsiDriverSpec'}
+        metadata: {$ref: '#/components/schemas/Metadata'}
+        apiVersion: {type: string, maxLength: 128, default: ''}
+      required: [kind, metadata]
+    CsiDriverSpec:
+      title: CsiDriverSpec
+      type: object
+      properties:
+        storageCapacity: {type: boolean, default: false}
+      required: []
+    CSIStorageCapacity:
+      title: CSIStorageCapacity
+      type: object
+      properties:
+        kind:
+          enum: [CSIStorageCapacity]
+        storageClassName: {type: string, maxLength: 400, default: ''}
+        nodeTopology:
+          anyOf:
+          - {$ref: '#/components/schemas/LabelSelector'}
+          - {type: 'null'}
+          default: null
+        capacity:
+          anyOf:
+          - {type: string}
+          - {type: integer}
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        maximumVolumeSize:
+          anyOf:
+          - {type: string}
+          - {type: integer}
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        metadata: {$ref: '#/components/schemas/Metadata'}
+        apiVersion: {type: string, maxLength: 128, default: ''}
+      required: [kind, metadata]
+    VolumeAttachment:
+      title: VolumeAttachment
+      type: object
+      properties:
+        kind:
+          enum: [VolumeAttachment]
+        spec: {$ref: '#/components/schemas/AttachmentSpec'}
+        metadata: {$ref: '#/components/schemas/Metadata'}
+        apiVersion: {type: string, maxLength: 128, default: ''}
+      required: [kind, metadata]
+    AttachmentSpec:
+      title: AttachmentSpec
+      type: object
+      properties:
+        attacher: {type: string, maxLength: 400, default: ''}
+        nodeName: {type: string, maxLength: 400, default: ''}
+        source: {$ref: '#/components/schemas/AttachmentSource'}
+      required: []
+    AttachmentSource:
+      title: AttachmentSource
+      type: object
+      properties:
+        persistentVolumeName: {type: string, maxLength: 400, default: ''}
+      required: []
     PodGroup:
       title: PodGroup
       type: object
@@ -1046,7 +1277,47 @@ components:
       title: PodGroupSpec
       type: object
       properties:
-        minMember: {type: integer, minimum: 0, maximum: 2147483647, default: 0}
+        minMember:
+          anyOf:
+          - {type: integer, minimum: 0, maximum: 2147483647}
+          - {type: 'null'}
+          default: null
+        schedulingPolicy:
+          anyOf:
+          - {$ref: '#/components/schemas/SchedulingPolicy'}
+          - {type: 'null'}
+          default: null
+      required: []
+    SchedulingPolicy:
+      title: SchedulingPolicy
+      type: object
+      properties:
+        gang:
+          anyOf:
+          - {$ref: '#/components/schemas/GangPolicy'}
+          - {type: 'null'}
+          default: null
+        basic:
+          anyOf:
+          - {$ref: '#/components/schemas/BasicPolicy'}
+          - {type: 'null'}
+          default: null
+      required: []
+    GangPolicy:
+      title: GangPolicy
+      type: object
+      properties:
+        minCount:
+          anyOf:
+          - {type: integer, minimum: 0, maximum: 2147483647}
+          - {type: 'null'}
+          default: null
+      required: []
+    BasicPolicy:
+      title: BasicPolicy
+      description: The members are placed one by one.
+      type: object
+      properties: {}
       required: []
     Service:
       title: Service

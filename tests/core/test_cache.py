@@ -10,6 +10,7 @@ import moorage
 from moorage.core.cycle import RULES_VERSION, Cycle, fold
 from moorage.core.engine import Engine
 from moorage.core.scheduling import loop
+from moorage.core.state.storage import Storage
 from moorage.core.views import stats_of
 from moorage.wire.events import parse_event
 from tests.builders import at, avoiding, deleted, group, member, node, pinned_to, pod
@@ -127,6 +128,7 @@ def generation(n):
 
 def test_memory_stays_flat_while_everything_comes_and_goes(monkeypatch):
     monkeypatch.setattr(Engine, "SWEEP_AFTER", 40)
+    monkeypatch.setattr(Storage, "RECENT_DELETIONS", 5)
     engine, sizes = Engine(), []
     feed(engine, node("lasting", "0"), pod("lasting", "99"))
     for n in range(600):
@@ -139,7 +141,8 @@ def test_memory_stays_flat_while_everything_comes_and_goes(monkeypatch):
     assert min(sizes[-30:]) - min(sizes[:30]) < 8000
 
 
-def test_a_standby_that_once_led_keeps_no_growing_list_of_changes():
+def test_a_standby_that_once_led_keeps_no_growing_list_of_changes(monkeypatch):
+    monkeypatch.setattr(Storage, "RECENT_DELETIONS", 5)
     engine, sizes = Engine(), []
     feed(engine, node("lasting", "0"), pod("parked", "99", affinity=avoiding({"app": "web"})))
     for n in range(300):
@@ -158,7 +161,8 @@ def test_each_of_many_like_pods_is_judged_once(gang):
     assert lookups(engine) == 40
 
 
-def test_a_scheduler_that_only_takes_events_keeps_no_deleted_node():
+def test_a_scheduler_that_only_takes_events_keeps_no_deleted_node(monkeypatch):
+    monkeypatch.setattr(Storage, "RECENT_DELETIONS", 5)
     engine, sizes = Engine(), []
     feed(engine, node("lasting", "0"), pod("parked", "99"))
     for n in range(300):

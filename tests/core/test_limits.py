@@ -235,7 +235,7 @@ TOTALS = {
         lambda n: named("StorageClass", allowedTopologies=topologies(n)),
     ),
     "overhead": (
-        totals.MAX_OVERHEAD_RESOURCES,
+        totals.MAX_ADDED_RESOURCES,
         "overhead.podFixed",
         lambda n: named("RuntimeClass", overhead={"podFixed": dict.fromkeys(names(n), 1)}),
     ),

@@ -28,6 +28,10 @@ WEB = {"app": "web"}
 DISK = {"accessModes": ["ReadWriteOnce"], "storageClassName": "local"}
 CLAIM = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
 SPREAD = {"topologyKey": "zone", "maxSkew": 9, "labelSelector": {}, "matchLabelKeys": ["track"]}
+DEFAULT_CLASS = {"storageclass.kubernetes.io/is-default-class": "true"}
+LIMITS = {"limits": [{"type": "Container", "default": {"memory": "1Mi"}}]}
+MAIN = {"name": "main", "resources": {"requests": {"cpu": "10m"}}}
+RESIZED = {"containerStatuses": [MAIN | {"allocatedResources": {"cpu": "20m"}}]}
 UNREADY = {"startTime": "2026-01-05T09:00:00Z", "conditions": [{"type": "Ready"}]}
 
 
@@ -81,6 +85,16 @@ EARLIER = [
         member("member-1", "10m"),
         OWNED,
         relabelled("first"),
+        node("gone"),
+        deleted(node("gone")),
+        with_metadata(thing("StorageClass", "usual"), annotations=DEFAULT_CLASS),
+        thing("PersistentVolumeClaim", "classless"),
+        thing("RuntimeClass", "boxed", scheduling={"nodeSelector": {"zone": "a"}}),
+        with_metadata(thing("LimitRange", "usual", spec=LIMITS), namespace="limited"),
+        with_metadata(pod("filled-in", "10m", runtimeClassName="boxed"), namespace="limited"),
+        pod("admitted", "10m", runtimeClassName="boxed") | {"status": {"qosClass": "Burstable"}},
+        pod("nominated", "99") | {"status": {"nominatedNodeName": "large"}},
+        thing("Pod", "resized", spec={"nodeName": "large", "containers": [MAIN]}, status=RESIZED),
     ],
     [
         relabelled("second"),

@@ -20,7 +20,7 @@ from tests.builders import deleted, pod, thing, with_uid
 from tests.pinned.make_histories import PinnedLog, path_of
 
 # Later rules may decide the logs of earlier ones alike. Those are held to that while it lasts.
-OLDEST_DECIDED_ALIKE = 1
+OLDEST_DECIDED_ALIKE = 3
 DECIDED_ALIKE = sorted({*range(OLDEST_DECIDED_ALIKE, RULES_VERSION), RULES_VERSION})
 REMEDY = "if that is meant, raise RULES_VERSION, and set OLDEST_DECIDED_ALIKE to it"
 

@@ -16,6 +16,7 @@ CHOSEN = {
     "apiVersion": "v1",
     "conditions": [{"type": "Ready", "status": "True"}],
     "effect": "NoExecute",
+    "Limit.type": "Container",
     "matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n1"]}],
     "maxUnavailable": LEFT_OUT,
     "moorage/preemption-policy": "NonPreemptible",

@@ -48,7 +48,8 @@ def test_every_field_of_an_event_survives(messages, kind, zeros):
 @pytest.mark.parametrize("kind", OBJECTS)
 def test_a_bare_object_with_little_set_gains_nothing(messages, kind, zeros):
     has_spec = "spec" in OBJECTS[kind]
-    record = msgspec.json.encode(thing(kind, spec={}) if has_spec else thing(kind))
+    spec = {"minMember": 0} if kind == "PodGroup" else {}
+    record = msgspec.json.encode(thing(kind, spec=spec) if has_spec else thing(kind))
     printed = through(messages[kind], record, always_print_fields_with_no_presence=zeros)
     assert accepted(printed) == accepted(record)
 
@@ -77,6 +78,11 @@ ZERO_AND_ABSENT = {
         thing("CSINode", spec={"drivers": [{"name": "d", "allocatable": {"count": 0}}]}),
         thing("CSINode", spec={"drivers": [{"name": "d", "allocatable": {}}]}),
     ),
+    "a claim's class": (
+        thing("PersistentVolumeClaim", spec={"storageClassName": ""}),
+        thing("PersistentVolumeClaim"),
+    ),
+    "nodeTopology": (thing("CSIStorageCapacity", nodeTopology={}), thing("CSIStorageCapacity")),
     "a request": (thing("Pod", spec={"resources": {"requests": {"cpu": 0}}}), thing("Pod")),
 }
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,7 +12,8 @@ from moorage.core.pods.pod import Pod
 from moorage.wire import objects as wire
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import REJECTED, SYNC_CLOSES, UPSERTS, Event
-from moorage.wire.pods import Container, PodSpec
+from moorage.wire.fields import MAX_AMOUNTS
+from moorage.wire.pods import Container, PodSpec, Resources
 
 Placeholder = list[Event]  # what is logged in the place of an event, or of an object in the pool
 Record = wire.AnyObject | Pod
@@ -121,18 +123,29 @@ def _stripped(pod: Pod) -> Culprit:
 
 def _room(spec: PodSpec, node: str) -> PodSpec:
     def sizes(containers: tuple[Container, ...]) -> tuple[Container, ...]:
-        return tuple(replace(each, image="", ports=()) for each in containers)
+        return tuple(
+            replace(each, image="", ports=(), resources=_storable(each.resources))
+            for each in containers
+        )
 
     return PodSpec(
         node_name=node,
         containers=sizes(spec.containers),
         init_containers=sizes(spec.init_containers),
-        resources=spec.resources,
+        resources=_storable(spec.resources),
         overhead=spec.overhead,
         priority=spec.priority,
         priority_class_name=spec.priority_class_name,
         preemption_policy=spec.preemption_policy,
     )
+
+
+def _storable(resources: Resources | None) -> Resources | None:
+    """Defaults and a resize can take a set of amounts past what the log can be read back with."""
+    if resources is None:
+        return None
+    both = (resources.requests, resources.limits)
+    return Resources(*[dict(islice(each.items(), MAX_AMOUNTS)) for each in both])
 
 
 def _fails(engine: Engine, records: Sequence[Record], then: Iterable[Event]) -> bool:
@@ -155,8 +168,8 @@ def _fails(engine: Engine, records: Sequence[Record], then: Iterable[Event]) -> 
 
 def _add(scratch: Engine, record: Record) -> None:
     if isinstance(record, Pod):
-        spec, values = record.template.spec, dict(record.template.key_values)
-        template = scratch.machine.cluster.templates.get(record.namespace, spec, values)
+        old, templates = record.template, scratch.machine.cluster.templates
+        template = templates.get(record.namespace, old.written, dict(old.key_values), old.additions)
         scratch.machine.cluster.put(
             None, replace(record, template=template, needs_resend=False, charged_budgets=())
         )

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from moorage.batching import batched
 from moorage.core.engine import Engine
 from moorage.core.model.stored_names import CHUNK_NAMES, HEADING_NAMES
+from moorage.core.pods.additions import NO_ADDITIONS, Additions
 from moorage.core.pods.pod import FailedStarts, Pod
 from moorage.core.pods.rules import KeyValues
 from moorage.core.pods.template import Template
@@ -55,6 +56,15 @@ class _Heading(msgspec.Struct, rename=HEADING_NAMES.__getitem__, forbid_unknown_
     failed_binds: dict[str, tuple[FailedBind, ...]] = {}
     gang_failed_starts: dict[str, FailedStarts] = {}
     expired_successes: dict[str, int] = {}
+    given_classes: dict[str, str] = {}
+    gone_nodes: list[str] = []
+
+
+class _Template(msgspec.Struct, array_like=True, omit_defaults=True, forbid_unknown_fields=True):
+    namespace: str
+    spec: PodSpec
+    key_values: KeyValues
+    additions: Additions | None = None
 
 
 class _Chunk(
@@ -94,6 +104,8 @@ def capture(engine: Engine) -> Iterator[bytes]:
         failed_binds=dict(cluster.suspects.failures),
         gang_failed_starts=dict(cluster.gangs.failed_starts),
         expired_successes=dict(cluster.gangs.expired_successes),
+        given_classes=dict(cluster.storage.given_classes),
+        gone_nodes=list(cluster.storage.gone_nodes),
     )
     object_chunks = (_Chunk(objects=batch) for batch in batched(objects, _RECORDS_PER_CHUNK))
     uid_chunks = chain(
@@ -124,7 +136,9 @@ def _pod_chunks(pods: list[Pod]) -> Iterator[_Chunk]:
 
     def number(template: Template) -> int:
         if template not in numbers:
-            content = _encode((template.rules.namespace, template.spec, template.key_values))
+            additions = None if template.additions == NO_ADDITIONS else template.additions
+            namespace, values = template.rules.namespace, template.key_values
+            content = _encode(_Template(namespace, template.written, values, additions))
             if content not in by_content:
                 by_content[content] = len(by_content)
                 new.append(msgspec.Raw(content))
@@ -150,19 +164,23 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
     machine.position, machine.seq, machine.ignored = heading.position, heading.seq, heading.ignored
     machine.sync = heading.sync
     cluster.bindings = heading.bindings
+    cluster.storage.given_classes = heading.given_classes
     for key, assumed in heading.assumed_volumes.items():
         cluster.storage.assume(key, assumed)
 
     past, templates = cluster.past_attempts, list[Template]()
-    decode_template = msgspec.json.Decoder(tuple[str, PodSpec, KeyValues]).decode
+    decode_template = msgspec.json.Decoder(_Template).decode
     decode_pods = msgspec.json.Decoder(list[Pod], dec_hook=lambda _, n: templates[n]).decode
     for chunk in map(msgspec.json.Decoder(_Chunk).decode, chunks):
         for each in chunk.objects:
             machine.object_events.store(each)
         past.ended.update(dict.fromkeys(chunk.ended))
         past.left_out.update(chunk.left_out)
-        for namespace, spec, values in map(decode_template, chunk.templates):
-            templates.append(cluster.templates.get(namespace, spec, dict(values)))
+        for stored in map(decode_template, chunk.templates):
+            labels, additions = dict(stored.key_values), stored.additions or NO_ADDITIONS
+            templates.append(
+                cluster.templates.get(stored.namespace, stored.spec, labels, additions)
+            )
         for pod in decode_pods(chunk.pods):
             cluster.put(None, pod)
 
@@ -170,6 +188,7 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
         cluster.budgets.by_key[key].named, cluster.budgets.by_key[key].gone = named, gone
     for node, failures in heading.failed_binds.items():
         cluster.suspects.set_failures(node, failures)
+    cluster.storage.gone_nodes = dict.fromkeys(heading.gone_nodes)
     cluster.gangs.failed_starts = heading.gang_failed_starts
     for key, count in heading.expired_successes.items():
         cluster.gangs.keep_successes(key, count)

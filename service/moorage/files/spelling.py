@@ -30,7 +30,7 @@ _UNREAD = {
         hostnameOverride imagePullSecrets os readinessGates restartPolicy securityContext
         serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
         terminationGracePeriodSeconds""",
-    "Container": """args command env envFrom imagePullPolicy lifecycle livenessProbe name
+    "Container": """args command env envFrom imagePullPolicy lifecycle livenessProbe
         readinessProbe resizePolicy restartPolicyRules securityContext startupProbe stdin stdinOnce
         terminationMessagePath terminationMessagePolicy tty volumeDevices volumeMounts
         workingDir""",

@@ -23,7 +23,8 @@ from moorage.wire.fields import (
     quoted,
 )
 from moorage.wire.mistakes import check_mistakes, may_have_mistake
-from moorage.wire.objects import KINDS, AnyObject, Pod, identity
+from moorage.wire.objects import KINDS, AnyObject, Pod, PodGroup, identity
+from moorage.wire.resize import drop_unless_resizing
 from moorage.wire.totals import check_totals
 
 UPSERTS = ("ADDED", "MODIFIED")
@@ -125,6 +126,10 @@ def _finish(event: Event) -> Event:
     if event.reason:
         event.reason = event.reason[:MAX_REASON_LENGTH]
     if event.type in UPSERTS:
+        if type(subject) is Pod:
+            drop_unless_resizing(subject)
+        elif type(subject) is PodGroup and subject.spec.minimum is None:
+            raise field_error("spec.minMember", "is missing; say how many pods must start together")
         check_totals(subject)
         return event
     event.object = named = identity(subject)

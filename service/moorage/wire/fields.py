@@ -16,12 +16,13 @@ from moorage.wire.quantity import Quantity, thousandths
 
 MAX_EVENT_BYTES = 2 * 1024 * 1024
 MAX_CLAIMS = 128
+MAX_AMOUNTS = 128
 
 Name = Annotated[str, Meta(max_length=400)]
 ShortName = Annotated[str, Meta(max_length=128)]
 Text = Annotated[str, Meta(max_length=4096)]
 Labels = Annotated[dict[Text, Text], Meta(max_length=1024)]
-Amounts = Annotated[dict[Name, Quantity], Meta(max_length=128)]
+Amounts = Annotated[dict[Name, Quantity], Meta(max_length=MAX_AMOUNTS)]
 Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Size = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -58,7 +59,7 @@ def check_amounts(field: str, amounts: Amounts) -> None:
         try:
             thousandths(amounts[resource])
         except ValueError as error:
-            raise field_error(f"{field}.{resource}", str(error)) from None
+            raise field_error(f"{field}.{resource}".removeprefix("."), str(error)) from None
 
 
 def stated(time: datetime) -> datetime | None:

@@ -24,10 +24,20 @@ from moorage.wire.fields import (
     quoted,
 )
 from moorage.wire.pods import POLICIES, PodSpec, PodStatus
-from moorage.wire.rules import LabelSelector, Taint, check_literals
-from moorage.wire.volumes import ClaimSpec, CsiNodeSpec, StorageStatus, TopologyTerm, VolumeSpec
+from moorage.wire.quantity import Quantity
+from moorage.wire.rules import LabelSelector, Taint, Toleration, check_literals
+from moorage.wire.volumes import (
+    AttachmentSpec,
+    ClaimSpec,
+    CsiDriverSpec,
+    CsiNodeSpec,
+    StorageStatus,
+    TopologyTerm,
+    VolumeSpec,
+)
 
 GANG_LABEL = "scheduling.x-k8s.io/pod-group"
+_LIMIT_TYPES = ("Container", "Pod", "PersistentVolumeClaim")
 _PERCENTAGE = re.compile(r"(100|[0-9]{1,2})%")
 
 
@@ -38,6 +48,10 @@ class Annotations(Wire):
     storage_class: Name | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
     bind_completed: Text | None = field(default=None, name="pv.kubernetes.io/bind-completed")
     selected_node: Name = field(default="", name="volume.kubernetes.io/selected-node")
+    is_default: Text = field(default="", name="storageclass.kubernetes.io/is-default-class")
+    is_default_beta: Text = field(
+        default="", name="storageclass.beta.kubernetes.io/is-default-class"
+    )
 
     def __post_init__(self) -> None:
         check_choice("moorage/preemption-policy", self.preemption_policy, POLICIES)
@@ -135,10 +149,53 @@ class Overhead(Wire):
         check_amounts("podFixed", self.pod_fixed)
 
 
+class Scheduling(Wire):
+    node_selector: Labels = field(default_factory=dict)
+    tolerations: Annotated[tuple[Toleration, ...], FEW] = ()
+
+    def __post_init__(self) -> None:
+        check_literals("nodeSelector", self.node_selector)
+
+
 class RuntimeClass(Object):
     namespaced: ClassVar[bool] = False
 
     overhead: Overhead | None = None
+    scheduling: Scheduling | None = None
+
+
+class Limit(Wire):
+    type: Name = ""
+    default_request: Amounts = field(default_factory=dict)
+    default: Amounts = field(default_factory=dict)
+    max: Amounts = field(default_factory=dict)
+    min: Amounts = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, amounts in self.amounts.items():
+            check_amounts(name, amounts)
+            if "pods" in amounts:
+                raise field_error(f"{name}.pods", "every pod counts as one pod; remove it")
+
+    @property
+    def amounts(self) -> dict[str, Amounts]:
+        """Where several name a resource, the last gives a container's default request."""
+        bounds = {"min": self.min, "max": self.max}
+        return bounds | {"default": self.default, "defaultRequest": self.default_request}
+
+
+class LimitRangeSpec(Wire):
+    limits: Annotated[tuple[Limit, ...], FEW] = ()
+
+    def __post_init__(self) -> None:
+        for index, each in enumerate(self.limits):
+            if "/" not in each.type:  # a type with a domain is some other controller's
+                check_choice(f"limits[{index}].type", each.type, _LIMIT_TYPES)
+        self.limits = tuple(each for each in self.limits if each.type == "Container")
+
+
+class LimitRange(Object):
+    spec: LimitRangeSpec = field(default_factory=LimitRangeSpec)
 
 
 class BudgetSpec(Wire):
@@ -198,8 +255,52 @@ class CSINode(Object):
     spec: CsiNodeSpec = field(default_factory=CsiNodeSpec)
 
 
+class CSIDriver(Object):
+    namespaced: ClassVar[bool] = False
+
+    spec: CsiDriverSpec = field(default_factory=CsiDriverSpec)
+
+
+class CSIStorageCapacity(Object):
+    storage_class_name: Name = ""
+    node_topology: LabelSelector | None = None
+    capacity: Quantity | None = None
+    maximum_volume_size: Quantity | None = None
+
+    def __post_init__(self) -> None:
+        sizes = {"capacity": self.capacity, "maximumVolumeSize": self.maximum_volume_size}
+        check_amounts("", {name: size for name, size in sizes.items() if size is not None})
+
+
+class VolumeAttachment(Object):
+    namespaced: ClassVar[bool] = False
+
+    spec: AttachmentSpec = field(default_factory=AttachmentSpec)
+
+
+class GangPolicy(Wire):
+    min_count: Count | None = None
+
+
+class BasicPolicy(Wire):
+    """The members are placed one by one."""
+
+
+class SchedulingPolicy(Wire):
+    gang: GangPolicy | None = None
+    basic: BasicPolicy | None = None
+
+
 class PodGroupSpec(Wire):
-    min_member: Count = 0
+    min_member: Count | None = None
+    scheduling_policy: SchedulingPolicy | None = None  # Kubernetes' own PodGroup has this instead
+
+    @property
+    def minimum(self) -> int | None:
+        policy = self.scheduling_policy
+        if self.min_member is not None or policy is None:
+            return self.min_member
+        return policy.gang.min_count if policy.gang else 1 if policy.basic else None
 
 
 class PodGroup(Object):
@@ -239,11 +340,15 @@ AnyObject = (
     | Namespace
     | PriorityClass
     | RuntimeClass
+    | LimitRange
     | PodDisruptionBudget
     | PersistentVolume
     | PersistentVolumeClaim
     | StorageClass
     | CSINode
+    | CSIDriver
+    | CSIStorageCapacity
+    | VolumeAttachment
     | PodGroup
     | Service
     | ReplicationController

@@ -62,10 +62,20 @@ class Container(Wire):
     resources: Resources | None = None
     ports: Annotated[tuple[Port, ...], Meta(max_length=4096)] = ()
     restart_policy: ShortName = ""
+    name: Text = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Of an init container."""
+        return self.restart_policy == "Always"
 
 
 class Named(Wire):
     name: Name = ""
+
+
+class SchedulingGroup(Wire):
+    pod_group_name: Name = ""
 
 
 class PodSpec(Wire):
@@ -87,6 +97,7 @@ class PodSpec(Wire):
     volumes: Annotated[tuple[Volume, ...], Meta(max_length=4096)] = ()
     scheduling_gates: Annotated[tuple[Named, ...], FEW] = ()
     resource_claims: Annotated[tuple[Named, ...], FEW] = ()
+    scheduling_group: SchedulingGroup | None = None
 
     def __post_init__(self) -> None:
         if self.preemption_policy:
@@ -109,13 +120,53 @@ class PodSpec(Wire):
 class Condition(Wire):
     type: Text = ""
     status: ShortName = ""
+    reason: Text = ""
+
+
+class ActualResources(Wire):
+    requests: Amounts = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_amounts("requests", self.requests)
+
+
+class ContainerStatus(Wire):
+    name: Text = ""
+    resources: ActualResources | None = None
+    allocated_resources: Amounts = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_amounts("allocatedResources", self.allocated_resources)
+
+    @property
+    def amounts(self) -> tuple[Amounts, Amounts]:
+        """What the container has, and what its node has granted it."""
+        return self.resources.requests if self.resources else {}, self.allocated_resources
 
 
 class PodStatus(Wire):
     phase: str = ""
     start_time: Time | None = None
     conditions: Annotated[tuple[Condition, ...], FEW] = ()
+    container_statuses: Annotated[tuple[ContainerStatus, ...], FEW] = ()
+    init_container_statuses: Annotated[tuple[ContainerStatus, ...], FEW] = ()
+    nominated_node_name: Name = ""
+    qos_class: ShortName = ""
 
     def __post_init__(self) -> None:
         check_choice("phase", self.phase, _PHASES)
-        self.conditions = tuple(each for each in self.conditions if each.type == "Ready")
+        if self.conditions:
+            read = [Condition(c.type, c.status) for c in self.conditions if c.type == "Ready"]
+            self.conditions = (*read, _INFEASIBLE) if self.resize_is_infeasible else tuple(read)
+
+    @property
+    def is_ready(self) -> bool:
+        return all(each.status == "True" for each in self.conditions if each.type == "Ready")
+
+    @property
+    def resize_is_infeasible(self) -> bool:
+        wanted = _INFEASIBLE
+        return any(c.type == wanted.type and c.reason == wanted.reason for c in self.conditions)
+
+
+_INFEASIBLE = Condition("PodResizePending", "True", "Infeasible")

@@ -22,7 +22,8 @@ from moorage.wire.events import (
 )
 from moorage.wire.mistakes import MISPLACED
 from moorage.wire.objects import AnyObject, Pod, identity
-from moorage.wire.pods import PodSpec
+from moorage.wire.pods import PodSpec, PodStatus
+from moorage.wire.resize import drop_unless_resizing
 from moorage.wire.totals import MAX_POD_RESOURCES, amounts_in, check_totals
 
 _CONTAINER_LISTS = ("containers", "initContainers")
@@ -36,7 +37,7 @@ _OPTIONAL_FIELDS = {
         "deletionTimestamp": "deletion_timestamp",
     },
     "spec": {each.encode_name: each.name for each in msgspec.structs.fields(PodSpec)},
-    "status": {"phase": "phase", "startTime": "start_time", "conditions": "conditions"},
+    "status": {each.encode_name: each.name for each in msgspec.structs.fields(PodStatus)},
 }
 
 
@@ -63,7 +64,7 @@ def _running_pod(subject: dict[str, Any]) -> AnyObject | None:
     spec = only(subject.get("spec"), "nodeName", "resources", "overhead", *_CONTAINER_LISTS)
     for name in _CONTAINER_LISTS:
         if isinstance(spec.get(name), list):
-            spec[name] = [only(each, "resources", "restartPolicy") for each in spec[name]]
+            spec[name] = [only(each, "name", "resources", "restartPolicy") for each in spec[name]]
     if misplaced := only(subject.get("spec"), *MISPLACED):
         spec.setdefault("resources", misplaced)
     bare: dict[str, Any] = naming_fields(subject) | {"spec": {}, "status": {}}
@@ -80,6 +81,7 @@ def _running_pod(subject: dict[str, Any]) -> AnyObject | None:
             with suppress(ValueError):
                 check_totals(fuller)
                 pod = fuller
+    drop_unless_resizing(pod)
     return pod
 
 

@@ -6,8 +6,16 @@ They apply to input alone. The log is read back through the structs, and an olde
 from collections.abc import Iterable, Iterator
 
 from moorage.wire.fields import Amounts, field_error
-from moorage.wire.objects import AnyObject, Node, PersistentVolume, Pod, RuntimeClass, StorageClass
-from moorage.wire.pods import PodSpec
+from moorage.wire.objects import (
+    AnyObject,
+    LimitRange,
+    Node,
+    PersistentVolume,
+    Pod,
+    RuntimeClass,
+    StorageClass,
+)
+from moorage.wire.pods import PodSpec, PodStatus
 from moorage.wire.rules import (
     Affinity,
     LabelSelector,
@@ -22,7 +30,7 @@ MAX_REQUIREMENTS = 2048
 MAX_POD_RESOURCES = 256
 MAX_POD_PORTS = 16_384
 MAX_IMAGE_NAMES = 50_000
-MAX_OVERHEAD_RESOURCES = 16
+MAX_ADDED_RESOURCES = 16  # by one object, to each of its pods
 
 _REQUIREMENTS = ("requirements", MAX_REQUIREMENTS, "list many values under one key, with In")
 
@@ -35,6 +43,8 @@ def check_totals(subject: AnyObject) -> None:
         # One container alone is within the totals, by its own limits.
         if len(spec.containers) > 1 or spec.init_containers or spec.resources or spec.overhead:
             _check_containers(spec)
+        if subject.status:
+            _check_statuses(subject.status)
     elif isinstance(subject, Node):
         names = sum(len(image.names) for image in subject.status.images)
         _check("status.images", names, "names", MAX_IMAGE_NAMES, "list only the largest images")
@@ -45,9 +55,12 @@ def check_totals(subject: AnyObject) -> None:
         count = sum(len(term.match_label_expressions) for term in subject.allowed_topologies)
         _check("allowedTopologies", count, *_REQUIREMENTS)
     elif isinstance(subject, RuntimeClass) and subject.overhead:
-        # Each of them is added to every pod of the class.
         count, remedy = len(subject.overhead.pod_fixed), "have the pods request the others"
-        _check("overhead.podFixed", count, "resources", MAX_OVERHEAD_RESOURCES, remedy)
+        _check("overhead.podFixed", count, "resources", MAX_ADDED_RESOURCES, remedy)
+    elif isinstance(subject, LimitRange):
+        amounts = [each for limit in subject.spec.limits for each in limit.amounts.values()]
+        count, remedy = len(set[str]().union(*amounts)), "have the pods request the others"
+        _check("spec.limits", count, "resources", MAX_ADDED_RESOURCES, remedy)
 
 
 def amounts_in(spec: PodSpec) -> Iterator[Amounts]:
@@ -70,6 +83,13 @@ def _check_containers(spec: PodSpec) -> None:
     _check(field, len(names), "kinds of resource", MAX_POD_RESOURCES, "ask for fewer kinds")
     ports = sum([len(each.ports) for each in (*spec.containers, *spec.init_containers)])
     _check(field, ports, "ports", MAX_POD_PORTS, "list only those that the pod takes on its node")
+
+
+def _check_statuses(status: PodStatus) -> None:
+    if statuses := status.container_statuses + status.init_container_statuses:
+        names = set[str]().union(*[amounts for each in statuses for amounts in each.amounts])
+        field = "status.containerStatuses and status.initContainerStatuses"
+        _check(field, len(names), "kinds of resource", MAX_POD_RESOURCES, "report fewer kinds")
 
 
 def _check_rules(spec: PodSpec) -> None:

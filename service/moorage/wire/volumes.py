@@ -118,7 +118,7 @@ class ClaimSpec(Wire):
     access_modes: Annotated[tuple[str, ...], FEW] = ()
     resources: ClaimResources | None = None
     selector: LabelSelector | None = None
-    storage_class_name: Name = ""
+    storage_class_name: Name | None = None  # None asks for the default class, and "" for none
     volume_mode: ShortName = "Filesystem"
     volume_attributes_class_name: Name = ""
     volume_name: Name = ""
@@ -144,10 +144,24 @@ class AttachLimit(Wire):
     count: Count | None = None
 
 
-class CsiDriver(Wire):
+class NodeDriver(Wire):
     name: Name
     allocatable: AttachLimit | None = None
 
 
 class CsiNodeSpec(Wire):
-    drivers: Annotated[tuple[CsiDriver, ...], FEW] = ()
+    drivers: Annotated[tuple[NodeDriver, ...], FEW] = ()
+
+
+class CsiDriverSpec(Wire):
+    storage_capacity: bool = False
+
+
+class AttachmentSource(Wire):
+    persistent_volume_name: Name = ""
+
+
+class AttachmentSpec(Wire):
+    attacher: Name = ""
+    node_name: Name = ""
+    source: AttachmentSource = field(default_factory=AttachmentSource)

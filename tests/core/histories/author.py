@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from tests.core.plain import PlainScheduler, Unreadable
+from tests.core.plain.admission import asked
 from tests.core.plain.reading import REQUIRED, dig
 from tests.core.plain.records import GROUP_LABEL
 from tests.core.plain.resources import used
 
-from . import scenery
+from . import features, scenery
 from .dice import NAMESPACES, POD_LABELS, Dice, make
 
+STATUSES = {"containers": "containerStatuses", "initContainers": "initContainerStatuses"}
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
 START = 1_800_000_000
 BAD_SELECTOR = {"matchExpressions": [{"key": "app", "operator": "Near"}]}
 BAD_RULE = {"podAffinity": {REQUIRED: [{"topologyKey": "rack", "labelSelector": BAD_SELECTOR}]}}
@@ -76,6 +79,9 @@ class Author:
             self.report: theme.disorder,
             self.submit_again: theme.disorder / 2,
             self.refuse_starts: theme.refusals,
+            self.resize: theme.resizes,
+            self.answer_claim: theme.provisioning,
+            self.nominate: theme.nominations,
         }
 
     def write(self):
@@ -134,6 +140,8 @@ class Author:
         for feature, share in self.theme.features.items():
             if dice.chance(share):
                 feature(dice, pod)
+        for index, each in enumerate(spec.get("containers", []) + spec.get("initContainers", [])):
+            each["name"] = f"c{index}"
         return pod
 
     def instance(self, name):
@@ -179,11 +187,13 @@ class Author:
         dice, world = self.dice, self.cluster.world()
         pod = self.instance(f"s{dice.randrange(99)}")
         pod["metadata"]["labels"].pop(GROUP_LABEL, None)
+        pod["spec"].pop("schedulingGroup", None)
         roomy = [n for n in world.nodes if used("cpu", world.pods_on(n)) < n.allocatable["cpu"]]
         if roomy:
             pod["spec"] |= {"nodeName": dice.choice(roomy).name, "priority": dice.pick(-5, 0, 0, 2)}
+            pod["spec"].pop("initContainers", None)
             pod["spec"]["containers"] = [
-                {"resources": {"requests": {"cpu": dice.pick("1", "500m")}}}
+                {"name": "c0", "resources": {"requests": {"cpu": dice.pick("1", "500m")}}}
             ]
             self.send("ADDED", pod | {"status": self.status()})
 
@@ -212,11 +222,54 @@ class Author:
                 obj["status"] = self.status()
         self.send("MODIFIED", obj)
 
+    def resize(self):
+        dice = self.dice
+        if not (pod := self.some_pod(lambda pod: pod.node or dice.chance(0.2))):
+            return
+
+        def report(container):
+            actual = {"requests": dice.pick(features.amounts(dice), asked(container))}
+            said = dice.maybe(0.8, resources=actual, allocatedResources=features.amounts(dice))
+            return {"name": container["name"], **said}
+
+        reason = dice.pick("Infeasible", "Deferred")
+        pending = [{"type": "PodResizePending", "status": "True", "reason": reason}]
+        status = dice.maybe(0.4, conditions=pending)
+        for listed, reported in STATUSES.items():
+            status[reported] = [report(each) for each in pod.written.get(listed, ())]
+        self.send("MODIFIED", pod.obj | {"status": status})
+
+    def nominate(self):
+        """As another scheduler leaves things: it has named a node, and begun to clear that."""
+        name = self.some_node()
+        for pod in list(self.cluster.pods.values()):
+            if pod.node == name and self.dice.chance(0.6):
+                meta = pod.obj["metadata"] | {"deletionTimestamp": "2026-01-01T00:00:00Z"}
+                self.send("MODIFIED", pod.obj | {"metadata": meta})
+        pod = self.instance(f"p{self.dice.randrange(self.theme.pods)}")
+        pod["metadata"]["uid"] = f"u{next(self.uids)}"
+        self.send("ADDED", pod | {"status": {"nominatedNodeName": name}})
+
+    def answer_claim(self):
+        """Say which node a claim is to be provisioned on, and perhaps give it back."""
+        if not self.cluster.settled:
+            return
+        key, (_, node) = self.dice.choice(list(self.cluster.settled.items()))
+        claim = copy.deepcopy(self.cluster.objects["PersistentVolumeClaim"][key])
+        claim["metadata"]["annotations"][SELECTED_NODE] = node
+        self.send("MODIFIED", claim)
+        if self.dice.chance(0.6):
+            del claim["metadata"]["annotations"][SELECTED_NODE]
+            self.send("MODIFIED", claim)
+
     def answer(self, change):
         """Answer a recent bind, which may have been superseded since."""
         bind = self.dice.choice(self.binds[-5:]) if self.binds else {}
         if pod := self.some_pod(lambda pod: pod.key == bind.get("pod")):
-            obj = pod.obj | {"spec": pod.spec | {"nodeName": bind["node"]}, "status": self.status()}
+            obj = pod.obj | {
+                "spec": pod.written | {"nodeName": bind["node"]},
+                "status": self.status(),
+            }
             self.send(change, obj, **self.dice.maybe(0.6, seq=bind["seq"]))
 
     def echo(self):
@@ -298,7 +351,7 @@ class Author:
         known = [obj for objects in self.cluster.objects.values() for obj in objects.values()]
         for pod in self.cluster.pods.values():
             where = self.dice.maybe(0.6, nodeName=pod.node) if pod.node else {}
-            spec = {key: value for key, value in pod.spec.items() if key != "nodeName"}
+            spec = {key: value for key, value in pod.written.items() if key != "nodeName"}
             known.append(pod.obj | {"spec": spec | where})
         self.send("SYNC_BEGIN", **kinds, **self.dice.maybe(0.7, id=self.dice.pick("a", "b")))
         for obj in known:

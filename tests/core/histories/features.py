@@ -10,13 +10,21 @@ POLICIES += ("NonPreemptible", "NonPreemptible", "NonPreemptiblePreemptNever")
 IMAGES = ("web", "web:latest", "db:1", "host:5000/tool")
 CLAIMS = ("c0", "c1", "c2", "c3")
 OWNERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
+HUGE_PAGES = "hugepages-2Mi"
 NODES = ("n0", "n1", "n2", "n3")
 
 
 def amounts(dice):
     return dice.maybe(
         0.6, cpu=dice.pick("0", "250m", "1", "1500m", "0.0001"), memory=dice.pick("0", "1Gi", "1.5")
-    ) | dice.maybe(0.15, **{GPU: dice.pick("1", "2"), "ephemeral-storage": "1Gi"})
+    ) | dice.maybe(
+        0.15,
+        **{
+            GPU: dice.pick("1", "2"),
+            "ephemeral-storage": "1Gi",
+            HUGE_PAGES: dice.pick("2Mi", "4Mi"),
+        },
+    )
 
 
 def container(dice):
@@ -36,6 +44,14 @@ def sizes(dice, pod):
         if dice.chance(0.5):
             del spec["containers"]
     spec |= dice.maybe(0.12, overhead={"cpu": "100m"}, runtimeClassName="vm")
+
+
+def runtime(dice, pod):
+    pod["spec"]["runtimeClassName"] = "vm"
+
+
+def admitted(dice, pod):
+    pod["status"] = {"qosClass": "Burstable"}
 
 
 def node_term(dice):
@@ -165,7 +181,25 @@ def policy(dice, pod):
 
 
 def gang(dice, pod):
-    pod["metadata"]["labels"][GROUP_LABEL] = dice.pick("g", "g", "h")
+    name = dice.pick("g", "g", "h")
+    if dice.chance(0.85):
+        pod["metadata"]["labels"][GROUP_LABEL] = name
+    else:
+        pod["spec"]["schedulingGroup"] = {"podGroupName": name}
+
+
+def role(dice, pod):
+    """A leader, a follower of one, or a pod that keeps to its kind; some want a host each."""
+    own = pod["metadata"]["labels"]["role"] = dice.pick("leader", "worker", "worker")
+    pod["metadata"]["namespace"], rules = "default", pod["spec"].setdefault("affinity", {})
+
+    def term(wanted, key):
+        return {"labelSelector": {"matchLabels": {"role": wanted}}, "topologyKey": key}
+
+    if own == "worker" or dice.chance(0.2):
+        near = term(dice.pick("leader", "leader", "worker"), dice.choice(TOPOLOGY_KEYS))
+        rules["podAffinity"] = {REQUIRED: [near]}
+    rules |= dice.maybe(0.2, podAntiAffinity={REQUIRED: [term(own, HOST)]})
 
 
 def oddity(dice, pod):

@@ -21,7 +21,9 @@ TAINTS = (
 def node(dice, name, cpus, quirks):
     amounts = {"cpu": dice.choice(cpus), "memory": dice.pick("4Gi", "8Gi")}
     amounts |= dice.maybe(
-        quirks, pods=dice.pick("2", "4"), **{GPU: "2", "ephemeral-storage": "3Gi"}
+        quirks,
+        pods=dice.pick("2", "4"),
+        **{GPU: "2", "ephemeral-storage": "3Gi", features.HUGE_PAGES: "6Mi"},
     )
     status = {dice.pick("allocatable", "allocatable", "capacity"): amounts}
     if dice.chance(quirks):
@@ -45,7 +47,21 @@ def priority_class(dice):
 
 
 def runtime_class(dice):
-    return make("RuntimeClass", "vm", overhead={"podFixed": {"cpu": dice.pick("250m", "1")}})
+    tolerations = [{"key": "busy", "operator": "Exists"}]
+    scheduling = {"nodeSelector": dice.labels(NODE_LABELS, 0.4)}
+    scheduling |= dice.maybe(0.5, tolerations=tolerations)
+    overhead = {"podFixed": {"cpu": dice.pick("250m", "1")}}
+    return make("RuntimeClass", "vm", **dice.maybe(0.7, overhead=overhead, scheduling=scheduling))
+
+
+def limit_range(dice):
+    def limit():
+        fields = dice.some(("defaultRequest", "default", "max", "min"), 1, 3)
+        amounts = {name: features.amounts(dice) for name in fields}
+        return {"type": dice.pick("Container", "Container", "Container", "Pod"), **amounts}
+
+    spec = {"limits": dice.several(limit)}
+    return make("LimitRange", dice.pick("r0", "r1"), dice.choice(NAMESPACES), spec=spec)
 
 
 def service(dice):
@@ -70,7 +86,10 @@ def budget(dice):
 
 def pod_group(dice):
     name, where = dice.pick("g", "g", "h"), dice.choice(NAMESPACES)
-    return make("PodGroup", name, where, spec={"minMember": dice.pick(1, 2, 2, 3, 3, 4)})
+    count = dice.pick(1, 2, 2, 3, 3, 4)
+    policy = dice.pick({"gang": {"minCount": count}}, {"basic": {}}, {})
+    spec = {"minMember": count} if dice.chance(0.85) else {"schedulingPolicy": policy}
+    return make("PodGroup", name, where, spec=spec)
 
 
 def storage_class(dice):
@@ -79,7 +98,29 @@ def storage_class(dice):
     zones = [{"matchLabelExpressions": [{"key": ZONE, "values": dice.some("abc", 1, 2)}]}]
     late = dice.maybe(0.1 if name == "instant" else 0.97, volumeBindingMode="WaitForFirstConsumer")
     topologies = dice.maybe(0.3, allowedTopologies=zones)
-    return make("StorageClass", name, provisioner=provisioner, **late, **topologies)
+    notes = dice.maybe(0.3, **{"storageclass.kubernetes.io/is-default-class": "true"})
+    meta = {"annotations": notes}
+    return make("StorageClass", name, meta=meta, provisioner=provisioner, **late, **topologies)
+
+
+def csi_driver(dice):
+    return make("CSIDriver", dice.choice(DRIVERS), spec={"storageCapacity": dice.chance(0.8)})
+
+
+def capacity(dice):
+    where = dice.pick(
+        {}, {"matchLabels": {HOST: dice.choice(features.NODES)}}, {"matchLabels": {ZONE: "a"}}
+    )
+    fields = dice.maybe(0.9, nodeTopology=where, capacity=dice.pick("1Gi", "2Gi"))
+    fields |= dice.maybe(0.2, maximumVolumeSize=dice.pick("0", "1Gi", "9Gi"))
+    name, where = dice.pick("k0", "k1"), dice.choice(NAMESPACES)
+    return make("CSIStorageCapacity", name, where, storageClassName=dice.choice(CLASSES), **fields)
+
+
+def attachment(dice):
+    spec = {"attacher": dice.choice(DRIVERS), "nodeName": dice.choice(features.NODES)}
+    spec["source"] = {"persistentVolumeName": dice.choice(VOLUMES)}
+    return make("VolumeAttachment", dice.pick("a0", "a1", "a2", "a3"), spec=spec)
 
 
 def volume(dice):
@@ -107,8 +148,8 @@ def claim(dice, name=None, namespace="default", owner=None):
     spec["accessModes"] = [dice.pick(*["ReadWriteOnce"] * 4, "ReadWriteOncePod")]
     spec |= dice.maybe(0.05, selector={"matchLabels": {ZONE: "a"}})
     notes = {}
-    if dice.chance(0.8):
-        spec["storageClassName"] = dice.choice(CLASSES)
+    if dice.chance(0.85):
+        spec |= dice.maybe(0.8, storageClassName=dice.choice((*CLASSES * 3, "")))
     else:
         notes["volume.beta.kubernetes.io/storage-class"] = dice.choice(CLASSES)
     if dice.chance(0.35):

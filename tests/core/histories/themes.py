@@ -27,9 +27,13 @@ class Theme:
     trouble: int = 1  # syncs, failures and bad events
     disorder: float = 1  # records that come late, twice or with little in them
     refusals: float = 0  # starts that fail again and again
+    resizes: float = 0.5
+    nominations: float = 0.5
+    provisioning: float = 1  # what a provisioner says of the claims that binds have settled
 
 
 STORAGE = (s.storage_class, s.csi_node, s.volume, s.volume, s.claim, s.claim, s.claim)
+STORAGE += (s.csi_driver, s.capacity, s.attachment)
 OWNERS = (s.service, s.controller, s.controller)
 ROOMY = ("4", "8", "16")
 EVERYTHING = dict.fromkeys((f.sizes, f.node_choice, f.tolerations, f.ports, f.pod_affinity), 0.2)
@@ -72,6 +76,14 @@ THEMES = {
         profiles=0.6,
         node_churn=6,
     ),
+    "admission": Theme(
+        {f.sizes: 0.8, f.runtime: 0.5, f.admitted: 0.2, f.node_choice: 0.4, f.priority: 0.5},
+        (s.limit_range, s.runtime_class),
+        quirks=0.3,
+        profiles=0.3,
+        scenery_churn=2,
+        resizes=8,
+    ),
     "affinity": Theme(
         {f.pod_affinity: 0.8, f.node_choice: 0.1}, (s.namespace,), nodes=5, cpus=ROOMY, profiles=0.3
     ),
@@ -95,6 +107,7 @@ THEMES = {
         crowd=4,
         pods=18,
         node_churn=1,
+        nominations=3,
     ),
     "preemption-by-rules": Theme(
         {f.priority: 1, f.pod_affinity: 0.5, f.spread: 0.3, f.ports: 0.2, f.policy: 0.15},
@@ -110,6 +123,15 @@ THEMES = {
         pods=18,
         node_churn=2,
     ),
+    "gangs-that-keep-together": Theme(
+        {f.gang: 0.9, f.priority: 0.9, f.sizes: 0.25, f.ports: 0.1, f.role: 0.7},
+        (s.pod_group, s.pod_group, s.budget),
+        nodes=5,
+        crowd=2,
+        quirks=0.15,
+        rounds=14,
+        node_churn=1,
+    ),
     "gangs-with-volumes": Theme(
         {f.gang: 0.8, f.priority: 1, f.volumes: 0.7},
         (*STORAGE, s.pod_group, s.pod_group, s.pod_group),
@@ -119,7 +141,16 @@ THEMES = {
     ),
     "everything": Theme(
         EVERYTHING | {f.priority: 0.7, f.oddity: 0.05},
-        (*STORAGE, *OWNERS, s.budget, s.pod_group, s.namespace, s.priority_class, s.runtime_class),
+        (
+            *STORAGE,
+            *OWNERS,
+            s.budget,
+            s.pod_group,
+            s.namespace,
+            s.priority_class,
+            s.runtime_class,
+            s.limit_range,
+        ),
         nodes=5,
         crowd=2,
         quirks=0.2,

@@ -7,28 +7,26 @@ from .reading import dig, expressions_of, selects
 
 def covers(budget, pod):
     selector = dig(budget, "spec", "selector")
-    return (
-        budget["metadata"]["namespace"] == pod.namespace
-        and selects(selector, pod.labels)
-        and bool(expressions_of(selector))
-    )
+    return budget["metadata"]["namespace"] == pod.namespace and selects(selector, pod.labels)
 
 
-def charged_for(pod, budgets):
+def charged_for(pod, cluster):
     """The keys of the budgets that evicting the pod would draw on."""
     return [
         key
-        for key, budget in budgets.items()
+        for key, budget in cluster.objects["PodDisruptionBudget"].items()
         if covers(budget, pod)
-        and pod.labels  # one with none still counts as healthy, as for the disruption controller
+        and (cluster.strict or (pod.labels and expressions_of(budget["spec"]["selector"])))
         and pod.name not in dig(budget, "status", "disruptedPods", default={})
     ]
 
 
-def is_healthy(pod):
+def is_healthy(pod, cluster):
     conditions = dig(pod.obj, "status", "conditions", default=[])
     unready = any(each["type"] == "Ready" and each["status"] != "True" for each in conditions)
-    return pod.node is not None and not (pod.terminating or pod.marked or unready)
+    return ("", pod.node) in cluster.objects["Node"] and not (
+        pod.terminating or pod.marked or unready
+    )
 
 
 def out_of(amount, total):
@@ -46,7 +44,7 @@ def allowance(key, cluster):
         desired = max(0, len(pods) - out_of(spec["maxUnavailable"], len(pods)))
     else:
         desired = out_of(spec.get("minAvailable", 0), len(pods))
-    return sum(map(is_healthy, pods)) - desired
+    return sum(is_healthy(pod, cluster) for pod in pods) - desired
 
 
 def breaking(pods, cluster, already=()):
@@ -55,9 +53,15 @@ def breaking(pods, cluster, already=()):
     left = {key: allowance(key, cluster) for key in budgets}
     found = []
     for pod in (*already, *pods):
-        keys = charged_for(pod, budgets)
+        keys = charged_for(pod, cluster)
         for key in keys:
             left[key] -= 1
         if pod in pods and any(left[key] < 0 for key in keys):
             found.append(pod)
     return found
+
+
+def overdrawn(pods, cluster):
+    """The keys of the budgets that these victims together would break."""
+    keys = [key for pod in pods for key in charged_for(pod, cluster)]
+    return {key for key in keys if keys.count(key) > allowance(key, cluster)}

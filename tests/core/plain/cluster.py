@@ -6,21 +6,33 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import count
 
+from .admission import defaults_in, filled_in, resize_of, was_admitted
 from .budgets import charged_for
 from .past import Past, check_mistakes, is_report, phase_of, says_only_that_it_runs
 from .placement import Profile
-from .reading import HOST, Unreadable, annotation, check_operators, dig, exact, labels_of, rounded
+from .reading import (
+    HOST,
+    Unreadable,
+    annotation,
+    check_operators,
+    dig,
+    exact,
+    labels_of,
+    minimum_of,
+    rounded,
+)
 from .records import BackOff, Node, Pod, World
 from .resources import requests_of, scored_requests
-from .volumes import claim_names, is_bound
+from .volumes import claim_names, is_bound, is_default, selected_node, written_class
 
 NAMESPACED = (
     *("Pod", "PodGroup", "PodDisruptionBudget", "PersistentVolumeClaim"),
+    *("LimitRange", "CSIStorageCapacity"),
     *("Service", "ReplicaSet", "StatefulSet", "ReplicationController"),
 )
 GLOBAL = (
     *("Node", "Namespace", "PriorityClass", "RuntimeClass"),
-    *("PersistentVolume", "StorageClass", "CSINode"),
+    *("PersistentVolume", "StorageClass", "CSINode", "CSIDriver", "VolumeAttachment"),
 )
 BUILT_IN = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 SYNC_SECONDS = 300
@@ -55,10 +67,6 @@ def key_of(obj):
     return namespace if obj["kind"] in NAMESPACED else "", obj["metadata"]["name"]
 
 
-def new_pod(obj, arrival):
-    return Pod(*key_of(obj), uid_of(obj), arrival, labels_of(obj), obj)
-
-
 def new_node(obj):
     name, status = obj["metadata"]["name"], obj.get("status") or {}
     amounts = rounded(exact(status.get("allocatable") or status.get("capacity")))
@@ -66,7 +74,7 @@ def new_node(obj):
 
 
 def check_size(obj):
-    requests_of(new_pod(obj, 0))
+    requests_of(Pod("", "", "", 0, {}, obj, spec=obj.get("spec") or {}))
     exact(dig(obj, "spec", "overhead"))
 
 
@@ -84,6 +92,7 @@ class Cluster:
     def __init__(self, config):
         self.objects = defaultdict(dict)
         self.pods, self.settled, self.charges = {}, {}, {}
+        self.deleted_nodes, self.given_classes = set(), {}
         self.now, self.clock_is_set = 0, False
         self.sync = None
         self.past = Past()
@@ -113,7 +122,26 @@ class Cluster:
     def world(self):
         nodes = {key[1]: new_node(obj) for key, obj in self.objects["Node"].items()}
         placed = [(pod, nodes[pod.node]) for pod in self.pods.values() if pod.node in nodes]
-        return World(list(nodes.values()), placed, self.settled, self.objects, self.now)
+        storage = self.deleted_nodes, self.given_classes
+        return World(list(nodes.values()), placed, self.settled, self.objects, self.now, *storage)
+
+    def new_pod(self, obj, arrival):
+        pod = Pod(*key_of(obj), uid_of(obj), arrival, labels_of(obj), obj)
+        pod.defaults = defaults_in(pod.namespace, self.objects)
+        self._take(pod, obj)
+        pod.spec = filled_in(pod)
+        return pod
+
+    def _take(self, pod, obj):
+        """The pod keeps what it was given, unless an API server has done that."""
+        if was_admitted(obj):
+            pod.defaults = None
+        same_class = pod.written.get("runtimeClassName") == dig(obj, "spec", "runtimeClassName")
+        if was_admitted(obj) or not same_class:
+            pod.overhead = pod.scheduling = None
+            pod.admitted = was_admitted(obj)
+        pod.resize = resize_of(obj if pod.node or dig(obj, "spec", "nodeName") else {})
+        pod.obj = obj
 
     # Events
 
@@ -159,6 +187,8 @@ class Cluster:
             check_mistakes(obj)
             check_size(obj)
             check_operators(dig(obj, "spec", "affinity"))
+        if kind in ("ADDED", "MODIFIED") and obj["kind"] == "PodGroup" and minimum_of(obj) is None:
+            raise Unreadable("no minimum")
 
     def _reject(self, event):
         obj = event["object"]
@@ -178,21 +208,22 @@ class Cluster:
                 spec.pop(mistake, None)
             known = self.pods.get(key_of(obj))
             if known and same_uid(known.uid, uid_of(obj)) and not is_report(obj, known):
-                obj = self._resized(known, obj)
-            self._put_pod(obj, event.get("seq"))
+                self._put_pod(self._resized(known, obj), event.get("seq"), is_news=False)
+            else:
+                self._put_pod(obj, event.get("seq"))
             self._review_pods()
 
     def _resized(self, known, rejected):
         """The last accepted version of a pod, with the size and place of a rejected one."""
-        offered = replace(known, obj=rejected)
-        if known.spec.get("runtimeClassName") != offered.spec.get("runtimeClassName"):
-            offered.overhead = None
+        offered = replace(known)
+        self._take(offered, rejected)
         self.fill_in(offered)
         taken = ["nodeName"]
         if demand(offered) != demand(known):
-            taken += ["containers", "initContainers", "resources", "overhead", "runtimeClassName"]
-        spec = {key: value for key, value in known.spec.items() if key not in taken}
-        spec |= {key: value for key, value in offered.spec.items() if key in taken}
+            taken += ["containers", "initContainers", "resources", "overhead"]
+            known.overhead, known.resize = offered.overhead, offered.resize
+        spec = {key: value for key, value in known.written.items() if key not in taken}
+        spec |= {key: value for key, value in offered.written.items() if key in taken}
         return known.obj | {
             "spec": spec,
             "metadata": known.obj["metadata"] | {"uid": uid_of(rejected)},
@@ -260,13 +291,30 @@ class Cluster:
         replaced = old is None or not same_uid(uid_of(old), uid_of(obj))
         if kind == "PodDisruptionBudget" and (replaced or old.get("status") != obj.get("status")):
             self.charges[key] = []
-        if kind == "PersistentVolumeClaim" and (replaced or is_bound(obj)):
-            self.settled.pop(key, None)
-        if kind == "PodGroup" and (replaced or old["spec"] != obj["spec"]):
+        if kind == "PersistentVolumeClaim":
+            given_back = old and not selected_node(obj) and ("", selected_node(old))
+            if replaced or is_bound(obj) or self.settled.get(key) == given_back:
+                self.settled.pop(key, None)
+            if replaced:
+                self.given_classes.pop(key, None)
+        if kind == "Node":
+            self.deleted_nodes.discard(key[1])
+        if kind == "PodGroup" and (replaced or minimum_of(old) != minimum_of(obj)):
             self.past.gang_tries[key].wasted = 0
         if kind == "PodGroup" and replaced:
             self.past.expired_successes.pop(key, None)
         self.objects[kind][key] = obj
+        self._give_default_class()
+
+    def _give_default_class(self):
+        defaults = [
+            key[1] for key, each in self.objects["StorageClass"].items() if is_default(each)
+        ]
+        for key, claim in self.objects["PersistentVolumeClaim"].items():
+            if written_class(claim) is not None or dig(claim, "spec", "volumeName"):
+                self.given_classes.pop(key, None)
+            elif defaults:
+                self.given_classes.setdefault(key, defaults[-1])
 
     def _delete(self, kind, key):
         if kind == "Pod":
@@ -278,12 +326,15 @@ class Cluster:
             self.past.gang_tries[key].wasted = 0
         if kind == "PersistentVolumeClaim":
             self.settled.pop(key, None)
+        if kind == "Node":
+            self.deleted_nodes.add(key[1])
 
     def _end_pod(self, key):
         self.past.end(key, self.pods[key].uid)
         self._delete("Pod", key)
 
-    def _put_pod(self, obj, seq):
+    def _put_pod(self, obj, seq, is_news=True):
+        """Unless `is_news`, the object is the last accepted one with another size or place."""
         key, node, phase = key_of(obj), dig(obj, "spec", "nodeName"), phase_of(obj)
         has_run = node or phase in ("Succeeded", "Failed")
         known, is_whole = self.pods.get(key), True
@@ -296,7 +347,7 @@ class Cluster:
             obj = known.obj | {"metadata": known.obj["metadata"] | {"uid": uid_of(obj)}}
         elif known and known.finished and not has_run:
             self._end_pod(key)
-        pod = self.pods.setdefault(key, new_pod(obj, next(self.ticks)))
+        pod = self.pods.setdefault(key, self.new_pod(obj, next(self.ticks)))
         if self.sync and node:
             self.sync.unechoed.discard(pod)
         elif self.sync and is_whole:
@@ -309,8 +360,8 @@ class Cluster:
         if wishes(pod.obj) != wishes(obj):
             pod.reported = False
         spec_changed = wishes(pod.obj)[1] != wishes(obj)[1]
-        if pod.spec.get("runtimeClassName") != dig(obj, "spec", "runtimeClassName"):
-            pod.overhead = None
+        if is_whole and is_news:
+            self._take(pod, obj)
         pod.obj = obj
         if spec_changed:
             self.past.tries_of(pod).wasted = 0
@@ -338,7 +389,7 @@ class Cluster:
             if not any(claim in claim_names(each) for each in users if each is not pod):
                 self.settled.pop((pod.namespace, claim), None)
         self._unbind(pod)
-        pod.reported = False
+        pod.reported, pod.resize = False, resize_of({})
 
     def _spare(self, pod):
         if pod.marked:
@@ -375,10 +426,13 @@ class Cluster:
 
     def fill_in(self, pod):
         """Do what an API server would have done."""
-        spec = pod.spec
+        spec = pod.written
         runtime = self.objects["RuntimeClass"].get(("", spec.get("runtimeClassName")))
+        runtime = {} if pod.admitted else runtime or {}
         kept = spec.get("runtimeClassName") and pod.overhead
-        pod.overhead = spec.get("overhead") or kept or dig(runtime or {}, "overhead", "podFixed")
+        pod.overhead = spec.get("overhead") or kept or dig(runtime, "overhead", "podFixed")
+        pod.scheduling = pod.scheduling or runtime.get("scheduling")
+        pod.spec = filled_in(pod)
         pod.requests = requests_of(pod)
         if pod.node and pod.priority is not None:
             return
@@ -412,5 +466,5 @@ class Cluster:
         self.past.tries_of(pod).preempted = True
         for victim in victims:
             victim.marked = True
-            for key in charged_for(victim, self.objects["PodDisruptionBudget"]):
+            for key in charged_for(victim, self):
                 self.charges[key].append(Charge(victim))

@@ -1,7 +1,7 @@
 """A profile: which filters and scores run, in what order and with what weights."""
 
 from . import affinity, nodes, resources, spread, volumes
-from .reading import dig
+from .reading import REQUIRED, dig
 
 FILTERS = {
     "NodeUnschedulable": nodes.cordon,
@@ -16,6 +16,7 @@ FILTERS = {
     "PodTopologySpread": spread.skew,
     "InterPodAffinity": affinity.between_pods,
 }
+STATIC = ("NodeUnschedulable", "TaintToleration", "NodeAffinity", "VolumeBinding", "VolumeZone")
 REFUSALS = {
     "NodeAffinity": lambda pod, _: (
         nodes.named_nodes(pod) == set() and "pod affinity terms conflict"
@@ -85,12 +86,25 @@ class Profile:
         """The reasons of the first filter that refuses the node."""
         if reason := self.refusal(pod, world):
             return [reason]
+        return self._first_failure(self.filters, pod, node, world)
+
+    def could_ever_take(self, pod, node, world):
+        """Whether the node passes the rules that look at no other pod."""
+        rules = []
+        if "InterPodAffinity" in self.filters:
+            rules += affinity.terms_of(pod, "podAffinity", REQUIRED)
+        if "PodTopologySpread" in self.filters:
+            rules += spread.rules_of(pod, world, self.args["PodTopologySpread"], "DoNotSchedule")
+        static = [name for name in self.filters if name in STATIC]
+        return spread.has_keys(node, rules) and not self._first_failure(static, pod, node, world)
+
+    def _first_failure(self, filters, pod, node, world):
         if node.name in pod.failed_on and world.now < pod.failed_on[node.name].until:
             return ["node(s) recently failed to start the pod"]
         named = nodes.named_nodes(pod)
         if "NodeAffinity" in self.pre_filters and named and node.name not in named:
             return ["node(s) didn't satisfy plugin(s) [NodeAffinity]"]
-        for name in self.filters:
+        for name in filters:
             if reasons := FILTERS[name](pod, node, world, self.args[name]):
                 return reasons
         return []
@@ -104,12 +118,12 @@ class Profile:
                 table[node][name] = score * weight
         return table
 
-    def best(self, pod, feasible, world, avoided, reserved=None):
+    def best(self, pod, feasible, world, avoided):
         """The highest total, and among equals the node added first."""
         table = self.scores(pod, feasible, world)
 
         def merit(node):
-            return node.name not in avoided, node.name == reserved, sum(table[node].values())
+            return node.name not in avoided, sum(table[node].values())
 
         return max(feasible, key=merit, default=None)
 

@@ -87,13 +87,13 @@ def candidate_on(node, pod, future, cluster, already, override):
     return Candidate(node, victims, sum(each in violating for each in victims))
 
 
-def best_candidate(pod, future, cluster, already, avoided):
+def best_candidate(pod, future, cluster, already, avoided, within):
     """`already` are victims chosen earlier in the same trial, which are not marked yet."""
     if not may_preempt(pod, cluster):
         return None
     critical = pod.priority >= dig(cluster.config, "preemption", "criticalPriority", default=2e9)
     for override in (False, True) if critical else (False,):
-        found = [candidate_on(n, pod, future, cluster, already, override) for n in future.nodes]
+        found = [candidate_on(n, pod, future, cluster, already, override) for n in within]
         if any(found):
             return min(
                 filter(None, found), key=lambda each: (each.node.name in avoided, cost(each))

@@ -1,6 +1,7 @@
 """The queue at one moment: whose turn it is, whose reservations count, and who is blocked."""
 
-from .reading import dig, exact, rounded
+from .admission import conflicts_with_runtime
+from .reading import dig, exact, minimum_of, rounded
 from .records import NON_PREEMPTIBLE
 from .resources import used
 
@@ -25,9 +26,12 @@ class Queue:
         if not group:
             return 0
         members = [each for each in self.cluster.pods.values() if each.gang == pod.gang]
-        counted = sum(bool(each.node or each.succeeded) for each in members)
+        counted = sum(
+            bool(each.succeeded or (self.world.node(each.node) and not each.terminating))
+            for each in members
+        )
         counted += self.cluster.past.expired_successes[pod.gang]
-        return max(0, group["spec"]["minMember"] - counted)
+        return max(0, minimum_of(group) - counted)
 
     def party(self, pod):
         """The pods that take their turn together with this one, in queue order."""
@@ -60,7 +64,7 @@ class Queue:
 
     def is_blocked(self, pod, party, holder, placed=()):
         """`placed` are the members of its gang that a trial has placed before it."""
-        if pod.priority is None or pod.spec.get("resourceClaims"):
+        if pod.priority is None or pod.spec.get("resourceClaims") or conflicts_with_runtime(pod):
             return True
         if pod.gang and not self.group_of(pod):
             return True
@@ -77,6 +81,7 @@ class Queue:
         return any(
             (len(counted) if name == "pods" else used(name, counted)) > limit
             for name, limit in limits.items()
+            if name == "pods" or pod.requests.get(name)
         )
 
     def failures(self, pod, node, world, party, holder):

@@ -38,6 +38,13 @@ def annotation(obj, key):
     return dig(obj, "metadata", "annotations", key)
 
 
+def minimum_of(group):
+    spec = group.get("spec") or {}
+    policy = spec.get("schedulingPolicy") or {}
+    otherwise = 1 if "basic" in policy and "gang" not in policy else dig(policy, "gang", "minCount")
+    return spec.get("minMember", otherwise)
+
+
 @cache
 def thousandths(quantity):
     found = re.fullmatch(r"([\d.]+(?:[eE][-+]?\d+)?)(\w*)", str(quantity))

@@ -36,6 +36,11 @@ class Pod:
     first_labels: dict
     obj: dict
     overhead: dict | None = None  # its own or its RuntimeClass's
+    defaults: dict | None = None  # of the LimitRanges at its arrival
+    scheduling: dict | None = None  # its RuntimeClass's
+    admitted: bool = False  # an API server has applied its RuntimeClass
+    resize: tuple = ({}, False)
+    spec: dict = field(default_factory=dict)  # as written, with all of those
     requests: dict = field(default_factory=dict)
     priority: int | None = None  # None while its class is unknown
     policy: str = "PreemptLowerPriority"
@@ -61,8 +66,17 @@ class Pod:
         return f"{self.namespace}/{self.name}"
 
     @property
-    def spec(self):
+    def written(self):
         return self.obj.get("spec") or {}
+
+    @property
+    def nominated(self):
+        placed_by_its_event = self.written.get("nodeName")
+        return None if placed_by_its_event else dig(self.obj, "status", "nominatedNodeName")
+
+    @property
+    def intended(self):
+        return self.reserved or self.nominated
 
     @property
     def labels(self):
@@ -70,7 +84,7 @@ class Pod:
 
     @property
     def gang(self):
-        name = self.labels.get(GROUP_LABEL)
+        name = self.labels.get(GROUP_LABEL) or dig(self.written, "schedulingGroup", "podGroupName")
         return name and (self.namespace, name)
 
     @property
@@ -95,6 +109,8 @@ class World:
     settled: dict  # (namespace, claim name): (volume name or "", node name)
     objects: dict  # kind: {(namespace, name): object}
     now: float
+    deleted_nodes: set
+    given_classes: dict  # (namespace, claim name): the default class at the time
 
     def get(self, kind, name, namespace=""):
         return self.objects[kind].get((namespace, name))

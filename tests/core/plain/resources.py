@@ -38,7 +38,11 @@ def requests_of(pod, assumed=None):
         named |= stated(container).keys()
         total = plus(total, assumed | stated(container))
     total = larger(total, peak)
-    total |= {name: amount for name, amount in stated(spec).items() if name not in named}
+    total |= {
+        name: amount
+        for name, amount in stated(spec).items()
+        if name not in named or "hugepages-" in name
+    }
     total |= exact(dig(spec, "resources", "requests"))
     return rounded(plus(total, exact(pod.overhead)))
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from .cluster import Cluster, new_pod
+from .cluster import Cluster
 from .preemption import by_importance
 from .queue import Queue
 from .turns import Turn
@@ -46,20 +46,22 @@ class PlainScheduler:
         return False
 
     def _take(self, turn):
-        if binds := turn.binds():
-            for pod, node, volumes in binds:
-                self.cluster.bind(pod, self._emit("bind", pod, node=node.name, volumes=volumes))
-            return True
-        if turn.holds_valid_reservations():
+        binds = turn.binds()
+        if not binds and turn.holds_valid_reservations():
             return False
+        if binds := binds or turn.binds_found_by_preempting():
+            for each in binds:
+                decision = self._emit("bind", each.pod, node=each.node.name, volumes=each.volumes)
+                self.cluster.bind(each.pod, decision)
+            return True
         preemptions = turn.preemptions()
-        renewed = [pod for pod, _, _ in preemptions]
+        renewed = [each.pod for each in preemptions]
         for pod in turn.party:
             if pod.reserved and pod not in renewed:
                 self._report(pod)
-        for pod, node, victims in preemptions:
-            self._emit_preempt(pod, node.name, victims)
-            self.cluster.reserve(pod, node.name, victims)
+        for each in preemptions:
+            self._emit_preempt(each.pod, each.node.name, each.victims)
+            self.cluster.reserve(each.pod, each.node.name, each.victims)
         return turn.holder or bool(preemptions)
 
     def _repeat(self):
@@ -109,7 +111,7 @@ class PlainScheduler:
         if isinstance(subject, str):
             pod = self.cluster.pods[tuple(subject.split("/"))]
         else:
-            pod = new_pod(subject, arrival=math.inf)
+            pod = self.cluster.new_pod(subject, arrival=math.inf)
             self.cluster.fill_in(pod)
         queue, profile = Queue(self.cluster), self.cluster.profile_of(pod)
         world, party = queue.world.without([pod]), queue.party(pod)

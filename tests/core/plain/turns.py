@@ -1,6 +1,8 @@
 """What a party can do at its turn. A party is a gang below its minimum, or one pod."""
 
-from .preemption import awaits_victim, best_candidate, may_preempt
+from .arrangements import Arranger, Seat, victims_of
+from .preemption import awaits_victim, may_preempt
+from .sparing import spare
 
 
 class Turn:
@@ -14,79 +16,94 @@ class Turn:
         )
 
     def binds(self):
-        """(pod, node, volumes) for each pod that fits now, if enough of them do."""
-        found = self._place(avoided=())
-        if suspects := self.cluster.suspects():
-            found = max(self._place(suspects), found, key=len)
-        return found if len(found) >= self.needed else []
+        """A seat for each pod that fits now, if enough of them do."""
+        ways = [self.cluster.suspects(), ()] if self.cluster.suspects() else [()]
+        arrangers = [Arranger(self, avoided, evicting=False) for avoided in ways]
+        return (
+            max((each.greedily(self.largest_first) for each in arrangers), key=len)
+            or self._binds_on({pod: pod.intended for pod in self.party})
+            or max((each.search() for each in arrangers), key=len)
+        )
 
-    def _place(self, avoided):
-        world, found = self.queue.world, []
-        for pod in self.largest_first:
-            if self.queue.is_blocked(pod, self.party, self.holder, [each[0] for each in found]):
-                continue
-            profile = self.cluster.profile_of(pod)
-            feasible = [
-                node
-                for node in world.nodes
-                if not self.queue.failures(pod, node, world, self.party, self.holder)
-            ]
-            if node := profile.best(pod, feasible, world, avoided, pod.reserved):
-                found.append((pod, node, profile.volumes(pod, node, world)))
-                world = world.adding(*found[-1])
-        return found
+    def _binds_on(self, nodes):
+        def failures(pod, node, world):
+            return self.queue.failures(pod, node, world, self.party, self.holder)
+
+        seats = self._seat_on(nodes, self.queue.world, self.holder, failures)
+        return seats if len(seats) >= self.needed else []
+
+    def _seat_on(self, nodes, world, holder, failures):
+        """Go round the pods for as long as another fits on the node that is named for it."""
+        seats, count = [], None
+        while count != len(seats):
+            count = len(seats)
+            for pod in self.largest_first:
+                node, placed = world.node(nodes.get(pod)), [each.pod for each in seats]
+                if (
+                    not node
+                    or pod in placed
+                    or self.queue.is_blocked(pod, self.party, holder, placed)
+                ):
+                    continue
+                if not failures(pod, node, world):
+                    volumes = self.cluster.profile_of(pod).volumes(pod, node, world)
+                    seats.append(Seat(pod, node, volumes))
+                    world = world.adding(pod, node, volumes)
+        return seats
 
     def would_hold(self, nodes, victims=()):
         """Whether these reservations, pod to node name, are valid once `victims` are marked too."""
-        future, placed = self.queue.future(self.party, holder=True).without(victims), []
-        for pod in self.largest_first:
-            if nodes.get(pod):
-                node = future.node(nodes[pod])
-                if not node or self.queue.is_blocked(pod, self.party, True, placed):
-                    return False
-                if self.cluster.profile_of(pod).failures(pod, node, future):
-                    return False
-                future = self._seat(pod, node, future)
-                placed.append(pod)
-        return len(placed) >= self.needed
+
+        def failures(pod, node, world):
+            return self.cluster.profile_of(pod).failures(pod, node, world)
+
+        future = self.queue.future(self.party, holder=True).without(victims)
+        seats = self._seat_on(nodes, future, True, failures)
+        return len(seats) >= max(self.needed, len(list(filter(None, nodes.values()))))
 
     def holds_valid_reservations(self):
         return self.holder and self.would_hold({pod: pod.reserved for pod in self.party})
 
+    def binds_found_by_preempting(self):
+        """The search for victims may end with an arrangement that needs none."""
+        seats = self._arrange(avoided=()) if self.is_gang and self._outranks_some_pod() else []
+        if self._relies_on_eviction(seats):
+            return []
+        return self._binds_on({each.pod: each.node.name for each in seats})
+
     def preemptions(self):
-        """(pod, node, victims) for as many pods as are needed, if evictions let them fit."""
+        """A seat for as many pods as are needed, if evictions let them fit."""
         found = self._preempt(avoided=())
         wary = self._preempt(suspects) if (suspects := self.cluster.suspects()) else []
-        needless = found and not any(each[2] for each in found) and any(each[2] for each in wary)
-        return wary if wary and not needless else found
+        needless = found and not victims_of(found) and victims_of(wary)
+        found = wary if wary and not needless else found
+        return [] if victims_of(found) and self._awaits_nominated_room() else found
 
     def _preempt(self, avoided):
-        future, found, victims = self.queue.future(self.party, self.holder), [], []
-        for pod in self.largest_first:
-            placed = [each[0] for each in found]
-            if len(found) == self.needed:
-                break
-            if self.queue.is_blocked(pod, self.party, self.holder, placed):
-                continue
-            if self.is_gang and (node := self._free_node(pod, future, avoided)):
-                found.append((pod, node, []))
-            elif candidate := best_candidate(pod, future, self.cluster, victims, avoided):
-                found.append((pod, candidate.node, candidate.victims))
-                victims += candidate.victims
-            else:
-                continue
-            future = self._seat(pod, found[-1][1], future.without(victims))
-        evicts = victims or any(
-            may_preempt(pod, self.cluster) and awaits_victim(pod, node, self.cluster)
-            for pod, node, _ in found
+        seats = self._arrange(avoided)
+        nodes = {each.pod: each.node.name for each in seats}
+        is_valid = self._relies_on_eviction(seats) and self.would_hold(nodes, victims_of(seats))
+        return seats if is_valid else []
+
+    def _arrange(self, avoided):
+        arranger = Arranger(self, avoided, evicting=True)
+        return spare(arranger, arranger.greedily(self.largest_first) or arranger.search())
+
+    def _outranks_some_pod(self):
+        highest = max(pod.priority or 0 for pod in self.party)
+        return any((pod.priority or 0) < highest for pod, _ in self.queue.world.placed)
+
+    def _relies_on_eviction(self, seats):
+        return victims_of(seats) or any(
+            may_preempt(each.pod, self.cluster) and awaits_victim(each.pod, each.node, self.cluster)
+            for each in seats
         )
-        nodes = {pod: node.name for pod, node, _ in found}
-        return found if evicts and self.would_hold(nodes, victims) else []
 
-    def _seat(self, pod, node, future):
-        return future.adding(pod, node, self.cluster.profile_of(pod).volumes(pod, node, future))
-
-    def _free_node(self, pod, future, avoided):
-        profile = self.cluster.profile_of(pod)
-        feasible = [node for node in future.nodes if not profile.failures(pod, node, future)]
-        return profile.best(pod, feasible, future, avoided)
+    def _awaits_nominated_room(self):
+        nodes = {pod: pod.nominated for pod in self.party}
+        leaving = [
+            pod
+            for pod, node in self.queue.world.placed
+            if node.name in nodes.values() and (pod.terminating or pod.marked)
+        ]
+        return leaving and self.would_hold(nodes, leaving)

@@ -7,6 +7,7 @@ BETA_LABELS = {
     "failure-domain.beta.kubernetes.io/zone": ZONE,
     "failure-domain.beta.kubernetes.io/region": REGION,
 }
+NONE_TO_BIND = "node(s) didn't find available persistent volumes to bind"
 ZONE_LABELS = (*BETA_LABELS, ZONE, REGION)
 # source: (the field that names the disk, its CSI driver, its in-tree provisioner)
 IN_TREE = {
@@ -33,13 +34,27 @@ def claims_of(pod, world, **which):
     return [claim for claim in found if claim]
 
 
-def class_name(obj):
+def written_class(obj):
     beta = annotation(obj, "volume.beta.kubernetes.io/storage-class")
-    return dig(obj, "spec", "storageClassName", default="") if beta is None else beta
+    return dig(obj, "spec", "storageClassName") if beta is None else beta
+
+
+def class_name(claim, world):
+    given = world.given_classes.get((claim["metadata"]["namespace"], name_of(claim)), "")
+    return written_class(claim) or given
 
 
 def class_of(claim, world):
-    return world.get("StorageClass", class_name(claim)) or {}
+    return world.get("StorageClass", class_name(claim, world)) or {}
+
+
+def is_default(storage_class):
+    prefixes = ("storageclass.kubernetes.io", "storageclass.beta.kubernetes.io")
+    return "true" in [annotation(storage_class, f"{each}/is-default-class") for each in prefixes]
+
+
+def selected_node(claim):
+    return annotation(claim, "volume.kubernetes.io/selected-node")
 
 
 def is_bound(claim):
@@ -194,6 +209,10 @@ def limits(pod, node, world, args):
     if not wanted:
         return []
     present = set().union(*(attachments(other, world) for other in world.pods_on(node)))
+    for each in world.all("VolumeAttachment"):
+        volume = world.get("PersistentVolume", dig(each, "spec", "source", "persistentVolumeName"))
+        if volume and "csi" in volume["spec"] and each["spec"]["nodeName"] == node.name:
+            present.add((each["spec"]["attacher"], volume["spec"]["csi"]["volumeHandle"]))
     for driver, _ in wanted - present:
         limit = attach_limit(driver, node, world)
         if limit is not None and sum(each[0] == driver for each in wanted | present) > limit:
@@ -240,7 +259,7 @@ def volume_for(claim, node, world, taken):
         volume
         for volume in sorted(world.all("PersistentVolume"), key=lambda v: (size_of(v), name_of(v)))
         if name_of(volume) not in taken
-        and class_name(volume) == class_name(claim)
+        and (written_class(volume) or "") == class_name(claim, world)
         and size_of(volume) >= request_of(claim)
         and not dig(volume, "metadata", "deletionTimestamp")
         and len({each["spec"].get("volumeMode", "Filesystem") for each in (volume, claim)}) == 1
@@ -261,21 +280,41 @@ def can_provision(claim, node, world):
     )
 
 
+def has_space(claim, node, world):
+    driver = world.get("CSIDriver", class_of(claim, world)["provisioner"]) or {}
+    is_sized = "storage" in dig(claim, "spec", "resources", "requests", default={})
+    if not (is_sized and dig(driver, "spec", "storageCapacity")):
+        return True
+    return any(
+        each["storageClassName"] == class_name(claim, world)
+        and selects(each.get("nodeTopology"), node.labels)
+        and (size := each.get("maximumVolumeSize", each.get("capacity"))) is not None
+        and thousandths(size) >= request_of(claim)
+        for each in world.objects["CSIStorageCapacity"].values()
+    )
+
+
+def promised_node(claim, world):
+    names = selected_node(claim), settlement(claim, world)[1]
+    return next((name for name in names if name and name not in world.deleted_nodes), None)
+
+
 def choose(pod, node, world):
-    """The volume for each unbound claim ("" to provision one), or None if one has none."""
+    """The volume for each unbound claim ("" to provision one), or else the node's reason."""
     everyone = world.objects["PersistentVolumeClaim"].values()
     chosen, taken = {}, {named_volume(claim, world) for claim in everyone}
     unbound = [claim for claim in claims_of(pod, world) if not volume_name(claim, world)]
-    for claim in sorted(unbound, key=request_of):
-        promised = settlement(claim, world)[1]
-        selected = annotation(claim, "volume.kubernetes.io/selected-node") or promised
-        if selected and selected != node.name:
-            return None
-        if not selected and (volume := volume_for(claim, node, world, taken)):
+    promised = [claim for claim in unbound if promised_node(claim, world)]
+    if any(promised_node(claim, world) != node.name for claim in promised):
+        return NONE_TO_BIND
+    for claim in promised + sorted((c for c in unbound if c not in promised), key=request_of):
+        if claim not in promised and (volume := volume_for(claim, node, world, taken)):
             chosen[name_of(claim)] = volume
             taken.add(volume)
         elif not can_provision(claim, node, world):
-            return None
+            return NONE_TO_BIND
+        elif not has_space(claim, node, world):
+            return "node(s) did not have enough free storage"
         else:
             chosen[name_of(claim)] = ""
     return chosen
@@ -294,8 +333,8 @@ def binding(pod, node, world, args):
                 reasons.append("node(s) didn't match PersistentVolume's node affinity")
         if reasons:
             break
-    if choose(pod, node, world) is None:
-        reasons.append("node(s) didn't find available persistent volumes to bind")
+    if isinstance(chosen := choose(pod, node, world), str):
+        reasons.append(chosen)
     return reasons
 
 

@@ -53,18 +53,6 @@ scenarios:
     expect: *waits
   - {events: [{<<: *disks, allowedTopologies: []}], expect: *binds}
 
-- name: A gang fits once a new pod turns its first member away from the node that the second needs
-  steps:
-  - events:
-    - {kind: Node, metadata: {name: n1, labels: {disk: ssd}}, status: *has2}
-    - {kind: Node, metadata: {name: n2}, status: *has2}
-    - {kind: PodGroup, metadata: {name: g}, spec: {minMember: 2}}
-    - {kind: Pod, metadata: {name: easy, labels: *in-g}, spec: *cpu2}
-    - {kind: Pod, metadata: {name: picky, labels: *in-g}, spec: {<<: *cpu1, nodeSelector: {disk: ssd}}}
-    expect: [{type: unschedulable, pod: default/easy}, {type: unschedulable, pod: default/picky}]
-  - events: [{kind: Pod, metadata: {name: new}, spec: {<<: *cpu1, nodeName: n1}}]
-    expect: [{type: bind, pod: default/easy, node: n2}, {type: bind, pod: default/picky, node: n1}]
-
 - name: A gang's reservations stop holding a pod back when the member that gave it its turn leaves
   steps:
   - events:
@@ -110,3 +98,19 @@ scenarios:
     - *other-member
     expect: *both-wait
   - {events: [{type: DELETED, object: *replicas}], expect: *both-bind}
+
+- name: A reservation is given up when a full node joins its zone, with a pod that the holder cannot be near
+  steps:
+  - events:
+    - {kind: Node, metadata: {name: n1, labels: {zone: a}}, status: *has2}
+    - {kind: Pod, metadata: {name: low}, spec: {<<: *cpu2, nodeName: n1}}
+    - {kind: Pod, metadata: {name: rival, labels: {app: db}}, spec: {<<: *cpu2, priority: 9, nodeName: n2}}
+    - kind: Pod
+      metadata: {name: db}
+      spec:
+        <<: *cpu2
+        priority: 5
+        affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {matchLabels: {app: db}}, topologyKey: zone}]}}
+    expect: [{type: preempt, pod: default/db, node: n1}]
+  - events: [{kind: Node, metadata: {name: n2, labels: {zone: a}}, status: *has2}]
+    expect: [{type: unschedulable, pod: default/db}]

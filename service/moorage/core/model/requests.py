@@ -34,9 +34,14 @@ def requests_of(spec: PodSpec) -> Requests:
     pod_level: Amounts = {}
     defaults = _SCORED_WHEN_UNSET
     if spec.resources and (stated := _requests(spec.resources)):
-        # A limit stands in for a request only where no container has one.
+        # A limit stands in for a request only where no container has one. Huge pages cannot be
+        # overcommitted, so there it always does.
         pod_level = {
-            n: q for n, q in stated.items() if n in spec.resources.requests or n not in requests
+            name: amount
+            for name, amount in stated.items()
+            if name in spec.resources.requests
+            or name not in requests
+            or name.startswith("hugepages-")
         }
         named = pod_level | requests | overhead
         defaults = {name: amount for name, amount in defaults.items() if name not in named}
@@ -58,10 +63,6 @@ def limits_of(spec: PodSpec) -> Amounts:
     return {name: in_units(name, each) for name, each in (total | _limits(spec.resources)).items()}
 
 
-def is_sidecar(container: Container) -> bool:
-    return container.restart_policy == "Always"
-
-
 def _requests(resources: Resources | None) -> Amounts:
     return _thousandths(resources.limits | resources.requests) if resources else {}
 
@@ -79,7 +80,7 @@ def _peak(containers: list[Amounts], inits: list[tuple[Container, Amounts]]) -> 
     running: Amounts = {}
     starting: Amounts = {}
     for container, amounts in inits:
-        if is_sidecar(container):
+        if container.is_sidecar:
             running = _sum(running, amounts)
         else:
             starting = _larger(starting, _sum(running, amounts))

@@ -36,6 +36,15 @@ HEADING_NAMES = {
     "failed_binds": "failed_binds",
     "gang_failed_starts": "gang_failed_starts",
     "expired_successes": "expired_successes",
+    "given_classes": "given_classes",
+    "gone_nodes": "gone_nodes",
+}
+ADDITION_NAMES = {
+    "default_requests": "default_requests",
+    "default_limits": "default_limits",
+    "scheduling": "scheduling",
+    "admitted": "admitted",
+    "resize": "resize",
 }
 CHUNK_NAMES = {
     "objects": "objects",

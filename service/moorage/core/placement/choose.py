@@ -9,19 +9,18 @@ from moorage.core.cache.evaluate import adding, passing
 from moorage.core.cache.row_memo import RowMemo
 from moorage.core.columns.rows import Array, Feasible
 from moorage.core.nodes.info import NodeInfo
+from moorage.core.nodes.masks import named
 from moorage.core.nodes.table import NodeTable
 from moorage.core.placement.context import PodContext
 from moorage.core.state.transaction import Transaction
 
 
-def reserved_or_best_node(
-    context: PodContext, reserved: str, avoided: Collection[str]
-) -> NodeInfo | None:
-    """The reserved node is tried first, though not before a node that need not be avoided."""
-    node = context.cluster.nodes.by_name.get(reserved)
-    if node is None or not _fits_now(context, node):
+def intended_or_best_node(context: PodContext, avoided: Collection[str]) -> NodeInfo | None:
+    """The intended node is tried first, though not before a node that need not be avoided."""
+    node = context.cluster.nodes.by_name.get(context.pod.intended_node)
+    if node is None or not fits_now(context, node):
         return best_node(context, avoided)
-    best = best_node(context, avoided) if reserved in avoided else None
+    best = best_node(context, avoided) if node.name in avoided else None
     return best if best and best.name not in avoided else node
 
 
@@ -33,7 +32,7 @@ def best_node(context: PodContext, avoided: Collection[str]) -> NodeInfo | None:
     pod, shape, nodes = context.pod, context.shape, context.cluster.nodes
     if pod.required_node and context.pod_class.pipeline.honours_required_node:
         node = nodes.by_name.get(pod.required_node)
-        return node if node and _fits_now(context, node) else None
+        return node if node and fits_now(context, node) else None
 
     totals = context.pod_class.totals(shape, context.size)
     best = _first_of_best(nodes, totals)
@@ -53,20 +52,23 @@ def best_node(context: PodContext, avoided: Collection[str]) -> NodeInfo | None:
     if shape.relative_scores and best:
         best = nodes.by_row[_best_with_relative_scores(shape, totals)]
     if avoided and best and best.name in avoided:
-        return _best_of_others(context, totals, avoided) or best
+        # Relative scores still range over all the feasible nodes, as an explanation shows them.
+        return _first_of_best(nodes, final_totals(context) * ~named(nodes, avoided)) or best
     return best
 
 
-def _best_of_others(
-    context: PodContext, totals: Array, avoided: Collection[str]
-) -> NodeInfo | None:
-    """Relative scores still range over all the feasible nodes, as an explanation shows them."""
-    nodes, finished = context.cluster.nodes, totals.astype(float)
-    if scores := context.shape.relative_scores:
+def final_totals(context: PodContext) -> Array:
+    """For every row, all the scores added up, or 0 if the pod does not fit there."""
+    shape, nodes = context.shape, context.cluster.nodes
+    passed = passing(shape.topology_filters + context.pod_filters(), nodes.all)
+    totals = context.pod_class.totals(shape, context.size) * passed
+    if context.reservations.reserved:
+        totals = totals * _room_beside_reservations(context)
+    final: Array = totals.astype(float)
+    if shape.relative_scores and totals.any():
         rows = Feasible(totals)
-        finished[rows.positions] = adding(scores, rows, finished[rows.positions])
-    finished[[node.row for node in map(nodes.by_name.get, avoided) if node]] = 0
-    return _first_of_best(nodes, finished)
+        final[rows.positions] = adding(shape.relative_scores, rows, final[rows.positions])
+    return final
 
 
 def _first_of_best(nodes: NodeTable, totals: Array) -> NodeInfo | None:
@@ -82,7 +84,8 @@ def _best_with_relative_scores(shape: CompiledShape, totals: Array) -> int:
     return int(rows.positions[finished.argmax()])
 
 
-def _fits_now(context: PodContext, node: NodeInfo) -> bool:
+def fits_now(context: PodContext, node: NodeInfo) -> bool:
+    """Both as things are, and with the reservations that count against the pod taken up."""
     if not context.fits(node):
         return False
     reservations = context.reservations

@@ -68,6 +68,11 @@ class PodContext:
         """The NODE_PODS filters, other than those for room."""
         return self.shape.node_filters + of_scope(Scope.NODE_PODS, self.per_pod_stages)
 
+    @property
+    def exclusive_in(self) -> Hashable:
+        """Something of which a node has one, and which this pod takes; or None."""
+        return next(filter(None, [each.exclusive_in for each in self.shape.node_filters]), None)
+
     def pod_filters(self) -> list[Filter]:
         return [each for _, filters in self.per_pod_stages for each in filters]
 

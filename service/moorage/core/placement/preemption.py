@@ -14,7 +14,7 @@ import numpy as np
 
 from moorage.core.cache.evaluate import passing
 from moorage.core.cache.row_memo import RowMemo
-from moorage.core.columns.rows import Rows, Values
+from moorage.core.columns.rows import Array, Rows, Values
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.reclaimable import Reclaimable, Reclaimables
@@ -33,6 +33,7 @@ class Preemption(NamedTuple):
     node: NodeInfo
     victims: tuple[Pod, ...] = ()
     broken_budgets: tuple[str, ...] = ()
+    violations: int = 0  # how many of the victims go beyond a budget
 
 
 def find_preemption(
@@ -40,10 +41,12 @@ def find_preemption(
     reclaimables: Reclaimables,
     allowances: Allowances,
     avoided: Collection[str],
+    within: Array | None = None,
 ) -> tuple[Preemption | None, list[WakeKey]]:
     """The best preemption, and the keys of whatever other than room blocked a search for one.
 
-    A node that is named in `avoided` is chosen only if no other will do.
+    A node that is named in `avoided` is chosen only if no other will do. `within` is a mask of
+    the nodes that may be chosen at all.
     """
     cluster, reservations = context.cluster, context.reservations
     reclaimable = reclaimables.of(context.level) if context.may_preempt else None
@@ -51,15 +54,17 @@ def find_preemption(
         return None, []
     with Transaction(cluster) as transaction:
         transaction.assume(reservations.after_evictions_on_other_nodes(context.watches))
-        best, blocked_by = _best(context, reclaimable, allowances, avoided, override=False)
+        best, blocked_by = _best(context, reclaimable, allowances, avoided, within, override=False)
         if best is None and reservations.precedence.is_critical(context.level):
-            best, also_blocked_by = _best(context, reclaimable, allowances, avoided, override=True)
+            best, also_blocked_by = _best(
+                context, reclaimable, allowances, avoided, within, override=True
+            )
             blocked_by += also_blocked_by
     node = cluster.nodes.by_row[best.row] if best else None
     if best is None or node is None:
         return None, blocked_by
     broken = allowances.broken_by(best.victims) if cluster.budgets.by_key else ()
-    return Preemption(context.pod, node, best.victims, tuple(broken)), blocked_by
+    return Preemption(context.pod, node, best.victims, tuple(broken), best.violations), blocked_by
 
 
 def _best(
@@ -67,13 +72,15 @@ def _best(
     reclaimable: Reclaimable,
     allowances: Allowances,
     avoided: Collection[str],
+    within: Array | None,
     override: bool,
 ) -> tuple[Eviction | None, list[WakeKey]]:
     memo, nodes = context.memo(_Evictions, override), context.cluster.nodes
     memo.refresh(context, reclaimable, allowances, override)
     ranked = iter(memo.ranked)
-    if context.watches:
+    if context.watches or within is not None:
         allowed = np.broadcast_to(passing(context.topology_filters, nodes.all), nodes.size)
+        allowed = allowed if within is None else allowed & within
         ranked = (each for each in memo.ranked if allowed[each.row])
     avoided_rows = {node.row for node in map(nodes.by_name.get, avoided) if node}
     found: list[Eviction] = []
@@ -83,6 +90,8 @@ def _best(
             break
     over_budget = list(memo.over_budget.values())
     for node in memo.uncacheable.values():
+        if within is not None and not within[node.row]:
+            continue
         search = VictimSearch(
             context, node, context.node_filters + context.topology_filters, override
         )

@@ -108,7 +108,7 @@ class VictimSearch:
         """As kube-scheduler has it: the more important pods use up a budget first."""
         violating = set()
         for pod in pods:
-            for budget in self._cluster.budgets.covering(pod):
+            for budget in allowances.covering(pod):
                 self.consulted[budget] += 1
                 if self.consulted[budget] > allowances[budget]:
                     violating.add(pod.key)

@@ -53,6 +53,9 @@ class Filter(msgspec.Struct):
     # For NODE_PODS: what can turn its refusal into a pass, other than a pod leaving the node. If
     # nothing can, say so with `()`, and a refused pod is tried again far less often.
     helped_by: Sequence[WakeKey] = (ANYTHING,)
+    # For NODE_PODS: no node takes two pods whose filters give the same value here. It is optional,
+    # and lets the search for a gang's domain skip those with too few nodes.
+    exclusive_in: Hashable = None
     # These two only choose which reasons a node gives, to match kube-scheduler's.
     pre_filter: bool = False  # its reason comes before those of all other plugins
     reported_together: bool = False  # a node gives this reason along with the plugin's others

@@ -8,6 +8,7 @@ import numpy as np
 
 from moorage.core.columns.counts import Domains, DomainSums, NodeCounts
 from moorage.core.columns.rows import Rows, Values, highest, lowest
+from moorage.core.model.names import HOSTNAME
 from moorage.core.nodes.domains import domains_by_label
 from moorage.core.nodes.masks import labelled
 from moorage.core.plugins.base import Filter, Plugin, RelativeScore, Scope
@@ -40,7 +41,10 @@ class InterPodAffinity(Plugin):
         else:
             for term in rules.repels:
                 domains = domains_by_label(self.nodes, term.topology)
-                yield self._apart(_TOO_NEAR, term.pod_set.members_by_node, domains)
+                apart = self._apart(_TOO_NEAR, term.pod_set.members_by_node, domains)
+                if term.topology == HOSTNAME and term.pod_set in shape.pod_sets:
+                    apart.exclusive_in = term.pod_set
+                yield apart
         for pod_set in shape.pod_sets:
             if pod_set.query.role is Role.REPELS:
                 domains = domains_by_label(self.nodes, pod_set.query.subject)

@@ -20,6 +20,7 @@ def exclusion(
             Scope.NODE_PODS,
             lambda rows: nodes_using.count(conflicts, rows) == 0,
             helped_by=(),
+            exclusive_in=next((x for each in wanted for x in each.uses if x in conflicts), None),
         )
     ]
 

@@ -15,11 +15,13 @@ from moorage.core.pods.pod import Allocation, Pod, VolumeClaim
 from moorage.core.state.storage import Storage, storage_class_of
 from moorage.core.state.storage_topology import RowSet, as_mask, as_row_set, rows_allowed_by
 from moorage.wire.objects import PersistentVolume, PersistentVolumeClaim
-from moorage.wire.quantity import thousandths
+from moorage.wire.quantity import in_units, thousandths
 
 _UNREACHABLE = "node(s) didn't match PersistentVolume's node affinity"
 _NONE_TO_BIND = "node(s) didn't find available persistent volumes to bind"
+_NO_SPACE = "node(s) did not have enough free storage"
 _MISSING = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+_ALL_ROWS: RowSet = -1
 
 
 class VolumeBinding(VolumePlugin):
@@ -38,7 +40,10 @@ class VolumeBinding(VolumePlugin):
             if not all(volumes):
                 yield self._filter(_MISSING, ~reachable)
         if unbound:
-            yield self._filter(_NONE_TO_BIND, _Matching(self.nodes, storage, unbound).feasible())
+            unserved, short_of_space = _Matching(self.nodes, storage, unbound).refusals()
+            yield self._filter(_NONE_TO_BIND, ~unserved)
+            if short_of_space:
+                yield self._filter(_NO_SPACE, ~short_of_space)
 
     def allocate(
         self, pod: Pod, storage: Storage, node: NodeInfo, so_far: Allocation
@@ -73,28 +78,36 @@ class _Matching:
 
     def __init__(self, nodes: NodeTable, storage: Storage, claims: list[PersistentVolumeClaim]):
         self._nodes, self._storage = nodes, storage
-        self._claims = sorted({claim.key: claim for claim in claims}.values(), key=_requested)
+        # This order also says which claim gives a node's reason, and is kube-scheduler's.
+        self._claims = sorted(
+            {claim.key: claim for claim in claims}.values(),
+            key=lambda claim: -1 if storage.promised_node(claim) else _requested(claim),
+        )
 
-    def feasible(self) -> RowSet:
-        rows = as_row_set(self._nodes.present.array)
+    def refusals(self) -> tuple[RowSet, RowSet]:
+        """The rows on which some claim can have no volume, and those where it lacks only space."""
+        present = rows = as_row_set(self._nodes.present.array)
+        for promised in filter(None, map(self._storage.promised_node, self._claims)):
+            rows &= as_row_set(named(self._nodes, [promised]))
+        short_of_space = 0
         taken: dict[str, RowSet] = {}
         for claim in self._claims:
-            rows = self._choose(claim, rows, taken)[1]
-        return rows
+            if lacking := self._choose(claim, rows, taken)[1]:
+                provisionable = lacking & self._provisionable_for(claim)
+                served = provisionable and provisionable & self._with_space_for(claim)
+                short_of_space |= provisionable ^ served
+                rows ^= lacking ^ served
+        return present ^ rows ^ short_of_space, short_of_space
 
-    def on(self, row: int) -> dict[str, str] | None:
-        chosen: dict[str, str] = {}
+    def on(self, row: int) -> dict[str, str]:
+        """For a row that refuses no claim."""
         taken: dict[str, RowSet] = {}
-        for claim in self._claims:
-            chosen[claim.metadata.name], served = self._choose(claim, 1 << row, taken)
-            if not served:
-                return None
-        return chosen
+        return {each.metadata.name: self._choose(each, 1 << row, taken)[0] for each in self._claims}
 
     def _choose(
         self, claim: PersistentVolumeClaim, rows: RowSet, taken: dict[str, RowSet]
     ) -> tuple[str, RowSet]:
-        """On all these rows at once: the last volume chosen, if any, and the rows that serve it.
+        """On all these rows at once: the last volume chosen, if any, and the rows that have none.
 
         `taken` has, by volume, the rows on which one of the pod's claims has chosen it.
         """
@@ -106,7 +119,7 @@ class _Matching:
                 chosen, lacking = name, lacking ^ here
             if not lacking:
                 break
-        return chosen, rows ^ (lacking & ~self._provisionable_for(claim))
+        return chosen, lacking
 
     def _offers_to(self, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
         """The best first."""
@@ -144,9 +157,14 @@ class _Matching:
         storage_class = self._storage.classes[storage_class_of(claim)]
         if storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
             return 0
-        rows = rows_allowed_by(self._nodes, storage_class)
-        promised = self._storage.promised_node(claim)
-        return rows & as_row_set(named(self._nodes, [promised])) if promised else rows
+        return rows_allowed_by(self._nodes, storage_class)
+
+    def _with_space_for(self, claim: PersistentVolumeClaim) -> RowSet:
+        capacities, name = self._storage.capacities, storage_class_of(claim)
+        is_sized = claim.spec.resources and "storage" in claim.spec.resources.requests
+        if not is_sized or self._storage.classes[name].provisioner not in capacities.drivers:
+            return _ALL_ROWS
+        return capacities.rows_with_room(self._nodes, name, in_units("storage", _requested(claim)))
 
 
 def _requested(claim: PersistentVolumeClaim) -> int:

@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
+from moorage.core.pods.additions import Additions
 from moorage.core.pods.pod import DEFAULT_POLICY, VolumeClaim
-from moorage.wire.objects import PriorityClass
+from moorage.wire.objects import LimitRange, PriorityClass
 from moorage.wire.pods import PodSpec
 from moorage.wire.rules import Affinity
 from moorage.wire.volumes import Volume
@@ -12,21 +13,42 @@ _NO_CLAIMS: tuple[VolumeClaim, ...] = ()
 _BUILT_IN = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
-class Priorities:
-    """The PriorityClasses, which give a pod its priority and its preemption policy."""
+class Admission:
+    """The PriorityClasses and the LimitRanges, which fill in what a pod leaves out."""
 
     def __init__(self) -> None:
         self._classes: dict[str, PriorityClass] = {}
         self._default: PriorityClass | None = None
+        self._limit_ranges: dict[str, dict[str, LimitRange]] = {}  # by namespace and name
+        self.defaults: dict[str, Additions] = {}  # by namespace
 
-    def set(self, name: str, new: PriorityClass | None) -> None:
+    def set_limit_range(self, key: str, new: LimitRange | None) -> None:
+        """Of several defaults for one resource, that of the first LimitRange by name counts."""
+        namespace, _, name = key.partition("/")
+        ranges = self._limit_ranges.pop(namespace, {})
+        ranges.pop(name, None)
+        if new:
+            ranges[name] = new
+        if ranges:
+            self._limit_ranges[namespace] = ranges
+        defaults = Additions()
+        for each in sorted(ranges, reverse=True):
+            for limit in ranges[each].spec.limits:
+                defaults.default_limits.update(limit.max | limit.default)
+                for amounts in limit.amounts.values():
+                    defaults.default_requests.update(amounts)
+        self.defaults.pop(namespace, None)
+        if defaults.default_requests:
+            self.defaults[namespace] = defaults
+
+    def set_priority_class(self, name: str, new: PriorityClass | None) -> None:
         self._classes.pop(name, None)
         if new:
             self._classes[name] = new
         defaults = (each for each in self._classes.values() if each.global_default)
         self._default = min(defaults, key=lambda each: (each.value, each.key), default=None)
 
-    def resolve(self, spec: PodSpec, annotated_policy: str) -> tuple[int, str, bool]:
+    def priority_of(self, spec: PodSpec, annotated_policy: str) -> tuple[int, str, bool]:
         """The priority, the policy, and whether the class that they need is known."""
         priority, name = spec.priority, spec.priority_class_name
         found = self._classes.get(name) if name or priority is not None else self._default
@@ -40,8 +62,8 @@ class Priorities:
 def split_per_pod(spec: PodSpec, name: str) -> tuple[PodSpec, str, tuple[VolumeClaim, ...]]:
     """The spec that replicas share, and then the values that were taken out of it for `Pod`."""
     required_node, claims = "", _NO_CLAIMS
-    if spec.node_name:
-        spec = replace(spec, node_name="")
+    if spec.node_name or spec.scheduling_group:
+        spec = replace(spec, node_name="", scheduling_group=None)
     if spec.volumes:
         claims = tuple(dict.fromkeys(filter(None, (_claim(each, name) for each in spec.volumes))))
         inline = (v for v in spec.volumes if not (v.persistent_volume_claim or v.ephemeral))

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from moorage.core.model.requests import is_sidecar
 from moorage.wire.pods import PodSpec
 from moorage.wire.volumes import Volume
 
@@ -18,7 +17,8 @@ class Exclusive(NamedTuple):
 
 
 def ports_of(spec: PodSpec) -> Iterator[Exclusive]:
-    for container in (*filter(is_sidecar, spec.init_containers), *spec.containers):
+    sidecars = [each for each in spec.init_containers if each.is_sidecar]
+    for container in (*sidecars, *spec.containers):
         for port in container.ports:
             if number := port.host_port or (spec.host_network and port.container_port):
                 somewhere = ("port", port.protocol or "TCP", number)

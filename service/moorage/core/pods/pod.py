@@ -106,6 +106,7 @@ class Pod(
     controller: tuple[str, str] | None = None  # kind and key
 
     annotated_policy: str = ""
+    nominated_node: str = ""  # from its status: where another scheduler has made room for it
     first_labels: dict[str, str] | None = None  # set once `labels` differ from those at arrival
     terminating: bool = False
     finished: bool = False
@@ -145,6 +146,11 @@ class Pod(
     def next_backoff_end_us(self) -> int | None:
         backoffs = [*(self.bind_backoffs or {}).values(), self.eviction_backoff]
         return min((each.until_us for each in backoffs if each and each.until_us), default=None)
+
+    @property
+    def intended_node(self) -> str:
+        """The node that it has reserved or is nominated for, which is tried first."""
+        return self.reservation.node if self.reservation else self.nominated_node
 
     def supersedes(self, seq: int) -> bool:
         """Whether an event's `seq` is of a bind other than the one that put the pod where it is."""

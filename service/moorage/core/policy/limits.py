@@ -14,6 +14,8 @@ def blocker(pod: Pod, reservations: Reservations, pre_filter_failure: str) -> st
     spec = pod.template.spec
     if not pod.priority_known:
         return f'priorityclass "{spec.priority_class_name}" not found'
+    if pod.template.conflict:
+        return pod.template.conflict
     if spec.resource_claims:
         return "pod has resourceClaims, which Moorage cannot place"
     if pod.gang and pod.gang not in reservations.cluster.gangs.minimums:
@@ -47,7 +49,7 @@ def _over_quota(pod: Pod, reservations: Reservations) -> str:
     for name in sorted(quota):
         limit = in_units(name, thousandths(quota[name]))
         wanted = pod.template.requests.amounts.get(name, 0)
-        if used[name] + wanted > limit:
+        if wanted and used[name] + wanted > limit:
             allowed, taken, asked = (format_amount(name, n) for n in (limit, used[name], wanted))
             return (
                 f"nonPreemptibleQuota of namespace {pod.namespace} allows {allowed} {name}: "

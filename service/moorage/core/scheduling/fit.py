@@ -1,18 +1,13 @@
-"""Where a unit fits as things are, or else why it does not.
+"""Where a unit fits as things are, or else why it does not."""
 
-A gang's members are placed greedily, in a journalled transaction. So each sees those before it
-through the ordinary filters and the ordinary cache.
-"""
+from collections.abc import Callable, Mapping
 
-from collections.abc import Collection, Iterator
-
-import msgspec
-
-from moorage.core.nodes.info import NodeInfo
-from moorage.core.placement.choose import best_node, reserved_or_best_node
-from moorage.core.placement.context import PodContext
+from moorage.core.placement.choose import fits_now
 from moorage.core.placement.diagnosis import Diagnosis, FitError
-from moorage.core.pods.pod import MOST_PREEMPTIONS_IN_VAIN, NO_ALLOCATION, Allocation, Pod
+from moorage.core.pods.pod import MOST_PREEMPTIONS_IN_VAIN
+from moorage.core.scheduling.attraction import Attraction
+from moorage.core.scheduling.placer import Placement, Placer, place_on_given_nodes, placement_of
+from moorage.core.scheduling.search import place_greedily, search
 from moorage.core.scheduling.unit import Unit
 from moorage.core.state.transaction import Transaction
 
@@ -21,25 +16,29 @@ _EVICTS_NO_MORE = (
 )
 
 
-class Placement(msgspec.Struct, gc=False):
-    """A bind that is yet to be made."""
-
-    pod: Pod
-    node: NodeInfo
-    allocation: Allocation
-
-
 def placements(unit: Unit) -> list[Placement]:
     """One for each member that fits now, or none if those are fewer than the unit needs."""
     count, suspects = len(unit.members), unit.reservations.cluster.suspects.names
     if count < unit.needed:
         return []
     if count == 1:  # no later member has to see it, so no transaction is needed
-        only = _placement(unit.members[0], suspects)
+        context = unit.members[0]
+        only = None if context.blocker else placement_of(context, suspects)
         return [] if only is None else [only]
-    placed = _place_all(unit, suspects)
-    if suspects and len(placed) < count:  # avoiding them must make no member wait
-        placed = max(placed, _place_all(unit, avoided=()), key=len)
+    if placed := _avoiding_suspects(unit, lambda placer: place_greedily(placer, unit.members)):
+        return placed
+    # Whatever order found the reservations, the gang has to start on them.
+    intended = {each.pod.key: each.pod.intended_node for each in unit.members}
+    return placements_on(unit, intended) or _avoiding_suspects(unit, search)
+
+
+def placements_on(unit: Unit, names: Mapping[str, str]) -> list[Placement]:
+    """The same, with each member allowed only the node that `names` gives for its key."""
+    members = unit.on_nodes(names)
+    if len(members) < unit.needed:
+        return []
+    with Transaction(unit.reservations.cluster) as transaction:
+        placed = place_on_given_nodes(transaction, unit.reservations, members, fits_now)
     return placed if len(placed) >= unit.needed else []
 
 
@@ -52,16 +51,25 @@ def fit_error(unit: Unit) -> FitError:
     return FitError(error.reasons | {_EVICTS_NO_MORE: len(cluster.nodes.by_name)}, message)
 
 
+def _avoiding_suspects(unit: Unit, place: Callable[[Placer], list[Placement]]) -> list[Placement]:
+    suspects = unit.reservations.cluster.suspects.names
+    placed = place(Placer(unit, suspects))
+    if suspects and len(placed) < len(unit.members):  # avoiding them must make no member wait
+        placed = max(placed, place(Placer(unit, avoided=())), key=len)
+    return placed
+
+
 def _why_no_fit(unit: Unit) -> FitError:
     """For a gang, this says how many members fit, and what stops the first that does not."""
     if not unit.gang:
         return Diagnosis(unit.members[0]).fit_error()
-    cluster = unit.reservations.cluster
+    cluster, placer = unit.reservations.cluster, Placer(unit, avoided=())
     minimum, first = cluster.gangs.minimums[unit.gang], None
     fitting = minimum - unit.needed
     with Transaction(cluster, journalled=True) as transaction:
-        for context, placement in _place_each(unit, transaction, avoided=()):
-            if placement:
+        for context in map(placer.context, Attraction(unit.members).leaders_first(unit.members)):
+            if not context.blocker and (placement := placer.find(context, None)):
+                placer.put(transaction, placement)
                 fitting += 1
             elif first is None:
                 error = Diagnosis(context).fit_error()
@@ -69,31 +77,3 @@ def _why_no_fit(unit: Unit) -> FitError:
     reasons, cause = first or FitError({}, "no more members are waiting.")
     headline = f'gang "{unit.gang.partition("/")[2]}": {fitting} of the {minimum} pods needed fit'
     return FitError({headline: len(cluster.nodes.by_name)} | reasons, f"{headline}; {cause}")
-
-
-def _placement(context: PodContext, avoided: Collection[str]) -> Placement | None:
-    if context.blocker:
-        return None
-    if reservation := context.pod.reservation:
-        node = reserved_or_best_node(context, reservation.node, avoided)
-    else:
-        node = best_node(context, avoided)
-    if node is None:
-        return None
-    allocation = context.allocate(node) if context.pod_class.per_pod_plugins else NO_ALLOCATION
-    return Placement(context.pod, node, allocation)
-
-
-def _place_all(unit: Unit, avoided: Collection[str]) -> list[Placement]:
-    with Transaction(unit.reservations.cluster, journalled=True) as transaction:
-        return [each for _, each in _place_each(unit, transaction, avoided) if each]
-
-
-def _place_each(
-    unit: Unit, transaction: Transaction, avoided: Collection[str]
-) -> Iterator[tuple[PodContext, Placement | None]]:
-    for member in unit.members:
-        context = PodContext(member.pod, member.pod_class, unit.reservations)
-        if placement := _placement(context, avoided):
-            transaction.place(member.pod, placement.node, placement.allocation)
-        yield context, placement

@@ -110,7 +110,7 @@ class SchedulingLoop:
         elif isinstance(outcome, Preempting):
             if outcome.gave_up:
                 self._give_up(out, outcome.gave_up)
-            for preemptor, node, victims, broken_budgets in outcome.preemptions:
+            for preemptor, node, victims, broken_budgets, _ in outcome.preemptions:
                 out.preempt(preemptor, node.name, victims, broken_budgets)
         elif isinstance(outcome, GaveUp):
             self._give_up(out, outcome)

@@ -1,10 +1,11 @@
 """What takes a turn: one pod, or the waiting members of a gang that is below its minimum."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 
 import msgspec
 
 from moorage.core.cache.classes import ClassCache, PodClass
+from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.context import PodContext
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Precedence
@@ -14,7 +15,7 @@ from moorage.core.policy.reservations import Reservations, reservations_for
 class Unit(msgspec.Struct, gc=False):
     """Pods of which at least `needed` are placed together, or else none. A lone pod is one too."""
 
-    members: list[PodContext]  # each as if it came alone; they are placed in this order
+    members: list[PodContext]  # each as if it came alone; the largest is first
     needed: int
     gang: str  # "" for a lone pod, even if it is of a gang that has its minimum
     reservations: Reservations
@@ -23,6 +24,12 @@ class Unit(msgspec.Struct, gc=False):
         """The node that each member has reserved, by the member's key."""
         pods = [each.pod for each in self.members]
         return {pod.key: pod.reservation.node for pod in pods if pod.reservation}
+
+    def on_nodes(self, names: Mapping[str, str]) -> list[tuple[PodContext, NodeInfo]]:
+        """Each member for whose key `names` gives a node that exists, with that node."""
+        nodes = self.reservations.cluster.nodes.by_name
+        named = ((each, names.get(each.pod.key)) for each in self.members)
+        return [(each, nodes[name]) for each, name in named if name in nodes]
 
 
 def unit_of(
@@ -59,7 +66,14 @@ def _largest_first(
 
 def alike_key(precedence: Precedence, pod: Pod, pod_class: PodClass) -> Hashable:
     """Pods with equal keys and no reservation get the same answer from every node and limit."""
-    key = pod_class, precedence.level(pod), pod.policy, pod.priority_known, pod.gang
+    key = (
+        pod_class,
+        precedence.level(pod),
+        pod.policy,
+        pod.priority_known,
+        pod.gang,
+        pod.nominated_node,
+    )
     if not pod_class.per_pod_plugins:
         return key
     # A pod that may preempt no more has failed to start, so `BindBackoff` brings it here.

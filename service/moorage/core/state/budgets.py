@@ -1,8 +1,8 @@
 """PodDisruptionBudgets: whom each covers, and how many victims it still allows."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
-from moorage.core.model.selectors import EVERYTHING, NOTHING, Selector
+from moorage.core.model.selectors import EVERYTHING, Selector
 from moorage.core.pods.pod import Pod
 from moorage.core.pods.pod_set import PodSet, Role, query_in
 from moorage.core.state.pod_sets import PodSets
@@ -24,8 +24,8 @@ class Budget:
 class Budgets:
     """Every budget by its key. Each has a `PodSet` of the pods that it selects."""
 
-    def __init__(self, pods: dict[str, Pod], pod_sets: PodSets) -> None:
-        self._pods, self._pod_sets = pods, pod_sets
+    def __init__(self, pods: dict[str, Pod], nodes: Container[str], pod_sets: PodSets) -> None:
+        self._pods, self._nodes, self._pod_sets = pods, nodes, pod_sets
         self.by_key: dict[str, Budget] = {}
         self.version = 0  # changes with whom the budgets cover
 
@@ -40,25 +40,25 @@ class Budgets:
             if new is None:
                 return
             selector = Selector.of(new.spec.selector)
-            selector = NOTHING if selector == EVERYTHING else selector
             query = query_in(key.partition("/")[0], selector, Role.BUDGET, key)
             budget = self.by_key[key] = Budget(new, self._pod_sets.get(query))
         same_status = old and old.source.status == new.status
         budget.named, budget.gone = (old.named, old.gone) if old and same_status else (set(), 0)
         budget.source = new
 
-    def covering(self, pod: Pod) -> Iterator[Budget]:
-        if not pod.labels:  # kube-scheduler lets no budget cover such a pod
+    def covering(self, pod: Pod, strict: bool) -> Iterator[Budget]:
+        """Unlike the eviction API, kube-scheduler skips unlabelled pods and empty selectors."""
+        if not (strict or pod.labels):
             return
         for pod_set in self._pod_sets.of.get(pod.key, ()):
-            if pod_set.query.role is Role.BUDGET:
+            if pod_set.query.role is Role.BUDGET and (strict or pod_set.selector != EVERYTHING):
                 budget = self.by_key[pod_set.query.subject]
                 if pod.key.partition("/")[2] not in budget.source.status.disrupted_pods:
                     yield budget
 
-    def charge(self, victim: Pod) -> tuple[str, ...]:
+    def charge(self, victim: Pod, strict: bool) -> tuple[str, ...]:
         """Count the victim against the budgets that cover it, and return their keys."""
-        budgets = list(self.covering(victim))
+        budgets = list(self.covering(victim, strict))
         for budget in budgets:
             budget.named.add(victim.key)
         return tuple(sorted(budget.key for budget in budgets))
@@ -75,9 +75,8 @@ class Budgets:
         if stated is not None:
             return stated - len(budget.named) - (budget.gone if strict else 0)
         members = [self._pods[key] for key in budget.pod_set.members]
-        healthy = sum(
-            bool(p.node and p.ready and not (p.terminating or p.evicting)) for p in members
-        )
+        running = [pod for pod in members if pod.node in self._nodes]
+        healthy = sum(pod.ready and not (pod.terminating or pod.evicting) for pod in running)
         spec, expected = budget.source.spec, len(members)
         if spec.max_unavailable is not None:
             return healthy - max(expected - _count(spec.max_unavailable, expected), 0)

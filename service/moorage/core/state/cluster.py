@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
-from moorage.core.pods.admission import Priorities
+from moorage.core.pods.admission import Admission
 from moorage.core.pods.fields import SPEC_FIELDS
 from moorage.core.pods.pod import NO_FAILED_STARTS, NON_PREEMPTIBLE, FailedStarts, Pod
 from moorage.core.state.attempts import PastAttempts
@@ -17,6 +17,7 @@ from moorage.core.state.budgets import Budgets
 from moorage.core.state.changes import BUDGETS, Changes, Notes, quota_wake_key
 from moorage.core.state.controllers import Controllers
 from moorage.core.state.gangs import Gangs
+from moorage.core.state.key_index import index_key
 from moorage.core.state.occupancy import Occupancy, attached
 from moorage.core.state.open_transactions import OpenTransactions
 from moorage.core.state.ordered import OrderedKeys
@@ -57,13 +58,13 @@ class Cluster:
         self.profiles: dict[str, Profile] = {}
         self.nodes = NodeTable()
         self.storage = Storage()
-        self.priorities = Priorities()
+        self.admission = Admission()
         self.controllers = Controllers()
         self.pod_sets = PodSets(self.pods, self.nodes.by_name, self.changes, self.transactions)
         self.templates = Templates(self.pod_sets)
         self.occupancy = Occupancy(self.nodes, self.pod_sets, self.storage)
-        self.budgets = Budgets(self.pods, self.pod_sets)
-        self.gangs = Gangs(self.pods, self.changes)
+        self.budgets = Budgets(self.pods, self.nodes.by_name, self.pod_sets)
+        self.gangs = Gangs(self.pods, self.nodes.by_name, self.changes)
         self.timers = Timers()
         self.past_attempts = PastAttempts(self.pods)
         self.suspects = SuspectNodes(self.timers, self.changes)
@@ -208,7 +209,7 @@ class Cluster:
     def _index_bound(self, pod: Pod, sign: int) -> None:
         node = self.nodes.by_name.get(pod.node)
         if node is None:
-            _index(self.on_unknown_node, pod.node, pod.key, sign > 0)
+            index_key(self.on_unknown_node, pod.node, pod.key, sign > 0)
             return
         self.occupancy.count(pod, node, sign)
         self.nodes.journal.append(node.row)
@@ -249,7 +250,7 @@ class Cluster:
     def _index_reservation(self, pod: Pod, name: str, present: bool) -> None:
         node = self.nodes.by_name.get(name)
         if node is None:
-            _index(self.on_unknown_node, name, pod.key, present)
+            index_key(self.on_unknown_node, name, pod.key, present)
             return
         if present:
             node.reserved[pod.key] = self.reserved[pod.key] = pod
@@ -264,7 +265,7 @@ class Cluster:
     def _index_extras(self, pod: Pod, present: bool) -> None:
         """Claims, resends, budgets and gangs. Most pods have none, so its callers test first."""
         for claim in pod.volume_claims:
-            _index(self.claim_users, pod.claim_key(claim.name), pod.key, present)
+            index_key(self.claim_users, pod.claim_key(claim.name), pod.key, present)
         if pod.needs_resend:
             self._index_resend(pod, present)
         self._notify_budgets(pod)
@@ -303,12 +304,3 @@ class Cluster:
 def _resend_order(pod: Pod) -> tuple[int, int]:
     """Binds come first, in the order in which they were made, and then preempts."""
     return (0, pod.bound_order) if pod.node else (1, pod.order)
-
-
-def _index(index: dict[str, set[str]], name: str, key: str, present: bool) -> None:
-    if present:
-        index.setdefault(name, set()).add(key)
-    else:
-        index[name].remove(key)
-        if not index[name]:
-            del index[name]

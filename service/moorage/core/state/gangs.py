@@ -1,5 +1,7 @@
 """Each gang's members and minimum."""
 
+from collections.abc import Container
+
 from moorage.core.pods.pod import FailedStarts, Pod
 from moorage.core.state.changes import Changes, gang_wake_key
 
@@ -8,7 +10,8 @@ class Gang:
     """The members of one PodGroup that are bound or waiting."""
 
     def __init__(self) -> None:
-        self.bound = 0
+        self.bound = 0  # those that count toward the minimum
+        self.lost = 0  # bound too, but being deleted or on a node that is not known
         self.waiting: dict[str, int] = {}  # each member's `order`, by its key
         self.reserved: set[str] = set()  # the waiting members that have a reservation
         self._first: str | None = None
@@ -34,8 +37,8 @@ class Gang:
 class Gangs:
     """Every gang that has a member, and the minimum of every PodGroup. Either may come first."""
 
-    def __init__(self, pods: dict[str, Pod], changes: Changes) -> None:
-        self._pods, self._changes = pods, changes
+    def __init__(self, pods: dict[str, Pod], nodes: Container[str], changes: Changes) -> None:
+        self._pods, self._nodes, self._changes = pods, nodes, changes
         self.minimums: dict[str, int] = {}
         self.by_key: dict[str, Gang] = {}
         self.succeeded: dict[str, int] = {}  # how many members have, with those that have expired
@@ -87,7 +90,9 @@ class Gangs:
     def index(self, pod: Pod, present: bool) -> None:
         key, crossed_minimum = pod.gang, False
         gang = self.by_key.get(key) or self.by_key.setdefault(key, Gang())
-        if pod.node:
+        if pod.node and (pod.terminating or pod.node not in self._nodes):
+            gang.lost += 1 if present else -1
+        elif pod.node:
             before = gang.bound
             gang.bound += 1 if present else -1
             crossed_minimum = max(before, gang.bound) == self.to_be_bound(key)
@@ -95,7 +100,7 @@ class Gangs:
             gang.index_waiting(pod, present)
         if crossed_minimum or gang.reserved or self._changes.listening:
             self._changed(key, gang, crossed_minimum)
-        if not (gang.bound or gang.waiting):
+        if not (gang.bound or gang.lost or gang.waiting):
             del self.by_key[key]
 
     def _need_changed(self, key: str, was_below_minimum: Gang | None) -> None:

@@ -43,9 +43,10 @@ class StateMachine:
     def advance(self, time: datetime, early_rules: bool) -> None:
         """`early_rules` says that what follows was logged under rules 1 or 2.
 
-        Those kept nothing of past attempts and failures, and closed an idle sync with no event.
+        Those kept nothing of past attempts and failures, closed an idle sync with no event, freed
+        no claim from its selected node, and charged a strict budget as they did any other.
         """
-        self.pod_events.keeps_history = not early_rules
+        self.pod_events.early_rules = early_rules
         if time <= self.time:
             return
         cluster, now_us = self.cluster, microseconds(time)

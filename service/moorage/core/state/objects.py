@@ -1,21 +1,12 @@
 """Objects other than pods: storing each, and passing its change on to what rests on it."""
 
-from collections.abc import Iterable
-
 from moorage.core.model.names import same_uid
 from moorage.core.nodes.info import allocatable_of
-from moorage.core.state.changes import (
-    ANYTHING,
-    BUDGETS,
-    STORAGE_CLASSES,
-    claim_wake_key,
-    free_volumes_wake_key,
-)
+from moorage.core.state.changes import ANYTHING, BUDGETS
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.controllers import AnyController
 from moorage.core.state.pod_events import PodEvents
-from moorage.core.state.storage import storage_class_of
-from moorage.core.state.storage_topology import forget_rows_of
+from moorage.core.state.storage_events import StorageEvents
 from moorage.wire import objects as wire
 from moorage.wire.errors import InvalidEvent
 
@@ -27,6 +18,7 @@ class ObjectEvents:
 
     def __init__(self, cluster: Cluster, pod_events: PodEvents) -> None:
         self._cluster, self._pod_events = cluster, pod_events
+        self._storage = StorageEvents(cluster)
 
     def store(self, new: wire.AnyObject) -> None:
         stored, key = self._cluster.objects[new.kind], new.key
@@ -53,10 +45,12 @@ class ObjectEvents:
             case wire.Namespace():
                 self._namespace(key, subject.metadata.labels if exists else {})
             case wire.PriorityClass():
-                cluster.priorities.set(key, subject if exists else None)
+                cluster.admission.set_priority_class(key, subject if exists else None)
                 self._pod_events.review(lambda pod: not (pod.node and pod.priority_known))
             case wire.RuntimeClass():
                 self._pod_events.review(lambda pod: pod.template.spec.runtime_class_name == key)
+            case wire.LimitRange():
+                cluster.admission.set_limit_range(key, subject if exists else None)
             case wire.PodDisruptionBudget():
                 self._budget(key, subject if exists else None)
             case wire.PodGroup():
@@ -67,15 +61,19 @@ class ObjectEvents:
                 if not exists or getattr(old, "spec", None) != subject.spec:
                     self._controller(subject, exists)
             case wire.PersistentVolumeClaim():
-                self._claim(key, subject if exists else None)
+                self._storage.claim(key, subject if exists else None, self._pod_events.early_rules)
             case wire.PersistentVolume():
-                forget_rows_of(cluster.nodes, subject)
-                self._volume(key, subject if exists else None)
+                self._storage.volume(key, subject if exists else None)
             case wire.StorageClass():
-                forget_rows_of(cluster.nodes, subject)
-                self._storage_class(key, subject if exists else None)
+                self._storage.storage_class(key, subject if exists else None)
             case wire.CSINode():
-                self._csi_node(key, subject if exists else None)
+                self._storage.csi_node(key, subject if exists else None)
+            case wire.CSIDriver():
+                self._storage.csi_driver(key, subject if exists else None)
+            case wire.CSIStorageCapacity():
+                self._storage.capacity(old, subject if exists else None)
+            case wire.VolumeAttachment():
+                self._storage.attachments.set(key, subject if exists else None)
 
     def check_resources(self, node: wire.Node) -> None:
         """Kinds of resource are limited, because each takes columns over all the nodes."""
@@ -90,25 +88,33 @@ class ObjectEvents:
 
     def _node(self, name: str, written: wire.Node | None) -> None:
         cluster, nodes = self._cluster, self._cluster.nodes
-        node = nodes.by_name.get(name)
-        if written:
-            if node:
-                nodes.update(node, written)
-            else:
-                with cluster.reindexing(cluster.on_unknown_node.get(name, ())):
-                    node = nodes.add(written)
+        node, attachments = nodes.by_name.get(name), self._storage.attachments
+        if written and node:
+            nodes.update(node, written)
             cluster.changes.node_changed(node)
+        elif written:
+            with (
+                cluster.reindexing(cluster.on_unknown_node.get(name, ())),
+                attachments.recounting(attachments.on_node.get(name, ())),
+            ):
+                node = nodes.add(written)
+            cluster.changes.node_changed(node)
+            self._storage.node_came_or_went(name, is_gone=False)
         elif node:
-            with cluster.reindexing([*node.pods, *node.reserved]):
+            with (
+                cluster.reindexing([*node.pods, *node.reserved]),
+                attachments.recounting(attachments.on_node.get(name, ())),
+            ):
                 nodes.remove(node)
             cluster.changes.node_deleted(node)
+            self._storage.node_came_or_went(name, is_gone=not self._pod_events.early_rules)
 
     def _pod_group(self, key: str, group: wire.PodGroup | None, old: wire.AnyObject | None) -> None:
         gangs = self._cluster.gangs
         is_same = group and old and same_uid(group.metadata.uid, old.metadata.uid)
         if not is_same:
             gangs.forget_successes(key)
-        minimum = group.spec.min_member if group else None
+        minimum = (group.spec.minimum or 0) if group else None
         if key in gangs.failed_starts and not (is_same and minimum == gangs.minimums[key]):
             gangs.set_failed_starts(key, gangs.failed_starts[key].after_change())
         gangs.set_minimum(key, minimum)
@@ -130,41 +136,3 @@ class ObjectEvents:
     def _budget(self, key: str, budget: wire.PodDisruptionBudget | None) -> None:
         self._cluster.budgets.set(key, budget)
         self._cluster.changes.notify(BUDGETS)
-
-    def _claim(self, key: str, claim: wire.PersistentVolumeClaim | None) -> None:
-        cluster, storage = self._cluster, self._cluster.storage
-        volumes = {storage.volume_name(key)}
-        with cluster.reindexing(cluster.claim_users.get(key, ())):
-            storage.set_claim(key, claim)
-        cluster.changes.notify(claim_wake_key(key))
-        for volume in filter(None, map(storage.volumes.get, volumes ^ {storage.volume_name(key)})):
-            cluster.changes.notify(free_volumes_wake_key(storage_class_of(volume)))
-
-    def _volume(self, name: str, volume: wire.PersistentVolume | None) -> None:
-        cluster, storage = self._cluster, self._cluster.storage
-        for each in filter(None, (storage.volumes.get(name), volume)):
-            cluster.changes.notify(free_volumes_wake_key(storage_class_of(each)))
-        claims = storage.claims_on.get(name, ())
-        with cluster.reindexing(self._users_of(claims)):
-            storage.set_volume(name, volume)
-
-    def _storage_class(self, name: str, storage_class: wire.StorageClass | None) -> None:
-        cluster, storage = self._cluster, self._cluster.storage
-        claims = [
-            key
-            for key, claim in storage.claims.items()
-            if storage_class_of(claim) == name and storage.volume_name(key) not in storage.volumes
-        ]
-        with cluster.reindexing(self._users_of(claims)):
-            storage.set_class(name, storage_class)
-        cluster.changes.notify(STORAGE_CLASSES)
-
-    def _csi_node(self, name: str, csi_node: wire.CSINode | None) -> None:
-        cluster = self._cluster
-        cluster.storage.set_csi_node(name, csi_node)
-        if node := cluster.nodes.by_name.get(name):
-            cluster.nodes.changed(node)
-            cluster.changes.node_changed(node)
-
-    def _users_of(self, claims: Iterable[str]) -> set[str]:
-        return {key for claim in claims for key in self._cluster.claim_users.get(claim, ())}

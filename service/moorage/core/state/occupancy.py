@@ -68,6 +68,11 @@ class Occupancy:
             keys.append(claim_wake_key(pod.claim_key(claim.name)))
         return keys
 
+    def attach(self, attachment: Attachment, node: NodeInfo, sign: int) -> None:
+        """A volume counts once, however many pods and VolumeAttachments have it on the node."""
+        if self.nodes_using.add(attached(attachment), node, sign):
+            self.attached_by(attachment.driver).add(node, sign)
+
     def attached_by(self, driver: str) -> NodeCounts:
         return self._attached.get(driver) or self._attached.setdefault(driver, NodeCounts())
 
@@ -89,6 +94,5 @@ class Occupancy:
         for claim in pod.volume_claims:
             self.nodes_using.add(claim_wake_key(pod.claim_key(claim.name)), node, sign)
         for each in attachments:
-            if self.nodes_using.add(attached(each), node, sign):
-                self.attached_by(each.driver).add(node, sign)
+            self.attach(each, node, sign)
         return attachments

@@ -6,12 +6,13 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from moorage.core.model.names import same_uid
+from moorage.core.pods.additions import Additions
 from moorage.core.pods.fields import EVENT_FIELDS, SPEC_FIELDS
 from moorage.core.pods.pod import Backoff, FailedStarts, Pod, Reservation
 from moorage.core.pods.template import Template
 from moorage.core.state.changes import claim_wake_key, free_volumes_wake_key
 from moorage.core.state.cluster import Cluster
-from moorage.core.state.pod_reader import first_labels_of, overhead_for, read_pod, refreshed
+from moorage.core.state.pod_reader import first_labels_of, read_pod, refreshed, with_runtime_class
 from moorage.core.state.storage import AssumedVolume, storage_class_of
 from moorage.core.state.suspects import FailedBind
 from moorage.wire import objects as wire
@@ -26,7 +27,7 @@ class PodEvents:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.keeps_history = True  # of past attempts and failures; see `StateMachine.advance`
+        self.early_rules = False  # see `StateMachine.advance`
 
     def find(self, written: wire.Pod) -> Pod | None:
         pod = self._cluster.pods.get(written.key)
@@ -66,16 +67,17 @@ class PodEvents:
             self.upsert(written, position, seq)
         elif not old.finished:
             read = read_pod(self._cluster, written, old.key, position, old)
-            sized = read.template.spec
+            sized = read.template.written
+            additions = replace(old.template.additions, resize=read.template.additions.resize)
             spec = replace(
-                old.template.spec,
+                old.template.written,
                 containers=sized.containers,
                 init_containers=sized.init_containers,
                 resources=sized.resources,
                 overhead=sized.overhead,
             )
             same_size = read.template.requests == old.template.requests
-            template = old.template if same_size else self._with_spec(old, spec)
+            template = old.template if same_size else self._template(old, spec, additions)
             new = replace(old, template=template, uid=read.uid)
             new = self._finished(new, written, position) if read.finished else new
             self._update(old, new, "" if old.supersedes(seq) else read.node)
@@ -103,7 +105,7 @@ class PodEvents:
     def leave_out(self, pod: Pod) -> None:
         """A sync did not list the pod. That ends no uid, so it may come again."""
         self._delete(pod)
-        if self.keeps_history:
+        if not self.early_rules:
             self._cluster.past_attempts.leave_out(pod.key, pod.uid)
 
     def bind_failed(self, written: wire.Pod, seq: int) -> None:
@@ -124,7 +126,10 @@ class PodEvents:
             reported=False,
             since_us=cluster.now_us,
         )
-        if self.keeps_history:
+        if pod.template.additions.resize:  # on another node it would start as its spec asks
+            additions = replace(pod.template.additions, resize=None)
+            new = replace(new, template=self._template(pod, pod.template.written, additions))
+        if not self.early_rules:
             cluster.suspects.note(pod.node, FailedBind(pod.arrival, cluster.now_us))
             new = self._counting(new, FailedStarts.after_failure)
         cluster.put(pod, refreshed(cluster, new))
@@ -172,9 +177,10 @@ class PodEvents:
 
     def preempt(self, decision: Preempt) -> None:
         cluster = self._cluster
+        strict = cluster.config.preemption.budgets == "strict" and not self.early_rules
         for victim in (cluster.pods[each.pod] for each in decision.victims):
             if not victim.evicting:
-                budgets = cluster.budgets.charge(victim) if cluster.budgets.by_key else ()
+                budgets = cluster.budgets.charge(victim, strict) if cluster.budgets.by_key else ()
                 cluster.put(victim, replace(victim, evicting=True, charged_budgets=budgets))
         pod = cluster.pods[decision.pod]
         victims = tuple([cluster.pods[each.pod].bound_order for each in decision.victims])
@@ -183,7 +189,7 @@ class PodEvents:
             since_us = pod.reservation.since_us
         reservation = Reservation(decision.node, victims, since_us)
         new = replace(pod, reservation=reservation, needs_resend=False)
-        if self.keeps_history and not (pod.reservation and pod.needs_resend):
+        if not self.early_rules and not (pod.reservation and pod.needs_resend):
             new = self._counting(new, FailedStarts.after_preempt)
         cluster.put(pod, new)
 
@@ -205,9 +211,9 @@ class PodEvents:
         """Bring pods in line with a changed configuration, PriorityClass or RuntimeClass."""
         cluster = self._cluster
         for pod in [pod for pod in cluster.pods.values() if concerned(pod) and not pod.finished]:
-            new, spec = refreshed(cluster, pod), pod.template.spec
-            if not spec.overhead and (overhead := overhead_for(cluster, spec)):
-                new = replace(new, template=self._with_spec(pod, replace(spec, overhead=overhead)))
+            new, before = refreshed(cluster, pod), (pod.template.written, pod.template.additions)
+            if (after := with_runtime_class(cluster, *before)) != before:
+                new = replace(new, template=self._template(pod, *after))
             if new != pod:
                 cluster.put(pod, new)
 
@@ -217,16 +223,20 @@ class PodEvents:
         stated = dict(zip(EVENT_FIELDS, _event_fields(read), strict=True))
         stated["uid"] = old.uid or read.uid
         # The old objects are kept where the new are equal, since `put` compares by identity.
-        if _content(read.template) == _content(old.template):
+        same_spec = _content(read.template) == _content(old.template)
+        if same_spec and read.template.additions == old.template.additions:
             stated["template"] = old.template
         if read.labels == old.labels:
             stated["labels"] = old.labels
         else:
             stated["first_labels"] = first_labels_of(old)
         new = replace(old, **stated)
-        if _spec_fields(new) != _spec_fields(old):
+        # A change to the additions alone, such as the end of a resize, is none of the pod's doing.
+        compared = replace(new, template=old.template) if same_spec else new
+        if _spec_fields(compared) != _spec_fields(old):
             new = replace(new, reported=False, set_aside=False)
-            if _spec_fields(replace(new, labels=old.labels)) != _spec_fields(old):
+            relabelled = replace(compared, labels=old.labels, gang=old.gang)
+            if _spec_fields(relabelled) != _spec_fields(old):
                 new = self._counting(new, FailedStarts.after_change)
         if node:
             new = replace(new, set_aside=False, needs_resend=False)
@@ -246,13 +256,13 @@ class PodEvents:
         self._cluster.put(pod, None)
 
     def _finished(self, pod: Pod, written: wire.Pod, position: int) -> Pod:
-        if not self.keeps_history:
+        if self.early_rules:
             return replace(pod, finished=True)
         succeeded = bool(written.status and written.status.phase == "Succeeded")
         return replace(pod, finished=True, finished_at=position, succeeded=succeeded)
 
     def _end_uid(self, key: str, uid: str) -> None:
-        if self.keeps_history:
+        if not self.early_rules:
             self._cluster.past_attempts.end(key, uid)
 
     def _counting(self, pod: Pod, step: Callable[[FailedStarts], FailedStarts]) -> Pod:
@@ -278,8 +288,9 @@ class PodEvents:
             assumed_volumes=None,
         )
 
-    def _with_spec(self, pod: Pod, spec: PodSpec) -> Template:
-        return self._cluster.templates.get(pod.namespace, spec, dict(pod.template.key_values))
+    def _template(self, pod: Pod, spec: PodSpec, additions: Additions) -> Template:
+        labels = dict(pod.template.key_values)
+        return self._cluster.templates.get(pod.namespace, spec, labels, additions)
 
     def _assume_volume(self, key: str, assumed: AssumedVolume | None) -> None:
         cluster = self._cluster
@@ -291,4 +302,4 @@ class PodEvents:
 
 def _content(template: Template) -> object:
     """This is equal for two templates that differ only in the order of a mapping's keys."""
-    return template.spec, template.key_values
+    return template.written, template.key_values

@@ -3,10 +3,10 @@
 from msgspec.structs import replace
 
 from moorage.core.model.clock import microseconds
+from moorage.core.pods.additions import NO_ADDITIONS, Additions, resize_of
 from moorage.core.pods.admission import split_per_pod
 from moorage.core.pods.pod import Pod
 from moorage.core.state.cluster import Cluster
-from moorage.wire import fields
 from moorage.wire import objects as wire
 from moorage.wire.pods import FINAL_PHASES, PodSpec
 
@@ -18,25 +18,28 @@ def read_pod(
 ) -> Pod:
     """The record that the pod would have if it were new. The cluster is not given it.
 
-    From `old` it takes only what an API server fixes when a pod arrives: the overhead, and the
-    labels that `matchLabelKeys` reads.
+    From `old` it takes only what an API server fixes when a pod arrives: what its RuntimeClass and
+    a LimitRange gave it, and the labels that `matchLabelKeys` reads.
     """
     meta, status = written.metadata, written.status
     namespace, labels = meta.namespace or "default", meta.labels
     spec, required_node, volume_claims = split_per_pod(written.spec, meta.name)
-    if spec.runtime_class_name and not spec.overhead:
-        known = old.template.spec if old else spec
-        same_class = known.runtime_class_name == spec.runtime_class_name
-        overhead = (same_class and known.overhead) or overhead_for(cluster, spec)
-        spec = replace(spec, overhead=overhead)
+    additions = NO_ADDITIONS
+    if old or spec.runtime_class_name or cluster.admission.defaults:
+        spec, additions = _admit(cluster, written, spec, old)
+    if status and (status.container_statuses or status.init_container_statuses):
+        spec = _without_names(spec)
+        if written.spec.node_name or (old and old.node):
+            additions = replace(additions, resize=resize_of(written))
+    first_labels = first_labels_of(old) if old else labels
     annotated_policy = meta.annotations.preemption_policy if meta.annotations else ""
-    priority, policy, priority_known = cluster.priorities.resolve(spec, annotated_policy)
+    priority, policy, priority_known = cluster.admission.priority_of(spec, annotated_policy)
     pod = Pod(
         key=key,
         namespace=namespace,
         uid=meta.uid,
         labels=labels,
-        template=cluster.templates.get(namespace, spec, first_labels_of(old) if old else labels),
+        template=cluster.templates.get(namespace, spec, first_labels, additions),
         arrival=position,
         since_us=cluster.now_us,
         waiting=True,
@@ -48,7 +51,8 @@ def read_pod(
         volume_claims=volume_claims,
         annotated_policy=annotated_policy,
     )
-    if gang := labels.get(wire.GANG_LABEL):
+    group = written.spec.scheduling_group
+    if gang := labels.get(wire.GANG_LABEL) or (group and group.pod_group_name):
         pod = replace(pod, gang=f"{namespace}/{gang}")
     if meta.owner_references:
         pod = replace(pod, controller=_controller(meta, namespace))
@@ -58,7 +62,8 @@ def read_pod(
         pod = replace(
             pod,
             finished=status.phase in FINAL_PHASES,
-            ready=all(each.status == "True" for each in status.conditions),
+            ready=status.is_ready,
+            nominated_node="" if pod.node else status.nominated_node_name,
             start_us=microseconds(status.start_time) if status.start_time else None,
         )
     return replace(pod, waiting=False) if why_not_waiting(cluster, pod) else pod
@@ -90,7 +95,7 @@ def no_profile(spec: PodSpec) -> str:
 def refreshed(cluster: Cluster, pod: Pod) -> Pod:
     """The record with its priority, its policy and whether it waits worked out again."""
     if not (pod.node and pod.priority_known):
-        priority, policy, known = cluster.priorities.resolve(
+        priority, policy, known = cluster.admission.priority_of(
             pod.template.spec, pod.annotated_policy
         )
         pod = replace(pod, priority=priority, policy=policy, priority_known=known)
@@ -102,14 +107,49 @@ def refreshed(cluster: Cluster, pod: Pod) -> Pod:
     return replace(pod, waiting=False, reservation=None, needs_resend=False)
 
 
-def overhead_for(cluster: Cluster, spec: PodSpec) -> fields.Amounts | None:
+def with_runtime_class(
+    cluster: Cluster, spec: PodSpec, additions: Additions
+) -> tuple[PodSpec, Additions]:
+    """The pod takes its class's overhead and scheduling, each unless it has some already."""
     found = cluster.objects["RuntimeClass"].get(spec.runtime_class_name)
-    overhead = found.overhead if isinstance(found, wire.RuntimeClass) else None
-    return (overhead and overhead.pod_fixed) or None
+    if additions.admitted or not isinstance(found, wire.RuntimeClass):
+        return spec, additions
+    if found.overhead and not spec.overhead:
+        spec = replace(spec, overhead=found.overhead.pod_fixed)
+    if found.scheduling and not additions.scheduling:
+        additions = replace(additions, scheduling=found.scheduling)
+    return spec, additions
 
 
 def first_labels_of(pod: Pod) -> dict[str, str]:
     return pod.labels if pod.first_labels is None else pod.first_labels
+
+
+def _admit(
+    cluster: Cluster, written: wire.Pod, spec: PodSpec, old: Pod | None
+) -> tuple[PodSpec, Additions]:
+    if written.status and written.status.qos_class:  # which only an API server sets
+        return spec, Additions(admitted=True) if spec.runtime_class_name else NO_ADDITIONS
+    if old is None:
+        defaults = cluster.admission.defaults.get(written.metadata.namespace or "default")
+        return with_runtime_class(cluster, spec, defaults or NO_ADDITIONS)
+    before, additions = old.template.written, old.template.additions
+    if additions.resize:
+        additions = replace(additions, resize=None)
+    if before.runtime_class_name != spec.runtime_class_name:
+        additions = replace(additions, scheduling=None, admitted=False)
+    elif spec.runtime_class_name and not spec.overhead:
+        spec = replace(spec, overhead=before.overhead)
+    return with_runtime_class(cluster, spec, additions)
+
+
+def _without_names(spec: PodSpec) -> PodSpec:
+    """Only an event with statuses names its containers, and that is no change to the spec."""
+    return replace(
+        spec,
+        containers=tuple([replace(each, name="") for each in spec.containers]),
+        init_containers=tuple([replace(each, name="") for each in spec.init_containers]),
+    )
 
 
 def _controller(meta: wire.Metadata, namespace: str) -> tuple[str, str] | None:

@@ -1,9 +1,14 @@
 """Claims, volumes and storage classes, and the choices that our binds have made among them."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from moorage.core.pods.pod import Pod
+from moorage.core.state.capacities import Capacities
+from moorage.core.state.key_index import index_key
 from moorage.wire.objects import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
 from moorage.wire.volumes import InTreeDisks
 
@@ -35,7 +40,22 @@ def storage_class_of(each: PersistentVolume | PersistentVolumeClaim) -> str:
     annotations = each.metadata.annotations
     if annotations and annotations.storage_class is not None:
         return annotations.storage_class
-    return each.spec.storage_class_name
+    return each.spec.storage_class_name or ""
+
+
+def asks_for_default_class(claim: PersistentVolumeClaim) -> bool:
+    annotations = claim.metadata.annotations
+    is_annotated = annotations is not None and annotations.storage_class is not None
+    return claim.spec.storage_class_name is None and not (is_annotated or claim.spec.volume_name)
+
+
+def is_default(storage_class: StorageClass) -> bool:
+    notes = storage_class.metadata.annotations
+    return notes is not None and "true" in (notes.is_default, notes.is_default_beta)
+
+
+def selected_node(claim: PersistentVolumeClaim | None) -> str:
+    return claim.metadata.annotations.selected_node if claim and claim.metadata.annotations else ""
 
 
 def is_bound(claim: PersistentVolumeClaim) -> bool:
@@ -46,14 +66,23 @@ def is_bound(claim: PersistentVolumeClaim) -> bool:
 class Storage:
     """The storage objects by name, and which volume each claim has or is assumed to have."""
 
+    RECENT_DELETIONS = 5000
+
     def __init__(self) -> None:
-        self.claims: dict[str, PersistentVolumeClaim] = {}
+        # A snapshot stores these three.
+        self.assumed_volumes: dict[str, AssumedVolume] = {}
+        self.given_classes: dict[str, str] = {}  # by claim: the default class, as it was then
+        self.gone_nodes: dict[str, None] = {}  # those that were deleted, the latest last
+
+        self.claims: dict[str, PersistentVolumeClaim] = {}  # with their given classes
         self.volumes: dict[str, PersistentVolume] = {}
         self.classes: dict[str, StorageClass] = {}
         self.csi_nodes: dict[str, CSINode] = {}
-        self.assumed_volumes: dict[str, AssumedVolume] = {}
+        self.capacities = Capacities()
+        self.default_class = ""
         self.volumes_of_class: dict[str, dict[str, PersistentVolume]] = {}
         self.claims_on: dict[str, set[str]] = {}  # by volume: the claims that name or were given it
+        self.promised_to: dict[str, set[str]] = {}  # by node: the claims to be provisioned there
 
     def volume_name(self, claim_key: str) -> str:
         if (claim := self.claims.get(claim_key)) and claim.spec.volume_name:
@@ -64,8 +93,8 @@ class Storage:
         return is_bound(claim) or bool(not claim.spec.volume_name and self.volume_name(claim.key))
 
     def promised_node(self, claim: PersistentVolumeClaim) -> str:
-        annotations, assumed = claim.metadata.annotations, self.assumed_volumes.get(claim.key)
-        return (annotations and annotations.selected_node) or (assumed.node if assumed else "")
+        """A node that has yet to arrive keeps its claims, but one that was deleted does not."""
+        return next((name for name in self._promises(claim.key) if name not in self.gone_nodes), "")
 
     def waits_for_consumer(self, claim: PersistentVolumeClaim) -> bool:
         found = self.classes.get(storage_class_of(claim))
@@ -73,14 +102,23 @@ class Storage:
         return delayed and not claim.spec.volume_name
 
     def set_claim(self, key: str, new: PersistentVolumeClaim | None) -> None:
-        self._unlink(key)
-        old = self.claims.pop(key, None)
-        if new:
-            self.claims[key] = new
-        uids = {each.metadata.uid for each in (old, new) if each and each.metadata.uid}
-        if new is None or is_bound(new) or len(uids) > 1:
-            self.assumed_volumes.pop(key, None)
-        self._link(key)
+        with self._relinking(key):
+            old = self.claims.pop(key, None)
+            uids = {each.metadata.uid for each in (old, new) if each and each.metadata.uid}
+            if new is None or is_bound(new) or len(uids) > 1:
+                self.assumed_volumes.pop(key, None)
+            before = self.given_classes.pop(key, "")
+            given = before if before and len(uids) < 2 else self.default_class
+            if given and new and asks_for_default_class(new):
+                self.given_classes[key] = given
+                new = replace(new, spec=replace(new.spec, storage_class_name=given))
+            if new:
+                self.claims[key] = new
+
+    def is_given_back(self, new: PersistentVolumeClaim) -> bool:
+        """A provisioner that cannot serve the selected node removes the annotation."""
+        before = selected_node(self.claims.get(new.key))
+        return not selected_node(new) and self.assumed_volumes.get(new.key) == ("", before)
 
     def set_volume(self, name: str, new: PersistentVolume | None) -> None:
         if old := self.volumes.pop(name, None):
@@ -93,21 +131,35 @@ class Storage:
             ] = new
 
     def set_class(self, name: str, new: StorageClass | None) -> None:
-        self.classes.pop(name, None)
+        """Of several default classes, the one that was added last counts."""
         if new:
             self.classes[name] = new
+        else:
+            del self.classes[name]
+        if name == self.default_class or (new and is_default(new)):
+            defaults = (key for key, each in reversed(self.classes.items()) if is_default(each))
+            self.default_class = next(defaults, "")
 
     def set_csi_node(self, name: str, new: CSINode | None) -> None:
         self.csi_nodes.pop(name, None)
         if new:
             self.csi_nodes[name] = new
 
+    def set_gone(self, node: str, is_gone: bool) -> None:
+        """Recent deletions are kept even with no claim promised, since its event may be late."""
+        self.gone_nodes.pop(node, None)
+        if is_gone:
+            self.gone_nodes[node] = None
+        if len(self.gone_nodes) > 2 * self.RECENT_DELETIONS + len(self.promised_to):
+            for name in list(self.gone_nodes)[: -self.RECENT_DELETIONS]:
+                if name not in self.promised_to:
+                    del self.gone_nodes[name]
+
     def assume(self, key: str, assumed: AssumedVolume | None) -> None:
-        self._unlink(key)
-        self.assumed_volumes.pop(key, None)
-        if assumed:
-            self.assumed_volumes[key] = assumed
-        self._link(key)
+        with self._relinking(key):
+            self.assumed_volumes.pop(key, None)
+            if assumed:
+                self.assumed_volumes[key] = assumed
 
     def attachments(self, pod: Pod) -> frozenset[Attachment]:
         found = {each for volume in pod.template.spec.volumes for each in _in_tree(volume)}
@@ -129,15 +181,23 @@ class Storage:
             provisioner = storage_class.provisioner
             yield Attachment(_DRIVER_OF_PROVISIONER.get(provisioner, provisioner), f"\0{key}")
 
-    def _link(self, key: str) -> None:
-        if volume := self.volume_name(key):
-            self.claims_on.setdefault(volume, set()).add(key)
+    def _promises(self, key: str) -> list[str]:
+        assumed = self.assumed_volumes.get(key)
+        names = selected_node(self.claims.get(key)), assumed.node if assumed else ""
+        return [name for name in dict.fromkeys(names) if name]
 
-    def _unlink(self, key: str) -> None:
+    @contextmanager
+    def _relinking(self, key: str) -> Iterator[None]:
+        self._link(key, False)
+        yield
+        self._link(key, True)
+
+    def _link(self, key: str, present: bool) -> None:
         if volume := self.volume_name(key):
-            self.claims_on[volume].remove(key)
-            if not self.claims_on[volume]:
-                del self.claims_on[volume]
+            index_key(self.claims_on, volume, key, present)
+        else:
+            for node in self._promises(key):
+                index_key(self.promised_to, node, key, present)
 
 
 def _in_tree(source: InTreeDisks) -> Iterator[Attachment]:

@@ -1,4 +1,4 @@
-"""The nodes that can reach a volume, and those on which a storage class can provision one.
+"""The nodes that can reach a volume, and those on which a class can or has room to provision one.
 
 A pod may weigh thousands of volumes, so their rows are the bits of an integer, which is an eighth
 of a mask and far quicker to combine.
@@ -11,10 +11,10 @@ from moorage.core.model.node_terms import NodeTerm, NodeTerms, required_terms
 from moorage.core.model.selectors import Requirement, Selector
 from moorage.core.nodes.masks import selected_by_any
 from moorage.core.nodes.table import NodeTable
-from moorage.wire.objects import PersistentVolume, StorageClass
+from moorage.wire.objects import CSIStorageCapacity, PersistentVolume, StorageClass
 
 RowSet = int
-_Source = PersistentVolume | StorageClass
+_Source = PersistentVolume | StorageClass | CSIStorageCapacity
 
 
 def as_row_set(mask: Array) -> RowSet:
@@ -28,7 +28,7 @@ def as_mask(rows: RowSet, size: int) -> Array:
 
 def rows_allowed_by(nodes: NodeTable, source: _Source) -> RowSet:
     """The answer is kept until the source or a node changes, since its terms may be very large."""
-    known, name = _known(nodes, source), source.metadata.name
+    known, name = _known(nodes, source), source.key
     if name not in known:
         known[name] = as_row_set(selected_by_any(nodes, _terms(source)))
         nodes.memo.charge(128 + nodes.size // 8)
@@ -36,7 +36,7 @@ def rows_allowed_by(nodes: NodeTable, source: _Source) -> RowSet:
 
 
 def forget_rows_of(nodes: NodeTable, source: _Source) -> None:
-    _known(nodes, source).pop(source.metadata.name, None)
+    _known(nodes, source).pop(source.key, None)
 
 
 def _known(nodes: NodeTable, source: _Source) -> dict[str, RowSet]:
@@ -49,6 +49,8 @@ def _terms(source: _Source) -> NodeTerms:
         terms = required_terms(affinity.required if affinity else None)
         # kube-scheduler ignores `matchFields` here.
         return terms and frozenset(term._replace(names=frozenset()) for term in terms)
+    if isinstance(source, CSIStorageCapacity):
+        return frozenset([NodeTerm(Selector.of(source.node_topology), frozenset())])
     if not source.allowed_topologies:
         return None
     selectors = (

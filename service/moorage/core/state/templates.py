@@ -3,6 +3,7 @@
 import msgspec
 
 from moorage.core.model.selectors import Labels
+from moorage.core.pods.additions import NO_ADDITIONS, Additions, with_additions
 from moorage.core.pods.rules import KeyValues, Rules, RulesKey, label_keys
 from moorage.core.pods.template import Template
 from moorage.core.state.pod_sets import PodSets
@@ -26,9 +27,10 @@ class Templates:
         """A large template counts as many, so that a few unused ones are worth a sweep."""
         return self._weight
 
-    def get(self, namespace: str, spec: PodSpec, labels: Labels) -> Template:
+    def get(self, namespace: str, spec: PodSpec, labels: Labels, additions: Additions) -> Template:
         """`spec` is kept, and must not be changed afterwards. `labels` are those at arrival."""
-        encoded = _encode(spec)
+        is_plain = additions is NO_ADDITIONS or additions == NO_ADDITIONS
+        encoded = _encode(spec if is_plain else (spec, additions))
         # This finds only a spec that takes no values from labels, and spares looking for its keys.
         template = self._templates.get((namespace, encoded, None))
         if template is None:
@@ -37,8 +39,9 @@ class Templates:
             key = (namespace, encoded, values if keys else None)
             template = self._templates.get(key)
             if template is None:
-                rules = self._rules_for(RulesKey.of(namespace, spec, values))
-                template = self._templates[key] = Template(spec, values, rules)
+                whole = spec if is_plain else with_additions(spec, additions)
+                rules = self._rules_for(RulesKey.of(namespace, whole, values))
+                template = self._templates[key] = Template(spec, additions, whole, values, rules)
                 self._weight += self._weigh(encoded)
         return template
 

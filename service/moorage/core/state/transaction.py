@@ -74,6 +74,10 @@ class Transaction:
             cluster.count_non_preemptible(pod, 1)
             self._undo.append((cluster.count_non_preemptible, (pod, -1)))
 
+    def on_undo(self, step: Callable[..., object], *arguments: object) -> None:
+        """For a change that the caller has made to something of its own."""
+        self._undo.append((step, arguments))
+
     def _journal(self, node: NodeInfo) -> None:
         journal = self._cluster.nodes.journal
         journal.append(node.row)

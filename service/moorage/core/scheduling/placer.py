@@ -1,0 +1,184 @@
+"""Placing a gang's members one after another, in a journalled transaction.
+
+So each member sees those before it through the ordinary filters and the ordinary cache.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from moorage.core.columns.rows import Array
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.nodes.masks import named
+from moorage.core.placement.choose import best_node, final_totals, intended_or_best_node
+from moorage.core.placement.context import PodContext
+from moorage.core.placement.preemption import find_preemption
+from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.pods.pod import NO_ALLOCATION, Allocation, Pod
+from moorage.core.policy.allowances import Allowances
+from moorage.core.policy.reservations import Reservations
+from moorage.core.scheduling.room import Replicas, Room, free_room, reclaimable_room, room_if_empty
+from moorage.core.scheduling.unit import Unit
+from moorage.core.state.changes import WakeKey
+from moorage.core.state.transaction import Transaction
+from moorage.wire.quantity import LARGEST
+
+
+class Placement(msgspec.Struct, gc=False):
+    """A bind or a reservation that is yet to be made."""
+
+    pod: Pod
+    node: NodeInfo
+    allocation: Allocation
+    victims: tuple[Pod, ...] = ()
+    violations: int = 0  # how many of the victims go beyond a budget
+
+
+class Guidance(NamedTuple):
+    """What a search adds to the choice of one member's node."""
+
+    within: Array  # a mask of the nodes that it may take
+    later: Sequence[Replicas]  # those still to be placed, the next first
+
+
+class Placer:
+    """Finds free room for members. It chooses a node in `avoided` only if no other will do."""
+
+    def __init__(self, unit: Unit, avoided: Collection[str]) -> None:
+        self.unit, self.avoided = unit, avoided
+        self.reservations = unit.reservations
+        self.most = len(unit.members)  # how many are worth placing
+        self.room_for_choices = free_room(unit)
+
+    def room(self) -> Room:
+        """The most that members could get, as things stand in the open transaction."""
+        return free_room(self.unit)
+
+    def context(self, member: PodContext) -> PodContext:
+        """A new one, since the members before it may have taken volumes or quota."""
+        return PodContext(member.pod, member.pod_class, self.reservations)
+
+    def find(self, context: PodContext, guidance: Guidance | None) -> Placement | None:
+        if guidance is None:
+            return placement_of(context, self.avoided)
+        return _on(context, self._least_harmful_node(context, guidance))
+
+    def put(self, transaction: Transaction, placement: Placement) -> None:
+        transaction.place(placement.pod, placement.node, placement.allocation)
+
+    def cost(self, placements: Sequence[Placement]) -> tuple[int, ...]:
+        """Sorts arrangements, the cheapest first. It is empty for one that evicts nobody."""
+        precedence = self.reservations.precedence
+        victims = sorted(victims_of(placements), key=precedence.importance)
+        if not victims:
+            return ()
+        violations = sum(each.violations for each in placements)
+        return sum(each.non_preemptible for each in victims), violations, *precedence.cost(victims)
+
+    def _least_harmful_node(self, context: PodContext, guidance: Guidance) -> NodeInfo | None:
+        """The best of the nodes where the pod takes the fewest places from later members."""
+        nodes, totals = context.cluster.nodes, final_totals(context)
+        feasible = (totals > 0) & guidance.within
+        if self.avoided and (others := feasible & ~named(nodes, self.avoided)).any():
+            feasible = others
+        rows, amounts = feasible.nonzero()[0], context.pod.template.requests.amounts
+
+        def before(name: str) -> Array:
+            return nodes.resource(name).free.array.take(rows)
+
+        def after(name: str) -> Array:
+            return np.subtract(before(name), min(amounts.get(name, 0), LARGEST))
+
+        for each in guidance.later:
+            if len(rows) < 2:
+                break
+            loss = (each.copies(before) - each.copies(after)) * each.eligible[rows]
+            rows = rows[loss == loss.min()]
+        return nodes.by_row[rows[totals[rows].argmax()]] if len(rows) else None
+
+
+class EvictingPlacer(Placer):
+    """Finds victims where it finds no free room. It brings about the state after evictions."""
+
+    def __init__(
+        self,
+        unit: Unit,
+        avoided: Collection[str],
+        reclaimables: Reclaimables,
+        transaction: Transaction,
+    ) -> None:
+        super().__init__(unit, avoided)
+        self.reservations = unit.reservations.assume_all(transaction)
+        self.most, self.room_for_choices = unit.needed, room_if_empty(unit)
+        self._reclaimables, self._allowances = reclaimables, Allowances(self.reservations.cluster)
+        self.blocked_by: set[WakeKey] = set()  # what other than room stood in the way
+
+    def room(self) -> Room:
+        return reclaimable_room(self.unit, self._reclaimables)
+
+    def find(self, context: PodContext, guidance: Guidance | None) -> Placement | None:
+        if guidance is None:
+            free, within = best_node(context, self.avoided), None
+        else:
+            free, within = self._least_harmful_node(context, guidance), guidance.within
+        if free:
+            return _on(context, free)
+        found, keys = find_preemption(
+            context, self._reclaimables, self._allowances, self.avoided, within
+        )
+        self.blocked_by.update(keys)
+        if found is None:
+            return None
+        allocation = context.allocate(found.node)
+        return Placement(context.pod, found.node, allocation, found.victims, found.violations)
+
+    def put(self, transaction: Transaction, placement: Placement) -> None:
+        for victim in placement.victims:
+            transaction.remove(victim, placement.node)
+            self._allowances.spend(victim)
+            transaction.on_undo(self._allowances.spend, victim, -1)
+        super().put(transaction, placement)
+
+
+def placement_of(context: PodContext, avoided: Collection[str]) -> Placement | None:
+    pod = context.pod
+    if pod.reservation or pod.nominated_node:
+        node = intended_or_best_node(context, avoided)
+    else:
+        node = best_node(context, avoided)
+    if node is None:
+        return None
+    allocation = context.allocate(node) if context.pod_class.per_pod_plugins else NO_ALLOCATION
+    return Placement(pod, node, allocation)
+
+
+def place_on_given_nodes(
+    transaction: Transaction,
+    reservations: Reservations,
+    members: list[tuple[PodContext, NodeInfo]],
+    fits: Callable[[PodContext, NodeInfo], bool],
+) -> list[Placement]:
+    """A member that does not fit is tried again after the others, since it may follow one."""
+    placed: list[Placement] = []
+    while True:
+        left = []
+        for member, node in members:
+            context = PodContext(member.pod, member.pod_class, reservations)
+            if context.blocker or not fits(context, node):
+                left.append((member, node))
+            else:
+                placed.append(Placement(member.pod, node, context.allocate(node)))
+                transaction.place(member.pod, node, placed[-1].allocation)
+        if len(left) == len(members):
+            return placed
+        members = left
+
+
+def victims_of(placements: Iterable[Placement]) -> list[Pod]:
+    return [victim for each in placements for victim in each.victims]
+
+
+def _on(context: PodContext, node: NodeInfo | None) -> Placement | None:
+    return Placement(context.pod, node, context.allocate(node)) if node else None

@@ -1,0 +1,97 @@
+"""The preemptions by which a unit could start."""
+
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
+
+from moorage.core.placement.preemption import Preemption, find_preemption
+from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.policy.allowances import Allowances
+from moorage.core.scheduling.placer import EvictingPlacer
+from moorage.core.scheduling.search import place_greedily, search
+from moorage.core.scheduling.sparing import spare_victims
+from moorage.core.scheduling.unit import Unit
+from moorage.core.scheduling.validity import would_start
+from moorage.core.state.changes import ANYTHING, WakeKey
+from moorage.core.state.transaction import Transaction
+
+
+class Plan(NamedTuple):
+    """A preemption for each member that is needed, or none."""
+
+    preemptions: list[Preemption]
+    blocked_by: Sequence[WakeKey]  # what other than room stood in the way
+    useless: bool = False  # some were found, but they would not let the unit start
+    # Nodes for the members, by their keys, if the arrangement that was found needs no eviction.
+    free_nodes: Mapping[str, str] = MappingProxyType({})
+
+    @property
+    def evicts(self) -> bool:
+        return any(each.victims for each in self.preemptions)
+
+
+def best_plan(unit: Unit, reclaimables: Reclaimables) -> Plan:
+    """Suspect nodes are avoided, unless that alone would make the unit wait or evict."""
+    suspects = unit.reservations.cluster.suspects.names
+    plan = _plan(unit, reclaimables, avoided=())
+    if not suspects or not (plan.preemptions or plan.useless or unit.gang):
+        return plan
+    wary = _plan(unit, reclaimables, suspects)
+    if wary.preemptions and (plan.evicts or not plan.preemptions or not wary.evicts):
+        return wary._replace(free_nodes=plan.free_nodes)
+    return plan._replace(blocked_by=[*plan.blocked_by, *wary.blocked_by])
+
+
+def _plan(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) -> Plan:
+    precedence = unit.reservations.precedence
+    level = precedence.highest([each.level for each in unit.members])
+    if len(unit.members) < unit.needed or level is None or not precedence.outranks_any(level):
+        return Plan([], [])
+    plan = (_for_gang if unit.gang else _for_lone_pod)(unit, reclaimables, avoided)
+    # Once the unit is a holder, a different set of reservations counts against it. If its own were
+    # useless in that light, it would preempt and give up by turns, for ever.
+    if plan.preemptions and not _would_start_after(unit, plan.preemptions):
+        return Plan([], [ANYTHING], useless=True)
+    return plan
+
+
+def _for_lone_pod(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) -> Plan:
+    context = unit.members[0]
+    if context.blocker:
+        return Plan([], [])
+    found, blocked_by = find_preemption(context, reclaimables, Allowances(context.cluster), avoided)
+    return Plan([found] if found else [], blocked_by)
+
+
+def _for_gang(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) -> Plan:
+    cluster, precedence = unit.reservations.cluster, unit.reservations.precedence
+    with Transaction(cluster, journalled=True) as transaction:
+        placer = EvictingPlacer(unit, avoided, reclaimables, transaction)
+        placed = place_greedily(placer, unit.members) or search(placer)
+    if not placed:
+        return Plan([], list(placer.blocked_by))
+    placed = spare_victims(unit, placed, avoided)
+    preemptors = {each.pod.key for each in unit.members if each.may_preempt}
+    if not any(
+        each.victims or precedence.awaits_victim(precedence.level(each.pod), each.node)
+        for each in placed
+        if each.pod.key in preemptors
+    ):
+        # With no eviction to rely on, it reserves nothing. But which nodes it chose was a matter
+        # of scores, so after any change it may choose one that has a victim.
+        return Plan([], [ANYTHING], free_nodes={each.pod.key: each.node.name for each in placed})
+    preemptions, allowances = [], Allowances(cluster)
+    for each in placed:
+        broken = tuple(allowances.broken_by(each.victims))
+        preemptions.append(Preemption(each.pod, each.node, each.victims, broken))
+        for victim in each.victims:
+            allowances.spend(victim)
+    return Plan(preemptions, list(placer.blocked_by))
+
+
+def _would_start_after(unit: Unit, preemptions: list[Preemption]) -> bool:
+    first = unit.members[0]
+    if not (unit.gang or first.topology_filters or first.node_filters):
+        return True  # only room matters, and fewer reservations count against a holder
+    nodes = {each.pod.key: each.node.name for each in preemptions}
+    return would_start(unit, nodes, [victim for each in preemptions for victim in each.victims])

@@ -1,0 +1,139 @@
+"""Finding an arrangement in which enough of a gang's members fit.
+
+Placing them largest first, each on its best node, nearly always finds one if there is one. Where it
+does not, other orders are tried, and for members that are drawn to each other, other domains.
+Nothing else is ever taken back, so the work is bounded.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from moorage.core.columns.rows import Array
+from moorage.core.placement.context import PodContext
+from moorage.core.scheduling.attraction import Attraction, Party
+from moorage.core.scheduling.placer import Guidance, Placement, Placer
+from moorage.core.scheduling.room import Replicas, most_by_domain, most_in_pool, replicas_in
+from moorage.core.state.transaction import Transaction
+
+MOST_DOMAINS = 32  # for one party, of those that may have room for it
+LOOKAHEAD = 16  # how many groups of later members have a say in a member's node
+
+
+def place_greedily(placer: Placer, members: Sequence[PodContext]) -> list[Placement]:
+    """In that order, or none if fewer fit than the gang needs."""
+    with Transaction(placer.reservations.cluster, journalled=True) as transaction:
+        return _place(placer, transaction, members, placer.unit.needed, placer.most, lambda _: None)
+
+
+def search(placer: Placer) -> list[Placement]:
+    """For a gang that `place_greedily` could not place largest first."""
+    unit = placer.unit
+    groups = [each for each in replicas_in(unit) if not each.first.blocker]
+    if not order_matters(groups) or most_in_pool(groups, placer.room()) < unit.needed:
+        return []
+    members = [each for each in unit.members if not each.blocker]
+    attraction = Attraction(members)
+    leaders_first = attraction.leaders_first(members)
+    if leaders_first != members and (placed := place_greedily(placer, leaders_first)):
+        return placed
+
+    group_of = {key: each for each in groups for key in each.keys}
+    choices = {each: np.count_nonzero(each.candidates(placer.room_for_choices)) for each in groups}
+    orders = [sorted(members, key=lambda each: choices[group_of[each.pod.key]])]
+    if len(members) > unit.needed:  # a large member may take the room of several small ones
+        orders.append(members[::-1])
+    for order in orders:
+        parties = attraction.parties(attraction.leaders_first(order))
+        if placed := _Search(placer, parties, group_of).run():
+            return placed
+    return []
+
+
+def order_matters(groups: Sequence[Replicas]) -> bool:
+    """It does unless the members are all alike, and pay no heed to each other's nodes."""
+    return len(groups) > 1 or any(
+        g.first.watches or g.first.pod_class.per_pod_plugins for g in groups
+    )
+
+
+class _Search:
+    """One order. Each party is placed in the domain that suits it best, and then stays there."""
+
+    def __init__(self, placer: Placer, parties: list[Party], group_of: dict[str, Replicas]) -> None:
+        self._placer, self._parties, self._group_of = placer, parties, group_of
+        self._cluster = placer.reservations.cluster
+        self._later: dict[PodContext, list[Replicas]] = {}
+        later: list[Replicas] = []
+        for member in reversed([each for party in parties for each in party.members]):
+            self._later[member], group = later, group_of[member.pod.key]
+            later = [group, *[each for each in later if each is not group]][:LOOKAHEAD]
+
+    def run(self) -> list[Placement]:
+        placer, placed, to_come = self._placer, list[Placement](), len(self._later)
+        with Transaction(self._cluster, journalled=True) as transaction:
+            for party in self._parties:
+                to_come -= len(party.members)
+                least = placer.unit.needed - len(placed) - to_come
+                found = self._best(party, least, min(placer.most - len(placed), len(party.members)))
+                if len(found) < least:
+                    return []
+                for each in found:
+                    placer.put(transaction, each)
+                placed += found
+        return placed
+
+    def _best(self, party: Party, least: int, most: int) -> list[Placement]:
+        """The most members at the least cost. Of equals, the first to be tried."""
+        best = self._try(party, self._cluster.nodes.present.array, least, most)
+        cost = self._placer.cost(best)
+
+        def may_be_better(count: float) -> bool:
+            return min(count, most) >= max(least, len(best) + (not cost))
+
+        if may_be_better(most):
+            for within in islice(self._domains(party, may_be_better), MOST_DOMAINS):
+                found = self._try(party, within, least, most)
+                if (-len(found), found_cost := self._placer.cost(found)) < (-len(best), cost):
+                    best, cost = found, found_cost
+        return best
+
+    def _try(self, party: Party, within: Array, least: int, most: int) -> list[Placement]:
+        def guide(member: PodContext) -> Guidance:
+            return Guidance(within, self._later[member])
+
+        with Transaction(self._cluster, journalled=True) as transaction:
+            return _place(self._placer, transaction, party.members, least, most, guide)
+
+    def _domains(self, party: Party, is_worth_trying: Callable[[float], bool]) -> Iterator[Array]:
+        """A mask for each domain whose bound is worth trying, in the order of their first nodes."""
+        nodes = self._cluster.nodes
+        counts = Counter(self._group_of[each.pod.key] for each in party.members)
+        for key in party.keys:
+            codes = nodes.label(key).codes * nodes.present.array
+            bounds = most_by_domain(counts, self._placer.room(), codes)
+            for code in dict.fromkeys(codes[bounds[codes] > 0].tolist()):
+                if code and is_worth_trying(bounds[code]):
+                    yield codes == code
+
+
+def _place(
+    placer: Placer,
+    transaction: Transaction,
+    members: Sequence[PodContext],
+    least: int,
+    most: int,
+    guide: Callable[[PodContext], Guidance | None],
+) -> list[Placement]:
+    """Up to `most` of the members, or none if fewer than `least` fit."""
+    placed: list[Placement] = []
+    for index, member in enumerate(members):
+        if len(placed) == most or len(placed) + len(members) - index < least:
+            break
+        context = placer.context(member)
+        if not context.blocker and (found := placer.find(context, guide(member))):
+            placer.put(transaction, found)
+            placed.append(found)
+    return placed if len(placed) >= least else []
