@@ -11,7 +11,7 @@ from pathlib import Path
 from .control_plane import ControlPlane
 from .recorder import barrier
 from .recorder.api import Api, Obj
-from .recorder.live_stage import LiveStage
+from .recorder.live_stage import LiveStage, SubmittedStage
 from .recorder.scheduler_log import SchedulerLog
 from .scenarios import TOPICS, Scenario, scenarios
 
@@ -45,7 +45,8 @@ class Recorder:
             self.log.close()
             self.plane.stop("kube-scheduler")
             self._start_scheduler(scenario.config)
-        stage = LiveStage(self.api, self.log, self.barrier, self.unseen)
+        make_stage = SubmittedStage if scenario.as_submitted else LiveStage
+        stage = make_stage(self.api, self.log, self.barrier, self.unseen)
         try:
             scenario.play(stage)
         except Exception as error:

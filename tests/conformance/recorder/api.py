@@ -19,6 +19,7 @@ KINDS = {
     "Service": ("v1", "services"),
     "PersistentVolume": ("v1", "persistentvolumes"),
     "PersistentVolumeClaim": ("v1", "persistentvolumeclaims"),
+    "LimitRange": ("v1", "limitranges"),
     "ReplicaSet": ("apps/v1", "replicasets"),
     "StatefulSet": ("apps/v1", "statefulsets"),
     "ReplicationController": ("v1", "replicationcontrollers"),
@@ -27,6 +28,9 @@ KINDS = {
     "RuntimeClass": ("node.k8s.io/v1", "runtimeclasses"),
     "CSINode": ("storage.k8s.io/v1", "csinodes"),
     "StorageClass": ("storage.k8s.io/v1", "storageclasses"),
+    "CSIDriver": ("storage.k8s.io/v1", "csidrivers"),
+    "CSIStorageCapacity": ("storage.k8s.io/v1", "csistoragecapacities"),
+    "VolumeAttachment": ("storage.k8s.io/v1", "volumeattachments"),
 }
 # By default a ReplicationController waits for the garbage collector, and none runs here.
 AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
@@ -55,6 +59,7 @@ class Api:
         self.connection = http.client.HTTPSConnection("127.0.0.1", port, context=tls, timeout=60)
         self.token = token
         self.created: Counter[str] = Counter()
+        self.patched: Counter[str] = Counter()
 
     def create(self, obj: Obj) -> Obj:
         kind = obj["kind"]
@@ -72,6 +77,13 @@ class Api:
                 self.created[kind] += 1
                 return created
 
+    def rehearse(self, obj: Obj) -> Obj:
+        """What `create` would make of an object; nothing is stored."""
+        path = collection_path(obj["kind"], obj["metadata"].get("namespace"))
+        return self._call(
+            "POST", f"{path}?dryRun=All", {"apiVersion": KINDS[obj["kind"]][0], **obj}
+        )
+
     def get(self, obj: Obj) -> Obj:
         return self._call("GET", object_path(obj))
 
@@ -82,9 +94,11 @@ class Api:
         return self._call("PUT", object_path(obj), {"apiVersion": KINDS[obj["kind"]][0], **obj})
 
     def patch(self, obj: Obj, patch: Obj) -> Obj:
-        """Apply a JSON merge patch that changes either the status or anything else."""
-        path = object_path(obj) + ("/status" if "status" in patch else "")
-        return self._call("PATCH", path, patch, "application/merge-patch+json")
+        """Apply a JSON merge patch to the status, to a pod's containers, or to the rest."""
+        resized = patch.get("spec", {}).keys() & {"containers", "initContainers"}
+        part = "/status" if "status" in patch else "/resize" if resized else ""
+        self.patched[obj["kind"]] += 1
+        return self._call("PATCH", object_path(obj) + part, patch, "application/merge-patch+json")
 
     def delete(self, obj: Obj, *, gracefully: bool = False) -> Obj:
         return self._call("DELETE", object_path(obj), {} if gracefully else AT_ONCE)

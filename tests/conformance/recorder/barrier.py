@@ -4,6 +4,7 @@ Each kind reaches the scheduler through one ordered watch. So after changing obj
 change a marker object of that kind and wait for evidence of the marker: a log line, an event
 counter or, for the kinds that the scheduler only reads on demand, the fate of a probe pod.
 Markers live in their own namespace and on their own node, which is gone when `wait` returns.
+The API server's admission has watches too, and there the evidence is what it fills in.
 """
 
 from __future__ import annotations
@@ -48,13 +49,24 @@ def _pod(meta: Obj, cpu: str = "0", **spec: Any) -> Obj:
     return {"kind": "Pod", "metadata": meta, "spec": {"containers": [container], **spec}}
 
 
+def _claim(name: str) -> Obj:
+    spec = {"resources": {"requests": _STORAGE}, "accessModes": _MODES}
+    return {"kind": "PersistentVolumeClaim", "metadata": _meta(name), "spec": spec}
+
+
 RESIDENT = _pod(_meta("resident"), nodeName=NAME)
+# In a namespace apart, so that it gives the probe pods nothing. It is never deleted: in a namespace
+# with no LimitRange, admission may go around its watch.
+_LIMITED = {"name": NAME, "namespace": f"{NAME}-limits"}
+LIMIT_RANGE = {"kind": "LimitRange", "metadata": _LIMITED}
 
 
 def install(api: Api) -> None:
     """Create the markers that last as long as the control plane."""
     api.create(NAMESPACE)
     api.create(RESIDENT)
+    api.create({"kind": "Namespace", "metadata": {"name": _LIMITED["namespace"]}})
+    api.create(LIMIT_RANGE)
 
 
 def _attempts() -> Iterator[None]:
@@ -62,7 +74,7 @@ def _attempts() -> Iterator[None]:
     while time.monotonic() < deadline:
         yield
         time.sleep(0.005)
-    raise TimeoutError("kube-scheduler never saw a marker")
+    raise TimeoutError("a marker was never seen")
 
 
 class Barrier:
@@ -73,6 +85,7 @@ class Barrier:
     def __init__(self, api: Api, log: SchedulerLog, metrics: Callable[[], str]) -> None:
         self.api, self.log, self.metrics = api, log, metrics
         api.created.clear()
+        api.patched.clear()
 
     def wait(self, kinds: set[str], refresh: list[str]) -> None:
         """Wait for all changes to `kinds`, and have the nodes in `refresh` snapshotted anew."""
@@ -81,6 +94,11 @@ class Barrier:
             "PersistentVolumeClaim": self._claim,
             "CSINode": lambda: self._counted("CSINode", spec={"drivers": []}),
             "StorageClass": lambda: self._counted("StorageClass", provisioner=NAME),
+            "CSIDriver": self._driver,
+            "CSIStorageCapacity": lambda: self._counted(
+                "CSIStorageCapacity", metadata=_meta(self._tick()), storageClassName=NAME
+            ),
+            "VolumeAttachment": self._attachment,
         }
         probes = {
             "Namespace": self._namespace,
@@ -108,6 +126,31 @@ class Barrier:
         if refresh or "Pod" in kinds:
             self._pods()
 
+    def wait_for_admission(self) -> None:
+        """Wait until the API server fills in new objects from the present ranges and classes."""
+        self._limit_range()
+        self._default_class()
+
+    def _limit_range(self) -> None:
+        amounts = {f"example.com/{self._tick()}": "1"}
+        limits = [{"type": "Container", "default": amounts}]
+        self.api.patch(LIMIT_RANGE, {"spec": {"limits": limits}})
+        for _ in _attempts():
+            (container,) = self.api.rehearse(_pod(_LIMITED))["spec"]["containers"]
+            if container["resources"].get("limits") == amounts:
+                return
+
+    def _default_class(self) -> None:
+        name = f"0-{self._tick()}"  # of the defaults made in one second, the first by name counts
+        notes = {"storageclass.kubernetes.io/is-default-class": "true"}
+        marker = {"kind": "StorageClass", "metadata": {"name": name, "annotations": notes}}
+        for change, given in ((self.api.create, True), (self.api.delete, False)):
+            change(marker | {"provisioner": NAME})
+            for _ in _attempts():
+                claim = self.api.rehearse(_claim(NAME))
+                if given == (claim["spec"].get("storageClassName") == name):
+                    break
+
     def _tick(self) -> str:
         return f"tick-{next(self._ticks)}"
 
@@ -123,9 +166,7 @@ class Barrier:
 
     def _claim(self) -> None:
         name = self._tick()
-        spec = {"resources": {"requests": _STORAGE}, "accessModes": _MODES}
-        claim = {"kind": "PersistentVolumeClaim", "metadata": _meta(name), "spec": spec}
-        self._cached(claim, f"{NAME}/{name}")
+        self._cached(_claim(name), f"{NAME}/{name}")
 
     def _cached(self, marker: Obj, key: str) -> None:
         self.api.create(marker)
@@ -134,12 +175,30 @@ class Barrier:
 
     def _counted(self, kind: str, **fields: Any) -> None:
         marker = self.api.create({"kind": kind, "metadata": {"name": self._tick()}, **fields})
-        counter = re.compile(rf'handling_duration_seconds_count{{event="[^"]*/{kind}Add"}} (\d+)')
+        self._await_events(f"{kind}Add", self.api.created[kind])
+        self.api.delete(marker)
+
+    def _driver(self) -> None:
+        """Only updates of a CSIDriver are counted, so every patch of one must change it."""
+        marker = self.api.create({"kind": "CSIDriver", "metadata": {"name": self._tick()}})
+        self.api.patch(marker, {"spec": {"storageCapacity": True}})
+        self._await_events("CSIDriverUpdate", self.api.patched["CSIDriver"])
+        self.api.delete(marker)
+
+    def _attachment(self) -> None:
+        """Only deletions of a VolumeAttachment are counted."""
+        kind = "VolumeAttachment"
+        spec = {"attacher": NAME, "nodeName": NAME, "source": {"persistentVolumeName": NAME}}
+        marker = self.api.create({"kind": kind, "metadata": {"name": self._tick()}, "spec": spec})
+        self.api.delete(marker)
+        self._await_events(f"{kind}Delete", self.api.created[kind] - len(self.api.list(kind)))
+
+    def _await_events(self, event: str, count: int) -> None:
+        counter = re.compile(rf'handling_duration_seconds_count{{event="[^"]*/{event}"}} (\d+)')
         for _ in _attempts():
             found = counter.search(self.metrics())
-            if found and int(found[1]) >= self.api.created[kind]:
-                break
-        self.api.delete(marker)
+            if found and int(found[1]) >= count:
+                return
 
     def _namespace(self) -> None:
         labels = {"tick": self._tick()}

@@ -65,9 +65,11 @@ class LiveStage:
         if controller.chosen:
             expect["volumes"] = controller.chosen
         if expect["outcome"] == "bind":
-            movable = not gated and not controller.chosen
+            picked, movable = expect["node"], not gated and not any(controller.chosen.values())
             created = self._settle_tie(pod, created, expect, movable)
-        self.steps.append({"pod": self.tidier.whole(created), "expect": expect})
+            if expect["node"] != picked:
+                controller.move(expect["node"])
+        self.steps.append({"pod": self._shown(created), "expect": expect})
         for obj in controller.changed:
             self.unseen.add(obj["kind"])
             self._record("MODIFIED" if _key(obj) in self.objects else "ADDED", obj)
@@ -110,7 +112,7 @@ class LiveStage:
         if expect["node"] not in best:
             raise RuntimeError(f"bound to a node without the top score: {expect}")
         if len(best) > 1 and not movable:
-            raise RuntimeError(f"a pod that owns or settles claims must not tie: {expect}")
+            raise RuntimeError(f"a pod that was gated or takes a volume must not tie: {expect}")
         node = random.Random(len(self.steps)).choice(best)
         if node == expect["node"]:
             return created
@@ -149,5 +151,38 @@ class LiveStage:
 
     def _record(self, change: str, obj: Obj) -> Obj:
         self.objects[_key(obj)] = obj
-        self.steps.append({"apply": {"type": change, "object": self.tidier.whole(obj)}})
+        self.steps.append({"apply": {"type": change, "object": self._shown(obj)}})
         return obj
+
+    def _shown(self, obj: Obj) -> Obj:
+        return self.tidier.whole(obj)
+
+
+class SubmittedStage(LiveStage):
+    """Records each new object as it was submitted, so that the answers test admission too."""
+
+    def __init__(self, api: Api, log: SchedulerLog, barrier: Barrier, unseen: set[str]) -> None:
+        super().__init__(api, log, barrier, unseen)
+        self.submitted: dict[Key, Obj] = {}
+
+    def add(self, obj: Obj) -> Obj:
+        if obj["kind"] in ("Pod", "PersistentVolumeClaim"):
+            self.barrier.wait_for_admission()
+        self.submitted[_key(obj)] = obj
+        return super().add(obj)
+
+    def submit(self, pod: Obj) -> Obj:
+        self.barrier.wait_for_admission()
+        spec = {key: value for key, value in pod["spec"].items() if key != "schedulingGates"}
+        self.submitted[_key(pod)] = pod | {"spec": spec}
+        return super().submit(pod)
+
+    def clear(self) -> None:
+        super().clear()
+        self.barrier.wait_for_admission()
+
+    def _shown(self, obj: Obj) -> Obj:
+        if written := self.submitted.pop(_key(obj), None):
+            meta = written["metadata"] | {"uid": obj["metadata"]["uid"]}
+            obj = {"apiVersion": obj["apiVersion"], **written, "metadata": meta}
+        return super()._shown(obj)

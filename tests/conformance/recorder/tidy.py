@@ -9,6 +9,13 @@ NOISY_STATUS = ("conditions", "daemonEndpoints", "nodeInfo", "lastPhaseTransitio
 DELETION_TIME = "2025-02-01T00:00:00Z"
 
 
+def _status(status: Obj) -> Obj:
+    tidy = {k: v for k, v in status.items() if k not in NOISY_STATUS}
+    if resizing := [each for each in status.get("conditions", ()) if "Resize" in each["type"]]:
+        tidy["conditions"] = [{k: v for k, v in each.items() if v} for each in resizing]
+    return tidy
+
+
 class Tidier:
     """Also replaces the server's random UIDs with numbered ones."""
 
@@ -26,7 +33,7 @@ class Tidier:
         if "claimRef" in obj.get("spec", {}):
             tidy["spec"] = obj["spec"] | {"claimRef": self._reference(obj["spec"]["claimRef"])}
         if "status" in obj:
-            tidy["status"] = {k: v for k, v in obj["status"].items() if k not in NOISY_STATUS}
+            tidy["status"] = _status(obj["status"])
         return tidy
 
     def stub(self, obj: Obj) -> Obj:

@@ -8,6 +8,7 @@ from .api import Api, Obj
 from .scheduler_log import PATIENCE_SECONDS
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 COMPLETED = {"pv.kubernetes.io/bind-completed": "yes"}
 
 
@@ -17,7 +18,7 @@ class VolumeController:
     def __init__(self, api: Api, pod: Obj) -> None:
         self.api, self.pod = api, pod
         self.chosen: dict[str, str] = {}
-        self.changed: list[Obj] = []
+        self.changed: list[Obj] = []  # a volume, then its claim, for each claim
 
     def complete(self) -> None:
         meta = self.pod["metadata"]
@@ -31,6 +32,14 @@ class VolumeController:
                 spec = {"volumeName": volume["metadata"]["name"]}
                 patch = {"metadata": {"annotations": COMPLETED}, "spec": spec}
                 self.changed += [volume, self.api.patch(claim, patch)]
+
+    def move(self, node: str) -> None:
+        """Provision every volume again, as if kube-scheduler had chosen this node."""
+        made, self.changed = self.changed, []
+        for volume, claim in zip(made[::2], made[1::2], strict=True):
+            self.api.delete(volume)
+            patch = {"metadata": {"annotations": {SELECTED_NODE: node}}}
+            self.changed += [self._provision(claim, node), self.api.patch(claim, patch)]
 
     def _await_volume(self, claim: Obj) -> Obj:
         name, deadline = claim["metadata"]["name"], time.monotonic() + PATIENCE_SECONDS
@@ -48,7 +57,8 @@ class VolumeController:
     def _provision(self, claim: Obj, node: str) -> Obj:
         meta, wanted = claim["metadata"], claim["spec"]
         here = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
-        storage = {"kind": "StorageClass", "metadata": {"name": wanted["storageClassName"]}}
+        of = meta.get("annotations", {}).get(BETA_CLASS) or wanted["storageClassName"]
+        storage = {"kind": "StorageClass", "metadata": {"name": of}}
         spec = {
             "capacity": wanted["resources"]["requests"],
             "accessModes": wanted["accessModes"],

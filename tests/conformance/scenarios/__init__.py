@@ -6,11 +6,23 @@ import random
 from collections.abc import Iterator
 from functools import partial
 
-from . import argument_cases, node_cases, pod_cases, policy_cases, storage_cases, volume_cases
+from . import (
+    admission_cases,
+    argument_cases,
+    capacity_cases,
+    node_cases,
+    pod_cases,
+    policy_cases,
+    resize_cases,
+    storage_cases,
+    volume_cases,
+)
+from .capacity_features import Capacity
 from .node_features import Images, NodeSelection, Ports, Resources, Taints
 from .objects import Obj
 from .pod_features import Namespaces, Owners, PodAffinity, Priorities, Spread
 from .profiles import random_config
+from .resize_features import Resizing
 from .script import Scenario, Stage
 from .story import Feature, Story
 from .volume_features import Volumes
@@ -51,9 +63,12 @@ TOPICS: dict[str, Features] = {
         Spread: 0.3,
         Volumes: 0.2,
     },
+    "capacity": {NodeSelection: 0.1, Capacity: 0.95},
+    "resize": {Resizing: 1},
     # Directed cases only.
     "storage": {},
     "arguments": {},
+    "admission": {},
 }
 DIRECTED = [
     *node_cases.case,
@@ -62,6 +77,9 @@ DIRECTED = [
     *policy_cases.case,
     *storage_cases.case,
     *argument_cases.case,
+    *capacity_cases.case,
+    *resize_cases.case,
+    *admission_cases.case,
 ]
 
 
@@ -75,6 +93,8 @@ def scenarios(topic: str, seed: int, count: int, *, directed: bool) -> Iterator[
         features, config = TOPICS[topic], None
         if topic == "mixed" and index % 2:
             features = features | {Priorities: 1}
+        if topic == "resize" and index % 5 == 4:
+            features = {Priorities: 1} | features
         if topic == "strategies" or (topic == "mixed" and index % 5 == 4):
             config = random_config(random.Random(f"{seed} {name} config"))
         yield Scenario(name, config, partial(_tell, f"{seed} {name}", features, config))

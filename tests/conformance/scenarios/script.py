@@ -23,7 +23,7 @@ class Stage(Protocol):
         """Create an object, with its status."""
 
     def patch(self, obj: Obj, patch: Obj) -> Obj:
-        """Apply a JSON merge patch to either the status or the rest."""
+        """Apply a JSON merge patch to the status, to a pod's containers, or to the rest."""
 
     def terminate(self, pod: Obj) -> Obj:
         """Start a graceful deletion, which never ends by itself."""
@@ -43,6 +43,7 @@ class Scenario:
     name: str
     config: Obj | None
     play: Callable[[Stage], None]
+    as_submitted: bool = False  # record new objects without what the API server fills in
 
 
 def running_since(minute: int) -> Obj:
@@ -90,13 +91,18 @@ class Script:
 class Cases(list[Scenario]):
     """A list of directed scenarios, filled by using it as a decorator factory."""
 
+    def __init__(self, *, as_submitted: bool = False) -> None:
+        super().__init__()
+        self.as_submitted = as_submitted
+
     def __call__(self, topic: str, config: Obj | None = None) -> Callable[[Case], Case]:
         def register(case: Case) -> Case:
             def play(stage: Stage) -> None:
                 stage.add(make("Namespace", "default"))
                 case(Script(stage))
 
-            self.append(Scenario(f"{topic}/{case.__name__.replace('_', '-')}", config, play))
+            name = f"{topic}/{case.__name__.replace('_', '-')}"
+            self.append(Scenario(name, config, play, self.as_submitted))
             return case
 
         return register

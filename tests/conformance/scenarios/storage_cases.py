@@ -1,4 +1,4 @@
-"""Directed cases for first consumers, ephemeral volumes and in-tree disks."""
+"""Directed cases for first consumers, ephemeral volumes, in-tree disks and attachments."""
 
 from __future__ import annotations
 
@@ -172,3 +172,81 @@ def in_tree_disks_count_toward_their_drivers_limit(s: Script) -> None:
         s.place("n1", mounting(*inline[:2]))
         s.ask(using(f"{prefix}-old"), using(f"{prefix}-new"), mounting(inline[0]))
         s.ask(mounting(*inline[1:], *k8s.claims(f"{prefix}-old")))
+
+
+def attachment(volume_name: str, node: str, attacher: str = DRIVER) -> Obj:
+    spec = {"attacher": attacher, "nodeName": node, "source": {"persistentVolumeName": volume_name}}
+    return k8s.make("VolumeAttachment", f"{volume_name}-on-{node}", spec=spec)
+
+
+def one_node_with_slots(s: Script, limit: int) -> None:
+    """Also claims a to d. No case asks for one that is attached with no pod (see README.md)."""
+    s.add(k8s.node("n0"), k8s.csi_node("n0", limit))
+    for name in "abcd":
+        s.add(k8s.volume(name), k8s.claim(name, name))
+
+
+@case("storage")
+def an_attachment_with_no_pod_takes_a_slot(s: Script) -> None:
+    one_node_with_slots(s, 2)
+    first, _ = s.add(attachment("a", "n0"), attachment("b", "elsewhere"))
+    s.ask(using("c"), using("c", "d"))
+    s.add(attachment("b", "n0") | {"status": {"attached": True}})
+    s.ask(using("c"), using())
+    s.stage.delete(first)
+    s.ask(using("c"), using("c", "d"))
+
+
+@case("storage")
+def an_attachment_and_its_pod_count_once(s: Script) -> None:
+    one_node_with_slots(s, 2)
+    user, attached = s.place("n0", using("a")), s.stage.add(attachment("a", "n0"))
+    pods = using("b"), using("b", "c")
+    s.ask(*pods, using("a", "b"))
+    s.stage.delete(user)
+    s.ask(*pods)
+    s.place("n0", using("a"))
+    s.stage.delete(attached)
+    s.ask(*pods)
+
+
+@case("storage")
+def an_attachment_needs_a_csi_volume(s: Script) -> None:
+    one_node_with_slots(s, 1)
+    shared = k8s.volume("shared")
+    del shared["spec"]["csi"]
+    shared["spec"]["nfs"] = {"server": "192.0.2.9", "path": "/"}
+    inline = attachment("inline", "n0")
+    whole = {key: k8s.volume("inline")["spec"][key] for key in ("accessModes", "csi")}
+    inline["spec"]["source"] = {"inlineVolumeSpec": whole}
+    s.add(shared)
+    for each in (attachment("late", "n0"), attachment("shared", "n0"), inline):
+        s.add(each)
+        s.ask(using("a"))
+    late = s.stage.add(k8s.volume("late"))
+    s.ask(using("a"))
+    s.stage.delete(late)
+    s.ask(using("a"))
+
+
+@case("storage")
+def an_attachment_counts_toward_its_attacher(s: Script) -> None:
+    one_node_with_slots(s, 1)
+    s.add(attachment("a", "n0", "files.example.com"))
+    s.ask(using("b"))
+    s.add(k8s.volume("files", driver="files.example.com"), attachment("files", "n0"))
+    s.ask(using("b"))
+
+
+@case("storage")
+def preemption_frees_no_attachment(s: Script) -> None:
+    one_node_with_slots(s, 1)
+    s.add(*map(k8s.priority_class, ("low", "high")))
+    urgent = k8s.pod(volumes=k8s.claims("b"), priorityClassName="high")
+    s.place("n0", k8s.pod(priorityClassName="low"), started=0)
+    attached = s.stage.add(attachment("a", "n0"))
+    s.ask(urgent)
+    s.place("n0", k8s.pod(volumes=k8s.claims("a"), priorityClassName="low"), started=1)
+    s.ask(urgent)
+    s.stage.delete(attached)
+    s.ask(urgent, urgent)
