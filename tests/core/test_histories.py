@@ -94,14 +94,22 @@ MUST_MEET = {
         *("pod evicts no more", "gang evicts no more"),
     ],
     "nodes": ["node(s) didn't satisfy plugin(s) [NodeAffinity]", "Too many pods"],
+    "admission": ["bind with additions", "bind beside a resized pod"],
     "affinity": ["node(s) didn't satisfy existing pods anti-affinity rules"],
     "spread": ["node(s) didn't match pod topology spread constraints"],
-    "volumes": ["bind to a free volume", "bind that provisions", "node(s) exceed max volume count"],
+    "volumes": [
+        "bind to a free volume",
+        "bind that provisions",
+        "node(s) exceed max volume count",
+        "node(s) did not have enough free storage",
+    ],
     "preemption": [
         *("preempt of several", "preempt without victims", "repeated preempt"),
         *("reservation given up", "reservation replaced", "critical override"),
+        "nominated pod waits",
     ],
     "gangs": ["gang bind", "gang preempt", "gang reservation given up"],
+    "whole-gangs": ["gang bind", "gang preempt"],
 }
 
 

@@ -201,4 +201,7 @@ class Engine:
             if not isinstance(event.object, wire.Pod):
                 raise InvalidEvent("kind: only a Pod can be explained; give one")
             subject = event.object
-        return read_pod(self._cluster, subject, subject.key, self.position + 1)
+        known = self._cluster.pods.get(subject.key)
+        # That very pod keeps what it was given when it arrived.
+        old = known if known and known.uid and known.uid == subject.metadata.uid else None
+        return read_pod(self._cluster, subject, subject.key, self.position + 1, old)

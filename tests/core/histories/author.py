@@ -79,6 +79,7 @@ class Author:
             self.report: theme.disorder,
             self.submit_again: theme.disorder / 2,
             self.refuse_starts: theme.refusals,
+            self.replace_gang: theme.whole_gangs,
             self.resize: theme.resizes,
             self.answer_claim: theme.provisioning,
             self.nominate: theme.nominations,
@@ -193,9 +194,31 @@ class Author:
             pod["spec"] |= {"nodeName": dice.choice(roomy).name, "priority": dice.pick(-5, 0, 0, 2)}
             pod["spec"].pop("initContainers", None)
             pod["spec"]["containers"] = [
-                {"name": "c0", "resources": {"requests": {"cpu": dice.pick("1", "500m")}}}
+                {
+                    "name": "c0",
+                    "resources": {"requests": {"cpu": dice.choice(self.theme.squatters)}},
+                }
             ]
             self.send("ADDED", pod | {"status": self.status()})
+
+    def replace_gang(self):
+        """A whole gang comes at once, into a pool that may just have been filled up again."""
+        dice, name = self.dice, self.dice.pick("g", "g", "h")
+        for pod in list(self.cluster.pods.values()):
+            if pod.gang == ("default", name):
+                self.send("DELETED", make("Pod", pod.name, pod.namespace))
+        for _ in range(dice.pick(0, 0, 8)):
+            self.squat()
+        members = []
+        for role in dice.pick("x", "xy", "xy", "xy", "xyz"):
+            pod = self.instance("")
+            features.role(dice, pod, role)
+            pod["metadata"]["labels"][GROUP_LABEL] = name
+            members += [pod] * dice.pick(1, 1, 2, 3)
+        minimum = max(1, len(members) - dice.pick(0, 0, 0, 1, 2))
+        self.send("ADDED", make("PodGroup", name, "default", spec={"minMember": minimum}))
+        for index, pod in enumerate(members):
+            self.send("ADDED", pod | {"metadata": pod["metadata"] | {"name": f"{name}{index}"}})
 
     def delete_pod(self):
         if pod := self.some_pod():

@@ -188,18 +188,20 @@ def gang(dice, pod):
         pod["spec"]["schedulingGroup"] = {"podGroupName": name}
 
 
-def role(dice, pod):
-    """A leader, a follower of one, or a pod that keeps to its kind; some want a host each."""
-    own = pod["metadata"]["labels"]["role"] = dice.pick("leader", "worker", "worker")
-    pod["metadata"]["namespace"], rules = "default", pod["spec"].setdefault("affinity", {})
+def role(dice, pod, own):
+    """It may follow the pods of a role, which may be its own, and may want a host to itself."""
 
     def term(wanted, key):
         return {"labelSelector": {"matchLabels": {"role": wanted}}, "topologyKey": key}
 
-    if own == "worker" or dice.chance(0.2):
-        near = term(dice.pick("leader", "leader", "worker"), dice.choice(TOPOLOGY_KEYS))
-        rules["podAffinity"] = {REQUIRED: [near]}
-    rules |= dice.maybe(0.2, podAntiAffinity={REQUIRED: [term(own, HOST)]})
+    pod["metadata"]["labels"]["role"], pod["metadata"]["namespace"] = own, "default"
+    near = [
+        term(dice.pick(own, "x", "x", "x"), key)
+        for key in dice.some(TOPOLOGY_KEYS, 1, dice.pick(1, 1, 2))
+    ]
+    rules = pod["spec"].setdefault("affinity", {})
+    rules |= dice.maybe(0.25 if own == "x" else 0.7, podAffinity={REQUIRED: near})
+    rules |= dice.maybe(0.15, podAntiAffinity={REQUIRED: [term(own, HOST)]})
 
 
 def oddity(dice, pod):

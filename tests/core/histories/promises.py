@@ -37,6 +37,11 @@ class AuditedScheduler(PlainScheduler):
             assert not queue.shortfall(pod), f"{pod.key} was bound in a gang below its minimum"
         return decisions
 
+    def _take(self, turn):
+        taken = super()._take(turn)
+        self.tally.update(turn.met)
+        return taken
+
     def _repeat(self):
         self.repeating = True
         super()._repeat()
@@ -67,6 +72,8 @@ class AuditedScheduler(PlainScheduler):
         self.tally["bind to a free volume"] += any(volumes.values())
         self.tally["bind that provisions"] += "" in volumes.values()
         self.tally["bind on the reserved node"] += pod.reserved == node
+        self.tally["bind beside a resized pod"] += any(each.resize[0] for each in pods)
+        self.tally["bind with additions"] += bool(pod.defaults and pod.scheduling)
         assert ((pod.namespace, pod.name), pod.uid) not in self.cluster.past.ended
         if suspects := self.cluster.suspects():
             self.tally["bind on a suspect node" if node in suspects else "bind elsewhere"] += 1

@@ -18,6 +18,7 @@ class Theme:
     quirks: float = 0.1  # how often a node has taints, images and the like
     profiles: float = 0.15
     crowd: int = 0  # pods of low priority that each node starts with
+    squatters: tuple = ("1", "500m")  # the cpu of such a pod
     config: dict = field(default_factory=dict)  # laid over each random configuration
     rounds: int = 20
     burst: int = 5  # the most changes in a round
@@ -27,6 +28,7 @@ class Theme:
     trouble: int = 1  # syncs, failures and bad events
     disorder: float = 1  # records that come late, twice or with little in them
     refusals: float = 0  # starts that fail again and again
+    whole_gangs: float = 0
     resizes: float = 0.5
     nominations: float = 0.5
     provisioning: float = 1  # what a provisioner says of the claims that binds have settled
@@ -123,14 +125,19 @@ THEMES = {
         pods=18,
         node_churn=2,
     ),
-    "gangs-that-keep-together": Theme(
-        {f.gang: 0.9, f.priority: 0.9, f.sizes: 0.25, f.ports: 0.1, f.role: 0.7},
-        (s.pod_group, s.pod_group, s.budget),
-        nodes=5,
-        crowd=2,
-        quirks=0.15,
-        rounds=14,
+    "whole-gangs": Theme(
+        {f.priority: 1, f.policy: 0.1, f.ports: 0.05, f.spread: 0.1},
+        (s.budget,),
+        nodes=6,
+        cpus=("2", "3", "4", "6"),
+        squatters=("1", "2", "3"),
+        quirks=0.02,
+        pods=4,
+        rounds=8,
+        burst=2,
+        arrivals=1,
         node_churn=1,
+        whole_gangs=25,
     ),
     "gangs-with-volumes": Theme(
         {f.gang: 0.8, f.priority: 1, f.volumes: 0.7},

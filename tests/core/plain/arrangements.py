@@ -1,9 +1,10 @@
 """Placing a gang's members in one order after another, and in one domain after another."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
-from .affinity import matches, terms_of
-from .preemption import Candidate, best_candidate, by_importance, cost
+from .affinity import attracted, matches, terms_of
+from .preemption import Candidate, best_candidate, by_importance, cost, is_critical, may_evict
 from .reading import REQUIRED
 from .resources import is_ignored, used
 
@@ -24,9 +25,9 @@ def victims_of(seats):
 class Arranger:
     """For binds as things are or, if `evicting`, for preemptions."""
 
-    def __init__(self, turn, avoided, evicting):
+    def __init__(self, turn, avoided, evicting, at_any_cost=False):
         self.turn, self.queue, self.cluster = turn, turn.queue, turn.cluster
-        self.avoided, self.evicting = avoided, evicting
+        self.avoided, self.evicting, self.at_any_cost = avoided, evicting, at_any_cost
         self.start = self.queue.future(turn.party, turn.holder) if evicting else self.queue.world
         self.most = turn.needed if evicting else len(turn.party)
         self.usable = [
@@ -35,6 +36,10 @@ class Arranger:
             if not self.queue.is_blocked(pod, turn.party, turn.holder)
             and not self.cluster.profile_of(pod).refusal(pod, self.start)
         ]
+        self.followed_by = cache(self._followed_by)
+        self.could_ever_take = cache(
+            lambda pod, node: self.cluster.profile_of(pod).could_ever_take(pod, node, self.start)
+        )
 
     def world_with(self, seats):
         world = self.start.without(victims_of(seats))
@@ -58,8 +63,11 @@ class Arranger:
             if self.queue.is_blocked(pod, self.turn.party, self.turn.holder, placed):
                 continue
             later = order[order.index(pod) + 1 :] if order else None
-            if seat := self.seat(pod, seats, within or self.start.nodes, later):
-                seats.append(seat)
+            tiers = [within or self.start.nodes]
+            if order and self.at_any_cost:
+                tiers.insert(0, self.least_harmful(pod, self.world_with(seats), tiers[0], later))
+            found = (self.seat(pod, seats, nodes, later) for nodes in tiers)
+            seats += list(filter(None, found))[:1]
         return seats
 
     def seat(self, pod, seats, within, later):
@@ -77,7 +85,7 @@ class Arranger:
             if later is None:
                 leaning = node.name == pod.intended and not self.evicting
             else:
-                leaning = [-self.places_lost(other, pod, node, world) for other in later]
+                leaning = [-n for n in self.places_lost(later, pod, node, world.pods_on(node))]
             return node.name not in self.avoided, leaning, sum(table[node].values())
 
         free = [node for node in feasible if node in within]
@@ -95,17 +103,21 @@ class Arranger:
     # The search
 
     def search(self):
-        if not self.turn.is_gang:
+        if not self.turn.is_gang or len(self.usable) < self.turn.needed:
             return []
         if seats := self.greedily(self.leaders_first(self.usable)):
             return seats
-        orders = [sorted(self.usable, key=self.choices)]
+        choices = {pod: self.choices(pod) for pod in self.usable}
+        parties = self.parties(self.leaders_first(sorted(self.usable, key=choices.get)))
+        parties.sort(key=lambda party: min(map(choices.get, party)))
+        orders = [parties, sorted(parties, key=len, reverse=True)]
         if len(self.usable) > self.turn.needed:
-            orders.append(self.usable[::-1])
-        for order in orders:
-            if seats := self.enough(self.by_parties(self.parties(self.leaders_first(order)))):
-                return seats
-        return []
+            orders.append(self.parties(self.leaders_first(self.usable[::-1])))
+        orders = [each for index, each in enumerate(orders) if each not in orders[:index]]
+        seats = next(filter(None, map(self.enough, map(self.by_parties, orders))), [])
+        if seats:
+            self.turn.met.add("search for victims" if self.evicting else "search for room")
+        return seats
 
     def by_parties(self, parties):
         seats, order = [], [pod for party in parties for pod in party]
@@ -114,10 +126,9 @@ class Arranger:
             seats = seats + min((each[len(seats) :] for each in tries), key=self.price)
         return seats
 
-    @staticmethod
-    def price(seats):
+    def price(self, seats):
         whole = Candidate(None, by_importance(victims_of(seats)), sum(s.violations for s in seats))
-        return -len(seats), cost(whole)
+        return -len(seats), () if self.at_any_cost else cost(whole)
 
     def domains(self, party):
         nodes = self.start.nodes
@@ -134,7 +145,7 @@ class Arranger:
         filters = self.cluster.profile_of(pod).filters
         return "InterPodAffinity" in filters and bool(terms_of(pod, "podAffinity", REQUIRED))
 
-    def followed_by(self, pod):
+    def _followed_by(self, pod):
         terms = terms_of(pod, "podAffinity", REQUIRED) if self.is_drawn(pod) else []
         return [
             other
@@ -174,13 +185,29 @@ class Arranger:
         world = self.start.without([each for each, _ in self.start.placed] * self.evicting)
         return sum(self.copies(pod, node, world.pods_on(node)) > 0 for node in world.nodes)
 
-    def places_lost(self, pod, taker, node, world):
-        residents = world.pods_on(node)
-        return self.copies(pod, node, residents) - self.copies(pod, node, [*residents, taker])
+    def least_harmful(self, pod, world, nodes, later):
+        """Of the nodes that the pod could have once they are cleared."""
+        losses = {}
+        for node in nodes:
+            staying = [other for other in world.pods_on(node) if not self.could_evict(other)]
+            is_near = not self.is_drawn(pod) or attracted(pod, node, world)
+            if is_near and self.copies(pod, node, staying):
+                losses[node] = self.places_lost(later, pod, node, staying)
+        return [node for node in losses if losses[node] == min(losses.values())]
+
+    def could_evict(self, other):
+        top = max(self.turn.party, key=lambda pod: pod.priority or 0)
+        return may_evict(top, other, self.cluster, override=is_critical(top, self.cluster))
+
+    def places_lost(self, later, taker, node, residents):
+        return [
+            self.copies(pod, node, residents) - self.copies(pod, node, [*residents, taker])
+            for pod in later
+        ]
 
     def copies(self, pod, node, residents):
         profile = self.cluster.profile_of(pod)
-        if not profile.could_ever_take(pod, node, self.queue.world):
+        if not self.could_ever_take(pod, node):
             return 0
         if "NodeResourcesFit" not in profile.filters:
             return 1

@@ -41,7 +41,19 @@ def cost(candidate):
 
 
 def is_lower(other, pod):
-    return other.priority is not None and other.priority < pod.priority
+    return other.priority is not None and other.priority < (pod.priority or 0)
+
+
+def is_critical(pod, cluster):
+    least = dig(cluster.config, "preemption", "criticalPriority", default=2e9)
+    return (pod.priority or 0) >= least
+
+
+def may_evict(pod, other, cluster, override):
+    is_spared = cluster.now < other.spared.until or (
+        other.policy in NON_PREEMPTIBLE and not override
+    )
+    return other.node and is_lower(other, pod) and not is_spared
 
 
 def may_preempt(pod, cluster):
@@ -64,8 +76,7 @@ def candidate_on(node, pod, future, cluster, already, override):
     lower = by_importance(
         other
         for other in future.pods_on(node)
-        if other.node and is_lower(other, pod) and cluster.now >= other.spared.until
-        if other.policy not in NON_PREEMPTIBLE or override
+        if may_evict(pod, other, cluster, override)
         if not pod.gang or other.gang != pod.gang
     )
     if not fits_without(lower):
@@ -91,8 +102,7 @@ def best_candidate(pod, future, cluster, already, avoided, within):
     """`already` are victims chosen earlier in the same trial, which are not marked yet."""
     if not may_preempt(pod, cluster):
         return None
-    critical = pod.priority >= dig(cluster.config, "preemption", "criticalPriority", default=2e9)
-    for override in (False, True) if critical else (False,):
+    for override in (False, True) if is_critical(pod, cluster) else (False,):
         found = [candidate_on(n, pod, future, cluster, already, override) for n in within]
         if any(found):
             return min(

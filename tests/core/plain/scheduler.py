@@ -112,6 +112,9 @@ class PlainScheduler:
             pod = self.cluster.pods[tuple(subject.split("/"))]
         else:
             pod = self.cluster.new_pod(subject, arrival=math.inf)
+            known = self.cluster.pods.get((pod.namespace, pod.name))
+            if known and known.uid and known.uid == pod.uid:
+                pod.defaults, pod.scheduling = known.defaults, known.scheduling
             self.cluster.fill_in(pod)
         queue, profile = Queue(self.cluster), self.cluster.profile_of(pod)
         world, party = queue.world.without([pod]), queue.party(pod)

@@ -17,6 +17,7 @@ def spare(arranger, seats):
                 seats = without_evicting(back, owner.node, arranger, seats) or seats
         if seats is before:
             break
+        arranger.turn.met.add("victim spared")
     return seats
 
 

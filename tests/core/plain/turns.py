@@ -1,5 +1,7 @@
 """What a party can do at its turn. A party is a gang below its minimum, or one pod."""
 
+from functools import cached_property
+
 from .arrangements import Arranger, Seat, victims_of
 from .preemption import awaits_victim, may_preempt
 from .sparing import spare
@@ -11,6 +13,7 @@ class Turn:
         self.is_gang = queue.shortfall(party[0]) > 0
         self.needed = queue.shortfall(party[0]) or 1
         self.holder = any(pod.reserved for pod in party)
+        self.met = set()  # the rarer things that the turn came across
         self.largest_first = sorted(
             party, key=lambda pod: (-pod.requests.get("cpu", 0), -pod.requests.get("memory", 0))
         )
@@ -66,28 +69,40 @@ class Turn:
 
     def binds_found_by_preempting(self):
         """The search for victims may end with an arrangement that needs none."""
-        seats = self._arrange(avoided=()) if self.is_gang and self._outranks_some_pod() else []
+        seats = self.unwary
         if self._relies_on_eviction(seats):
             return []
         return self._binds_on({each.pod: each.node.name for each in seats})
 
     def preemptions(self):
         """A seat for as many pods as are needed, if evictions let them fit."""
-        found = self._preempt(avoided=())
-        wary = self._preempt(suspects) if (suspects := self.cluster.suspects()) else []
+        found = self._if_valid(self.unwary)
+        wary = (
+            self._if_valid(self._arrange(suspects)) if (suspects := self.cluster.suspects()) else []
+        )
         needless = found and not victims_of(found) and victims_of(wary)
         found = wary if wary and not needless else found
-        return [] if victims_of(found) and self._awaits_nominated_room() else found
+        if victims_of(found) and self._awaits_nominated_room():
+            self.met.add("nominated pod waits")
+            return []
+        return found
 
-    def _preempt(self, avoided):
-        seats = self._arrange(avoided)
+    @cached_property
+    def unwary(self):
+        """The arrangement with victims, if no node is avoided."""
+        return self._arrange(avoided=())
+
+    def _if_valid(self, seats):
         nodes = {each.pod: each.node.name for each in seats}
         is_valid = self._relies_on_eviction(seats) and self.would_hold(nodes, victims_of(seats))
         return seats if is_valid else []
 
     def _arrange(self, avoided):
+        if not self._outranks_some_pod():
+            return []
         arranger = Arranger(self, avoided, evicting=True)
-        return spare(arranger, arranger.greedily(self.largest_first) or arranger.search())
+        seats = arranger.greedily(self.largest_first) or arranger.search()
+        return spare(arranger, seats or Arranger(self, avoided, True, at_any_cost=True).search())
 
     def _outranks_some_pod(self):
         highest = max(pod.priority or 0 for pod in self.party)

@@ -17,6 +17,7 @@ from moorage.core.policy.reservations import Reservations
 from moorage.core.state.changes import NODES, WakeKey
 
 _Memo = TypeVar("_Memo", bound=RowMemo)
+_MOST_PRIVATE_MEMOS = 32  # a gang may have as many classes as members
 _NO_STAGES: list[Stage[Filter]] = []
 
 
@@ -121,6 +122,8 @@ class PodContext:
             memo = memos[key] = kind()
             if not private:
                 self.cluster.nodes.memo.charge(kind.BYTES_PER_ROW * self.cluster.nodes.size)
+            elif len(memos) > _MOST_PRIVATE_MEMOS:
+                del memos[next(iter(memos))]
         return memo
 
     def _add_pod_filters(self) -> str:

@@ -7,7 +7,7 @@ node is *uncacheable*, and is searched afresh each time.
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +81,7 @@ def _best(
     if context.watches or within is not None:
         allowed = np.broadcast_to(passing(context.topology_filters, nodes.all), nodes.size)
         allowed = allowed if within is None else allowed & within
-        ranked = (each for each in memo.ranked if allowed[each.row])
+        ranked = memo.among(allowed)
     avoided_rows = {node.row for node in map(nodes.by_name.get, avoided) if node}
     found: list[Eviction] = []
     for each in ranked:
@@ -138,6 +138,12 @@ class _Evictions(RowMemo):
                 self.over_budget[node.row] = node
             for budget, covered in search.consulted.items():
                 self._consulted.setdefault(budget, (allowances[budget], {}))[1][node.row] = covered
+
+    def among(self, allowed: Array) -> Iterator[Eviction]:
+        """Those on the nodes of that mask, the best first."""
+        if 16 * np.count_nonzero(allowed) < len(self.ranked):  # most of a scan would be wasted
+            return iter(sorted(filter(None, map(self._by_row.get, allowed.nonzero()[0].tolist()))))
+        return (each for each in self.ranked if allowed[each.row])
 
     def _start_over(self) -> None:
         self.ranked: list[Eviction] = []

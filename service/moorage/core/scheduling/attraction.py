@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from moorage.core.placement.context import PodContext
+from moorage.core.plugins.base import Filter
 from moorage.core.pods.pod_set import PodSet
 
 
@@ -71,6 +72,12 @@ class Attraction:
             met = [unmet.pop(pod_set, []) for each in level for pod_set in _sets_of(each)]
             level, depth = [each for part in met for each in part if each not in depths], depth + 1
         return depths
+
+
+def affinity_filters(member: PodContext) -> list[Filter]:
+    """Those that keep the member near other pods. No eviction can lift their refusal."""
+    wanted = _wanted_by(member)
+    return [f for f in member.topology_filters if wanted and wanted.members_by_node in f.watches]
 
 
 def _wanted_by(member: PodContext) -> PodSet | None:

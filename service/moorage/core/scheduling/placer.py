@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from moorage.core.cache.evaluate import passing
 from moorage.core.columns.rows import Array
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
@@ -19,11 +20,18 @@ from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import NO_ALLOCATION, Allocation, Pod
 from moorage.core.policy.allowances import Allowances
 from moorage.core.policy.reservations import Reservations
-from moorage.core.scheduling.room import Replicas, Room, free_room, reclaimable_room, room_if_empty
+from moorage.core.scheduling.attraction import affinity_filters
+from moorage.core.scheduling.room import (
+    Replicas,
+    Room,
+    free_room,
+    least_harmful,
+    reclaimable_room,
+    room_if_empty,
+)
 from moorage.core.scheduling.unit import Unit
 from moorage.core.state.changes import WakeKey
 from moorage.core.state.transaction import Transaction
-from moorage.wire.quantity import LARGEST
 
 
 class Placement(msgspec.Struct, gc=False):
@@ -69,33 +77,15 @@ class Placer:
         transaction.place(placement.pod, placement.node, placement.allocation)
 
     def cost(self, placements: Sequence[Placement]) -> tuple[int, ...]:
-        """Sorts arrangements, the cheapest first. It is empty for one that evicts nobody."""
-        precedence = self.reservations.precedence
-        victims = sorted(victims_of(placements), key=precedence.importance)
-        if not victims:
-            return ()
-        violations = sum(each.violations for each in placements)
-        return sum(each.non_preemptible for each in victims), violations, *precedence.cost(victims)
+        """Sorts arrangements, the cheapest first. It is empty if none could be cheaper."""
+        return ()
 
     def _least_harmful_node(self, context: PodContext, guidance: Guidance) -> NodeInfo | None:
-        """The best of the nodes where the pod takes the fewest places from later members."""
         nodes, totals = context.cluster.nodes, final_totals(context)
         feasible = (totals > 0) & guidance.within
         if self.avoided and (others := feasible & ~named(nodes, self.avoided)).any():
             feasible = others
-        rows, amounts = feasible.nonzero()[0], context.pod.template.requests.amounts
-
-        def before(name: str) -> Array:
-            return nodes.resource(name).free.array.take(rows)
-
-        def after(name: str) -> Array:
-            return np.subtract(before(name), min(amounts.get(name, 0), LARGEST))
-
-        for each in guidance.later:
-            if len(rows) < 2:
-                break
-            loss = (each.copies(before) - each.copies(after)) * each.eligible[rows]
-            rows = rows[loss == loss.min()]
+        rows = least_harmful(context.pod, feasible, guidance.later, free_room(self.unit))
         return nodes.by_row[rows[totals[rows].argmax()]] if len(rows) else None
 
 
@@ -113,12 +103,34 @@ class EvictingPlacer(Placer):
         self.reservations = unit.reservations.assume_all(transaction)
         self.most, self.room_for_choices = unit.needed, room_if_empty(unit)
         self._reclaimables, self._allowances = reclaimables, Allowances(self.reservations.cluster)
+        self._level = unit.highest_level()
         self.blocked_by: set[WakeKey] = set()  # what other than room stood in the way
+        # Set as a last resort: the places of later members then count for more than the victims.
+        self.at_any_cost = False
 
     def room(self) -> Room:
-        return reclaimable_room(self.unit, self._reclaimables)
+        return reclaimable_room(self.unit, self._reclaimables, self._level)
 
     def find(self, context: PodContext, guidance: Guidance | None) -> Placement | None:
+        if guidance and self.at_any_cost:
+            room, nodes = self.room(), context.cluster.nodes
+            possible = Replicas(context).candidates(room) & guidance.within
+            possible &= passing(affinity_filters(context), nodes.all)
+            within = np.zeros(nodes.size, bool)
+            within[least_harmful(context.pod, possible, guidance.later, room)] = True
+            if found := self._find(context, guidance._replace(within=within)):
+                return found
+        return self._find(context, guidance)
+
+    def cost(self, placements: Sequence[Placement]) -> tuple[int, ...]:
+        precedence = self.reservations.precedence
+        victims = sorted(victims_of(placements), key=precedence.importance)
+        if not victims or self.at_any_cost:
+            return ()
+        violations = sum(each.violations for each in placements)
+        return sum(each.non_preemptible for each in victims), violations, *precedence.cost(victims)
+
+    def _find(self, context: PodContext, guidance: Guidance | None) -> Placement | None:
         if guidance is None:
             free, within = best_node(context, self.avoided), None
         else:

@@ -43,8 +43,7 @@ def best_plan(unit: Unit, reclaimables: Reclaimables) -> Plan:
 
 
 def _plan(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) -> Plan:
-    precedence = unit.reservations.precedence
-    level = precedence.highest([each.level for each in unit.members])
+    precedence, level = unit.reservations.precedence, unit.highest_level()
     if len(unit.members) < unit.needed or level is None or not precedence.outranks_any(level):
         return Plan([], [])
     plan = (_for_gang if unit.gang else _for_lone_pod)(unit, reclaimables, avoided)
@@ -68,6 +67,9 @@ def _for_gang(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) 
     with Transaction(cluster, journalled=True) as transaction:
         placer = EvictingPlacer(unit, avoided, reclaimables, transaction)
         placed = place_greedily(placer, unit.members) or search(placer)
+        if not placed:
+            placer.at_any_cost = True
+            placed = search(placer)
     if not placed:
         return Plan([], list(placer.blocked_by))
     placed = spare_victims(unit, placed, avoided)

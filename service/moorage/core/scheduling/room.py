@@ -1,6 +1,6 @@
 """How many of a gang's members the nodes could hold, by resources and static filters alone.
 
-The answers are upper bounds, so they can only rule a gang or a domain out.
+The answers are upper bounds. They rule a gang or a domain out, and steer the search.
 """
 
 from collections import Counter
@@ -12,6 +12,8 @@ import numpy as np
 from moorage.core.columns.rows import Array
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.pods.pod import Pod
+from moorage.core.policy.precedence import Level
 from moorage.core.scheduling.unit import Unit, alike_key
 from moorage.wire.quantity import LARGEST
 
@@ -61,16 +63,32 @@ def free_room(unit: Unit) -> Room:
     return lambda name: unit.reservations.cluster.nodes.resource(name).free.array
 
 
-def reclaimable_room(unit: Unit, reclaimables: Reclaimables) -> Room:
-    """With all gone that some member outranks."""
-    found = reclaimables.of(
-        unit.reservations.precedence.highest(each.level for each in unit.members)
-    )
+def reclaimable_room(unit: Unit, reclaimables: Reclaimables, level: Level | None) -> Room:
+    """With all gone that the level may evict."""
+    found = reclaimables.of(level)
     return (lambda name: found.room(name).array) if found else free_room(unit)
 
 
 def room_if_empty(unit: Unit) -> Room:
     return lambda name: unit.reservations.cluster.nodes.resource(name).allocatable.array
+
+
+def least_harmful(pod: Pod, among: Array, later: Sequence[Replicas], room: Room) -> Array:
+    """The rows of that mask where the pod takes the fewest places from each of `later` in turn."""
+    rows, amounts = among.nonzero()[0], pod.template.requests.amounts
+
+    def before(name: str) -> Array:
+        return room(name).take(rows)
+
+    def after(name: str) -> Array:
+        return np.subtract(before(name), min(amounts.get(name, 0), LARGEST))
+
+    for each in later:
+        if len(rows) < 2:
+            break
+        loss = (each.copies(before) - each.copies(after)) * each.eligible[rows]
+        rows = rows[loss == loss.min()]
+    return rows
 
 
 def most_in_pool(groups: Sequence[Replicas], room: Room) -> int:

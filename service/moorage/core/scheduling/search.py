@@ -19,6 +19,7 @@ from moorage.core.scheduling.room import Replicas, most_by_domain, most_in_pool,
 from moorage.core.state.transaction import Transaction
 
 MOST_DOMAINS = 32  # for one party, of those that may have room for it
+MOST_THRIFTY_PARTIES = 4  # with more, each takes its first domain that fits and not the cheapest
 LOOKAHEAD = 16  # how many groups of later members have a say in a member's node
 
 
@@ -41,13 +42,15 @@ def search(placer: Placer) -> list[Placement]:
         return placed
 
     group_of = {key: each for each in groups for key in each.keys}
-    choices = {each: np.count_nonzero(each.candidates(placer.room_for_choices)) for each in groups}
-    orders = [sorted(members, key=lambda each: choices[group_of[each.pod.key]])]
+    by_group = {each: np.count_nonzero(each.candidates(placer.room_for_choices)) for each in groups}
+    choices = {each: by_group[group_of[each.pod.key]] for each in members}
+    parties = attraction.parties(attraction.leaders_first(sorted(members, key=choices.__getitem__)))
+    parties.sort(key=lambda party: min(map(choices.__getitem__, party.members)))
+    orders = [parties, sorted(parties, key=lambda party: -len(party.members))]
     if len(members) > unit.needed:  # a large member may take the room of several small ones
-        orders.append(members[::-1])
-    for order in orders:
-        parties = attraction.parties(attraction.leaders_first(order))
-        if placed := _Search(placer, parties, group_of).run():
+        orders.append(attraction.parties(attraction.leaders_first(members[::-1])))
+    for index, parties in enumerate(orders):
+        if parties not in orders[:index] and (placed := _Search(placer, parties, group_of).run()):
             return placed
     return []
 
@@ -65,6 +68,7 @@ class _Search:
     def __init__(self, placer: Placer, parties: list[Party], group_of: dict[str, Replicas]) -> None:
         self._placer, self._parties, self._group_of = placer, parties, group_of
         self._cluster = placer.reservations.cluster
+        self._is_thrifty = sum(bool(each.keys) for each in parties) <= MOST_THRIFTY_PARTIES
         self._later: dict[PodContext, list[Replicas]] = {}
         later: list[Replicas] = []
         for member in reversed([each for party in parties for each in party.members]):
@@ -91,7 +95,8 @@ class _Search:
         cost = self._placer.cost(best)
 
         def may_be_better(count: float) -> bool:
-            return min(count, most) >= max(least, len(best) + (not cost))
+            may_be_cheaper = bool(cost) and self._is_thrifty
+            return min(count, most) >= max(least, len(best) if may_be_cheaper else len(best) + 1)
 
         if may_be_better(most):
             for within in islice(self._domains(party, may_be_better), MOST_DOMAINS):

@@ -8,7 +8,7 @@ from moorage.core.cache.classes import ClassCache, PodClass
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.context import PodContext
 from moorage.core.pods.pod import Pod
-from moorage.core.policy.precedence import Precedence
+from moorage.core.policy.precedence import Level, Precedence
 from moorage.core.policy.reservations import Reservations, reservations_for
 
 
@@ -19,6 +19,9 @@ class Unit(msgspec.Struct, gc=False):
     needed: int
     gang: str  # "" for a lone pod, even if it is of a gang that has its minimum
     reservations: Reservations
+
+    def highest_level(self) -> Level | None:
+        return self.reservations.precedence.highest([each.level for each in self.members])
 
     def reserved_nodes(self) -> dict[str, str]:
         """The node that each member has reserved, by the member's key."""

@@ -60,7 +60,7 @@ def wake_condition(
     # The search for an arrangement is not complete. So any change that moves a score may lead it
     # to one, unless the nodes plainly lack the room.
     if unit.gang and order_matters(groups):
-        most = most_in_pool(groups, reclaimable_room(unit, reclaimables))
+        most = most_in_pool(groups, reclaimable_room(unit, reclaimables, unit.highest_level()))
         if most >= unit.needed or reservations.cluster.evicting:
             keys.add(ANYTHING)
     if reservations.is_holder:  # it evicts no more for as long as its reservations stand
