@@ -1423,6 +1423,7 @@ components:
           items: {type: string}
         criticalOverride: {type: boolean}
         message: {type: string}
+        strictBudgets: {type: boolean, default: false}
       required: [type, seq, event, time, pod, uid, node, victims, priority, policy, brokenBudgets, criticalOverride,
         message]
     Victim:

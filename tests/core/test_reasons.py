@@ -49,6 +49,14 @@ def test_a_preempt_names_the_budgets_that_it_breaks_and_no_others():
     )
 
 
+def test_a_preempt_says_whether_budgets_are_strict():
+    events = node("n"), pod("low", "4", nodeName="n"), pod("high", priority=9)
+    (usual,) = decide(*events)
+    (strict,) = decide(*events, config={"preemption": {"budgets": "strict"}})
+    assert "strictBudgets" not in usual
+    assert strict["strictBudgets"] is True
+
+
 def test_a_preempt_says_when_the_critical_override_was_used():
     keeper = pod("keeper", "4", nodeName="n", **PROTECTED)
     (decision,) = decide(node("n"), keeper, pod("p", priorityClassName="system-node-critical"))

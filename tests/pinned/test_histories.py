@@ -8,13 +8,12 @@ from datetime import UTC, datetime
 
 import msgspec
 import pytest
-from msgspec.structs import replace
 
 from moorage.core.cycle import RULES_VERSION, Cycle, fold, redecide
 from moorage.core.engine import Engine
 from moorage.core.snapshot import capture, restore
 from moorage.core.views import pod_views
-from moorage.wire.decisions import Bind
+from moorage.replay import verify
 from moorage.wire.events import parse_event
 from tests.builders import deleted, pod, thing, with_uid
 from tests.pinned.make_histories import PinnedLog, path_of
@@ -36,7 +35,7 @@ def cycles(stored):
 
 
 def without_wording(decisions):
-    return [each if isinstance(each, Bind) else replace(each, message="") for each in decisions]
+    return [verify.without_wording(each) for each in decisions]
 
 
 @pytest.mark.parametrize("start", ["the beginning", "the snapshot"])

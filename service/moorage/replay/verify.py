@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moorage.core.cycle import RULES_VERSION, redecide
 from moorage.replay.history import History, Moment
-from moorage.wire.decisions import Bind, Decision
+from moorage.wire.decisions import Bind, Decision, Preempt
 from moorage.wire.events import Event
 
 EVENTS_SHOWN = 5
@@ -49,7 +49,7 @@ async def verify(history: History, after: Moment, through: Moment) -> Verificati
         pairs = list(zip_longest(cycle.decisions, redecide(engine, cycle)))
         wanted = through.steps_in(row.cycle) - len(cycle.events)
         for number, (recorded, replayed) in enumerate(pairs[:wanted]):
-            if recorded != replayed and _without_wording(recorded) != _without_wording(replayed):
+            if recorded != replayed and without_wording(recorded) != without_wording(replayed):
                 result.difference = Difference(
                     seq=seq + number + 1,
                     recorded=recorded,
@@ -63,8 +63,10 @@ async def verify(history: History, after: Moment, through: Moment) -> Verificati
     return result
 
 
-def _without_wording(decision: Decision | None) -> Decision | None:
+def without_wording(decision: Decision | None) -> Decision | None:
     """Wording may change from one release to the next."""
     if decision is None or isinstance(decision, Bind):
         return decision
+    if isinstance(decision, Preempt):  # this only repeats the configuration, and decides nothing
+        decision = replace(decision, strict_budgets=False)
     return replace(decision, message="")

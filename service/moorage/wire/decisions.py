@@ -40,6 +40,8 @@ class Preempt(BaseDecision, tag="preempt"):
     broken_budgets: list[str]
     critical_override: bool
     message: str
+    # Optional. The pool has `budgets: strict`, so a victim that a budget protects has to stay.
+    strict_budgets: bool = False
 
 
 class Unschedulable(BaseDecision, tag="unschedulable"):

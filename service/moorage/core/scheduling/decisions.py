@@ -49,6 +49,7 @@ class DecisionWriter:
             broken_budgets=list(broken_budgets[:_MAX_BUDGETS_NAMED]),
             critical_override=override,
             message=clip(_why(pod, node, victims, broken_budgets, override)),
+            strict_budgets=machine.cluster.config.preemption.budgets == "strict",
         )
         self._make(decision)
 
