@@ -7,7 +7,7 @@ import socket
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
-from tests.builders import node, pod, workload
+from tests.builders import node, pod, thing, workload
 from tests.cli.commands import PATIENCE_S, as_lines, moorage, running
 
 
@@ -42,6 +42,19 @@ def test_send_keys_by_object_and_sends_only_what_is_read(kafka, pool):
     assert [key for key, _ in records] == keys
     assert records[1][1]["object"]["spec"]["resources"] == {"requests": {"cpu": "1"}}
     assert "hunter2" not in str(records)
+
+
+def test_send_reports_an_object_that_is_too_large_and_goes_on(kafka, pool):
+    text = as_lines(
+        thing("Service", "web", {str(key): "" for key in range(4500)}),
+        pod("huge", labels={str(key): "x" * 4000 for key in range(300)}),
+        node("n"),
+    )
+    result = moorage("send", "-", "--kafka", kafka, "--pool", pool, stdin=text)
+    assert "rejected: stdin:2: Pod default/huge: metadata.labels: 1,2" in result.stderr
+    assert (result.returncode, result.stderr.count("rejected:")) == (1, 1)
+    keys = [key for key, _ in sent(kafka, pool)]
+    assert keys == [b"Service/default/web", b"Pod/default/huge", b"Node/n"]
 
 
 def test_an_unreadable_line_in_a_sync_reaches_the_service_as_unidentifiable(kafka, pool):

@@ -4,6 +4,7 @@ import socket
 import pytest
 
 from moorage.client import Client, InvalidEvent, KafkaUnavailable, MoorageError, OutOfStep
+from moorage.client.oversize import MAX_RECORD_BYTES
 from tests.client.topics import sent
 from tests.service.harness import Topics
 
@@ -108,11 +109,28 @@ async def test_nothing_is_sent_beside_an_invalid_event(client, kafka, pool):
     assert await sent(kafka, pool) == []
 
 
+async def test_an_object_that_is_too_large_leaves_the_client_open(client, kafka, pool):
+    def with_labels(name, size):
+        labels = {f"{key:03}": "x" * (size // 500 - 9) for key in range(500)}
+        return {"kind": "Node", "metadata": {"name": name, "labels": labels}}
+
+    with pytest.raises(InvalidEvent, match=r"Node n1: metadata.labels: 1,200,0\d\d bytes"):
+        await client.send(with_labels("n1", 1_200_000))
+    async with client.sync():
+        await client.send(with_labels("n2", 1_200_000), check=False)
+        await client.send(with_labels("largest", MAX_RECORD_BYTES - 500))
+    records = await sent(kafka, pool)
+    assert [key for key, _ in records] == [None, "Node/n2", "Node/largest", None]
+    assert records[-1][1]["type"] == "SYNC_END"
+
+
 async def test_a_failed_send_closes_the_client_until_it_is_opened_again(kafka, pool):
+    topics = Topics(kafka, pool)
+    topics.create(topics.events, **{"max.message.bytes": "2000"})
     client = Client(kafka, pool=pool)
     async with client:
-        with pytest.raises(KafkaUnavailable, match="larger than"):
-            await client.add_node("n1", labels={str(key): "x" * 4000 for key in range(400)})
+        with pytest.raises(KafkaUnavailable, match="MessageSizeTooLarge"):
+            await client.add_node("n1", labels={"key": "x" * 4000})
         with pytest.raises(KafkaUnavailable, match="closed"):
             await client.add_node("n2")
     async with client:

@@ -283,6 +283,8 @@ async def test_mistakes_are_named_and_leave_no_trace():
             runner.submit("default/taken")
         with pytest.raises(InvalidEvent, match="write 2G or 2Gi"):
             runner.submit("job", memory="2GB")
+        with pytest.raises(InvalidEvent, match=r"metadata.labels: .* bytes .* past the limit"):
+            runner.submit("job", labels={str(key): "x" * 4000 for key in range(300)})
         with pytest.raises(InvalidEvent, match="node_selector="):
             runner.submit("job", spec={"nodeName": "a"})
         with pytest.raises(TypeError, match="cpus is not a keyword here; use cpu,"):

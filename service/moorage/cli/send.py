@@ -9,7 +9,7 @@ import typer
 from moorage.cli.options import DEFAULT_POOL, Files, Kafka, Pool
 from moorage.cli.printing import Progress, counted, note, note_ignored
 from moorage.wire.errors import InvalidEvent
-from moorage.wire.events import IGNORED, SYNC_TYPES
+from moorage.wire.events import IGNORED, SYNC_TYPES, Event
 from moorage.wire.objects import KINDS
 
 # Stands for an unreadable record in a sync, whose end would otherwise delete that object.
@@ -49,14 +49,15 @@ async def _send(files: Sequence[str], kafka: str, pool: str, progress: Progress)
         async for chunk in feed.chunks():
             events: list[Mapping[str, Any] | bytes] = []
             for parsed, source in chunk:
-                if isinstance(parsed, InvalidEvent):
+                if isinstance(parsed, Event) and parsed.type in SYNC_TYPES:
+                    in_sync = parsed.type == "SYNC_BEGIN"
+                try:
+                    events += _as_sent(parsed)
+                except InvalidEvent as error:
                     rejected += 1
                     progress.clear()
-                    note(f"rejected: {source}: {parsed}")
-                    events += _what_still_counts(parsed, in_sync)
-                elif parsed.type != IGNORED:
-                    in_sync = parsed.type == "SYNC_BEGIN" if parsed.type in SYNC_TYPES else in_sync
-                    events.append(msgspec.json.encode(parsed))
+                    note(f"rejected: {source}: {error}")
+                    events += _what_still_counts(error, in_sync)
             await client.send(*events, check=False)
             sent += len(events)
             progress.show(f"{counted(sent, 'event')} sent")
@@ -65,6 +66,23 @@ async def _send(files: Sequence[str], kafka: str, pool: str, progress: Progress)
     note_ignored(feed.inputs.ignored)
     feed.raise_if_cut_short()
     return rejected
+
+
+def _as_sent(parsed: Event | InvalidEvent) -> list[bytes]:
+    """Raises if Moorage would reject the event even once the client has trimmed it."""
+    from moorage.client.oversize import MAX_RECORD_BYTES
+    from moorage.client.records import to_record
+
+    if isinstance(parsed, Event):
+        event = msgspec.json.encode(parsed)
+        if len(event) <= MAX_RECORD_BYTES:
+            return [] if parsed.type == IGNORED else [event]
+        record = to_record(event)
+    elif parsed.document and parsed.kind in KINDS:
+        record = to_record(parsed.document)
+    else:
+        raise parsed
+    return [record.value] if record else []
 
 
 def _what_still_counts(error: InvalidEvent, in_sync: bool) -> list[Mapping[str, Any]]:

@@ -1,17 +1,26 @@
 """From an event to the Kafka record that carries it, with only the fields that Moorage reads."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import inspect
 
+from moorage.client.oversize import (
+    MAX_RECORD_BYTES,
+    cut_to_fit,
+    largest_field,
+    size_of,
+    with_containers_summed,
+)
+from moorage.client.shapes import Json
+from moorage.client.trimming import trimmed_event
 from moorage.wire.errors import InvalidEvent
-from moorage.wire.events import IGNORED, Event, parse_event
-from moorage.wire.fields import Amounts
-from moorage.wire.mistakes import MISPLACED, snake_case, type_of
-from moorage.wire.objects import KINDS
-from moorage.wire.pods import PodSpec
+from moorage.wire.events import IGNORED, Event, naming_fields, only, parse_event, without_nulls
+from moorage.wire.objects import KINDS, Pod
+from moorage.wire.salvage import placeholder
+
+_LONGEST_KEY = 1024  # characters; only a name that is refused comes near it
 
 
 class Record(NamedTuple):
@@ -22,43 +31,74 @@ class Record(NamedTuple):
 def to_record(event: Mapping[str, Any] | bytes, *, check: bool = True) -> Record | None:
     """The record to produce, or None for a kind that Moorage does not read."""
     parsed = parse_event(event)
-    if isinstance(parsed, InvalidEvent):
-        if check or parsed.kind not in KINDS:
+    if isinstance(parsed, Event):
+        record = _record_of(parsed)
+        if record is None or len(record.value) <= MAX_RECORD_BYTES:
+            return record
+        document = msgspec.json.decode(record.value)
+    else:
+        document = parsed.document or _as_document(event)
+        if document is None:
             raise parsed
-        return Record(_key(parsed.kind, parsed.name), msgspec.json.encode(_trim_refused(parsed)))
-    if parsed.type == IGNORED:
+    # Most events never come here, since trimming plain data is far slower than decoding a struct.
+    document = trimmed_event(document)
+    parsed = (
+        parse_event(document) if size_of(document) <= MAX_RECORD_BYTES else _too_large(document)
+    )
+    if isinstance(parsed, Event):
+        return _record_of(parsed)
+    if check or parsed.kind not in KINDS:
+        raise parsed
+    return Record(_key(parsed.kind, parsed.name), msgspec.json.encode(_to_reject(document)))
+
+
+def _record_of(event: Event) -> Record | None:
+    if event.type == IGNORED:
         return None
-    subject = parsed.object
-    return Record(_key(subject.kind, subject.key) if subject else None, msgspec.json.encode(parsed))
+    subject = event.object
+    return Record(_key(subject.kind, subject.key) if subject else None, msgspec.json.encode(event))
 
 
 def _key(kind: str, name: str) -> bytes:
-    return f"{kind}/{name}".encode()
+    return f"{kind}/{name}"[:_LONGEST_KEY].encode()
 
 
-def _trim_refused(error: InvalidEvent) -> dict[str, Any]:
-    """The event with its fault, for Moorage to reject, but still without `env` and the like."""
-    subject = _trim(error.document["object"], type_of(error.kind))
-    envelope: dict[str, Any] = _trim(error.document | {"object": None}, inspect.type_info(Event))
-    return envelope | {"object": {"kind": error.kind} | subject}
+def _as_document(event: Mapping[str, Any] | bytes) -> Json | None:
+    """An event that is too long for `parse_event` to read. None if it is no JSON object."""
+    try:
+        text = event if isinstance(event, bytes | str) else msgspec.json.encode(event)
+        document = without_nulls(msgspec.json.decode(text))
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return None
+    if not isinstance(document, dict):
+        return None
+    is_bare = "kind" in document and "object" not in document
+    return only(document, "time") | {"object": document} if is_bare else document
 
 
-def _trim(value: Any, expected: inspect.Type) -> Any:
-    if not isinstance(value, dict | list):
-        return value
-    options = expected.types if isinstance(expected, inspect.UnionType) else (expected,)
-    for option in options:
-        match value, option:
-            case dict(), inspect.StructType(cls=cls, fields=fields):
-                read = {each.encode_name: each.type for each in fields}
-                # Without these mistakes, Moorage would accept the event.
-                read |= {snake_case(name): kind for name, kind in read.items()}
-                if cls is PodSpec:
-                    read |= dict.fromkeys(MISPLACED, inspect.type_info(Amounts))
-                return {key: _trim(each, read[key]) for key, each in value.items() if key in read}
-            case dict(), inspect.DictType(value_type=inner):
-                return {key: _trim(each, inner) for key, each in value.items()}
-            case list(), inspect.VarTupleType(item_type=inner):
-                return [_trim(each, inner) for each in value]
-    # A mapping or list where none belongs is as wrong when empty, and then gives nothing away.
-    return type(value)()
+def _too_large(document: Json) -> InvalidEvent:
+    problem = f"{size_of(document):,} bytes are read of the event, past the limit of "
+    problem += f"{MAX_RECORD_BYTES:,}"
+    subject = document["object"]
+    named = parse_event(naming_fields(subject) | {"spec": {}}) if subject else None
+    if not isinstance(named, Event) or named.object is None:
+        return named if isinstance(named, InvalidEvent) else InvalidEvent(f"{problem}; shorten it")
+    message = f"{largest_field(document)}: {problem}; shorten this field"
+    return InvalidEvent(message, named.object.kind, named.object.key, document)
+
+
+def _to_reject(document: Json) -> Json:
+    """The event with its fault, in a form that fits a record and lets a running pod hold room."""
+    subject, fitting = document["object"], cut_to_fit(document)
+    runs = subject["kind"] == "Pod" and only(subject.get("spec"), "nodeName").get("nodeName")
+    if runs and not _holds_room(fitting):
+        with suppress(ValueError):
+            if _holds_room(summed := with_containers_summed(document)):
+                return summed
+    return fitting
+
+
+def _holds_room(document: Json) -> bool:
+    parsed = parse_event(document)
+    pod = (placeholder(parsed) if isinstance(parsed, InvalidEvent) else parsed).object
+    return isinstance(pod, Pod) and bool(pod.spec.node_name)
