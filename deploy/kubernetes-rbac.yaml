@@ -51,7 +51,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]
-  # Only for a victim whose disruption budget is broken; not needed with `budgets: strict`.
+  # Victims are deleted, unless the pool has `budgets: strict`. With that, this rule can go.
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]

@@ -3,25 +3,32 @@
 import json
 import urllib.error
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import yaml
 
 from moorage.adapters.kubernetes.mirror import PATHS
+from tests.builders import thing
 from tests.conformance.control_plane import ControlPlane
+from tests.orchestrators.waiting import until
 
 MANIFEST = Path(__file__).parents[2] / "deploy" / "kubernetes-rbac.yaml"
+ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 COLLECTIONS = PATHS | {
     "ServiceAccount": "/api/v1/serviceaccounts",
     "Event": "/api/v1/events",
     "ClusterRole": "/apis/rbac.authorization.k8s.io/v1/clusterroles",
     "ClusterRoleBinding": "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
     "CustomResourceDefinition": "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+    "ValidatingAdmissionPolicy": f"{ADMISSION}/validatingadmissionpolicies",
+    "ValidatingAdmissionPolicyBinding": f"{ADMISSION}/validatingadmissionpolicybindings",
 }
 NAMESPACED = {
     "Pod",
     "PodGroup",
     "PodDisruptionBudget",
     "PersistentVolumeClaim",
+    "Service",
     "ServiceAccount",
     "Event",
 }
@@ -51,6 +58,12 @@ class KubernetesCluster(ControlPlane):
         file.write_text(json.dumps(config))
         return file
 
+    def kubeconfig_through(self, url):
+        """The adapter's, for a proxy in front of the API server."""
+        file = self.folder / "proxied.kubeconfig"
+        file.write_text(self.adapter_kubeconfig.read_text().replace(self.url, url))
+        return file
+
     def path(self, kind, namespace="default"):
         group, _, resource = COLLECTIONS[kind].rpartition("/")
         scope = f"/namespaces/{namespace}" if kind in NAMESPACED else ""
@@ -59,6 +72,39 @@ class KubernetesCluster(ControlPlane):
     def create(self, subject):
         namespace = subject["metadata"].get("namespace", "default")
         return self.request("POST", self.path(subject["kind"], namespace), subject)
+
+    def create_running(self, pod, on):
+        """As if a kubelet had started it."""
+        self.create(pod | {"spec": pod["spec"] | {"nodeName": on}})
+        ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        self.patch("Pod", f"{pod['metadata']['name']}/status", {"status": ready})
+
+    def create_budget(self, budget, allowed):
+        """With the status that its controller would write."""
+        self.create(budget)
+        self.allow(budget["metadata"]["name"], allowed)
+
+    def allow(self, budget, count, seen=1):
+        status = {"observedGeneration": seen, "disruptionsAllowed": count}
+        self.patch("PodDisruptionBudget", f"{budget}/status", {"status": status})
+
+    def create_gang(self, name, minimum):
+        """PodGroups are installed with the first."""
+        if self.get("PodGroup", "") is None:
+            schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+            version = {"name": "v1alpha1", "served": True, "storage": True}
+            spec = {
+                "group": "scheduling.x-k8s.io",
+                "scope": "Namespaced",
+                "names": {"kind": "PodGroup", "plural": "podgroups"},
+                "versions": [version | {"schema": {"openAPIV3Schema": schema}}],
+            }
+            self.create(
+                thing("CustomResourceDefinition", "podgroups.scheduling.x-k8s.io", spec=spec)
+            )
+            until(lambda: self.get("PodGroup", ""))
+        api_version = "scheduling.x-k8s.io/v1alpha1"
+        self.create(thing("PodGroup", name, apiVersion=api_version, spec={"minMember": minimum}))
 
     def get(self, kind, name):
         try:
@@ -76,8 +122,22 @@ class KubernetesCluster(ControlPlane):
         path = f"{self.path(kind)}/{name}".rstrip("/")
         self.request("DELETE", path, {"gracePeriodSeconds": 0})
 
+    def refuses_to_delete(self, name):
+        """Whether the adapter's account is refused, as it is once a new policy is in force."""
+        user = json.loads(self.adapter_kubeconfig.read_text())["users"][0]["user"]
+        url = f"{self.url}{self.path('Pod')}/{name}?dryRun=All"
+        headers = {"Authorization": f"Bearer {user['token']}"}
+        try:
+            urlopen(Request(url, headers=headers, method="DELETE"), context=self.tls).close()
+        except urllib.error.HTTPError:
+            return True
+        return False
+
     def node_of(self, name):
         return self.get("Pod", name)["spec"].get("nodeName")
+
+    def is_terminating(self, name):
+        return "deletionTimestamp" in self.get("Pod", name)["metadata"]
 
     def events(self, name):
         """By reason, found as `kubectl describe` finds them."""

@@ -1,6 +1,7 @@
 """`moorage serve` and an adapter, as the processes that a user runs."""
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -37,10 +38,14 @@ class Program:
 class Moorage:
     """A pool of its own, with its leader and its adapter."""
 
-    def __init__(self, folder, kafka, db, pool, *adapter_arguments):
+    def __init__(self, folder, kafka, db, pool, *adapter_arguments, config=None):
         self.kafka, self.pool = kafka, pool
         shared = ["--kafka", kafka, "--pool", pool]
-        self.serve = Program(folder, "serve", *shared, "--db", db, "--http", "127.0.0.1:0")
+        serving = ["--db", db, "--http", "127.0.0.1:0"]
+        if config:
+            (folder / "config.json").write_text(json.dumps(config))
+            serving += ["--config", folder / "config.json"]
+        self.serve = Program(folder, "serve", *shared, *serving)
         self.adapter = Program(folder, "adapter", *adapter_arguments, *shared)
 
     def __enter__(self):

@@ -14,7 +14,7 @@ from functools import partial
 from typing import NoReturn
 
 from moorage.client.decisions import OutOfStep
-from moorage.client.orchestrator import Orchestrator, Refused
+from moorage.client.orchestrator import LooksAhead, Orchestrator, Refused
 from moorage.client.outbox import AnyClient, Outbox
 from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Victim
 from moorage.wire.errors import MoorageError
@@ -88,8 +88,11 @@ class Actions:
         self._orchestrator, self._outbox, self._tasks = orchestrator, outbox, tasks
         self._latest: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._room = asyncio.Semaphore(_MAX_OPEN_ACTIONS)
+        self._foresee = orchestrator.foresee if isinstance(orchestrator, LooksAhead) else None
 
     async def start(self, decision: Decision) -> None:
+        if self._foresee:
+            self._foresee(decision)
         explain = self._orchestrator.explain
         if isinstance(decision, Bind):
             await self._queue((decision.pod, decision.uid), partial(self._bind, decision))

@@ -1,8 +1,8 @@
 """What the shared loop needs of an orchestrator, and how an orchestrator says no."""
 
-from typing import NoReturn, Protocol
+from typing import NoReturn, Protocol, runtime_checkable
 
-from moorage.wire.decisions import Bind, Preempt, Rejected, Unschedulable, Victim
+from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable, Victim
 from moorage.wire.errors import MoorageError
 
 
@@ -28,3 +28,11 @@ class Orchestrator(Protocol):
 
     async def explain(self, decision: Preempt | Unschedulable | Rejected) -> None:
         """Show why a pod waits, where the orchestrator's users will look."""
+
+
+@runtime_checkable
+class LooksAhead(Protocol):
+    """An orchestrator that needs to know of a decision before its turn to be carried out."""
+
+    def foresee(self, decision: Decision) -> None:
+        """Called for every decision, in order."""

@@ -1,9 +1,11 @@
 """Requests to an API server, as plain JSON: the library's models would only be turned back."""
 
 import asyncio
+import logging
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from math import inf
 from typing import Any
 from urllib.parse import quote
 
@@ -12,21 +14,24 @@ import msgspec
 import yaml
 from kubernetes_asyncio import client, config
 
-from moorage.client.orchestrator import Disconnected, Refused
+from moorage.adapters.kubernetes.errors import ApiError, Busy, error_in_answer, error_in_watch
+from moorage.adapters.kubernetes.retries import Retries, StillWanted, always
+from moorage.client.orchestrator import Disconnected
 from moorage.client.shapes import Json
+
+# A healthy watch has a bookmark every minute.
+WATCH_SILENCE_S = 90.0
 
 _PARALLEL_REQUESTS = 16
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)
-# A healthy watch has a bookmark every minute; a silent one is opened again from where it was.
-_WATCH_TIMEOUT = aiohttp.ClientTimeout(connect=30, sock_read=300)
+_PAGE_OBJECTS, _PAGE_BYTES = 500, 32 * 2**20
+_REWATCH_PAUSE_S = 0.1
+
+log = logging.getLogger(__name__)
 
 
-class ApiError(Refused):
-    """The API server answered with a failure."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(f"{message} (HTTP {status})")
-        self.status = status
+class _TooLong(Exception):
+    """The answer was dropped unread."""
 
 
 def path_of(resource: str, key: str) -> str:
@@ -37,16 +42,31 @@ def path_of(resource: str, key: str) -> str:
 
 
 class Api:
-    def __init__(self, library: Any) -> None:
-        self._library = library
-        self._turns = asyncio.Semaphore(_PARALLEL_REQUESTS)
+    """Each request is made again for as long as the server says that it is busy."""
 
-    async def call(self, method: str, path: str, body: Json | None = None, **query: str) -> Json:
-        async with self._turns:
-            with self._connected():
-                async with await self._open(method, path, body, query, _REQUEST_TIMEOUT) as answer:
-                    found: Json = msgspec.json.decode(await answer.read())
-                    return found
+    def __init__(self, library: Any, watch_silence_s: float) -> None:
+        self._library, self._watch_silence_s = library, watch_silence_s
+        self._turns = asyncio.Semaphore(_PARALLEL_REQUESTS)
+        self._retries = Retries()
+
+    async def call(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        query: Json | None = None,
+        wanted: StillWanted = always,
+        most_bytes: float = inf,
+    ) -> Json:
+        tries = 0
+        while True:
+            try:
+                async with self._turns:
+                    return await self._call_once(method, path, body, query or {}, most_bytes)
+            except Busy as busy:
+                tries += 1
+                await self._retries.wait_out(busy, tries, f"{method} {path}", wanted)
 
     async def find(self, path: str) -> Json | None:
         try:
@@ -56,19 +76,69 @@ class Api:
                 return None
             raise Disconnected(f"cannot read {path}: {error}") from None
 
-    async def watch(self, path: str, **query: str) -> AsyncIterator[Json]:
-        """Events until the server ends the watch, as it does every so often."""
-        query |= {"watch": "true", "allowWatchBookmarks": "true"}
+    async def pages(self, path: str, **query: str) -> AsyncIterator[Json]:
+        """A listing. Pages get shorter where objects are large, as 500 could take gigabytes."""
+        count = _PAGE_OBJECTS
+        while True:
+            query["limit"] = str(count)
+            try:
+                most_bytes = _PAGE_BYTES if count > 1 else inf
+                page = await self.call("GET", path, query=query, most_bytes=most_bytes)
+            except _TooLong:
+                count = max(count // 8, 1)
+                continue
+            yield page
+            if not page["metadata"].get("continue"):
+                return
+            query["continue"] = page["metadata"]["continue"]
+            count = min(2 * count, _PAGE_OBJECTS)
+
+    async def watch(self, path: str, version: str, **query: str) -> AsyncIterator[Json]:
+        """Every change after that version. A watch that ends or falls silent is opened again."""
+        query |= {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": version}
+        tries = 0
+        while True:
+            try:
+                async for event in self._watch_once(path, query):
+                    tries = 0
+                    query["resourceVersion"] = event["object"]["metadata"]["resourceVersion"]
+                    if event["type"] != "BOOKMARK":
+                        yield event
+            except Busy as busy:
+                tries += 1
+                await self._retries.wait_out(busy, tries, f"the watch of {path}", always)
+            else:
+                tries = 0
+                await asyncio.sleep(_REWATCH_PAUSE_S)
+
+    async def _call_once(
+        self, method: str, path: str, body: Json | None, query: Json, most_bytes: float
+    ) -> Json:
+        text = bytearray()
         with self._connected():
-            async with await self._open("GET", path, None, query, _WATCH_TIMEOUT) as answer:
+            async with await self._open(method, path, body, query, _REQUEST_TIMEOUT) as answer:
+                async for chunk in answer.content.iter_any():
+                    text += chunk
+                    if len(text) > most_bytes:
+                        raise _TooLong
+            found: Json = msgspec.json.decode(text)
+            return found
+
+    async def _watch_once(self, path: str, query: Json) -> AsyncIterator[Json]:
+        timeout = aiohttp.ClientTimeout(connect=30, sock_read=self._watch_silence_s)
+        with self._connected():
+            async with await self._open("GET", path, None, query, timeout) as answer:
                 try:
-                    async for line in answer.content:
+                    async for line in _lines(answer.content):
                         event = msgspec.json.decode(line)
                         if event["type"] == "ERROR":
-                            raise ApiError(event["object"]["code"], event["object"]["message"])
+                            raise error_in_watch(event["object"])
                         yield event
                 except aiohttp.SocketTimeoutError:
-                    return
+                    silence_s = self._watch_silence_s
+                    log.info(
+                        "the watch of %s was silent for %g s; opening it again", path, silence_s
+                    )
 
     async def _open(
         self, method: str, path: str, body: Json | None, query: Json, timeout: aiohttp.ClientTimeout
@@ -88,10 +158,8 @@ class Api:
             answer.release()
             raise Disconnected("the API server does not accept the credentials; renew them")
         if not answer.ok:
-            text = await answer.text(errors="replace")
-            is_status = answer.content_type == "application/json"
-            message = msgspec.json.decode(text).get("message", text) if is_status else text
-            raise ApiError(answer.status, message.strip())
+            retry_after = answer.headers.get("Retry-After", "")
+            raise error_in_answer(answer.status, retry_after, await answer.read())
         return answer
 
     @contextmanager
@@ -103,8 +171,27 @@ class Api:
             raise Disconnected(f"no answer from the API server at {host}: {why}") from None
 
 
+async def find_pod(api: Api, key: str, uid: str) -> Json | None:
+    """By the API server's word rather than the watch's."""
+    found = await api.find(path_of("pods", key))
+    return found if found and found["metadata"]["uid"] == uid else None
+
+
+async def _lines(content: aiohttp.StreamReader) -> AsyncIterator[bytearray]:
+    """aiohttp's own lines end at 4 MiB, and JSON's escapes can make an object twice as long."""
+    line = bytearray()
+    async for chunk in content.iter_any():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield line + end
+            line.clear()
+        line += rest
+
+
 @asynccontextmanager
-async def open_api(kubeconfig: str | None, context: str | None) -> AsyncIterator[Api]:
+async def open_api(
+    kubeconfig: str | None, context: str | None, watch_silence_s: float = WATCH_SILENCE_S
+) -> AsyncIterator[Api]:
     """With the given kubeconfig; failing that the pod's account, or else ~/.kube/config."""
     settings = client.Configuration()
     in_cluster = not kubeconfig and not context and "KUBERNETES_SERVICE_HOST" in os.environ
@@ -123,4 +210,4 @@ async def open_api(kubeconfig: str | None, context: str | None) -> AsyncIterator
         ) from None
     library.user_agent = "moorage"
     async with library:
-        yield Api(library)
+        yield Api(library, watch_silence_s)

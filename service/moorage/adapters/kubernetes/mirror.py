@@ -1,12 +1,14 @@
 """Lists and watches every kind that Moorage reads."""
 
 import asyncio
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
-from moorage.adapters.kubernetes.api import Api, ApiError
-from moorage.client.orchestrator import Disconnected
+from moorage.adapters.kubernetes.api import Api
+from moorage.adapters.kubernetes.errors import ApiError, cannot
 from moorage.client.outbox import Outbox
-from moorage.client.shapes import Json
+from moorage.client.shapes import Json, key_of
+from moorage.client.trimming import trimmed
+from moorage.wire.objects import GANG_LABEL
 
 PATHS = {
     "Namespace": "/api/v1/namespaces",
@@ -25,18 +27,26 @@ PATHS = {
     "PodGroup": "/apis/scheduling.x-k8s.io/v1alpha1/podgroups",
     "Pod": "/api/v1/pods",
 }
-# A finished pod holds nothing, so it may as well look deleted.
-_FILTERS = {"Pod": {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}}
-_PAGE_OBJECTS = 500
+# A failed pod counts for nothing, so it may as well look deleted.
+_FILTERS = {"Pod": {"fieldSelector": "status.phase!=Failed"}}
 _POD_GROUP_POLL_S = 10
-_REWATCH_PAUSE_S = 0.1
+
+
+class Waiting(NamedTuple):
+    """A pod that is ours to place."""
+
+    uid: str
+    gang: str
 
 
 class Mirror:
     def __init__(self, api: Api, outbox: Outbox, scheduler_name: str) -> None:
         self._api, self._outbox, self._scheduler_name = api, outbox, scheduler_name
-        # The uid of each pod that is ours to place, by `namespace/name`.
-        self.waiting: dict[str, str] = {}
+        self.waiting: dict[str, Waiting] = {}  # by `namespace/name`
+        self.node_labels: dict[str, dict[str, str]] = {}
+
+    def waits(self, pod: str, uid: str) -> bool:
+        return pod in self.waiting and self.waiting[pod].uid == uid
 
     async def follow(self) -> NoReturn:
         async with asyncio.TaskGroup() as watches:
@@ -46,16 +56,23 @@ class Mirror:
             self._outbox.end_listing()
         raise AssertionError("a watch ends only by raising")
 
-    def _observe(self, kind: str, subject: Json, *, deleted: bool = False) -> None:
-        subject["kind"] = kind  # the items of a list have none
-        if kind == "Pod":
-            meta, spec = subject["metadata"], subject["spec"]
-            key = f"{meta['namespace']}/{meta['name']}"
-            self.waiting.pop(key, None)
-            if not deleted and not spec.get("nodeName"):
-                if spec.get("schedulerName") != self._scheduler_name:
+    def _observe(self, subject: Json, *, deleted: bool = False) -> None:
+        meta = subject["metadata"]
+        labels = meta.get("labels") or {}
+        if subject["kind"] == "Node":
+            self.node_labels.pop(meta["name"], None)
+            if not deleted:
+                self.node_labels[meta["name"]] = labels
+        elif subject["kind"] == "Pod":
+            self.waiting.pop(key_of(subject), None)
+            gang = labels.get(GANG_LABEL, "")
+            if subject["status"].get("phase") == "Succeeded":
+                # It holds no room, but counts toward its gang's minimum for as long as it exists.
+                deleted |= not gang
+            elif not deleted and not subject["spec"].get("nodeName"):
+                if subject["spec"].get("schedulerName") != self._scheduler_name:
                     return
-                self.waiting[key] = meta["uid"]
+                self.waiting[key_of(subject)] = Waiting(meta["uid"], gang)
         if deleted:
             self._outbox.delete(subject)
         else:
@@ -63,46 +80,32 @@ class Mirror:
 
     async def _list(self, kind: str) -> str | None:
         """The version to watch from, or None where PodGroups are not installed."""
-        query = _FILTERS.get(kind, {}) | {"limit": str(_PAGE_OBJECTS)}
-        ours: list[Json] = []
-        while True:
-            try:
-                page = await self._api.call("GET", PATHS[kind], None, **query)
-            except ApiError as error:
-                if kind == "PodGroup" and error.status == 404:
-                    return None
-                raise _cannot("list", kind, error) from None
-            for subject in page["items"]:
-                if kind == "Pod" and not subject["spec"].get("nodeName"):
-                    ours.append(subject)
-                else:
-                    self._observe(kind, subject)
-            if not page["metadata"].get("continue"):
-                break
-            query["continue"] = page["metadata"]["continue"]
+        unplaced: list[tuple[str, Json]] = []
+        try:
+            async for page in self._api.pages(PATHS[kind], **_FILTERS.get(kind, {})):
+                for item in page["items"]:
+                    subject = item | {"kind": kind}  # the items of a list have none
+                    if kind == "Pod" and not subject["spec"].get("nodeName"):
+                        unplaced.append(
+                            (subject["metadata"]["creationTimestamp"], trimmed(subject))
+                        )
+                    else:
+                        self._observe(subject)
+        except ApiError as error:
+            if kind == "PodGroup" and error.status == 404:
+                return None
+            raise cannot("list", kind, error) from None
         # A listing is in order of name, but Moorage queues pods in order of arrival.
-        for pod in sorted(ours, key=lambda each: each["metadata"]["creationTimestamp"]):
-            self._observe(kind, pod)
+        for _, pod in sorted(unplaced, key=lambda each: each[0]):
+            self._observe(pod)
         return str(page["metadata"]["resourceVersion"])
 
-    async def _watch(self, kind: str, version: str | None) -> NoReturn:
+    async def _watch(self, kind: str, version: str | None) -> None:
         while version is None:
             await asyncio.sleep(_POD_GROUP_POLL_S)
             version = await self._list(kind)
-        while True:
-            query = _FILTERS.get(kind, {}) | {"resourceVersion": version}
-            try:
-                async for event in self._api.watch(PATHS[kind], **query):
-                    version = event["object"]["metadata"]["resourceVersion"]
-                    if event["type"] != "BOOKMARK":
-                        self._observe(kind, event["object"], deleted=event["type"] == "DELETED")
-            except ApiError as error:
-                raise _cannot("watch", kind, error) from None
-            await asyncio.sleep(_REWATCH_PAUSE_S)
-
-
-def _cannot(verb: str, kind: str, error: ApiError) -> Disconnected:
-    if error.status == 410:
-        return Disconnected(f"the {verb} of {kind} objects expired")
-    remedy = "; apply deploy/kubernetes-rbac.yaml" if error.status == 403 else ""
-    return Disconnected(f"cannot {verb} {kind} objects: {error}{remedy}")
+        try:
+            async for event in self._api.watch(PATHS[kind], version, **_FILTERS.get(kind, {})):
+                self._observe(event["object"], deleted=event["type"] == "DELETED")
+        except ApiError as error:
+            raise cannot("watch", kind, error) from None

@@ -1,10 +1,16 @@
 """What `kubectl describe pod` shows of Moorage: events, conditions and the nominated node."""
 
 import logging
+import time
 from datetime import UTC, datetime
 
-from moorage.adapters.kubernetes.api import Api, ApiError, path_of
+from moorage.adapters.kubernetes.api import Api, path_of
+from moorage.adapters.kubernetes.errors import ApiError
+from moorage.adapters.kubernetes.retries import StillWanted, always
 from moorage.client.shapes import Json
+
+# What is next to be done for the pod waits behind its event, and clusters often throttle events.
+_EVENT_PATIENCE_S = 3
 
 log = logging.getLogger(__name__)
 
@@ -30,26 +36,32 @@ class Notices:
             "lastTimestamp": now,
             "count": 1,
         }
-        await self._write("POST", path_of("events", f"{namespace}/").rstrip("/"), event)
+        path = path_of("events", f"{namespace}/").rstrip("/")
+        deadline = time.monotonic() + _EVENT_PATIENCE_S
+        await self._write("POST", path, event, lambda: time.monotonic() < deadline)
 
-    async def waits(self, reason: str, message: str, nominated_node: str | None = None) -> None:
+    async def waits(
+        self, reason: str, message: str, nominated_node: str | None, holds: StillWanted
+    ) -> None:
+        """Autoscalers act on the condition, so it is tried for as long as the reason `holds`."""
         condition = _condition("PodScheduled", "False", reason, message)
-        await self._status({"conditions": [condition], "nominatedNodeName": nominated_node})
-        await self.event("Warning", "FailedScheduling", message)
+        await self._status({"conditions": [condition], "nominatedNodeName": nominated_node}, holds)
+        if holds():
+            await self.event("Warning", "FailedScheduling", message)
 
     async def disrupted(self, message: str) -> None:
         """What a Job's `podFailurePolicy` reads to tell a preemption from a crash."""
         condition = _condition("DisruptionTarget", "True", "PreemptionByScheduler", message)
-        await self._status({"conditions": [condition]})
+        await self._status({"conditions": [condition]}, always)
 
-    async def _status(self, status: Json) -> None:
+    async def _status(self, status: Json, wanted: StillWanted) -> None:
         # A uid cannot be changed, so naming it keeps the patch off a successor of the same name.
         patch = {"metadata": {"uid": self._uid}, "status": status}
-        await self._write("PATCH", f"{path_of('pods', self._pod)}/status", patch)
+        await self._write("PATCH", f"{path_of('pods', self._pod)}/status", patch, wanted)
 
-    async def _write(self, method: str, path: str, body: Json) -> None:
+    async def _write(self, method: str, path: str, body: Json, wanted: StillWanted) -> None:
         try:
-            await self._api.call(method, path, body)
+            await self._api.call(method, path, body, wanted=wanted)
         except ApiError as error:
             if error.status != 404:
                 log.warning("cannot write a notice about %s: %s", self._pod, error)

@@ -1,0 +1,82 @@
+"""Claims and volumes on a real API server. The test plays the provisioner."""
+
+from tests.orchestrators.kubernetes_objects import SELECTED_NODE, claim, node, pod, using, volume
+
+
+def selected_node(kube, name):
+    found = kube.get("PersistentVolumeClaim", name)
+    return found["metadata"].get("annotations", {}).get(SELECTED_NODE)
+
+
+def give_back(kube, name):
+    kube.patch("PersistentVolumeClaim", name, {"metadata": {"annotations": {SELECTED_NODE: None}}})
+
+
+def provision(kube, name, on):
+    owner = kube.get("PersistentVolumeClaim", name)["metadata"]
+    reference = {key: owner[key] for key in ("namespace", "name", "uid")}
+    kube.create(volume(f"for-{name}", "made", on=on, claimRef=reference))
+
+
+def start_provisioning_on_n1(kube, moorage, *claims):
+    """Then a second node comes."""
+    kube.create(node("n1", cpu=8))
+    for name in claims:
+        kube.create(claim(name, "made"))
+    kube.create(pod("db", volumes=using(*claims)))
+    moorage.until(lambda: all(selected_node(kube, name) == "n1" for name in claims))
+    kube.create(node("n2"))
+    moorage.until(lambda: "'n2'" in moorage.events())
+    assert kube.node_of("db") is None
+
+
+def test_a_claim_is_bound_to_the_volume_that_was_chosen(kube, moorage):
+    kube.create(node("n1", cpu=8))
+    kube.create(node("n2"))
+    kube.create(volume("disk", "local", on="n2"))
+    kube.create(claim("data", "local"))
+    kube.create(pod("db", volumes=using("data")))
+    assert moorage.until(lambda: kube.node_of("db")) == "n2"
+    assert kube.get("PersistentVolumeClaim", "data")["spec"]["volumeName"] == "disk"
+
+
+def test_failed_provisioning_is_a_failed_bind(kube, moorage):
+    start_provisioning_on_n1(kube, moorage, "data")
+    give_back(kube, "data")
+    assert moorage.until(lambda: selected_node(kube, "data")) == "n2"
+    assert "cannot be provisioned on n1" in moorage.adapter.log
+    assert "BIND_FAILED" in moorage.events()
+    provision(kube, "data", on="n2")
+    assert moorage.until(lambda: kube.node_of("db")) == "n2"
+
+
+def test_a_claim_that_is_given_back_is_noticed_while_another_is_pending(kube, moorage):
+    start_provisioning_on_n1(kube, moorage, "data", "logs")
+    give_back(kube, "logs")
+    moorage.until_logged("claim default/logs cannot be provisioned on n1")
+
+
+def test_a_pod_is_not_bound_where_its_new_volume_cannot_be_reached(kube, moorage):
+    start_provisioning_on_n1(kube, moorage, "data")
+    provision(kube, "data", on="n2")
+    assert moorage.until(lambda: kube.node_of("db")) == "n2"
+    assert "the node affinity of volume for-data excludes the node" in moorage.adapter.log
+
+
+def test_a_bind_fails_if_its_node_goes_during_provisioning(kube, moorage):
+    start_provisioning_on_n1(kube, moorage, "data")
+    kube.remove("Node", "n1")
+    moorage.until_logged("the node was deleted while claim default/data was being bound")
+
+
+def test_a_claim_that_another_writes_meanwhile_blames_no_node(kube, proxy, pool_for):
+    proxy.throttle("PATCH .*/persistentvolumeclaims/", times=1)
+    kube.create(node("n1"))
+    kube.create(claim("data", "made"))
+    kube.create(pod("db", volumes=using("data")))
+    with pool_for(proxy.kubeconfig) as moorage:
+        moorage.start_adapter()
+        moorage.until(lambda: proxy.times_of("PATCH .*/persistentvolumeclaims/"))
+        kube.patch("PersistentVolumeClaim", "data", {"metadata": {"labels": {"a": "b"}}})
+        moorage.until(lambda: selected_node(kube, "data"))
+        assert "BIND_FAILED" not in moorage.events()
