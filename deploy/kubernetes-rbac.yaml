@@ -18,6 +18,7 @@ rules:
   # Following the cluster.
   - apiGroups: [""]
     resources:
+      - limitranges
       - namespaces
       - nodes
       - persistentvolumeclaims
@@ -42,7 +43,7 @@ rules:
     resources: [podgroups]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [csinodes, storageclasses]
+    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
   # Binding and evicting.
   - apiGroups: [""]

@@ -14,6 +14,11 @@ LEFT_BY_TESTS = (
     "PodDisruptionBudget",
     "PersistentVolumeClaim",
     "PersistentVolume",
+    "LimitRange",
+    "CSINode",
+    "CSIDriver",
+    "CSIStorageCapacity",
+    "VolumeAttachment",
 )
 
 

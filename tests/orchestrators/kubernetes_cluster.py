@@ -29,6 +29,8 @@ NAMESPACED = {
     "PodDisruptionBudget",
     "PersistentVolumeClaim",
     "Service",
+    "LimitRange",
+    "CSIStorageCapacity",
     "ServiceAccount",
     "Event",
 }

@@ -8,16 +8,19 @@ import json
 import signal
 
 import pytest
+import yaml
 from kubernetes_asyncio.config import incluster_config
 
 from moorage.adapters.kubernetes.api import open_api
 from moorage.adapters.kubernetes.cluster import Cluster
 from moorage.adapters.kubernetes.errors import ApiError
+from moorage.adapters.kubernetes.mirror import PATHS
 from moorage.client import Bind, Client
 from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
-from tests.builders import GROUP_LABEL
-from tests.orchestrators.kubernetes_cluster import KubernetesCluster
+from moorage.wire.objects import KINDS
+from tests.builders import GROUP_LABEL, thing
+from tests.orchestrators.kubernetes_cluster import MANIFEST, KubernetesCluster
 from tests.orchestrators.kubernetes_objects import node, pod
 from tests.orchestrators.waiting import PATIENCE_S
 
@@ -75,6 +78,36 @@ def test_a_finished_pod_stays_gone_and_its_namesakes_are_new_pods(kube, moorage)
     last = kube.create(pod("p"))["metadata"]["uid"]
     moorage.until(lambda: kube.node_of("p"))
     assert {uid for _, uid, _ in moorage.pod_events("p")} == {first, last}
+
+
+def test_a_pod_that_is_being_shrunk_holds_its_room_until_it_has_shrunk(kube, moorage):
+    def kubelet_reports(cpu):
+        has = {"resources": {"requests": {"cpu": cpu}}, "allocatedResources": {"cpu": cpu}}
+        status = {"containerStatuses": [{"name": "main", "image": "app"} | has]}
+        kube.patch("Pod", "big/status", {"status": status})
+
+    kube.create(node("n1"))
+    kube.create_running(pod("big", 2), "n1")
+    kubelet_reports("2")
+    smaller = {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "1"}}}]}}
+    path = f"{kube.path('Pod')}/big/resize"
+    kube.request("PATCH", path, smaller, "application/strategic-merge-patch+json")
+    kube.create(pod("next"))
+    assert "Insufficient cpu" in moorage.until(lambda: kube.events("next"))["FailedScheduling"]
+
+    kubelet_reports("1")
+    moorage.until(lambda: kube.node_of("next"))
+
+
+def test_a_limit_range_is_not_applied_to_a_pod_that_was_admitted_before_it(kube, pool_for):
+    kube.create(node("n1"))
+    kube.create(pod("early", containers=[{"name": "main", "image": "app"}]))
+    limits = [{"type": "Container", "defaultRequest": {"cpu": "3"}}]
+    kube.create(thing("LimitRange", "usual", spec={"limits": limits}))
+    with pool_for(kube.adapter_kubeconfig) as moorage:
+        moorage.start_adapter()
+        moorage.until(lambda: kube.node_of("early"))
+        assert "defaultRequest" in moorage.events()
 
 
 def test_says_why_a_pod_was_rejected(kube, moorage):
@@ -182,14 +215,21 @@ def test_a_member_that_has_succeeded_counts_for_its_gang(kube, pool_for):
         moorage.until(lambda: moorage.pod_events("first")[-1][0] == "DELETED")
 
 
-def test_an_account_without_the_role_is_told_what_to_apply(kube, pool_for):
-    kube.create({"kind": "ServiceAccount", "metadata": {"name": "bare", "namespace": "moorage"}})
-    adapter = pool_for(kube.kubeconfig_of("bare")).adapter
+def test_every_kind_that_is_read_is_followed():
+    assert PATHS.keys() == KINDS.keys()
+
+
+def test_an_account_with_an_older_role_is_told_what_it_lacks(kube, pool_for):
+    older = MANIFEST.read_text().replace("moorage-adapter", "older").replace("csidrivers, ", "")
+    for each in list(yaml.safe_load_all(older))[1:]:
+        kube.create(each)
+    adapter = pool_for(kube.kubeconfig_of("older")).adapter
     adapter.start()
     try:
         assert adapter.process.wait(PATIENCE_S) == 2
     finally:
         adapter.kill()
+    assert 'cannot list resource "csidrivers" in API group "storage.k8s.io"' in adapter.log
     assert "apply deploy/kubernetes-rbac.yaml" in adapter.log
 
 

@@ -12,6 +12,7 @@ import msgspec
 
 from moorage.client.shapes import Json
 from moorage.client.trimming import takes_host_port
+from moorage.wire.fields import MAX_AMOUNTS
 from moorage.wire.quantity import LARGEST, Quantity, thousandths
 
 # By default a broker takes 1 MiB, and a record's key and framing count toward that.
@@ -19,7 +20,7 @@ MAX_RECORD_BYTES = 1_040_000
 
 _PARTS = ("metadata", "spec", "status")
 _USUAL_RESOURCES = ("cpu", "memory", "ephemeral-storage")
-_MOST_RESOURCES, _LONGEST_RESOURCE_NAME = 128, 400
+_LONGEST_RESOURCE_NAME = 400
 _MOST_PORTS, _LONGEST_PORT_BYTES = 4096, 128
 
 Amounts = dict[str, int]
@@ -125,4 +126,4 @@ def _combined(how: Callable[[int, int], int], sets: Iterable[Amounts]) -> Amount
 def _written(amounts: Amounts) -> dict[str, str]:
     names = [name for name in amounts if len(name) <= _LONGEST_RESOURCE_NAME]
     names.sort(key=lambda name: name not in _USUAL_RESOURCES)
-    return {name: f"{min(amounts[name], LARGEST * 1000)}m" for name in names[:_MOST_RESOURCES]}
+    return {name: f"{min(amounts[name], LARGEST * 1000)}m" for name in names[:MAX_AMOUNTS]}

@@ -1,7 +1,6 @@
 """Requests to an API server, as plain JSON: the library's models would only be turned back."""
 
 import asyncio
-import logging
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -19,15 +18,12 @@ from moorage.adapters.kubernetes.retries import Retries, StillWanted, always
 from moorage.client.orchestrator import Disconnected
 from moorage.client.shapes import Json
 
-# A healthy watch has a bookmark every minute.
-WATCH_SILENCE_S = 90.0
-
+# Longer than the minute between bookmarks. A quiet kind may get none, so silence is no error.
+_WATCH_SILENCE_S = 90.0
 _PARALLEL_REQUESTS = 16
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)
 _PAGE_OBJECTS, _PAGE_BYTES = 500, 32 * 2**20
 _REWATCH_PAUSE_S = 0.1
-
-log = logging.getLogger(__name__)
 
 
 class _TooLong(Exception):
@@ -135,10 +131,7 @@ class Api:
                             raise error_in_watch(event["object"])
                         yield event
                 except aiohttp.SocketTimeoutError:
-                    silence_s = self._watch_silence_s
-                    log.info(
-                        "the watch of %s was silent for %g s; opening it again", path, silence_s
-                    )
+                    return
 
     async def _open(
         self, method: str, path: str, body: Json | None, query: Json, timeout: aiohttp.ClientTimeout
@@ -190,7 +183,7 @@ async def _lines(content: aiohttp.StreamReader) -> AsyncIterator[bytearray]:
 
 @asynccontextmanager
 async def open_api(
-    kubeconfig: str | None, context: str | None, watch_silence_s: float = WATCH_SILENCE_S
+    kubeconfig: str | None, context: str | None, watch_silence_s: float = _WATCH_SILENCE_S
 ) -> AsyncIterator[Api]:
     """With the given kubeconfig; failing that the pod's account, or else ~/.kube/config."""
     settings = client.Configuration()

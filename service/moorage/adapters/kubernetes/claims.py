@@ -64,7 +64,9 @@ class Claims:
         await self._patch("persistentvolumes", name, patch | {"spec": {"claimRef": reference}})
 
     async def _select_node(self, key: str, claim: Json) -> None:
-        if _SELECTED_NODE not in _annotations(claim) and not claim["spec"].get("volumeName"):
+        # Nothing will be provisioned on a node that has been deleted.
+        is_promised = _annotations(claim).get(_SELECTED_NODE) in self._mirror.node_labels
+        if not (is_promised or claim["spec"].get("volumeName")):
             patch = _annotation(claim, _SELECTED_NODE, self._node)
             await self._patch("persistentvolumeclaims", key, patch)
 
