@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from math import inf
@@ -55,14 +56,13 @@ class Api:
         wanted: StillWanted = always,
         most_bytes: float = inf,
     ) -> Json:
-        tries = 0
+        answers = Counter[int]()
         while True:
             try:
                 async with self._turns:
                     return await self._call_once(method, path, body, query or {}, most_bytes)
             except Busy as busy:
-                tries += 1
-                await self._retries.wait_out(busy, tries, f"{method} {path}", wanted)
+                await self._retries.wait_out(busy, answers, f"{method} {path}", wanted)
 
     async def find(self, path: str) -> Json | None:
         try:
@@ -92,19 +92,18 @@ class Api:
     async def watch(self, path: str, version: str, **query: str) -> AsyncIterator[Json]:
         """Every change after that version. A watch that ends or falls silent is opened again."""
         query |= {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": version}
-        tries = 0
+        answers = Counter[int]()
         while True:
             try:
                 async for event in self._watch_once(path, query):
-                    tries = 0
+                    answers.clear()
                     query["resourceVersion"] = event["object"]["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
                         yield event
             except Busy as busy:
-                tries += 1
-                await self._retries.wait_out(busy, tries, f"the watch of {path}", always)
+                await self._retries.wait_out(busy, answers, f"the watch of {path}", always)
             else:
-                tries = 0
+                answers.clear()
                 await asyncio.sleep(_REWATCH_PAUSE_S)
 
     async def _call_once(

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from moorage.adapters.kubernetes.errors import Busy
@@ -27,15 +28,18 @@ class Retries:
     def __init__(self) -> None:
         self._quiet_until = 0.0
 
-    async def wait_out(self, busy: Busy, tries: int, request: str, wanted: StillWanted) -> None:
+    async def wait_out(
+        self, busy: Busy, answers: Counter[int], request: str, wanted: StillWanted
+    ) -> None:
         """Return when it is time to try again, or raise `busy` if there is no point.
 
         Throttling is waited out for as long as the request is wanted, since giving up would blame a
-        node or spare a victim for it.
+        node or spare a victim for it. `answers` counts the request's failures by status.
         """
-        if busy.status != 429 and tries > _MOST_SERVER_ERRORS:
+        answers[busy.status] += 1
+        if answers.total() - answers[429] > _MOST_SERVER_ERRORS:
             raise busy
-        asked_s = 2 ** min(tries - 1, 5) if busy.pause_s is None else busy.pause_s
+        asked_s = 2 ** min(answers.total() - 1, 5) if busy.pause_s is None else busy.pause_s
         pause_s = min(max(asked_s, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
         now = time.monotonic()
         if now >= self._quiet_until:
