@@ -1,6 +1,7 @@
 """Objects that are past a limit as written, and what a scheduler makes of their records."""
 
 import contextlib
+import json
 
 import pytest
 
@@ -74,7 +75,8 @@ def test_a_large_object_of_another_kind_is_ignored():
 
 def test_a_node_keeps_its_largest_images():
     images = [{"names": [f"image-{n}"], "sizeBytes": n} for n in range(12_000)]
-    assert b'"image-11999"' in sent(with_images(images))
+    kept = json.loads(sent(with_images(images)))["object"]["status"]["images"]
+    assert kept == images[:-51:-1]
 
 
 def test_trimming_keeps_a_host_port():
