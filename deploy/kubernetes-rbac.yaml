@@ -18,6 +18,7 @@ rules:
   # Following the cluster.
   - apiGroups: [""]
     resources:
+      - limitranges
       - namespaces
       - nodes
       - persistentvolumeclaims
@@ -42,7 +43,7 @@ rules:
     resources: [podgroups]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [csinodes, storageclasses]
+    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
   # Binding and evicting.
   - apiGroups: [""]
@@ -51,7 +52,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]
-  # Only for a victim whose disruption budget is broken; not needed with `budgets: strict`.
+  # Victims are deleted, unless the pool has `budgets: strict`. With that, this rule can go.
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
