@@ -47,6 +47,7 @@ class Moorage:
             serving += ["--config", folder / "config.json"]
         self.serve = Program(folder, "serve", *shared, *serving)
         self.adapter = Program(folder, "adapter", *adapter_arguments, *shared)
+        self.returning_pods = 0  # events that cannot help bringing back a uid
 
     def __enter__(self):
         self.serve.start()
@@ -57,7 +58,7 @@ class Moorage:
         self.serve.kill()
         assert "Traceback" not in self.adapter.log, self.adapter.log
         faults = reused_uids(self._sent())
-        assert not faults, "\n".join(faults)
+        assert len(faults) == self.returning_pods, "\n".join(faults)
 
     def start_adapter(self):
         syncs = self.adapter.log.count("synced")

@@ -62,6 +62,23 @@ def test_says_why_a_pod_waits_and_binds_it_when_another_finishes(kube, moorage):
     assert moorage.until(lambda: kube.node_of("second")) == "n1"
 
 
+@pytest.mark.parametrize("labels", [{}, {GROUP_LABEL: "job"}], ids=["alone", "of a gang"])
+def test_a_pod_that_returns_after_its_end_holds_its_room_and_can_be_evicted(kube, moorage, labels):
+    kube.create(node("n1"))
+    kube.create(pod("back", 2, nodeName="n1") | {"metadata": {"name": "back", "labels": labels}})
+    moorage.until(lambda: moorage.pod_events("back"))
+    for phase in ("Succeeded", "Running"):
+        kube.patch("Pod", "back/status", {"status": {"phase": phase}})
+    moorage.returning_pods = 1
+    moorage.until(lambda: "~" in moorage.pod_events("back")[-1][1])
+
+    kube.create(pod("urgent", 2, priorityClassName="urgent"))
+    moorage.until(lambda: kube.condition("back", "DisruptionTarget"))
+    assert kube.node_of("urgent") is None
+    kube.remove("Pod", "back")
+    assert moorage.until(lambda: kube.node_of("urgent")) == "n1"
+
+
 def test_a_finished_pod_stays_gone_and_its_namesakes_are_new_pods(kube, moorage):
     kube.create(node("n1"))
     first = kube.create(pod("p"))["metadata"]["uid"]

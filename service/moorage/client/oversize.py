@@ -12,6 +12,7 @@ import msgspec
 
 from moorage.client.shapes import Json
 from moorage.client.trimming import takes_host_port
+from moorage.wire.diagnosis import TOO_LARGE
 from moorage.wire.fields import MAX_AMOUNTS
 from moorage.wire.quantity import LARGEST, Quantity, thousandths
 
@@ -56,7 +57,7 @@ def cut_to_fit(event: Json, spared: Iterable[str] = ()) -> Json:
     for holder, key in sorted(fields, key=lambda each: -size_of(each[0][each[1]])):
         if size_of(event) <= MAX_RECORD_BYTES:
             break
-        holder[key] = f"{size_of(holder[key]):,} bytes, which are too many to send; shorten it"
+        holder[key] = f"{size_of(holder[key]):,} {TOO_LARGE}"
     return event
 
 

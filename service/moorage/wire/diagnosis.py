@@ -21,6 +21,8 @@ _TYPE_NAMES = {
     "array": "a list",
     "datetime": "a time",
 }
+# The client puts a size and this in the place of a field that it cannot send.
+TOO_LARGE = "bytes, which are too many to send; shorten it"
 _TIME_REMEDY = "is not a time with a zone; write it like 2026-01-05T10:00:00Z"
 
 
@@ -40,6 +42,8 @@ def diagnose(error: msgspec.ValidationError, document: Any) -> str:
 
 
 def _explain(problem: str, value: Any) -> str:
+    if isinstance(value, str) and value.endswith(TOO_LARGE):
+        return f"has {value[-80:]}"
     if "RFC3339" in problem or "timezone" in problem:
         return f"{quoted(value)} {_TIME_REMEDY}"
     if limit := _TOO_LONG.fullmatch(problem):

@@ -6,12 +6,15 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import NoReturn
 
+from msgspec.structs import replace
+
 from moorage.adapters.kubernetes.api import Api, find_pod, open_api, path_of
 from moorage.adapters.kubernetes.claims import Claims
 from moorage.adapters.kubernetes.evictions import Evictions
 from moorage.adapters.kubernetes.mirror import Mirror
 from moorage.adapters.kubernetes.notices import Notices
 from moorage.adapters.kubernetes.preemptions import Preemptions
+from moorage.adapters.kubernetes.revivals import real_uid, refuses_ended_uid
 from moorage.client import Bind, Decision, Preempt, Rejected, Unschedulable, Victim
 from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
@@ -39,6 +42,7 @@ class Cluster:
             self._preemptions.foresee(decision)
 
     async def bind(self, decision: Bind) -> None:
+        decision = replace(decision, uid=real_uid(decision.uid))
         pod, uid, node = decision.pod, decision.uid, decision.node
         waits = partial(self._mirror.waits, pod, uid)
         if not waits():  # whatever became of it is already on its way to Moorage
@@ -71,7 +75,9 @@ class Cluster:
         def is_latest() -> bool:
             return self._to_explain.get(pod) == decision.seq
 
-        if waiting and (isinstance(decision, Rejected) or decision.uid == waiting.uid):
+        if isinstance(decision, Rejected) and refuses_ended_uid(decision):
+            await self._mirror.revive(decision)
+        elif waiting and (isinstance(decision, Rejected) or real_uid(decision.uid) == waiting.uid):
             await self._notices(pod, waiting.uid).waits(
                 "SchedulerError" if isinstance(decision, Rejected) else "Unschedulable",
                 decision.message,

@@ -3,12 +3,15 @@
 import asyncio
 from typing import NamedTuple, NoReturn
 
-from moorage.adapters.kubernetes.api import Api
+from moorage.adapters.kubernetes.api import Api, path_of
 from moorage.adapters.kubernetes.errors import ApiError, cannot
+from moorage.adapters.kubernetes.revivals import Revivals
+from moorage.client import Rejected
 from moorage.client.outbox import Outbox
 from moorage.client.shapes import Json, key_of
 from moorage.client.trimming import trimmed
 from moorage.wire.objects import GANG_LABEL
+from moorage.wire.pods import FINAL_PHASES
 
 PATHS = {
     "Namespace": "/api/v1/namespaces",
@@ -48,6 +51,9 @@ class Mirror:
         self._api, self._outbox, self._scheduler_name = api, outbox, scheduler_name
         self.waiting: dict[str, Waiting] = {}  # by `namespace/name`
         self.node_labels: dict[str, dict[str, str]] = {}
+        self._succeeded: set[str] = set()  # the uids of those that were sent as such
+        self._revivals = Revivals()
+        self._being_read: dict[str, list[tuple[Json, bool]]] = {}  # what the watch said meanwhile
 
     def waits(self, pod: str, uid: str) -> bool:
         return pod in self.waiting and self.waiting[pod].uid == uid
@@ -60,6 +66,17 @@ class Mirror:
             self._outbox.end_listing()
         raise AssertionError("a watch ends only by raising")
 
+    async def revive(self, refusal: Rejected) -> None:
+        """Send a pod under a new uid, since Moorage has refused its own."""
+        key = refusal.name
+        meanwhile = self._being_read[key] = []
+        found = await self._api.find(path_of("pods", key))
+        del self._being_read[key]
+        pod, deleted = meanwhile[-1] if meanwhile else (found, False)
+        if pod and not deleted and pod["status"].get("phase") not in FINAL_PHASES:
+            self._revivals.add(pod, refusal)
+            self._observe(pod)
+
     def _observe(self, subject: Json, *, deleted: bool = False) -> None:
         meta = subject["metadata"]
         labels = meta.get("labels") or {}
@@ -69,14 +86,22 @@ class Mirror:
                 self.node_labels[meta["name"]] = labels
         elif subject["kind"] == "Pod":
             self.waiting.pop(key_of(subject), None)
+            if key_of(subject) in self._being_read:
+                self._being_read[key_of(subject)].append((subject, deleted))
             gang = labels.get(GANG_LABEL, "")
-            if subject["status"].get("phase") == "Succeeded":
-                # It holds no room, but counts toward its gang's minimum for as long as it exists.
-                deleted |= not gang
+            succeeded = subject["status"].get("phase") == "Succeeded"
+            # Such a pod holds no room, but counts toward its gang's minimum while it exists.
+            deleted |= succeeded and not gang
+            if meta["uid"] in self._succeeded and not succeeded:  # Moorage would pass that over
+                self._outbox.delete(self._revivals.as_sent(subject, deleted=True))
+            self._succeeded.discard(meta["uid"])
+            if succeeded and not deleted:
+                self._succeeded.add(meta["uid"])
             elif not deleted and not subject["spec"].get("nodeName"):
                 if subject["spec"].get("schedulerName") != self._scheduler_name:
                     return
                 self.waiting[key_of(subject)] = Waiting(meta["uid"], gang)
+            subject = self._revivals.as_sent(subject, deleted=deleted)
         if deleted:
             self._outbox.delete(subject)
         else:

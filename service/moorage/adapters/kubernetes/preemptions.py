@@ -13,6 +13,7 @@ from typing import NamedTuple, NoReturn
 
 from moorage.adapters.kubernetes.evictions import Eviction, Evictions
 from moorage.adapters.kubernetes.mirror import Mirror
+from moorage.adapters.kubernetes.revivals import real_uid
 from moorage.client import Preempt, Victim
 from moorage.client.orchestrator import Refused
 
@@ -41,7 +42,7 @@ class Preemptions:
     def foresee(self, decision: Preempt) -> None:
         victims = []
         for victim in decision.victims:
-            eviction = Eviction(victim.pod, victim.uid, decision.strict_budgets)
+            eviction = Eviction(victim.pod, real_uid(victim.uid), decision.strict_budgets)
             victims.append(_Named(eviction, decision.node, asyncio.Future()))
             self._named[decision.seq, victim.pod] = victims[-1]
         self._unchecked.put_nowait((decision, victims))
@@ -50,7 +51,7 @@ class Preemptions:
         named = self._named.pop((decision.seq, victim.pod))
         if why := await asyncio.shield(named.refusal):
             raise Refused(why)
-        message = f"Preempted by pod {decision.uid} on node {decision.node}"
+        message = f"Preempted by pod {real_uid(decision.uid)} on node {decision.node}"
         await self._evictions.make(named.eviction, message)
 
     async def check(self) -> NoReturn:

@@ -11,7 +11,7 @@ from moorage.core.model.names import same_uid
 from moorage.core.pods.pod import Pod
 from moorage.core.state.machine import StateMachine
 from moorage.wire import objects as wire
-from moorage.wire.errors import InvalidEvent
+from moorage.wire.errors import ENDED_ATTEMPT, InvalidEvent
 from moorage.wire.events import EXPIRED, IGNORED, REJECTED, REPORT, SYNC_CLOSES, UPSERTS, Event
 from moorage.wire.fields import quoted
 from moorage.wire.pods import FINAL_PHASES, PodSpec, PodStatus
@@ -116,7 +116,7 @@ def _attempt_is_over(written: wire.Pod, how: str) -> InvalidEvent:
     meta = written.metadata
     named = {"name": meta.name, "namespace": meta.namespace, "uid": meta.uid}
     return InvalidEvent(
-        f"metadata.uid: the attempt {quoted(meta.uid)} {how}; each attempt needs a uid of its own",
+        f"{ENDED_ATTEMPT} {quoted(meta.uid)} {how}; each attempt needs a uid of its own",
         written.kind,
         written.key,
         {"object": {"kind": written.kind, "metadata": named}},
