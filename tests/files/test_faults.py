@@ -113,6 +113,7 @@ def test_utf16_is_one_message(read, encoding):
     assert error.startswith("in:1: this is not UTF-8 text; save it as UTF-8")
 
 
+LIMIT_RANGE = "kind: LimitRange\nmetadata: {name: r}\nspec: {limits: [{type: Container}]}"
 WARNINGS = {
     "misspelt": (HEAD + "spec:\n  nodeSelecter: {a: b}", 5, "did you mean nodeSelector?"),
     "misplaced": (HEAD + "spec:\n  containers:\n  - tolerations: []", 6, "move it under spec"),
@@ -127,6 +128,7 @@ WARNINGS = {
     "empty node": ("kind: Node\nmetadata: {name: n}", 1, "status.allocatable: is missing"),
     "kind": ("kind: Deploymnet", 1, "did you mean Deployment?"),
     "configuration": ("kind: KubeSchedulerConfiguration", 1, "with --config"),
+    "late LimitRange": (f"{HEAD}---\n{LIMIT_RANGE}", 7, "list it first"),
     "CronJob": ("kind: CronJob", 1, "list a Job"),
 }
 

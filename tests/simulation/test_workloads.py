@@ -2,6 +2,8 @@
 
 import pytest
 
+from moorage.core.engine import Engine
+from moorage.wire.events import parse_event
 from tests.builders import event, node, workload
 
 CLAIM = {"metadata": {"name": "data"}, "spec": {"resources": {"requests": {"storage": "1Gi"}}}}
@@ -11,6 +13,8 @@ DEFAULT_CLASS = {
         "name": "standard",
         "annotations": {"storageclass.kubernetes.io/is-default-class": "true"},
     },
+    "provisioner": "disk.example.com",
+    "volumeBindingMode": "WaitForFirstConsumer",
 }
 PODS = {
     "one by default": (workload("Deployment"), ["app-deploy-0"]),
@@ -66,8 +70,10 @@ def test_claim_templates_get_the_default_class(read, order):
     reading = read([DEFAULT_CLASS, workload("StatefulSet", volumeClaimTemplates=[CLAIM])][::order])
     (volume,) = reading.standing("Pod")["app-0"].spec.volumes
     assert volume.persistent_volume_claim.claim_name == "data-app-0"
-    claim = reading.standing("PersistentVolumeClaim")["data-app-0"]
-    assert claim.spec.storage_class_name == "standard"
+    engine = Engine()
+    for parsed in (parse_event(node("n")), *(each for each, _ in reading.inputs)):
+        engine.accept(parsed)
+    assert [each.volumes for each in engine.schedule()] == [{"data-app-0": ""}]
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -7,7 +7,7 @@ from itertools import islice
 from moorage.files.documents import UNDECODABLE, Document
 from moorage.files.kinds import LONGEST_KIND, resembles
 from moorage.files.spelling import likely_slips, misspellings
-from moorage.wire.objects import Node, Pod
+from moorage.wire.objects import LimitRange, Node, Pod
 
 _MAX_WARNINGS = 100
 _MAX_KINDS = 100
@@ -20,6 +20,7 @@ class Advice:
         self._warn, self._place = warn, place
         self._warned: set[str] = set()
         self._misspelt: set[str] = set()
+        self._namespaces: set[str] = set()  # of the hand-written pods so far
 
     def review(self, document: Document, name: str, subject: Pod | Node, prefix: str = "") -> None:
         """Look over a hand-written object; `prefix` is the subject's path in the document."""
@@ -30,11 +31,17 @@ class Advice:
         except UNDECODABLE:  # in a field that nobody reads
             problems = []
         if isinstance(subject, Pod):
+            self._namespaces.add(subject.metadata.namespace or "default")
             problems += [prefix + each for each in likely_slips(subject)]
         elif not (subject.status.allocatable or subject.status.capacity):
             problems.append("status.allocatable: is missing, so the node has no room; add it")
         for problem in problems:
             self.warn(document, name, problem)
+
+    def review_limit_range(self, document: Document, subject: LimitRange) -> None:
+        if subject.spec.limits and (subject.metadata.namespace or "default") in self._namespaces:
+            problem = "spec.limits: gives nothing to the pods before it; list it first"
+            self.warn(document, f"{subject.kind} {subject.key}", problem)
 
     def ignore(self, document: Document) -> None:
         kind = document.kind[:LONGEST_KIND]

@@ -20,9 +20,7 @@ from moorage.simulation.workloads import Change, Controllers, Workload
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, UPSERTS, Event, Input, only, parse_event
 from moorage.wire.fields import quoted
-from moorage.wire.objects import KINDS, Node, PersistentVolumeClaim, Pod, StorageClass
-
-_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+from moorage.wire.objects import KINDS, LimitRange, Node, PersistentVolumeClaim, Pod
 
 
 class Inputs:
@@ -99,10 +97,8 @@ class Inputs:
                 yield from self._made([change], event.time, origin)
         elif isinstance(subject, PersistentVolumeClaim):
             self._controllers.claim_changed(subject, exists=exists)
-        elif exists and isinstance(subject, StorageClass) and _is_default_class(document):
-            yield from self._made(
-                self._controllers.set_default_class(subject.key), event.time, source
-            )
+        elif exists and isinstance(subject, LimitRange) and not event.time:
+            self._advice.review_limit_range(document, subject)
 
     def _other(self, event: Event | InvalidEvent, document: Document) -> Iterator[Input]:
         try:
@@ -192,14 +188,6 @@ def _is_manifest(kind: str, subject: dict[str, Any]) -> bool:
         return False
     # A ReplicaSet may be there only to lend its selector to default spreading.
     return kind not in KINDS or bool(only(subject.get("spec"), "template"))
-
-
-def _is_default_class(document: Document) -> bool:
-    try:
-        annotations = object_of(document.data())["metadata"].get("annotations")
-    except UNDECODABLE:
-        return False
-    return only(annotations, _DEFAULT_CLASS).get(_DEFAULT_CLASS) in ("true", True)
 
 
 def _printable(path: str) -> str:

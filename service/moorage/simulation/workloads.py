@@ -24,8 +24,6 @@ class Controllers:
         self._workloads: dict[tuple[str, str], Workload] = {}
         self._daemon_sets: dict[str, Workload] = {}
         self._claims: set[str] = set()
-        self._default_class = ""
-        self._claims_without_class: dict[str, Data] = {}
 
     def put(self, workload: Workload) -> Iterator[Change]:
         manifest = workload.manifest
@@ -78,15 +76,7 @@ class Controllers:
 
     def claim_changed(self, claim: PersistentVolumeClaim, *, exists: bool = True) -> None:
         """A claim of the input is left alone, whatever a template says."""
-        self._claims_without_class.pop(claim.key, None)
         (self._claims.add if exists else self._claims.discard)(claim.key)
-
-    def set_default_class(self, name: str) -> Iterator[Change]:
-        """As in Kubernetes, claims that came before the default StorageClass get it too."""
-        self._default_class = name
-        waiting, self._claims_without_class = self._claims_without_class, {}
-        for key, claim in waiting.items():
-            yield "MODIFIED", self._with_class(key, claim)
 
     def idle_daemon_sets(self) -> list[Workload]:
         return [each for each in self._daemon_sets.values() if not each.pods]
@@ -95,17 +85,8 @@ class Controllers:
         for claim in manifest.claims(suffix):
             key = f"{manifest.namespace}/{claim['metadata']['name']}"
             if key not in self._claims:
-                yield "ADDED", self._with_class(key, claim)
+                yield "ADDED", claim
         pod = manifest.pod(suffix)
         if manifest.kind == "DaemonSet":
             pod["spec"] = daemon_spec(pod["spec"], str(suffix))
         yield "ADDED", pod
-
-    def _with_class(self, key: str, claim: Data) -> Data:
-        spec = claim["spec"] or {}
-        if "storageClassName" in spec:
-            return claim
-        if not self._default_class:
-            self._claims_without_class[key] = claim
-            return claim
-        return claim | {"spec": spec | {"storageClassName": self._default_class}}
