@@ -151,6 +151,14 @@ def test_a_victim_is_spared_if_its_member_can_move_in_with_another(make_schedule
 
 
 @both_schedulers
+def test_of_more_members_than_it_needs_a_gang_takes_those_that_evict_less(make_scheduler):
+    tenants = [pod(f"t{n}", 1, nodeName="a", priority=n) for n in range(4)]
+    members = [member("large", 3), member("s1", 1), member("s2", 1)]
+    decisions = play(make_scheduler(None), node("a", 4), *tenants, group(2), *members)
+    assert victims_of([each for each in decisions if each["type"] == "preempt"]) == ["t0", "t1"]
+
+
+@both_schedulers
 def test_kubernetes_own_pod_group_holds_its_pods_back(make_scheduler):
     scheduler = make_scheduler(None)
     theirs = thing("PodGroup", "g", spec={"schedulingPolicy": {"gang": {"minCount": 2}}})

@@ -85,7 +85,7 @@ CREATE TABLE pools (
 	published_offset BIGINT, 
 	PRIMARY KEY (pool)
 );
-INSERT INTO "pools" VALUES('default','1760a5e003144633',5,1,'',0,NULL,NULL);
+INSERT INTO "pools" VALUES('default','3f2594349a4044c2',5,1,'',0,NULL,NULL);
 CREATE TABLE snapshots (
 	pool TEXT NOT NULL, 
 	cycle BIGINT NOT NULL, 

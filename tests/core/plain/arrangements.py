@@ -103,10 +103,12 @@ class Arranger:
     # The search
 
     def search(self):
+        """Each arrangement that another order gives."""
         if not self.turn.is_gang or len(self.usable) < self.turn.needed:
-            return []
-        if seats := self.greedily(self.leaders_first(self.usable)):
-            return seats
+            return
+        leaders_first = self.leaders_first(self.usable)
+        if leaders_first != self.usable and (seats := self.greedily(leaders_first)):
+            yield seats
         choices = {pod: self.choices(pod) for pod in self.usable}
         parties = self.parties(self.leaders_first(sorted(self.usable, key=choices.get)))
         parties.sort(key=lambda party: min(map(choices.get, party)))
@@ -114,10 +116,9 @@ class Arranger:
         if len(self.usable) > self.turn.needed:
             orders.append(self.parties(self.leaders_first(self.usable[::-1])))
         orders = [each for index, each in enumerate(orders) if each not in orders[:index]]
-        seats = next(filter(None, map(self.enough, map(self.by_parties, orders))), [])
-        if seats:
+        for seats in filter(None, map(self.enough, map(self.by_parties, orders))):
             self.turn.met.add("search for victims" if self.evicting else "search for room")
-        return seats
+            yield seats
 
     def by_parties(self, parties):
         seats, order = [], [pod for party in parties for pod in party]

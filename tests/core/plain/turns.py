@@ -25,7 +25,7 @@ class Turn:
         return (
             max((each.greedily(self.largest_first) for each in arrangers), key=len)
             or self._binds_on({pod: pod.intended for pod in self.party})
-            or max((each.search() for each in arrangers), key=len)
+            or max((next(each.search(), []) for each in arrangers), key=len)
         )
 
     def _binds_on(self, nodes):
@@ -101,8 +101,17 @@ class Turn:
         if not self._outranks_some_pod():
             return []
         arranger = Arranger(self, avoided, evicting=True)
-        seats = arranger.greedily(self.largest_first) or arranger.search()
-        return spare(arranger, seats or Arranger(self, avoided, True, at_any_cost=True).search())
+        first = arranger.greedily(self.largest_first)
+        found = [first] if first else []
+        if not first or len(victims_of(first)) > 1:
+            found += arranger.search()
+        found = found or list(Arranger(self, avoided, True, at_any_cost=True).search())
+        best, *others = [spare(arranger, seats) for seats in found] or [[]]
+        for seats in others:
+            if set(victims_of(seats)) < set(victims_of(best)):
+                self.met.add("order with fewer victims")
+                best = seats
+        return best
 
     def _outranks_some_pod(self):
         highest = max(pod.priority or 0 for pod in self.party)

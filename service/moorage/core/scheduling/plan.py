@@ -7,8 +7,8 @@ from typing import NamedTuple
 from moorage.core.placement.preemption import Preemption, find_preemption
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.policy.allowances import Allowances
-from moorage.core.scheduling.placer import EvictingPlacer
-from moorage.core.scheduling.search import place_greedily, search
+from moorage.core.scheduling.placer import EvictingPlacer, Placement, victims_of
+from moorage.core.scheduling.search import other_arrangements, place_greedily
 from moorage.core.scheduling.sparing import spare_victims
 from moorage.core.scheduling.unit import Unit
 from moorage.core.scheduling.validity import would_start
@@ -66,13 +66,13 @@ def _for_gang(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) 
     cluster, precedence = unit.reservations.cluster, unit.reservations.precedence
     with Transaction(cluster, journalled=True) as transaction:
         placer = EvictingPlacer(unit, avoided, reclaimables, transaction)
-        placed = place_greedily(placer, unit.members) or search(placer)
-        if not placed:
-            placer.at_any_cost = True
-            placed = search(placer)
-    if not placed:
+        found = _arrangements(placer)
+    if not found:
         return Plan([], list(placer.blocked_by))
-    placed = spare_victims(unit, placed, avoided)
+    placed, *others = [spare_victims(unit, each, avoided) for each in found]
+    for other in others:
+        if _victim_keys(other) < _victim_keys(placed):
+            placed = other
     preemptors = {each.pod.key for each in unit.members if each.may_preempt}
     if not any(
         each.victims or precedence.awaits_victim(precedence.level(each.pod), each.node)
@@ -89,6 +89,21 @@ def _for_gang(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) 
         for victim in each.victims:
             allowances.spend(victim)
     return Plan(preemptions, list(placer.blocked_by))
+
+
+def _arrangements(placer: EvictingPlacer) -> list[list[Placement]]:
+    """The first is taken, unless another needs only some of its victims."""
+    first = place_greedily(placer, placer.unit.members)
+    if first and len(victims_of(first)) < 2:
+        return [first]
+    if found := list(filter(None, [first, *other_arrangements(placer)])):
+        return found
+    placer.at_any_cost = True
+    return list(other_arrangements(placer))
+
+
+def _victim_keys(placements: list[Placement]) -> set[str]:
+    return {each.key for each in victims_of(placements)}
 
 
 def _would_start_after(unit: Unit, preemptions: list[Preemption]) -> bool:

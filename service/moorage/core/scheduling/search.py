@@ -30,16 +30,20 @@ def place_greedily(placer: Placer, members: Sequence[PodContext]) -> list[Placem
 
 
 def search(placer: Placer) -> list[Placement]:
-    """For a gang that `place_greedily` could not place largest first."""
+    return next(other_arrangements(placer), [])
+
+
+def other_arrangements(placer: Placer) -> Iterator[list[Placement]]:
+    """One for each order, other than largest first, in which enough members fit."""
     unit = placer.unit
     groups = [each for each in replicas_in(unit) if not each.first.blocker]
     if not order_matters(groups) or most_in_pool(groups, placer.room()) < unit.needed:
-        return []
+        return
     members = [each for each in unit.members if not each.blocker]
     attraction = Attraction(members)
     leaders_first = attraction.leaders_first(members)
     if leaders_first != members and (placed := place_greedily(placer, leaders_first)):
-        return placed
+        yield placed
 
     group_of = {key: each for each in groups for key in each.keys}
     by_group = {each: np.count_nonzero(each.candidates(placer.room_for_choices)) for each in groups}
@@ -51,8 +55,7 @@ def search(placer: Placer) -> list[Placement]:
         orders.append(attraction.parties(attraction.leaders_first(members[::-1])))
     for index, parties in enumerate(orders):
         if parties not in orders[:index] and (placed := _Search(placer, parties, group_of).run()):
-            return placed
-    return []
+            yield placed
 
 
 def order_matters(groups: Sequence[Replicas]) -> bool:
