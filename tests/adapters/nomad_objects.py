@@ -51,6 +51,7 @@ def job(*groups, **fields):
         "Priority": 50,
         "Datacenters": ["*"],
         "NodePool": "default",
+        "Stop": False,
         "Version": 0,
         "CreateIndex": 5,
         "JobModifyIndex": 20,
@@ -59,7 +60,7 @@ def job(*groups, **fields):
     } | fields
 
 
-def allocation(client="running", desired="run", index=15, started=True):
+def allocation(client="running", desired="run", index=15, started=True, **fields):
     held = {"Cpu": {"CpuShares": 900}, "Memory": {"MemoryMB": 32}}
     return {
         "ID": f"alloc-{index}",
@@ -72,8 +73,9 @@ def allocation(client="running", desired="run", index=15, started=True):
         "NodeName": "n1",
         "CreateIndex": index,
         "CreateTime": 1798219699092811260,
+        "ModifyTime": 1798219699092811260,
         "ClientStatus": client,
         "DesiredStatus": desired,
         "TaskStates": {"task": {"StartedAt": "2026-12-25T17:28:19Z" if started else None}},
         "AllocatedResources": {"Shared": {"DiskMB": 300}, "Tasks": {"task": held}},
-    }
+    } | fields

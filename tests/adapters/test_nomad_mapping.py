@@ -4,7 +4,8 @@ import pytest
 
 import moorage
 from moorage.adapters.nomad.affinity import computed_constraints
-from moorage.adapters.nomad.mapping import group_pod, node_object, pod_name, unmanaged_pod
+from moorage.adapters.nomad.mapping import copy_pod, node_object, pod_name, unmanaged_pod
+from moorage.adapters.nomad.resources import held_by
 from tests.adapters.nomad_objects import allocation, group, job, node, rule, task
 
 
@@ -17,7 +18,7 @@ def scheduler_with(nodes, subject, config=None):
 
 
 def pod_of(subject, index=0):
-    return group_pod(subject, subject["TaskGroups"][index], 1)
+    return copy_pod(subject, subject["TaskGroups"][index], 0, 1)
 
 
 def fits(subject, on):
@@ -125,6 +126,41 @@ def test_three_groups_on_two_nodes_of_one_name_and_zone(job_fields, group_fields
     assert sum(hasattr(each, "node") for each in scheduler.schedule()) == bound
 
 
+@pytest.mark.parametrize(
+    ("rules", "bound"), [([], 2), ([rule("${meta.zone}", "distinct_property")], 1)]
+)
+def test_three_copies_on_two_nodes_of_one_zone(rules, bound):
+    subject = job(group(Count=3, Constraints=rules))
+    scheduler = scheduler_with([node(), node(node_id="2" * 36)], subject)
+    for number in range(3):
+        scheduler.apply(copy_pod(subject, subject["TaskGroups"][0], number, 1))
+    assert sum(hasattr(each, "node") for each in scheduler.schedule()) == bound
+
+
+def test_reserved_cores_and_devices_are_held_in_every_phase():
+    gpu = {"Vendor": "nvidia", "Type": "gpu", "Name": "T4", "DeviceIDs": ["a"]}
+    cpu = {"CpuShares": 200, "ReservedCores": [0]}
+    each = {"Cpu": cpu, "Memory": {"MemoryMB": 32}, "Devices": [gpu]}
+    resources = {
+        "Shared": {"DiskMB": 300},
+        "Tasks": {"init": each, "main": each},
+        "TaskLifecycles": {"init": {"Hook": "prestart", "Sidecar": False}, "main": None},
+    }
+    held = held_by(allocation(AllocatedResources=resources)).amounts
+    assert (held["cpu"], held["device/gpu"], held["memory"]) == (400, 2, 32)
+
+
+def test_an_allocation_and_the_one_that_it_follows_hold_the_larger_room_of_the_two():
+    subject, small = job(), allocation()
+    small["AllocatedResources"]["Tasks"]["task"] = {
+        "Cpu": {"CpuShares": 1},
+        "Memory": {"MemoryMB": 64},
+    }
+    pod = copy_pod(subject, subject["TaskGroups"][0], 0, 1, [small, allocation(desired="stop")])
+    requests = pod["spec"]["containers"][0]["resources"]["requests"]
+    assert (requests["cpu"], requests["memory"]) == ("900m", "64Mi")
+
+
 def test_an_unmanaged_allocation_is_no_victim_and_uses_no_quota():
     config = {"preemption": {"criticalPriority": 1, "nonPreemptibleQuota": {"*": {"cpu": "100m"}}}}
     subject = job(Priority=100, Meta={"moorage_preemption_policy": "NonPreemptible"})
@@ -141,4 +177,5 @@ def test_nothing_of_a_task_but_its_needs_is_sent():
 
 
 def test_pod_names_do_not_collide():
-    assert len({pod_name("a.b", "c"), pod_name("a", "b.c"), pod_name("a", "b%2Ec")}) == 3
+    names = [("a.b", "c"), ("a", "b.c"), ("a", "b%2Ec"), ("a", "b:2"), ("a", "b", 1)]
+    assert len({pod_name(*each) for each in names}) == len(names)

@@ -1,12 +1,15 @@
 import pytest
 
-from moorage.adapters.nomad.attempts import group_state
-from moorage.adapters.nomad.pins import Pin, pins_of, users_constraints, with_pins
+from moorage.adapters.nomad.pins import Copy, pins_of, users_constraints, with_pins
 from moorage.adapters.nomad.refusals import may_rewrite, refusal
-from tests.adapters.nomad_objects import HAND_OVER, NODE_ID, allocation, group, job, rule, task
+from tests.adapters.nomad_objects import HAND_OVER, NODE_ID, group, job, rule, task
 
 OWN_PIN = rule("${node.unique.id}", "=", "theirs")
-PINNED, WAITING = Pin(NODE_ID, 7, 10), Pin("moorage", 7)
+PINNED, WAITING = Copy(7, NODE_ID, 10, pinned=True, bound=True), Copy(7)
+
+
+def pinned(subject, *copies, **options):
+    return with_pins(subject, {"main": pins_of(subject)["main"].of(copies)}, **options)
 
 
 def test_a_users_own_pin_hands_nothing_over():
@@ -26,59 +29,47 @@ def test_a_users_own_pin_hands_nothing_over():
     ids=["job", "group", "task"],
 )
 def test_pins_are_read_back_and_the_users_rules_kept(subject):
-    assert pins_of(subject) == {"main": Pin("moorage", 20)}
-    for pin in (PINNED, WAITING, PINNED):
-        subject = with_pins(subject, {"main": pin})
-        assert pins_of(subject) == {"main": pin}
+    assert pins_of(subject)["main"].copies == (Copy(20),)
+    for copy in (PINNED, WAITING, PINNED):
+        subject = pinned(subject, copy)
+        assert pins_of(subject)["main"][:2] == ((copy,), {copy.node} - {""})
         assert users_constraints(subject["TaskGroups"][0]) == [OWN_PIN]
+
+
+def test_the_users_reschedule_and_max_parallel_outlast_the_adapters_own():
+    policy = {"Attempts": 3, "Unlimited": False}
+    subject = job(group(Count=3, ReschedulePolicy=policy, Update={"MaxParallel": 3}))
+    outdated = Copy(7, "other", 10, outdated=True)
+    for replacing, written in (("", 1), ("", 1), ("main", 2), ("", 1)):
+        subject = pinned(subject, PINNED, outdated, WAITING, replacing=replacing)
+        assert subject["TaskGroups"][0]["Update"]["MaxParallel"] == written
+        assert pins_of(subject)["main"][3:] == (policy, 3)
+
+    edited = {"Attempts": 5, "Unlimited": False}
+    subject["TaskGroups"][0] |= {"ReschedulePolicy": edited, "Update": {"MaxParallel": 4}}
+    assert pins_of(subject)["main"][3:] == (edited, 4)
 
 
 @pytest.mark.parametrize(
     "change", [{"Version": 2}, {"CreateIndex": 19}], ids=["a later version", "purged since"]
 )
 def test_a_receipt_that_someone_else_copied_begins_a_new_attempt(change):
-    assert pins_of(with_pins(job(), {"main": PINNED}) | change) == {"main": Pin(NODE_ID, 20, 10)}
-
-
-def test_an_earlier_releases_receipt_keeps_its_node_and_its_allocation():
-    rules = [
-        rule("${node.unique.id}", "=", NODE_ID),
-        rule("${node.unique.id}", "!=", "moorage:7:10"),
-    ]
-    subject = job(group(Constraints=rules), Constraints=None)
-    assert pins_of(subject) == {"main": Pin(NODE_ID, 20, 10)}
-    assert users_constraints(subject["TaskGroups"][0]) == []
-
-
-def test_a_new_version_of_a_finished_batch_job_is_a_new_attempt():
-    now = group_state(job(Type="batch", Version=1), PINNED, [allocation("complete")])
-    assert (now.pin, now.allocation) == (Pin("moorage", 20), None)
+    assert pins_of(pinned(job(), PINNED) | change)["main"].copies == (Copy(20, NODE_ID, 10, True),)
 
 
 @pytest.mark.parametrize(
-    ("kind", "pin", "allocations", "due", "is_pod", "failed"),
+    ("receipt", "copy"),
     [
-        ("service", WAITING, [allocation("complete", "stop")], WAITING, False, False),
-        ("service", PINNED, [allocation()], PINNED, True, False),
-        ("service", PINNED, [], WAITING, False, False),
-        ("service", PINNED, [allocation("failed", index=9)], WAITING, False, False),
-        ("service", PINNED, [allocation("running", "stop")], PINNED, True, False),
-        ("service", PINNED, [allocation("lost", "stop")], Pin("moorage", 20), False, False),
-        ("service", PINNED, [allocation("failed")], WAITING, False, True),
-        ("service", WAITING, [allocation()], Pin(NODE_ID, 7, 14), True, False),
-        ("service", WAITING, [allocation("running", "stop")], WAITING, False, False),
-        ("service", Pin(NODE_ID, 18, 14), [], Pin("moorage", 20), False, False),
-        ("batch", PINNED, [allocation("complete")], PINNED, True, False),
-        ("batch", PINNED, [allocation("failed")], PINNED, True, False),
-        ("batch", PINNED, [allocation("failed", started=False)], WAITING, False, True),
-        ("batch", PINNED, [allocation("complete", "stop")], Pin("moorage", 20), False, False),
-        ("batch", PINNED, [allocation("failed", "stop")], Pin("moorage", 20), False, False),
-        ("batch", PINNED, [allocation("lost")], Pin("moorage", 20), False, False),
+        ("moorage:7:10", Copy(20, NODE_ID, 10, pinned=True)),
+        ("moorage:7:10:0", PINNED),
+        ("moorage:{edited", Copy(20)),
     ],
 )
-def test_group_state(kind, pin, allocations, due, is_pod, failed):
-    now = group_state(job(Type=kind), pin, allocations)
-    assert (now.pin, bool(now.allocation), bool(now.failed)) == (due, is_pod, failed)
+def test_a_receipt_of_another_form_still_hands_the_group_over(receipt, copy):
+    rules = [rule("${node.unique.id}", "=", NODE_ID), rule("${node.unique.id}", "!=", receipt)]
+    subject = job(group(Constraints=rules), Constraints=None)
+    assert pins_of(subject)["main"][:2] == ((copy,), {NODE_ID})
+    assert users_constraints(subject["TaskGroups"][0]) == []
 
 
 @pytest.mark.parametrize(
@@ -87,7 +78,9 @@ def test_group_state(kind, pin, allocations, due, is_pod, failed):
         (job(Type="system"), "every node"),
         (job(Dispatched=True), "dispatched"),
         (job(group("a"), group("b"), Type="batch"), "a batch job for each group"),
-        (job(group(Count=2)), "count 2"),
+        (job(group(Count=2), Type="batch"), "count 2"),
+        (job(group(EphemeralDisk={"Sticky": True})), "ephemeral_disk"),
+        (job(group(EphemeralDisk={"Migrate": True})), "ephemeral_disk"),
         (job(group(Volumes={"data": {}})), "volume"),
         (job(group(Update={"Canary": 1})), "canary"),
         (job(group(Disconnect={"LostAfter": 1})), "lost_after"),

@@ -15,7 +15,7 @@ INDEX = 21
 ALLOCATION = allocation()
 WRITES = {  # the listing that the write advances, its event, and what can be read afterwards
     "Node": ("/v1/nodes", {"Key": NODE_ID}, {f"/v1/node/{NODE_ID}": node()}),
-    "Job": ("/v1/jobs", {"Key": "web"}, {"/v1/job/web": job(Stop=False)}),
+    "Job": ("/v1/jobs", {"Key": "web"}, {"/v1/job/web": job()}),
     "Allocation": (
         "/v1/allocations",
         {"Key": ALLOCATION["ID"], "FilterKeys": ["web"]},
@@ -36,6 +36,10 @@ class SlowToCommit:
 
     async def answer(self, request):
         listing, event, written = WRITES[self._topic]
+        if request.path == "/v1/namespaces":
+            if request.query["index"] != "0":
+                await asyncio.Event().wait()
+            return web.json_response([], headers={"X-Nomad-Index": "1"})
         if request.path == "/v1/event/stream":
             stream = web.StreamResponse()
             await stream.prepare(request)

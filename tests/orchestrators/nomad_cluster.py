@@ -10,16 +10,20 @@ import contextlib
 import json
 import os
 import pwd
+import re
 import shutil
+import ssl
 import subprocess
 import tempfile
 import urllib.request
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
 from tests.orchestrators.waiting import until
 
 ADDRESS = "http://127.0.0.1:4646"
+MANUAL = Path(__file__).parents[2] / "docs" / "nomad.md"
 COMMON = """
 bind_addr = "127.0.0.1"  disable_update_check = true
 advertise { http = "127.0.0.1"  rpc = "127.0.0.1"  serf = "127.0.0.1" }
@@ -50,6 +54,16 @@ client {
   }
 }
 """
+ACL = "acl { enabled = true }\n"
+REGION = """
+name = "%(region)s"  data_dir = "DIR/%(region)s"  region = "%(region)s"
+ports { http = %(port)d6  rpc = %(port)d7  serf = %(port)d8 }
+server { enabled = true  bootstrap_expect = 1 }
+tls {
+  http = true  rpc = true  verify_https_client = true  ca_file = "DIR/nomad-agent-ca.pem"
+  cert_file = "DIR/%(region)s-server-nomad.pem"  key_file = "DIR/%(region)s-server-nomad-key.pem"
+}
+"""
 
 
 def require_only_loopback():
@@ -58,8 +72,10 @@ def require_only_loopback():
         raise RuntimeError("Nomad is started only with loopback alone; use scripts/orchestrators")
 
 
-class NomadCluster:
-    """Nodes n1, n2 and n3 are in zones a, b and c, with 900, 1900 and 2900 MHz to give."""
+class Agents:
+    """A folder of agents, which a subclass starts in `_start`."""
+
+    address, token, _tls = ADDRESS, "", None
 
     def __enter__(self):
         require_only_loopback()
@@ -72,72 +88,148 @@ class NomadCluster:
             os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
         with contextlib.ExitStack() as on_failure:
             on_failure.push(self)
+            # The cache may lie in a home folder that the agents' user cannot enter.
+            shutil.copy(shutil.which("nomad"), self.folder / "nomad")
+            self._write("common", COMMON)
             self._start()
             on_failure.pop_all()
         return self
+
+    def __exit__(self, *_):
+        for agent in reversed(self.agents.values()):
+            agent.terminate()
+        for agent in self.agents.values():
+            agent.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _write(self, name, text):
+        (self.folder / f"{name}.hcl").write_text(text.replace("DIR", str(self.folder)))
+
+    def _process(self, **environment):
+        plain = {"PATH": "/usr/bin:/bin", "HOME": str(self.folder), "CHECKPOINT_DISABLE": "1"}
+        return {"env": plain | environment, "cwd": self.folder, **self._user}
+
+    def start_agent(self, name):
+        with open(self.folder / f"{name}.log", "ab") as log:
+            self.agents[name] = subprocess.Popen(
+                [self.folder / "nomad", "agent", "-config", "common.hcl", "-config", f"{name}.hcl"],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                **self._process(),
+            )
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()[-3000:]
+
+    def command(self, *arguments, hcl="", **environment):
+        process = self._process(NOMAD_ADDR=self.address, NOMAD_TOKEN=self.token, **environment)
+        program = self.folder / "nomad"
+        return subprocess.check_output([program, *arguments], input=hcl, text=True, **process)
+
+    def call(self, method, path, body=None):
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"X-Nomad-Token": self.token}
+        request = urllib.request.Request(self.address + path, data, headers, method=method)
+        direct = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self._tls)
+        )
+        with direct.open(request, timeout=60) as response:
+            return json.loads(response.read() or "null")
+
+    def _until_answered(self, name, method, path):
+        def answer():
+            with contextlib.suppress(OSError):
+                return self.call(method, path)
+
+        return until(answer, lambda: self.log(name))
+
+
+class TwoRegions(Agents):
+    """A server in "west" and one in "east", which want certificates. `address` is the first's."""
+
+    address = "https://127.0.0.1:4746"
+
+    def _start(self):
+        self.command("tls", "ca", "create")
+        self.command("tls", "cert", "create", "-cli", "-region", "west")
+        for region, port in (("west", 474), ("east", 484)):
+            self._certify(region)
+            self._write(region, REGION % {"region": region, "port": port})
+            self.start_agent(region)
+        self._tls = ssl.create_default_context(cafile=self.folder / "nomad-agent-ca.pem")
+        self._tls.load_cert_chain(*(self.folder / f"west-cli-nomad{e}.pem" for e in ("", "-key")))
+        self._tls.check_hostname = False
+        self._until_answered("west", "GET", "/v1/operator/keyring/keys")
+        until(lambda: self.call("POST", "/v1/agent/join?address=127.0.0.1:4848")["num_joined"])
+        self._until_answered("east", "GET", "/v1/operator/keyring/keys?region=east")
+
+    def _certify(self, region):
+        """Nomad's own command would name 127.0.0.1 too, and then no caller needs a server name."""
+        name, stem = f"server.{region}.nomad", f"{region}-server-nomad"
+        command = (
+            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} "
+            f"-addext subjectAltName=DNS:{name} -addext basicConstraints=CA:FALSE "
+            f"-CA nomad-agent-ca.pem -CAkey nomad-agent-ca-key.pem "
+            f"-keyout {stem}-key.pem -out {stem}.pem"
+        )
+        subprocess.run(command.split(), check=True, capture_output=True, **self._process())
+
+
+class NomadCluster(Agents):
+    """Nodes n1, n2 and n3 are in zones a, b and c, with 900, 1900 and 2900 MHz to give.
+
+    With `acl`, `adapter_token` has only the policy that the manual gives.
+    """
+
+    def __init__(self, *, acl=False):
+        self._acl, self.adapter_token = acl, ""
 
     def __exit__(self, *_):
         try:
             with contextlib.suppress(OSError):
                 self.clear()  # tasks would outlive their agents
         finally:
-            for agent in reversed(self.agents.values()):
-                agent.terminate()
-            for agent in self.agents.values():
-                agent.wait()
-            shutil.rmtree(self.folder, ignore_errors=True)
+            super().__exit__()
 
     def _start(self):
-        # The cache may lie in a home folder that the agents' user cannot enter.
-        shutil.copy(shutil.which("nomad"), self.folder / "nomad")
-        self._write("common", COMMON)
-        self._write("s", SERVER)
+        acl = ACL if self._acl else ""
+        self._write("s", SERVER + acl)
         self.start_agent("s")
+        if acl:
+            self.token = self._until_answered("s", "POST", "/v1/acl/bootstrap")["SecretID"]
+            policy = re.search(r"```hcl\n(namespace .*?)```", MANUAL.read_text(), re.DOTALL)[1]
+            self.adapter_token = self.token_for("moorage", policy)
         # A client that comes before the keyring backs off for half a minute.
-        until(self._has_keyring, lambda: self.log("s"))
+        self._until_answered("s", "GET", "/v1/operator/keyring/keys")
         for size, zone in enumerate("abc", start=1):
             values = {"size": size, "zone": zone, "cpu": 1000 * size, "memory": 1024 * size}
-            self._write(f"n{size}", CLIENT % values)
+            self._write(f"n{size}", CLIENT % values + acl)
             self.start_agent(f"n{size}")
         until(lambda: len(self._ready_nodes()) == 3, lambda: self.log("n1"))
         self.node_ids = {node["Name"]: node["ID"] for node in self._ready_nodes()}
 
-    def _write(self, name, text):
-        (self.folder / f"{name}.hcl").write_text(text.replace("DIR", str(self.folder)))
-
-    def start_agent(self, name):
-        with open(self.folder / f"{name}.log", "ab") as log:
-            self.agents[name] = subprocess.Popen(
-                [self.folder / "nomad", "agent", "-config", "common.hcl", "-config", f"{name}.hcl"],
-                env={"PATH": "/usr/bin:/bin", "HOME": str(self.folder), "CHECKPOINT_DISABLE": "1"},
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-                **self._user,
-            )
-
-    def _has_keyring(self):
-        with contextlib.suppress(OSError):
-            return self.call("GET", "/v1/operator/keyring/keys")
-
     def _ready_nodes(self):
         return [node for node in self.call("GET", "/v1/nodes") if node["Status"] == "ready"]
 
-    def log(self, name):
-        return (self.folder / f"{name}.log").read_text()[-3000:]
+    def token_for(self, name, policy):
+        self.call("POST", f"/v1/acl/policy/{name}", {"Name": name, "Rules": policy})
+        return self.call("POST", "/v1/acl/token", {"Type": "client", "Policies": [name]})[
+            "SecretID"
+        ]
 
-    def call(self, method, path, body=None):
-        data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(ADDRESS + path, data, method=method)
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(request, timeout=60) as response:
-            return json.loads(response.read() or "null")
+    def parse(self, hcl):
+        return self.call("POST", "/v1/jobs/parse", {"JobHCL": hcl, "Canonicalize": True})
 
     def submit(self, hcl):
-        job = self.call("POST", "/v1/jobs/parse", {"JobHCL": hcl, "Canonicalize": True})
-        self.call("POST", "/v1/jobs", {"Job": job})
+        self.call("POST", "/v1/jobs", {"Job": self.parse(hcl)})
+
+    def scale(self, job, count):
+        self.call("POST", f"/v1/job/{job}/scale", {"Count": count, "Target": {"Group": "main"}})
+
+    def pin_of(self, job):
+        return self.call("GET", f"/v1/job/{job}")["TaskGroups"][0]["Constraints"][0]["RTarget"]
 
     def allocations(self, job=None):
         """Oldest first."""
@@ -148,11 +240,33 @@ class NomadCluster:
     def clear(self):
         """Stop every job, and undo every drain."""
         jobs = self.call("GET", "/v1/jobs?namespace=*")
-        paths = [f"/v1/job/{quote(job['ID'], safe='')}" for job in jobs]
+        paths = [
+            f"/v1/job/{quote(job['ID'], safe='')}?namespace={job['Namespace']}" for job in jobs
+        ]
         for path in paths:
             self.call("DELETE", path)
         until(lambda: not {"pending", "running"} & {a["ClientStatus"] for a in self.allocations()})
         for path in paths:  # only now, since a purge hides tasks that are still stopping
-            self.call("DELETE", f"{path}?purge=true")
+            self.call("DELETE", f"{path}&purge=true")
         for node in self.call("GET", "/v1/nodes"):
             self.call("POST", f"/v1/node/{node['ID']}/drain", {"MarkEligible": True})
+
+
+def ids(allocations):
+    return {each["ID"] for each in allocations}
+
+
+def _seconds(time):
+    return datetime.fromisoformat(time).timestamp()
+
+
+def made_s(allocation):
+    return allocation["CreateTime"] / 1e9
+
+
+def started_s(allocation):
+    return _seconds(allocation["TaskStates"]["task"]["StartedAt"])
+
+
+def ended_s(allocation):
+    return _seconds(allocation["TaskStates"]["task"]["FinishedAt"])

@@ -16,10 +16,11 @@ class Program:
         self._log = folder / f"{arguments[0]}.log"
         self._log.touch()
         self.process = None
+        self.environment = {}
 
     def start(self):
         # Nothing is inherited, so no address or credential but the test's own can be used.
-        environment = {"PATH": os.environ["PATH"], "HOME": str(self._folder)}
+        environment = {"PATH": os.environ["PATH"], "HOME": str(self._folder)} | self.environment
         with self._log.open("ab") as log:
             command = [sys.executable, "-m", "moorage", *map(str, self._arguments)]
             self.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)

@@ -76,9 +76,9 @@ def kubernetes(
 def nomad(kafka: Kafka, address: Address, pool: Pool = DEFAULT_POOL) -> None:
     """Place a Nomad cluster's jobs.
 
-    A job is handed over by constraining ${node.unique.id} to "moorage". NOMAD_TOKEN, NOMAD_CACERT,
-    NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY are read. Run one copy for a pool, beside
-    `moorage serve`.
+    A job is handed over by constraining ${node.unique.id} to "moorage". NOMAD_TOKEN, NOMAD_REGION,
+    NOMAD_CACERT, NOMAD_CAPATH, NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY and NOMAD_TLS_SERVER_NAME are
+    read. Run one copy for a pool, beside `moorage serve`.
 
     \b
     Example:

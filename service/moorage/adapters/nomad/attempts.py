@@ -1,77 +1,103 @@
-"""Where a group stands, worked out from its pin and its allocations alone.
+"""Where each copy of a group stands, worked out from its pin and its allocations alone.
 
 An attempt is one pod: it waits, is pinned, runs and ends. Nomad restarts a job through a pin that
-was left in place, so a pin is taken back as soon as its allocation has ended.
+was left in place, so a node is unpinned as soon as its allocation has ended.
 """
 
 from typing import NamedTuple
 
-from moorage.adapters.nomad.pins import WAITING, Pin
+from msgspec.structs import replace
+
+from moorage.adapters.nomad.allocations import has_started, health_of, is_live, runs, should_run
+from moorage.adapters.nomad.pins import Copy, Pin
+from moorage.adapters.nomad.rescheduling import after_failure
 from moorage.client.shapes import Json
 
 
-class GroupState(NamedTuple):
-    pin: Pin  # as it should be; if the job has another, the job is due to be rewritten
+class CopyState(NamedTuple):
+    copy: Copy  # as it should be; if the job has another, the job is due to be rewritten
     allocation: Json | None = None  # the one that the pod stands for
-    failed: Json | None = None  # an allocation to report as a failed bind
+    failed: Json | None = None  # an allocation to report once the job is rewritten
+
+    @property
+    def running(self) -> Json | None:
+        return self.allocation if self.allocation and runs(self.allocation) else None
+
+    def judged(self, *, outdated: bool) -> "CopyState":
+        """An outdated copy is unpinned, so that Nomad replaces it only when Moorage has room."""
+        return self._replace(copy=replace(self.copy, outdated=outdated, pinned=not outdated))
+
+    def released(self) -> "CopyState":
+        """Unpinned. If it runs on, it is judged afresh."""
+        copy = replace(self.copy, pinned=False, outdated=self.copy.outdated or None)
+        return self._replace(copy=copy)
 
 
-def is_live(allocation: Json) -> bool:
-    return allocation["ClientStatus"] not in ("complete", "failed", "lost")
+def next_uid(job: Json) -> int:
+    """Above every uid so far, and below any that a later write by someone else gives."""
+    return int(job["JobModifyIndex"]) + 1
 
 
-def should_run(allocation: Json) -> bool:
-    return bool(allocation["DesiredStatus"] == "run")
-
-
-def group_state(job: Json, pin: Pin, allocations: list[Json]) -> GroupState:
+def copy_states(job: Json, pin: Pin, allocations: list[Json]) -> list[CopyState]:
     """`allocations` are those of the pin's group."""
-    allocations = sorted(allocations, key=lambda each: (should_run(each), each["CreateIndex"]))
-    # What an earlier attempt left is not this pod, even while it is still stopping.
-    own = [each for each in allocations if pin.since and each["CreateIndex"] > pin.since]
-    if live := [
-        each for each in allocations if is_live(each) and (should_run(each) or each in own)
-    ]:
-        current = live[-1]
-        if should_run(current) and pin.target.startswith(WAITING):
-            # The file was submitted again, or Nomad placed the group just as it was unpinned.
-            since = pin.since or current["CreateIndex"] - 1
-            return GroupState(Pin(current["NodeID"], pin.attempt, since), current)
-        return GroupState(pin, current)
-    next_attempt = Pin(WAITING, max(job["JobModifyIndex"], pin.attempt + 1))
+    on_node: dict[str, list[Json]] = {}
+    for each in sorted(allocations, key=lambda a: (runs(a), is_live(a), a["CreateIndex"])):
+        on_node.setdefault(each["NodeID"], []).append(each)
+    states = []
+    for copy in pin.copies:
+        # What an earlier attempt left is not this pod, even while it is still stopping.
+        own = [each for each in on_node.get(copy.node, ()) if each["CreateIndex"] > copy.since]
+        if own and is_live(own[-1]):
+            on_node[copy.node].pop(on_node[copy.node].index(own[-1]))
+            states.append(CopyState(copy, own[-1]))
+        else:
+            states.append(_without_allocation(job, pin, copy, own[-1] if own else None))
+    strays = [each for left in on_node.values() for each in left if runs(each)]
+    _take_over(job, pin, states, strays)
+    return [_observed(job, state) for state in states]
+
+
+def _without_allocation(job: Json, pin: Pin, copy: Copy, last: Json | None) -> CopyState:
+    if not copy.since:
+        return CopyState(copy)
+    next_attempt = Copy(next_uid(job), failures=copy.failures)
     # A sync repeats only Moorage's own binds. One that it merely heard of must end with its uid.
-    taken_over = 0 < pin.since < pin.attempt
-    same_attempt = next_attempt if taken_over else Pin(WAITING, pin.attempt)
-    if not own:
-        return GroupState(same_attempt)
-    last = max(own, key=lambda each: each["CreateIndex"])
-    if job["Type"] == "batch" and _ran_and_exited(last):
-        # Nomad runs a pinned batch group once for each version of its job.
-        runs_again = last["JobVersion"] < job["Version"] and not pin.target.startswith(WAITING)
-        if should_run(last) and not runs_again:
-            return GroupState(pin, last)
-        # The pod may have been reported finished, and then its uid cannot wait again.
-        return GroupState(next_attempt)
-    if last["ClientStatus"] == "failed":
-        # The same pod waits again, so Moorage's back-off slows a crash loop and tries elsewhere.
-        return GroupState(same_attempt, failed=last)
-    return GroupState(next_attempt)
+    same_attempt = Copy(copy.attempt, failures=copy.failures) if copy.bound else next_attempt
+    if not last:
+        return CopyState(same_attempt)
+    failed, is_batch = last["ClientStatus"] == "failed", job["Type"] == "batch"
+    if failed and not has_started(last):
+        # The same pod waits again, so Moorage's back-off slows the tries and moves them elsewhere.
+        return CopyState(same_attempt, failed=last)
+    # Nomad runs a pinned batch group once for each version of its job.
+    superseded = last["JobVersion"] < job["Version"] and (copy.pinned or copy.outdated)
+    if not should_run(last) or last["ClientStatus"] == "lost" or (is_batch and superseded):
+        return CopyState(next_attempt)
+    if failed and (failures := after_failure(pin.reschedule or {}, copy.failures, last)):
+        return CopyState(replace(next_attempt, failures=failures), failed=last)
+    if is_batch:
+        return CopyState(copy, last)
+    return CopyState(replace(next_attempt, given_up=failed), failed=last if failed else None)
 
 
-def failure_of(allocation: Json) -> str:
-    events = [
-        event
-        for task in (allocation.get("TaskStates") or {}).values()
-        for event in task.get("Events") or ()
-        if event["Type"] in ("Driver Failure", "Setup Failure", "Terminated")
-    ]
-    if not events:
-        return str(allocation["ClientDescription"])
-    # Only the type: a driver's message may quote the task's command or environment.
-    return f"{events[-1]['Type']}; see nomad alloc status {allocation['ID'][:8]}"
+def _take_over(job: Json, pin: Pin, states: list[CopyState], strays: list[Json]) -> None:
+    """The file was submitted again, or Nomad placed or stopped another copy than was meant."""
+    free = [number for number, state in enumerate(states) if not state.running]
+    # First the copies whose node turned out empty: most likely they are what was not replaced.
+    free.sort(key=lambda number: (bool(states[number].allocation), not pin.copies[number].node))
+    for number, stray in zip(free, strays, strict=False):
+        copy = Copy(next_uid(job), stray["NodeID"], stray["CreateIndex"] - 1)
+        states[number] = CopyState(copy, stray)
 
 
-def _ran_and_exited(allocation: Json) -> bool:
-    tasks = (allocation.get("TaskStates") or {}).values()
-    started = any(task.get("StartedAt") for task in tasks)
-    return started and allocation["ClientStatus"] in ("complete", "failed")
+def _observed(job: Json, state: CopyState) -> CopyState:
+    if not (allocation := state.running):
+        return state
+    if (
+        allocation["JobVersion"] == job["Version"]
+        and allocation["CreateIndex"] > job["CreateIndex"]
+    ):
+        state = state.judged(outdated=False)
+    if (health := health_of(allocation)) is not None:
+        state = state._replace(copy=replace(state.copy, healthy=health))
+    return state

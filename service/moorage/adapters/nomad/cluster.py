@@ -6,9 +6,11 @@ skip without saying so, and says nothing of the allocations that a purge deletes
 
 import asyncio
 import logging
+import math
+import time
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import NoReturn
 
 from moorage.adapters.nomad.affinity import UNMANAGED_NAMESPACE
@@ -39,14 +41,16 @@ class Cluster:
         self._constraint_users: Counter[Constraint] = Counter()
         self._stale_nodes: set[str] = set()
         self._stale_jobs: set[JobKey] = set()
-        self._hinted = asyncio.Event()
+        self._marks: dict[JobKey, int] = {}  # a digest of what the last listing said of each
+        self._timers: dict[JobKey, asyncio.TimerHandle] = {}
+        self._listed, self._hinted = asyncio.Event(), asyncio.Event()
         self._unread_change: Change | None = None
 
     async def follow(self) -> NoReturn:
-        # The stream is opened first, so that nothing falls between it and the listing.
-        async with self._api.changes() as changes, asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._take_hints(changes))
-            await self._list()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._watch())
+            await self._listed.wait()
+            await self._refresh()
             self._outbox.end_listing()
             while True:
                 await self._hinted.wait()
@@ -55,17 +59,33 @@ class Cluster:
     async def bind(self, decision: Bind) -> None:
         if not (node_id := self._node_ids.get(decision.node)):
             raise Refused("the node has left Nomad")
-        async with self._job_of(decision.pod) as job:
-            await job.pin(decision.pod, decision.uid, node_id)
+        with self._job_of(decision.pod) as job:
+            await job.bind(decision.pod, decision.uid, node_id)
 
     async def evict(self, victim: Victim, decision: Preempt) -> None:
         if victim.pod.startswith(f"{UNMANAGED_NAMESPACE}/"):
             raise Refused("it was not placed by Moorage")
-        async with self._job_of(victim.pod) as job:
-            await job.stop(victim.pod, victim.uid)
+        with self._job_of(victim.pod) as job:
+            async with job.lock:
+                await job.stop(victim.pod, victim.uid)
 
     async def explain(self, decision: Preempt | Unschedulable | Rejected) -> None:
         """Nomad has no place for a reason short of a new job version, so the log has to do."""
+        if isinstance(decision, Unschedulable):
+            key = _job_key(decision.pod)
+            if key in self._jobs and self._jobs[key].note_wait(decision.uid):
+                self._hint(key)
+
+    async def _watch(self) -> NoReturn:
+        """A stream never learns of a new namespace, so another takes its place when one comes."""
+        index = await self._api.namespaces_index()
+        while True:
+            # The stream is opened first, so that nothing falls between it and the listing.
+            async with self._api.changes() as changes, asyncio.TaskGroup() as tasks:
+                hints = tasks.create_task(self._take_hints(changes))
+                await self._list()
+                index = await self._api.namespaces_index(after=index)
+                hints.cancel()
 
     async def _take_hints(self, changes: AsyncIterator[Change]) -> None:
         async for change in changes:
@@ -75,19 +95,40 @@ class Cluster:
                 self._hinted.set()
             elif change.topic == "Job":
                 self._hint((change.namespace, change.key))
-            elif change.filter_keys:  # an allocation's first is its job
+            elif change.filter_keys:  # an allocation's or a deployment's first is its job
                 self._hint((change.namespace, change.filter_keys[0]))
 
     def _hint(self, key: JobKey) -> None:
         self._stale_jobs.add(key)
         self._hinted.set()
 
+    def _hint_later(self, key: JobKey, delay_s: float) -> None:
+        loop = asyncio.get_running_loop()
+        if earlier := self._timers.get(key):
+            if earlier.when() <= loop.time() + delay_s:
+                return
+            earlier.cancel()
+
+        def ring() -> None:
+            del self._timers[key]
+            self._hint(key)
+
+        self._timers[key] = loop.call_later(delay_s, ring)
+
     async def _list(self) -> None:
-        self._stale_nodes.update(each["ID"] for each in await self._api.get("/v1/nodes"))
+        """Hint at every node, and at each job that has come, gone or changed since last time."""
+        nodes = await self._api.get("/v1/nodes")
+        marks: dict[JobKey, int] = {}
         for path, field in (("/v1/jobs", "ID"), ("/v1/allocations", "JobID")):
-            found = await self._api.get(path, namespace="*", task_states="false")
-            self._stale_jobs.update((each["Namespace"], each[field]) for each in found)
-        await self._refresh()
+            for each in await self._api.get(path, namespace="*", task_states="false"):
+                key = (each["Namespace"], each[field])
+                marks[key] = hash((marks.get(key), each["ModifyIndex"]))
+        self._stale_nodes.update(self._nodes, (each["ID"] for each in nodes))
+        self._stale_jobs.update(key for key in marks if marks[key] != self._marks.get(key))
+        self._stale_jobs.update(key for key in self._jobs if key not in marks)
+        self._marks = marks
+        self._listed.set()
+        self._hinted.set()
 
     async def _refresh(self) -> None:
         node_ids, keys = sorted(self._stale_nodes), sorted(self._stale_jobs)
@@ -125,28 +166,27 @@ class Cluster:
                 await job.settle()
             except Refused as why:
                 log.warning("cannot rewrite job %s: %s; trying in %d s", job.name, why, _RETRY_S)
-                asyncio.get_running_loop().call_later(_RETRY_S, self._hint, key)
+                self._hint_later(key, _RETRY_S)
 
     def _job(self, key: JobKey) -> Job:
         if key not in self._jobs:
             self._jobs[key] = Job(self._api, self._outbox, *key)
         return self._jobs[key]
 
-    @asynccontextmanager
-    async def _job_of(self, pod: str) -> AsyncIterator[Job]:
-        namespace, _, name = pod.partition("/")
-        key = (namespace, name.rpartition(".")[0])
-        job = self._job(key)
-        async with job.lock:
-            try:
-                yield job
-            finally:
-                self._hint(key)
+    @contextmanager
+    def _job_of(self, pod: str) -> Iterator[Job]:
+        key = _job_key(pod)
+        try:
+            yield self._job(key)
+        finally:
+            self._hint(key)
 
     def _publish(self, key: JobKey) -> None:
-        job = self._job(key)
+        job, now_ms = self._job(key), time.time() * 1000
+        if (start_ms := job.next_start_ms(now_ms)) < math.inf:
+            self._hint_later(key, (start_ms - now_ms) / 1000)
         self._label_nodes(key, job.computed_constraints())
-        pods = {(pod["metadata"]["namespace"], pod["metadata"]["name"]): pod for pod in job.pods()}
+        pods = {(p["metadata"]["namespace"], p["metadata"]["name"]): p for p in job.pods(now_ms)}
         # What comes is sent before what goes, so that no room looks free in between.
         # A new uid under an old name needs no DELETED: it says that the old pod is gone.
         for pod in pods.values():
@@ -174,6 +214,11 @@ class Cluster:
         if any_new:
             for node in self._nodes.values():
                 self._outbox.put(node_object(node, self._constraint_users))
+
+
+def _job_key(pod: str) -> JobKey:
+    namespace, _, name = pod.partition("/")
+    return namespace, name.rpartition(".")[0]
 
 
 @asynccontextmanager

@@ -1,18 +1,25 @@
 """Nomad's nodes, groups and allocations as Moorage's nodes and pods."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import reduce
 from urllib.parse import quote
 
-from moorage.adapters.nomad.affinity import UNMANAGED_NAMESPACE, job_labels, placement_rules
+from moorage.adapters.nomad.affinity import (
+    COPY_LABEL,
+    UNMANAGED_NAMESPACE,
+    Rules,
+    group_labels,
+    placement_rules,
+)
 from moorage.adapters.nomad.constraints import Constraint
+from moorage.adapters.nomad.resources import Room, allocatable, held_by, quantities, wanted_by
 from moorage.client.shapes import Json
 
 POLICY_KEY = "moorage_preemption_policy"
 
 _ABOVE_EVERY_PRIORITY = 2**31 - 1
-_UNITS = {"cpu": "m", "memory": "Mi", "ephemeral-storage": "Mi"}  # 1 MHz is 1m
+_NO_MORE_RULES = Rules()
 
 
 def node_name(name: str, node_id: str) -> str:
@@ -20,9 +27,10 @@ def node_name(name: str, node_id: str) -> str:
     return f"{name}-{node_id[:8]}"
 
 
-def pod_name(job_id: str, group_name: str) -> str:
-    """The last dot is always the one that parts the two."""
-    return f"{job_id}.{quote(group_name, safe='').replace('.', '%2E')}"
+def pod_name(job_id: str, group_name: str, number: int = 0) -> str:
+    """The last dot is always the one that parts the two, and no group's name leaves a colon."""
+    name = f"{job_id}.{quote(group_name, safe='').replace('.', '%2E')}"
+    return f"{name}:{number + 1}" if number else name
 
 
 def policy_of(job: Json, group: Json) -> str:
@@ -41,31 +49,43 @@ def node_object(node: Json, computed: Iterable[Constraint] = ()) -> Json:
             "labels": dict(sorted(labels.items())),
         },
         "spec": {"unschedulable": not usable or bool(node.get("DrainStrategy"))},
-        "status": {"allocatable": _quantities(_allocatable(node))},
+        "status": {"allocatable": quantities(allocatable(node))},
     }
 
 
-def group_pod(job: Json, group: Json, attempt: int, allocation: Json | None = None) -> Json:
-    """The pod of a group that is handed over: waiting, or where its allocation is."""
-    labels = job_labels(job["Namespace"], job["ID"]) | {"nomad/group": group["Name"]}
-    ports = [
-        port["Value"]
-        for network in group.get("Networks") or ()
-        for port in network.get("ReservedPorts") or ()
-    ]
-    spec = {"schedulerName": "moorage", "priority": job["Priority"]}
-    spec |= {"preemptionPolicy": policy_of(job, group)} | placement_rules(job, group)
-    pod = {
+def pod_object(job: Json, group: Json, name: str, uid: str, room: Room, rules: Rules) -> Json:
+    spec = {
+        "schedulerName": "moorage",
+        "priority": job["Priority"],
+        "preemptionPolicy": policy_of(job, group),
+        "containers": [room.container()],
+    }
+    return {
         "kind": "Pod",
-        "metadata": {
-            "namespace": job["Namespace"],
-            "name": pod_name(job["ID"], group["Name"]),
-            "uid": str(attempt),
-            "labels": labels,
-        },
-        "spec": spec | _needs(wanted_by(group), ports),
+        "metadata": {"namespace": job["Namespace"], "name": name, "uid": uid},
+        "spec": spec | placement_rules(job, group, rules),
     }
-    return _placed(pod, allocation) if allocation else pod
+
+
+def copy_pod(
+    job: Json,
+    group: Json,
+    number: int,
+    attempt: int,
+    allocations: Sequence[Json] = (),
+    rules: Rules = _NO_MORE_RULES,
+) -> Json:
+    """The pod of one copy: waiting, or where its first allocation is.
+
+    Any other has to stop before the first starts, so they need the room only in turn.
+    """
+    held = [held_by(each) for each in allocations if each.get("AllocatedResources")]
+    room = reduce(Room.or_else, held) if held else wanted_by(group)
+    name = pod_name(job["ID"], group["Name"], number)
+    pod = pod_object(job, group, name, str(attempt), room, rules)
+    labels = group_labels(job["Namespace"], job["ID"], group["Name"])
+    pod["metadata"]["labels"] = labels | {COPY_LABEL: name}
+    return _placed(pod, allocations[0]) if allocations else pod
 
 
 def unmanaged_pod(allocation: Json) -> Json:
@@ -77,52 +97,21 @@ def unmanaged_pod(allocation: Json) -> Json:
     metadata = {
         "namespace": UNMANAGED_NAMESPACE,
         "name": f"{allocation['Name'][:300]}-{allocation['ID']}",
-        "labels": job_labels(allocation["Namespace"], allocation["JobID"]),
+        "labels": group_labels(
+            allocation["Namespace"], allocation["JobID"], allocation["TaskGroup"]
+        ),
     }
-    pod = {"kind": "Pod", "metadata": metadata, "spec": {"priority": _ABOVE_EVERY_PRIORITY}}
-    return _placed(pod, allocation)
-
-
-def wanted_by(group: Json) -> Counter[str]:
-    amounts = Counter({"ephemeral-storage": group["EphemeralDisk"]["SizeMB"]})
-    for task in group["Tasks"]:
-        resources = task["Resources"]
-        amounts["cpu"] += resources["CPU"]
-        amounts["memory"] += resources["MemoryMB"] + resources.get("SecretsMB", 0)
-        for device in resources.get("Devices") or ():
-            amounts += _devices(device["Name"].split("/", 2), device["Count"])
-    return amounts
-
-
-def held_by(allocation: Json) -> Counter[str]:
-    resources = allocation["AllocatedResources"]
-    amounts = Counter({"ephemeral-storage": resources["Shared"]["DiskMB"]})
-    for task in resources["Tasks"].values():
-        amounts["cpu"] += task["Cpu"]["CpuShares"]
-        amounts["memory"] += task["Memory"]["MemoryMB"]
-        for device in task.get("Devices") or ():
-            amounts += _devices(_device_name(device), len(device["DeviceIDs"]))
-    return amounts
+    spec = {"priority": _ABOVE_EVERY_PRIORITY, "containers": [held_by(allocation).container()]}
+    return _placed({"kind": "Pod", "metadata": metadata, "spec": spec}, allocation)
 
 
 def _placed(pod: Json, allocation: Json) -> Json:
     pod["spec"]["nodeName"] = node_name(allocation["NodeName"], allocation["NodeID"])
-    if "AllocatedResources" in allocation:
-        ports = allocation["AllocatedResources"]["Shared"].get("Ports") or ()
-        pod["spec"] |= _needs(held_by(allocation), [port["Value"] for port in ports])
     phase = {"complete": "Succeeded", "failed": "Failed"}.get(allocation["ClientStatus"], "Running")
     created = datetime.fromtimestamp(allocation["CreateTime"] // 10**9, UTC).isoformat()
     if allocation["DesiredStatus"] != "run":
         pod["metadata"]["deletionTimestamp"] = created  # only its presence is read
     return pod | {"status": {"phase": phase, "startTime": created}}
-
-
-def _needs(amounts: Counter[str], ports: list[int]) -> Json:
-    container = {
-        "resources": {"requests": _quantities(amounts)},
-        "ports": [{"hostPort": port} for port in ports],
-    }
-    return {"containers": [container]}
 
 
 def _node_labels(node: Json) -> dict[str, str]:
@@ -139,34 +128,3 @@ def _node_labels(node: Json) -> dict[str, str]:
         "node.class": node["NodeClass"],
         "node.pool": node["NodePool"],
     }
-
-
-def _allocatable(node: Json) -> Counter[str]:
-    total, reserved = node["NodeResources"], node.get("ReservedResources")
-    amounts: Counter[str] = Counter()
-    for resource, part, field in (
-        ("cpu", "Cpu", "CpuShares"),
-        ("memory", "Memory", "MemoryMB"),
-        ("ephemeral-storage", "Disk", "DiskMB"),
-    ):
-        amounts[resource] = max(total[part][field] - (reserved[part][field] if reserved else 0), 0)
-    for device in total.get("Devices") or ():
-        healthy = sum(each["Healthy"] for each in device["Instances"])
-        amounts.update(_devices(_device_name(device), healthy))
-    if node.get("NodeMaxAllocs"):
-        amounts["pods"] = node["NodeMaxAllocs"]
-    return amounts
-
-
-def _device_name(device: Json) -> list[str]:
-    return [device["Vendor"], device["Type"], device["Name"]]
-
-
-def _devices(name: list[str], count: int) -> Counter[str]:
-    """A device is asked for as type, vendor/type or vendor/type/model, so it counts as each."""
-    spellings = [name] if len(name) == 1 else [name[1:2], name[:2], name]
-    return Counter({"/".join(["device", *each]): count for each in spellings})
-
-
-def _quantities(amounts: Counter[str]) -> dict[str, str]:
-    return {name: f"{amount}{_UNITS.get(name, '')}" for name, amount in sorted(amounts.items())}

@@ -33,8 +33,16 @@ def _problems(job: Json, handed_over: Collection[str]) -> Iterator[str]:
 
 def _group_problems(job: Json, group: Json) -> Iterator[str]:
     update, disconnect = group.get("Update") or {}, group.get("Disconnect") or {}
-    if group["Count"] > 1:
-        yield f"has count {group['Count']}, but a pin names one node; write a group for each copy"
+    if group["Count"] > 1 and job["Type"] == "batch":
+        yield (
+            f"has count {group['Count']}, and pinning one copy would run a finished one again; "
+            "submit a batch job for each"
+        )
+    if group["EphemeralDisk"].get("Sticky") or group["EphemeralDisk"].get("Migrate"):
+        yield (
+            "has a sticky or migrating ephemeral_disk, whose data would not follow a new pin; "
+            "remove sticky and migrate, or leave the job to Nomad"
+        )
     if group.get("Volumes"):
         yield "has a volume, which Moorage does not see; leave the job to Nomad"
     if update.get("Canary") or update.get("AutoRevert"):
