@@ -84,6 +84,7 @@ def test_a_receipt_of_another_form_still_hands_the_group_over(receipt, copy):
         (job(group(Volumes={"data": {}})), "volume"),
         (job(group(Update={"Canary": 1})), "canary"),
         (job(group(Disconnect={"LostAfter": 1})), "lost_after"),
+        (job(group(Disconnect={"Replace": False})), "replace = false"),
         (job(Meta={"moorage_preemption_policy": "Maybe"}), "write one of PreemptLowerPriority"),
         (job(group(Tasks=[task(Cores=1)])), "cores"),
         (job(group(Tasks=[task(Devices=[{"Constraints": [OWN_PIN]}])])), "device"),

@@ -169,8 +169,8 @@ class TwoRegions(Agents):
         """Nomad's own command would name 127.0.0.1 too, and then no caller needs a server name."""
         name, stem = f"server.{region}.nomad", f"{region}-server-nomad"
         command = (
-            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} "
-            f"-addext subjectAltName=DNS:{name} -addext basicConstraints=CA:FALSE "
+            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
+            f"-subj /CN={name} -addext subjectAltName=DNS:{name} -addext basicConstraints=CA:FALSE "
             f"-CA nomad-agent-ca.pem -CAkey nomad-agent-ca-key.pem "
             f"-keyout {stem}-key.pem -out {stem}.pem"
         )

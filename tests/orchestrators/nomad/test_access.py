@@ -18,9 +18,7 @@ def complaint(moorage, **environment):
     return moorage.adapter.log[seen:]
 
 
-def test_a_token_that_cannot_read_every_namespace_is_turned_away(
-    nomad, kafka, postgres, pool, tmp_path
-):
+def test_a_token_that_may_not_read_jobs_is_turned_away(nomad, kafka, postgres, pool, tmp_path):
     if not nomad.adapter_token:
         pytest.skip("ACLs are off")
     with Moorage(tmp_path, kafka, postgres, pool, "nomad", "--address", ADDRESS) as moorage:

@@ -1,6 +1,14 @@
 """A service with a count above 1."""
 
-from tests.orchestrators.nomad.jobs import NO_DEPLOYMENT, group, in_zone, job, reschedule
+from tests.orchestrators.nomad.jobs import (
+    NO_DEPLOYMENT,
+    constraint,
+    group,
+    in_zone,
+    job,
+    on_node,
+    reschedule,
+)
 from tests.orchestrators.nomad_cluster import ids
 
 
@@ -76,3 +84,14 @@ def test_copies_that_share_a_node_are_parted_when_they_are_handed_over(nomad, mo
     moorage.until(lambda: len(set(nodes(running("web", 2)))) == 2)
     moorage.until(lambda: nomad.pin_of("web").count(",") == 1)
     assert len(ids(running("web", 2)) & ids(old)) == 1
+
+
+def test_a_group_that_an_earlier_release_pinned_can_be_scaled_up(nomad, moorage, running):
+    """Its pin has no `distinct_hosts`, so Nomad first puts every copy on the one node."""
+    pin = on_node(nomad.node_ids["n1"]) + "\n" + constraint("node.unique.id", "!=", "moorage:1:1")
+    moorage.adapter.kill()
+    nomad.submit(job("web", NO_DEPLOYMENT, group(extra=pin), ours=False))
+    running("web")
+    moorage.start_adapter()
+    nomad.scale("web", 3)
+    moorage.until(lambda: nodes(running("web", 3)) == ["n1", "n2", "n3"])

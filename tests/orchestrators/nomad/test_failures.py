@@ -45,13 +45,14 @@ def test_a_group_that_fails_runs_as_often_as_its_reschedule_block_says(nomad, mo
             for name in jobs
         }
 
+    moorage.until_logged("default/service.main has failed, and its reschedule block allows no more")
+    moorage.until(lambda: moorage.pod_events("service.main")[-1][0] == "DELETED")
     moorage.until(lambda: failed()["twice"] >= 2)
     moorage.adapter.kill()
     moorage.start_adapter()
     runs = {name: count for name, (_, _, count) in jobs.items()}
     moorage.until(lambda: failed() == runs)
-    moorage.until(lambda: moorage.pod_events("twice.main")[-1][2] == "Failed")
-    moorage.until_logged("default/service.main has failed, and its reschedule block allows no more")
+    moorage.until(lambda: moorage.pod_events("twice.main")[-1][::2] == ("MODIFIED", "Failed"))
     assert len(nomad.allocations()) == sum(runs.values())
     last = {name: moorage.pod_events(f"{name}.main")[-1] for name in jobs}
     assert all(kind == "DELETED" or phase == "Failed" for kind, _, phase in last.values())
@@ -82,15 +83,11 @@ def test_a_finished_batch_job_frees_its_room_and_never_runs_again(nomad, moorage
 
 def test_what_a_lost_node_ran_moves_and_does_not_return_with_it(nomad, moorage, running):
     drawn = 'affinity {\n attribute = "${meta.zone}"\n value = "c"\n weight = 100\n}'
-    blocks = {
-        "web": "",
-        "alone": 'disconnect { stop_on_client_after = "3s" }',
-        "stays": "disconnect { replace = false }",
-    }
+    blocks = {"web": "", "alone": 'disconnect { stop_on_client_after = "3s" }'}
     for name, block in blocks.items():
         nomad.submit(job(name, drawn, group(extra=block)))
     nomad.submit(job("pair", drawn, group(extra="count = 2")))
-    assert [running(name)[0]["NodeName"] for name in blocks] == ["n3"] * 3
+    assert [running(name)[0]["NodeName"] for name in blocks] == ["n3", "n3"]
     (survivor,) = (each for each in running("pair", 2) if each["NodeName"] != "n3")
     path = f"/v1/node/{nomad.node_ids['n3']}"
     nomad.agents["n3"].kill()
@@ -111,4 +108,4 @@ def test_what_a_lost_node_ran_moves_and_does_not_return_with_it(nomad, moorage, 
         moorage.until(lambda: nomad.call("GET", path)["Status"] == "ready")
     moorage.until(lambda: nomad.allocations("web")[0]["TaskStates"]["task"]["State"] == "dead")
     counts = {name: len(nomad.allocations(name)) for name in (*blocks, "pair")}
-    assert counts == {"web": 2, "alone": 2, "stays": 1, "pair": 3}
+    assert counts == {"web": 2, "alone": 2, "pair": 3}

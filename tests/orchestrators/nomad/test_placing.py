@@ -3,8 +3,6 @@
 import os
 from itertools import combinations
 
-import pytest
-
 from moorage.adapters.nomad.resources import wanted_by
 from tests.orchestrators.nomad.jobs import constraint, group, in_zone, job, on_node, task
 
@@ -138,24 +136,25 @@ def test_a_periodic_jobs_child_is_placed(nomad, moorage, running):
     assert nomad.call("GET", "/v1/job/cron")["Version"] == 0
 
 
-@pytest.mark.parametrize(
-    ("extra", "kind", "words"),
-    [
-        ("ephemeral_disk { sticky = true }", "service", "has a sticky or migrating ephemeral_disk"),
-        ("count = 3", "batch", "has count 3"),
-    ],
-)
-def test_a_job_that_cannot_be_handled_is_refused_aloud(nomad, moorage, running, extra, kind, words):
-    nomad.command(
-        "job", "run", "-detach", "-", hcl=job("odd", f'type = "{kind}"', group(extra=extra))
-    )
-    moorage.until_logged(f"refusing job default/odd: group main {words}")
-    told = f"moorage refuses this job: group main {words}"
-    moorage.until(lambda: told in nomad.command("job", "status", "odd"))
-    assert nomad.allocations("odd") == []
+def test_jobs_that_cannot_be_handled_are_refused_aloud(nomad, moorage, running):
+    def run(name, kind, block=""):
+        hcl = job(name, f'type = "{kind}"', group(extra=block))
+        nomad.command("job", "run", "-detach", "-", hcl=hcl)
 
-    nomad.command("job", "run", "-detach", "-", hcl=job("odd", f'type = "{kind}"', group()))
-    running("odd")
+    jobs = {
+        "sticky": ("service", "ephemeral_disk { sticky = true }", "has a sticky or migrating"),
+        "single": ("service", "disconnect { replace = false }", "has replace = false"),
+        "many": ("batch", "count = 3", "has count 3"),
+    }
+    for name, (kind, block, words) in jobs.items():
+        run(name, kind, block)
+        moorage.until_logged(f"refusing job default/{name}: group main {words}")
+        told = f"moorage refuses this job: group main {words}"
+        moorage.until(lambda name=name, told=told: told in nomad.command("job", "status", name))
+    assert nomad.allocations() == []
+
+    run("many", "batch")
+    running("many")
 
 
 def test_a_namespace_that_is_made_later_is_followed(nomad, moorage, running):

@@ -106,7 +106,9 @@ def test_copies_roll_one_at_a_time_whatever_else_rewrites_the_job(nomad, moorage
 
 def test_a_version_that_crashes_takes_no_more_copies_than_max_parallel(nomad, moorage, running):
     def web(script):
-        return job("web", update(2), group(script=script, extra=f"count = 3\n{reschedule()}"))
+        return job(
+            "web", update(2, healthy_s=3), group(script=script, extra=f"count = 3\n{reschedule()}")
+        )
 
     def failed():
         return [each for each in nomad.allocations("web") if each["ClientStatus"] == "failed"]

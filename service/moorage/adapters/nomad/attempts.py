@@ -4,6 +4,7 @@ An attempt is one pod: it waits, is pinned, runs and ends. Nomad restarts a job 
 was left in place, so a node is unpinned as soon as its allocation has ended.
 """
 
+from collections import Counter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -54,7 +55,8 @@ def copy_states(job: Json, pin: Pin, allocations: list[Json]) -> list[CopyState]
             states.append(_without_allocation(job, pin, copy, own[-1] if own else None))
     strays = [each for left in on_node.values() for each in left if runs(each)]
     _take_over(job, pin, states, strays)
-    return [_observed(job, state) for state in states]
+    running_on = Counter(each["NodeID"] for each in allocations if runs(each))
+    return [_observed(job, state, running_on) for state in states]
 
 
 def _without_allocation(job: Json, pin: Pin, copy: Copy, last: Json | None) -> CopyState:
@@ -90,13 +92,13 @@ def _take_over(job: Json, pin: Pin, states: list[CopyState], strays: list[Json])
         states[number] = CopyState(copy, stray)
 
 
-def _observed(job: Json, state: CopyState) -> CopyState:
-    if not (allocation := state.running):
+def _observed(job: Json, state: CopyState, running_on: Counter[str]) -> CopyState:
+    if not (allocation := state.running) or job["Stop"]:
         return state
-    if (
-        allocation["JobVersion"] == job["Version"]
-        and allocation["CreateIndex"] > job["CreateIndex"]
-    ):
+    is_of_this_job = allocation["CreateIndex"] > job["CreateIndex"]  # and not of one purged since
+    if running_on[allocation["NodeID"]] > 1:
+        state = state.judged(outdated=True)  # no pin can name two copies on one node
+    elif is_of_this_job and allocation["JobVersion"] == job["Version"]:
         state = state.judged(outdated=False)
     if (health := health_of(allocation)) is not None:
         state = state._replace(copy=replace(state.copy, healthy=health))

@@ -49,6 +49,8 @@ def _group_problems(job: Json, group: Json) -> Iterator[str]:
         yield "has canary or auto_revert, which would run it under an old pin; remove them"
     if disconnect.get("LostAfter") or group.get("MaxClientDisconnect"):
         yield "may outlive its node's connection, and so run twice; remove lost_after"
+    if disconnect.get("Replace") is False:
+        yield "has replace = false, but would be replaced once its node is lost; remove it"
     if policy_of(job, group) not in POLICIES:
         yield f"has an unknown {POLICY_KEY}; write one of {', '.join(filter(None, POLICIES))}"
     for task in group["Tasks"]:
