@@ -29,16 +29,16 @@ log = logging.getLogger(__name__)
 
 
 class Job:
-    """Hold `lock` around every call but `bind`: between a write and its outcome it looks wrong."""
+    """Between a write and its outcome the job looks wrong, so hold `lock` around every call.
+
+    `bind` takes it itself, and `note_wait` needs none.
+    """
 
     def __init__(self, api: Api, outbox: Outbox, namespace: str, job_id: str) -> None:
         self.lock = asyncio.Lock()
         self.name = f"{namespace}/{job_id}"
-        self._nomad, self._outbox, self._namespace = (
-            JobApi(api, namespace, job_id),
-            outbox,
-            namespace,
-        )
+        self._nomad = JobApi(api, namespace, job_id)
+        self._outbox, self._namespace = outbox, namespace
         self._job: Json = {}
         self._allocations: list[Json] = []
         self._pins: dict[str, Pin] = {}
@@ -107,11 +107,10 @@ class Job:
                     await self._pin_waiting()
             finally:
                 self._binds.pop((pod, uid), None)
-            unplaced = [
-                group.name for group, number in self._copies(pod, uid) if group.waits(number)
-            ]
-            for name in unplaced + [n for n, each in self._replacements.items() if each.has(uid)]:
-                why = self._why_not_placed.get(name) or "the node is not available"
+            waiting = [g.name for g, number in self._copies(pod, uid) if g.waits(number)]
+            waiting += [name for name, each in self._replacements.items() if each.has(uid)]
+            if waiting:
+                why = self._why_not_placed.get(waiting[0]) or "the node is not available"
                 raise Refused(f"Nomad did not place it: {why}")
 
     async def stop(self, pod: str, uid: str) -> None:
