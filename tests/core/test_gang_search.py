@@ -2,8 +2,10 @@
 
 import pytest
 
+from moorage.core.scheduling import loop
+from moorage.core.scheduling.attempt import attempt
 from tests.builders import GROUP_LABEL, HOST, REQUIRED, deleted, group, thing
-from tests.core.schedulers import both_schedulers, play
+from tests.core.schedulers import RealScheduler, both_schedulers, decide, play
 
 GPU = "example.com/gpu"
 
@@ -148,6 +150,42 @@ def test_a_victim_is_spared_if_its_member_can_move_in_with_another(make_schedule
     decisions = play(make_scheduler(None), *pool, *tenants, group(2), *members)
     assert victims_of(decisions) == ["large"]
     assert nodes_of(decisions, "preempt") == {"m1": "b", "m2": "b"}
+
+
+@both_schedulers
+def test_a_victim_is_spared_if_any_one_of_its_nodes_members_can_move(make_scheduler):
+    tenants = [pod("large", 8, nodeName="a"), pod("small", 2, nodeName="b")]
+    apart = {"podAntiAffinity": rule(HOST, role="w")}
+    workers = [member(f"w{n}", 4) for n in range(2)]
+    for each in workers:
+        each["spec"]["affinity"] = apart
+    events = [node("a", 8), node("b", 8), *tenants, group(3), member("launcher", 4), *workers]
+    assert victims_of(play(make_scheduler(None), *events)) == ["large"]
+
+
+def test_racks_that_other_pods_keep_a_gang_out_of_do_not_use_up_its_search():
+    repels = {"podAntiAffinity": rule("rack", role="m")}
+    owners = [pod(f"o{n}", 0, nodeName=f"r{n}n0", affinity=repels, priority=9) for n in range(60)]
+    pool = [
+        *racks(60, 2, 8),
+        *owners,
+        node("small", 9, "s"),
+        node("z0", 8, "z"),
+        node("z1", 8, "z"),
+    ]
+    members = [member(f"m{n}", 6, near=("rack", "m")) for n in range(2)]
+    assert nodes_of(decide(*pool, group(2), *members)) == {"m0": "z0", "m1": "z1"}
+
+
+def test_a_gang_that_just_misses_every_rack_is_not_tried_again_at_each_bind(monkeypatch):
+    scheduler, turns = RealScheduler(), []
+    members = [member("l", 2), *(member(f"w{n}", 15, near=("rack", "l")) for n in range(4))]
+    play(scheduler, *racks(3, 4, 16), group(5), *members)
+    monkeypatch.setattr(
+        loop, "attempt", lambda unit, *rest: turns.append(unit.gang) or attempt(unit, *rest)
+    )
+    assert nodes_of(play(scheduler, pod("other", "10m")))
+    assert turns == [""]
 
 
 @both_schedulers

@@ -175,3 +175,22 @@ async def test_a_namesake_that_comes_after_the_last_look_is_not_deleted(kube, mo
         await evictions.make(Eviction("default/p", gone["metadata"]["uid"], is_strict=False), "")
     assert not kube.is_terminating("p")
     assert kube.condition("p", "DisruptionTarget") is None
+
+
+def test_a_pod_that_another_scheduler_nominated_waits_for_its_victim_and_evicts_no_other(
+    kube, pool_for
+):
+    for name in ("n1", "n2"):
+        kube.create(node(name))
+        kube.create(pod(f"on-{name}", 2, nodeName=name))
+    kube.request("DELETE", f"{kube.path('Pod')}/on-n1", {"gracePeriodSeconds": 600})
+    kube.create(pod("urgent", 2, priorityClassName="urgent"))
+    kube.patch("Pod", "urgent/status", {"status": {"nominatedNodeName": "n1"}})
+    with pool_for(kube.adapter_kubeconfig) as moorage:
+        moorage.start_adapter()
+        moorage.until(lambda: kube.events("urgent"))
+        kube.create(pod("later", 0))
+        moorage.until(lambda: kube.node_of("later"))
+        kube.remove("Pod", "on-n1")
+        assert moorage.until(lambda: kube.node_of("urgent")) == "n1"
+        assert not kube.condition("on-n2", "DisruptionTarget")

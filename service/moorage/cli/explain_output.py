@@ -106,6 +106,8 @@ def _print_verdicts(verdicts: NodeVerdicts, when: str) -> None:
         needs = "has no PodGroup" if gang.minimum is None else f"needs {gang.minimum:,}"
         done = f"{gang.succeeded:,} succeeded, " if gang.succeeded else ""
         _say(f"Its gang {gang.gang} {needs}: {done}{gang.bound:,} bound, {gang.waiting:,} waiting.")
+        if gang.lost:
+            _say(f"Another {gang.lost:,} do not count: being deleted, or on a node that is gone.")
     if verdicts.note:
         _say(verdicts.note)
     if feasible:

@@ -56,6 +56,7 @@ class GangView(View):
     bound: int
     waiting: int
     succeeded: int
+    lost: int  # bound, but being deleted or on a node that is not known
 
 
 class Usage(View):
@@ -146,8 +147,8 @@ def count_waiting(engine: Engine) -> int:
 def gang_view(engine: Engine, key: str) -> GangView:
     gangs = engine.machine.cluster.gangs
     gang = gangs.by_key.get(key)
-    bound, waiting = (gang.bound, len(gang.waiting)) if gang else (0, 0)
-    return GangView(key, gangs.minimums.get(key), bound, waiting, gangs.succeeded.get(key, 0))
+    bound, waiting, lost = (gang.bound, len(gang.waiting), gang.lost) if gang else (0, 0, 0)
+    return GangView(key, gangs.minimums.get(key), bound, waiting, gangs.succeeded.get(key, 0), lost)
 
 
 def gang_views(engine: Engine) -> list[GangView]:

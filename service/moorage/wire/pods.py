@@ -120,7 +120,7 @@ class PodSpec(Wire):
 class Condition(Wire):
     type: Text = ""
     status: ShortName = ""
-    reason: Text = ""
+    reason: str = ""  # it is compared and then dropped, so it needs no limit
 
 
 class ActualResources(Wire):

@@ -145,7 +145,7 @@ def volume(dice):
 
 def claim(dice, name=None, namespace="default", owner=None):
     spec = {"resources": {"requests": {"storage": dice.pick("1Gi", "1Gi", "2Gi")}}}
-    spec["accessModes"] = [dice.pick(*["ReadWriteOnce"] * 4, "ReadWriteOncePod")]
+    spec["accessModes"] = [dice.pick(*["ReadWriteOnce"] * 3, "ReadWriteMany", "ReadWriteOncePod")]
     spec |= dice.maybe(0.05, selector={"matchLabels": {ZONE: "a"}})
     notes = {}
     if dice.chance(0.85):

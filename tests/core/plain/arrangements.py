@@ -5,8 +5,9 @@ from functools import cache
 
 from .affinity import attracted, matches, terms_of
 from .preemption import Candidate, best_candidate, by_importance, cost, is_critical, may_evict
-from .reading import REQUIRED
+from .reading import HOST, REQUIRED
 from .resources import is_ignored, used
+from .volumes import unsettled_claims
 
 
 @dataclass
@@ -136,7 +137,8 @@ class Arranger:
         yield nodes
         following = [pod for pod in party if self.followed_by(pod)]
         terms = [term for pod in following for term in terms_of(pod, "podAffinity", REQUIRED)]
-        for key in sorted({term["topologyKey"] for term in terms}):
+        shared = [HOST for pod in party for other in party if self.share_a_claim(pod, other)]
+        for key in sorted({term["topologyKey"] for term in terms}.union(shared)):
             for value in dict.fromkeys(node.labels[key] for node in nodes if key in node.labels):
                 yield [node for node in nodes if node.labels.get(key) == value]
 
@@ -154,6 +156,10 @@ class Arranger:
             if terms and all(matches(term, pod, other, self.start) for term in terms)
         ]
 
+    def share_a_claim(self, pod, other):
+        ours, theirs = (unsettled_claims(each, self.start) for each in (pod, other))
+        return pod is not other and ours & theirs
+
     def leaders_first(self, members):
         ordered = [
             pod for pod in members if pod in self.followed_by(pod) or not self.followed_by(pod)
@@ -169,7 +175,8 @@ class Arranger:
     def parties(self, members):
         def links(pod, other):
             followed = self.followed_by(pod)
-            return other in followed and (pod not in followed or self.is_drawn(other))
+            follows = other in followed and (pod not in followed or self.is_drawn(other))
+            return follows or self.share_a_claim(pod, other)
 
         parties = []
         for first in members:

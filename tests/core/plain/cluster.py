@@ -23,7 +23,15 @@ from .reading import (
 )
 from .records import BackOff, Node, Pod, World
 from .resources import requests_of, scored_requests
-from .volumes import claim_names, is_bound, is_default, selected_node, written_class
+from .volumes import (
+    claim_names,
+    is_bound,
+    is_default,
+    named_volume,
+    promises,
+    selected_node,
+    written_class,
+)
 
 NAMESPACED = (
     *("Pod", "PodGroup", "PodDisruptionBudget", "PersistentVolumeClaim"),
@@ -222,6 +230,7 @@ class Cluster:
         if demand(offered) != demand(known):
             taken += ["containers", "initContainers", "resources", "overhead"]
             known.overhead, known.resize = offered.overhead, offered.resize
+            rejected["spec"] |= {"overhead": offered.overhead} if offered.overhead else {}
         spec = {key: value for key, value in known.written.items() if key not in taken}
         spec |= {key: value for key, value in offered.written.items() if key in taken}
         return known.obj | {
@@ -254,6 +263,11 @@ class Cluster:
                     if kind == "Pod" and self.pods[key].uid:
                         self.past.left_out[key] = self.pods[key].uid
                     self._delete(kind, key)
+        if deletes and self.sync.deletes and "Node" in self.sync.kinds:
+            world = self.world()
+            for claim in self.objects["PersistentVolumeClaim"].values():
+                names = () if named_volume(claim, world) else promises(claim, world)
+                self.deleted_nodes |= {name for name in names if not world.node(name)}
         self._close_sync()
 
     def _close_sync(self):
@@ -272,6 +286,8 @@ class Cluster:
             return self._put_pod(obj, seq) if kind == "Pod" else self._put(kind, key, obj)
         if change == "DELETED" and kind == "Pod":
             self.past.end(key, uid_of(obj))
+        if change == "DELETED" and kind == "Node" and key not in self.objects[kind]:
+            self.deleted_nodes.add(key[1])
         known = self.pods.get(key) if kind == "Pod" else self.objects[kind].get(key)
         if not known or not same_uid(known.uid if kind == "Pod" else uid_of(known), uid_of(obj)):
             return None
@@ -386,6 +402,8 @@ class Cluster:
         self.past.note_failure(pod, self.now)
         for claim in dig(pod.bind or {}, "volumes", default={}):
             users = [p for p in self.pods.values() if p.node and p.namespace == pod.namespace]
+            volume, node = self.settled.get((pod.namespace, claim), ("", ""))
+            users = [each for each in users if volume or each.node == node]
             if not any(claim in claim_names(each) for each in users if each is not pod):
                 self.settled.pop((pod.namespace, claim), None)
         self._unbind(pod)

@@ -39,17 +39,23 @@ def candidates(cluster, seats):
 
 
 def without_evicting(back, node, arranger, seats):
-    """The members of that node stay if they can. One with no victims left may move to free room."""
-    seats = [replace(s, victims=[v for v in s.victims if v not in back]) for s in seats]
-    here = sorted((each for each in seats if each.node is node), key=lambda each: not each.victims)
-    world = arranger.world_with(seats).without([each.pod for each in here])
-    for each in here:
+    for step in (1, -1):
+        moved = [replace(s, victims=[v for v in s.victims if v not in back]) for s in seats]
+        if find_room([each for each in moved if each.node is node][::step], arranger, moved):
+            nodes = {each.pod: each.node.name for each in moved}
+            return moved if arranger.turn.would_hold(nodes, victims_of(moved)) else None
+    return None
+
+
+def find_room(neighbours, arranger, seats):
+    """They stay if they can. One with no victims left may move to free room."""
+    world = arranger.world_with(seats).without([each.pod for each in neighbours])
+    for each in sorted(neighbours, key=lambda each: not each.victims):
         profile = arranger.cluster.profile_of(each.pod)
         feasible = [n for n in world.nodes if not profile.failures(each.pod, n, world)]
-        if node not in feasible:
+        if each.node not in feasible:
             if each.victims or not feasible:
-                return None
+                return False
             each.node = profile.best(each.pod, feasible, world, arranger.avoided)
         world = world.adding(each.pod, each.node)
-    nodes = {each.pod: each.node.name for each in seats}
-    return seats if arranger.turn.would_hold(nodes, victims_of(seats)) else None
+    return True

@@ -1,10 +1,12 @@
 """What a party can do at its turn. A party is a gang below its minimum, or one pod."""
 
+from copy import copy
 from functools import cached_property
 
 from .arrangements import Arranger, Seat, victims_of
 from .preemption import awaits_victim, may_preempt
 from .sparing import spare
+from .volumes import unsettled_claims
 
 
 class Turn:
@@ -85,7 +87,13 @@ class Turn:
         if victims_of(found) and self._awaits_nominated_room():
             self.met.add("nominated pod waits")
             return []
-        return found
+        return [] if victims_of(found) and self._awaits_shared_claim() else found
+
+    def _awaits_shared_claim(self):
+        world = self.queue.world
+        ours = set().union(*(unsettled_claims(pod, world) for pod in self.party))
+        crowded = self.queue.with_reserved(world, self.party, self.holder)
+        return any(ours & unsettled_claims(pod, world) for pod, _ in crowded.placed if pod.reserved)
 
     @cached_property
     def unwary(self):
@@ -130,4 +138,8 @@ class Turn:
             for pod, node in self.queue.world.placed
             if node.name in nodes.values() and (pod.terminating or pod.marked)
         ]
+        if leaving and self.is_gang:
+            later = copy(self.queue)
+            later.world = later.world.without(leaving)
+            return Turn(later, self.party).binds()
         return leaving and self.would_hold(nodes, leaving)

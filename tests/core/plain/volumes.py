@@ -270,9 +270,14 @@ def volume_for(claim, node, world, taken):
 
 
 def can_provision(claim, node, world):
+    provisioner = class_of(claim, world).get("provisioner", "")
+    return provisioner not in ("", "kubernetes.io/no-provisioner") and is_allowed_on(
+        claim, node, world
+    )
+
+
+def is_allowed_on(claim, node, world):
     storage = class_of(claim, world)
-    if storage.get("provisioner", "") in ("", "kubernetes.io/no-provisioner"):
-        return False
     terms = [term["matchLabelExpressions"] for term in storage.get("allowedTopologies") or []]
     return not terms or any(
         term and all(node.labels.get(each["key"]) in each["values"] for each in term)
@@ -294,9 +299,25 @@ def has_space(claim, node, world):
     )
 
 
+def promises(claim, world):
+    return list(filter(None, (selected_node(claim), settlement(claim, world)[1])))
+
+
 def promised_node(claim, world):
-    names = selected_node(claim), settlement(claim, world)[1]
-    return next((name for name in names if name and name not in world.deleted_nodes), None)
+    return next((name for name in promises(claim, world) if name not in world.deleted_nodes), None)
+
+
+def unsettled_claims(pod, world):
+    return {
+        (pod.namespace, name_of(claim))
+        for claim in claims_of(pod, world)
+        if not named_volume(claim, world) and not promised_node(claim, world)
+    }
+
+
+def is_made_for_gang(claim, pod, world):
+    modes = dig(claim, "spec", "accessModes", default=[])
+    return pod.gang and promised_node(claim, world) and any("Many" in each for each in modes)
 
 
 def choose(pod, node, world):
@@ -304,6 +325,14 @@ def choose(pod, node, world):
     everyone = world.objects["PersistentVolumeClaim"].values()
     chosen, taken = {}, {named_volume(claim, world) for claim in everyone}
     unbound = [claim for claim in claims_of(pod, world) if not volume_name(claim, world)]
+    for claim in [each for each in unbound if is_made_for_gang(each, pod, world)]:
+        unbound.remove(claim)
+        selected = world.node(promised_node(claim, world))
+        is_near = selected and selected.labels.get(ZONE) == node.labels.get(ZONE)
+        if not (is_near and is_allowed_on(claim, node, world)):
+            return NONE_TO_BIND
+        if selected is node:
+            chosen[name_of(claim)] = ""
     promised = [claim for claim in unbound if promised_node(claim, world)]
     if any(promised_node(claim, world) != node.name for claim in promised):
         return NONE_TO_BIND

@@ -108,6 +108,20 @@ scenarios:
   - events: [{kind: Pod, metadata: {name: intruder}, spec: {<<: *cpu1, priority: 9, nodeName: n1}}]
     expect: [{type: preempt, node: n2, victims: [default/cheap]}]
 
+- name: A gang evicts nobody while the room of its one nominated member is being made
+  steps:
+  - events:
+    - *n1
+    - *n2
+    - {<<: *n2, metadata: {name: n3}}
+    - *leaving
+    - *cheap
+    - {kind: PodGroup, metadata: {name: g}, spec: {minMember: 2}}
+    - {<<: *nominee, metadata: {name: p, labels: &in-g {scheduling.x-k8s.io/pod-group: g}}}
+    - {kind: Pod, metadata: {name: q, labels: *in-g}, spec: {<<: *cpu4, priority: 9}}
+    expect: [{type: unschedulable}, {type: unschedulable}]
+  - {events: [{type: DELETED, object: *leaving}], expect: [{type: bind, node: n1}, {type: bind, node: n3}]}
+
 - name: A strict budget with a negative selector protects a pod with no labels
   config: *strict
   steps:

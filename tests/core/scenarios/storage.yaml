@@ -79,3 +79,53 @@ scenarios:
     - {kind: PersistentVolumeClaim, metadata: {name: c1, annotations: {pv.kubernetes.io/bind-completed: "yes"}}, spec: {volumeName: pv}}
     - *p
     expect: [{type: bind, node: n1}]
+
+- name: A claim is free of a selected node that a sync does not list, though that was never seen
+  steps:
+  - {events: [{type: SYNC_BEGIN}, *n2, *disks, *c1-on-n1, *p, {type: SYNC_END}], expect: *on-n2}
+
+- name: A claim is free of a selected node that is deleted, though that was never seen
+  steps:
+  - {events: [*n2, *disks, *c1-on-n1, *p], expect: *waits}
+  - {events: [{type: DELETED, object: *n1}], expect: *on-n2}
+
+- name: A gang that shares a new disk starts on the node that can hold it all
+  steps:
+  - events:
+    - *n1
+    - {kind: Node, metadata: {name: n2}, status: {allocatable: {cpu: "16", memory: 8Gi}}}
+    - {kind: Pod, metadata: {name: old}, spec: {nodeName: n2, resources: {requests: {cpu: "10", memory: 7Gi}}}}
+    - *disks
+    - *c1
+    - &pair {kind: PodGroup, metadata: {name: g}, spec: {minMember: 2}}
+    - &m0 {kind: Pod, metadata: {name: m0, labels: &in-g {scheduling.x-k8s.io/pod-group: g}}, spec: &large {<<: *uses-c1, resources: {requests: {cpu: "3"}}}}
+    - &m1 {kind: Pod, metadata: {name: m1, labels: *in-g}, spec: *large}
+    expect: [{type: bind, node: n2}, {type: bind, node: n2}]
+
+- name: A gang that shares a new volume for many nodes starts across one zone, and asks for it once
+  steps:
+  - events:
+    - {<<: *n1, metadata: {name: n1, labels: {topology.kubernetes.io/zone: a}}}
+    - {<<: *n2, metadata: {name: n2, labels: {topology.kubernetes.io/zone: b}}}
+    - {<<: *n2, metadata: {name: n3, labels: {topology.kubernetes.io/zone: a}}}
+    - *disks
+    - {<<: *c1, spec: {<<: *gib, accessModes: [ReadWriteMany]}}
+    - *pair
+    - *m0
+    - *m1
+    expect: [{type: bind, node: n1, volumes: {c1: ""}}, {type: bind, node: n3}]
+  - events: [{type: BIND_FAILED, object: {kind: Pod, metadata: {name: m0}, spec: {nodeName: n1}}}]
+    expect: [{type: bind, pod: default/m0, volumes: {c1: ""}}]
+
+- name: Of two preemptors that share an unbound claim, the second does not evict on another node
+  steps:
+  - events:
+    - *n1
+    - *n2
+    - *disks
+    - *c1
+    - {kind: Pod, metadata: {name: v1}, spec: {nodeName: n1, resources: {requests: {cpu: "4"}}}}
+    - {kind: Pod, metadata: {name: v2}, spec: {nodeName: n2, resources: {requests: {cpu: "4"}}}}
+    - {<<: *p, spec: {<<: *large, priority: 5}}
+    - {<<: *q, spec: {<<: *large, priority: 5}}
+    expect: [{type: preempt, pod: default/p}, {type: unschedulable, pod: default/q}]

@@ -18,6 +18,7 @@ from moorage.adapters.kubernetes.revivals import real_uid, refuses_ended_uid
 from moorage.client import Bind, Decision, Preempt, Rejected, Unschedulable, Victim
 from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
+from moorage.client.shapes import Json
 
 
 class Cluster:
@@ -81,11 +82,19 @@ class Cluster:
             await self._notices(pod, waiting.uid).waits(
                 "SchedulerError" if isinstance(decision, Rejected) else "Unschedulable",
                 decision.message,
-                decision.node if isinstance(decision, Preempt) else None,
+                self._nomination(pod, decision),
                 holds=lambda: is_latest() and self._mirror.waits(pod, waiting.uid),
             )
         if is_latest():
             del self._to_explain[pod]
+
+    def _nomination(self, pod: str, decision: Preempt | Unschedulable | Rejected) -> Json:
+        """One that the pod came with is left alone, since it keeps the pod from evicting again."""
+        ours = self._mirror.nominated_by_us
+        if isinstance(decision, Preempt):
+            ours.add(pod)
+            return {"nominatedNodeName": decision.node}
+        return {"nominatedNodeName": None} if pod in ours else {}
 
     def _notices(self, pod: str, uid: str) -> Notices:
         return Notices(self._api, self._scheduler_name, pod, uid)

@@ -50,6 +50,7 @@ class Mirror:
     def __init__(self, api: Api, outbox: Outbox, scheduler_name: str) -> None:
         self._api, self._outbox, self._scheduler_name = api, outbox, scheduler_name
         self.waiting: dict[str, Waiting] = {}  # by `namespace/name`
+        self.nominated_by_us: set[str] = set()  # of those
         self.node_labels: dict[str, dict[str, str]] = {}
         self._succeeded: set[str] = set()  # the uids of those that were sent as such
         self._revivals = Revivals()
@@ -101,6 +102,8 @@ class Mirror:
                 if subject["spec"].get("schedulerName") != self._scheduler_name:
                     return
                 self.waiting[key_of(subject)] = Waiting(meta["uid"], gang)
+            if key_of(subject) not in self.waiting:
+                self.nominated_by_us.discard(key_of(subject))
             subject = self._revivals.as_sent(subject, deleted=deleted)
         if deleted:
             self._outbox.delete(subject)

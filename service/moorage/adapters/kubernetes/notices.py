@@ -40,12 +40,10 @@ class Notices:
         deadline = time.monotonic() + _EVENT_PATIENCE_S
         await self._write("POST", path, event, lambda: time.monotonic() < deadline)
 
-    async def waits(
-        self, reason: str, message: str, nominated_node: str | None, holds: StillWanted
-    ) -> None:
+    async def waits(self, reason: str, message: str, nomination: Json, holds: StillWanted) -> None:
         """Autoscalers act on the condition, so it is tried for as long as the reason `holds`."""
         condition = _condition("PodScheduled", "False", reason, message)
-        await self._status({"conditions": [condition], "nominatedNodeName": nominated_node}, holds)
+        await self._status({"conditions": [condition]} | nomination, holds)
         if holds():
             await self.event("Warning", "FailedScheduling", message)
 

@@ -1,6 +1,7 @@
 """How pods and nodes are named and told apart."""
 
 HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
 
 
 def pod_key(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from moorage.core.model.names import HOSTNAME
+from moorage.core.model.names import HOSTNAME, ZONE
 from moorage.core.model.selectors import EVERYTHING, Selector
 from moorage.core.pods.pod_set import PodSet, Role
 from moorage.core.pods.rules import PodSetFor, Rules, Spread
@@ -12,7 +12,7 @@ from moorage.wire.rules import SpreadConstraint
 
 _SYSTEM_SPREAD = (
     SpreadConstraint(3, HOSTNAME, "ScheduleAnyway"),
-    SpreadConstraint(5, "topology.kubernetes.io/zone", "ScheduleAnyway"),
+    SpreadConstraint(5, ZONE, "ScheduleAnyway"),
 )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from moorage.core.columns.rows import Column
+from moorage.core.model.names import ZONE
 from moorage.core.model.selectors import Matcher, Selector
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
@@ -39,7 +40,10 @@ class VolumeBinding(VolumePlugin):
             yield self._filter(_UNREACHABLE, reachable)
             if not all(volumes):
                 yield self._filter(_MISSING, ~reachable)
-        if unbound:
+        for claim in unbound:
+            if _is_made_for_gang(pod, storage, claim):
+                yield self._filter(_NONE_TO_BIND, self._near_selected_node(storage, claim))
+        if unbound := [each for each in unbound if not _is_made_for_gang(pod, storage, each)]:
             unserved, short_of_space = _Matching(self.nodes, storage, unbound).refusals()
             yield self._filter(_NONE_TO_BIND, ~unserved)
             if short_of_space:
@@ -50,6 +54,12 @@ class VolumeBinding(VolumePlugin):
     ) -> Allocation:
         claims = [storage.claims[pod.claim_key(claim.name)] for claim in pod.volume_claims]
         unbound = [claim for claim in claims if not storage.has_volume(claim)]
+        unbound = [
+            claim
+            for claim in unbound
+            if not _is_made_for_gang(pod, storage, claim)
+            or storage.promised_node(claim) == node.name
+        ]
         if not unbound:
             return so_far
         return replace(so_far, volumes=_Matching(self.nodes, storage, unbound).on(node.row))
@@ -67,6 +77,15 @@ class VolumeBinding(VolumePlugin):
                 f"PVC {found.key} was not created for pod {pod.key} (pod is not owner)"
             )
         return found
+
+    def _near_selected_node(self, storage: Storage, claim: PersistentVolumeClaim) -> RowSet:
+        """A volume that is made for one node is taken to reach its zone, as its class allows."""
+        selected = self.nodes.by_name.get(storage.promised_node(claim))
+        if selected is None:
+            return 0
+        zones = self.nodes.label(ZONE).codes
+        allowed = rows_allowed_by(self.nodes, storage.classes[storage_class_of(claim)])
+        return allowed & as_row_set(zones == zones[selected.row])
 
     def _filter(self, reason: str, passing: RowSet) -> Filter:
         column = Column(as_mask(passing, self.nodes.size))
@@ -165,6 +184,12 @@ class _Matching:
         if not is_sized or self._storage.classes[name].provisioner not in capacities.drivers:
             return _ALL_ROWS
         return capacities.rows_with_room(self._nodes, name, in_units("storage", _requested(claim)))
+
+
+def _is_made_for_gang(pod: Pod, storage: Storage, claim: PersistentVolumeClaim) -> bool:
+    """Other pods wait for such a volume, but it is not made until the gang is bound."""
+    is_for_many = not {"ReadWriteMany", "ReadOnlyMany"}.isdisjoint(claim.spec.access_modes)
+    return bool(pod.gang and is_for_many and storage.promised_node(claim))
 
 
 def _requested(claim: PersistentVolumeClaim) -> int:

@@ -9,10 +9,11 @@ from moorage.core.placement.preemption import Preemption
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import Pod
 from moorage.core.scheduling.fit import fit_error, placements, placements_on
+from moorage.core.scheduling.patience import awaits_nominated_room, awaits_shared_claim
 from moorage.core.scheduling.placer import Placement
 from moorage.core.scheduling.plan import Plan, best_plan
 from moorage.core.scheduling.unit import Unit
-from moorage.core.scheduling.validity import awaits_nominated_room, would_start
+from moorage.core.scheduling.validity import would_start
 from moorage.core.scheduling.wake import WakeCondition, wake_condition
 from moorage.core.state.changes import ANYTHING
 
@@ -53,7 +54,7 @@ def attempt(unit: Unit, reclaimables: Reclaimables) -> Outcome:
 
     1. It binds, if it fits as things are.
     2. It goes on waiting for its victims, if its reservations still let it start after that.
-    3. It preempts, if that gives it reservations that do, and its room is not being made already.
+    3. It preempts, if that gives it reservations that do, unless the victims would go in vain.
     4. It gives up any reservations that it has.
     5. It is blocked.
     """
@@ -66,7 +67,7 @@ def attempt(unit: Unit, reclaimables: Reclaimables) -> Outcome:
     plan = best_plan(unit, reclaimables)
     if plan.free_nodes and (placed := placements_on(unit, plan.free_nodes)):
         return Bound(placed)
-    if plan.evicts and awaits_nominated_room(unit):
+    if plan.evicts and (awaits_nominated_room(unit) or awaits_shared_claim(unit)):
         plan = Plan([], [ANYTHING])
     preemptions, blocked_by, useless, _ = plan
     dropped = reserved.keys() - [each.pod.key for each in preemptions]

@@ -6,6 +6,7 @@ The answers are upper bounds. They rule a gang or a domain out, and steer the se
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from moorage.core.scheduling.unit import Unit, alike_key
 from moorage.wire.quantity import LARGEST
 
 Room = Callable[[str], Array]  # how much of a resource each node has to give
+LOOKAHEAD = 16  # how many other groups of members are weighed against one
 _ROUNDING = 1 + 1e-9  # sums over many nodes are floats
 
 
@@ -75,18 +77,15 @@ def room_if_empty(unit: Unit) -> Room:
 
 def least_harmful(pod: Pod, among: Array, later: Sequence[Replicas], room: Room) -> Array:
     """The rows of that mask where the pod takes the fewest places from each of `later` in turn."""
-    rows, amounts = among.nonzero()[0], pod.template.requests.amounts
+    rows = among.nonzero()[0]
 
     def before(name: str) -> Array:
         return room(name).take(rows)
 
-    def after(name: str) -> Array:
-        return np.subtract(before(name), min(amounts.get(name, 0), LARGEST))
-
     for each in later:
         if len(rows) < 2:
             break
-        loss = (each.copies(before) - each.copies(after)) * each.eligible[rows]
+        loss = (each.copies(before) - each.copies(_beside(pod, before))) * each.eligible[rows]
         rows = rows[loss == loss.min()]
     return rows
 
@@ -112,15 +111,48 @@ def most_by_domain(counts: Mapping[Replicas, int], room: Room, codes: Array) -> 
             most += np.minimum(np.bincount(codes, copies, length), count)
     for members, places in sharing.values():
         most += np.minimum(np.bincount(codes, places, length), members)
-
     # Each of them may have room alone, and yet not all at once.
+    most = np.minimum(most, _most_by_totals(counts, room, codes, usable))
+    one_is_left_out = _crowd_each_other(counts, room, codes)
+    most[:] = np.minimum(most, sum(counts.values()) - one_is_left_out)
+    return most
+
+
+def _most_by_totals(
+    counts: Mapping[Replicas, int], room: Room, codes: Array, usable: Array
+) -> Array:
+    """As if each domain's usable nodes were one, and the smallest members went first."""
     asked: dict[str, Counter[int]] = {}
     for each, count in counts.items():
         for name, amount in each.needs:
             asked.setdefault(name, Counter())[amount] += count
+    members = sum(counts.values())
+    most = np.full(1, members)
     for name, amounts in asked.items():
         smallest_first = np.cumsum(sorted(amounts.elements()), dtype=float)
-        totals = np.bincount(codes, np.maximum(room(name), 0) * usable, length) * _ROUNDING
-        asking_none = sum(counts.values()) - len(smallest_first)
+        totals = np.bincount(codes, np.maximum(room(name), 0) * usable) * _ROUNDING
+        asking_none = members - len(smallest_first)
         most = np.minimum(most, asking_none + np.searchsorted(smallest_first, totals, "right"))
     return most
+
+
+def _crowd_each_other(counts: Mapping[Replicas, int], room: Room, codes: Array) -> Array:
+    """The domains where some member, on any node, takes a place that the largest group needs.
+
+    That is how a launcher misses a rack that its workers fill exactly.
+    """
+    largest = max(counts, key=counts.__getitem__)
+    count = counts[largest]
+    places = np.minimum(largest.copies(room), count) * largest.eligible
+    spare = np.bincount(codes, places) - count
+    crowded = np.zeros(len(spare), bool)
+    for other in islice((each for each in counts if each is not largest), LOOKAHEAD):
+        left = np.minimum(largest.copies(_beside(other.first.pod, room)), places)
+        is_harmless = other.candidates(room) & (places - left <= spare[codes])
+        crowded |= np.bincount(codes, is_harmless) == 0
+    return crowded
+
+
+def _beside(pod: Pod, room: Room) -> Room:
+    amounts = pod.template.requests.amounts
+    return lambda name: np.subtract(room(name), min(amounts.get(name, 0), LARGEST))

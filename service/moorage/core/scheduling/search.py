@@ -7,7 +7,6 @@ Nothing else is ever taken back, so the work is bounded.
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 
@@ -15,12 +14,21 @@ from moorage.core.columns.rows import Array
 from moorage.core.placement.context import PodContext
 from moorage.core.scheduling.attraction import Attraction, Party
 from moorage.core.scheduling.placer import Guidance, Placement, Placer
-from moorage.core.scheduling.room import Replicas, most_by_domain, most_in_pool, replicas_in
+from moorage.core.scheduling.room import (
+    LOOKAHEAD,
+    Replicas,
+    Room,
+    most_by_domain,
+    most_in_pool,
+    replicas_in,
+)
+from moorage.core.scheduling.unit import Unit
 from moorage.core.state.transaction import Transaction
 
-MOST_DOMAINS = 32  # for one party, of those that may have room for it
+# In all the domains of one party, as many members are tried as in that many whole trials, or as
+# this if it is more. Most domains that will not do refuse one of the first members.
+MOST_WHOLE_TRIALS, MEMBERS_ALWAYS_TRIED = 32, 512
 MOST_THRIFTY_PARTIES = 4  # with more, each takes its first domain that fits and not the cheapest
-LOOKAHEAD = 16  # how many groups of later members have a say in a member's node
 
 
 def place_greedily(placer: Placer, members: Sequence[PodContext]) -> list[Placement]:
@@ -37,7 +45,7 @@ def other_arrangements(placer: Placer) -> Iterator[list[Placement]]:
     """One for each order, other than largest first, in which enough members fit."""
     unit = placer.unit
     groups = [each for each in replicas_in(unit) if not each.first.blocker]
-    if not order_matters(groups) or most_in_pool(groups, placer.room()) < unit.needed:
+    if not (order_matters(groups) and may_fit(unit, groups, placer.room())):
         return
     members = [each for each in unit.members if not each.blocker]
     attraction = Attraction(members)
@@ -45,7 +53,7 @@ def other_arrangements(placer: Placer) -> Iterator[list[Placement]]:
     if leaders_first != members and (placed := place_greedily(placer, leaders_first)):
         yield placed
 
-    group_of = {key: each for each in groups for key in each.keys}
+    group_of = _by_member(groups)
     by_group = {each: np.count_nonzero(each.candidates(placer.room_for_choices)) for each in groups}
     choices = {each: by_group[group_of[each.pod.key]] for each in members}
     parties = attraction.parties(attraction.leaders_first(sorted(members, key=choices.__getitem__)))
@@ -56,6 +64,22 @@ def other_arrangements(placer: Placer) -> Iterator[list[Placement]]:
     for index, parties in enumerate(orders):
         if parties not in orders[:index] and (placed := _Search(placer, parties, group_of).run()):
             yield placed
+
+
+def may_fit(unit: Unit, groups: Sequence[Replicas], room: Room) -> bool:
+    """False if that room is plainly too little for enough of these members, in any arrangement."""
+    if most_in_pool(groups, room) < unit.needed:
+        return False
+    nodes, group_of = unit.reservations.cluster.nodes, _by_member(groups)
+    members = [each for each in unit.members if each.pod.key in group_of]
+    for party in Attraction(members).confined():
+        counts = Counter(group_of[each.pod.key] for each in party.members)
+        for key in party.keys:
+            most = most_by_domain(counts, room, nodes.label(key).codes * nodes.present.array)
+            # Code 0 is for the nodes in no domain, where a leader can be but no follower.
+            if len(members) - len(party.members) + most[1:].max(initial=1) < unit.needed:
+                return False
+    return True
 
 
 def order_matters(groups: Sequence[Replicas]) -> bool:
@@ -72,6 +96,7 @@ class _Search:
         self._placer, self._parties, self._group_of = placer, parties, group_of
         self._cluster = placer.reservations.cluster
         self._is_thrifty = sum(bool(each.keys) for each in parties) <= MOST_THRIFTY_PARTIES
+        self._tries_left = 0
         self._later: dict[PodContext, list[Replicas]] = {}
         later: list[Replicas] = []
         for member in reversed([each for party in parties for each in party.members]):
@@ -94,6 +119,7 @@ class _Search:
 
     def _best(self, party: Party, least: int, most: int) -> list[Placement]:
         """The most members at the least cost. Of equals, the first to be tried."""
+        self._tries_left = max(MOST_WHOLE_TRIALS * len(party.members), MEMBERS_ALWAYS_TRIED)
         best = self._try(party, self._cluster.nodes.present.array, least, most)
         cost = self._placer.cost(best)
 
@@ -102,14 +128,17 @@ class _Search:
             return min(count, most) >= max(least, len(best) if may_be_cheaper else len(best) + 1)
 
         if may_be_better(most):
-            for within in islice(self._domains(party, may_be_better), MOST_DOMAINS):
+            for within in self._domains(party, may_be_better):
                 found = self._try(party, within, least, most)
                 if (-len(found), found_cost := self._placer.cost(found)) < (-len(best), cost):
                     best, cost = found, found_cost
+                if self._tries_left <= 0:
+                    break
         return best
 
     def _try(self, party: Party, within: Array, least: int, most: int) -> list[Placement]:
         def guide(member: PodContext) -> Guidance:
+            self._tries_left -= 1
             return Guidance(within, self._later[member])
 
         with Transaction(self._cluster, journalled=True) as transaction:
@@ -125,6 +154,10 @@ class _Search:
             for code in dict.fromkeys(codes[bounds[codes] > 0].tolist()):
                 if code and is_worth_trying(bounds[code]):
                     yield codes == code
+
+
+def _by_member(groups: Sequence[Replicas]) -> dict[str, Replicas]:
+    return {key: each for each in groups for key in each.keys}
 
 
 def _place(

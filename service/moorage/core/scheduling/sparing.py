@@ -80,8 +80,11 @@ class _Sparing:
             for key, spared in candidates:
                 owner = self.placed[key]
                 back = [victim for victim in owner.victims if victim.key in spared]
-                if back and (changed := self._beside(back, by_node[owner.node.name], reservations)):
-                    return changed
+                neighbours = by_node[owner.node.name]
+                # Those that are placed last are the ones to move, and not every member can.
+                for order in (neighbours, neighbours[::-1])[: len(neighbours)] if back else ():
+                    if changed := self._beside(back, order, reservations):
+                        return changed
         return {}
 
     def _beside(

@@ -29,14 +29,3 @@ def would_start(unit: Unit, names: Mapping[str, str], victims: list[Pod]) -> boo
             return not context.blocker and context.fits(node)
         placed = place_on_given_nodes(transaction, reservations, members, PodContext.fits)
     return len(placed) == len(members)
-
-
-def awaits_nominated_room(unit: Unit) -> bool:
-    """Whether pods that are already leaving will make its room on the nodes it is nominated for."""
-    pods = [each.pod for each in unit.members]
-    names = {pod.key: pod.nominated_node for pod in pods if pod.nominated_node}
-    nodes = dict.fromkeys(node for _, node in unit.on_nodes(names))
-    leaving = [
-        pod for node in nodes for pod in node.pods.values() if pod.terminating or pod.evicting
-    ]
-    return bool(leaving) and would_start(unit, names, leaving)

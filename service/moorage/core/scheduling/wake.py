@@ -13,8 +13,8 @@ from moorage.core.columns.rows import Array, Values
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.reclaimable import Reclaimable, Reclaimables
 from moorage.core.policy.precedence import Level
-from moorage.core.scheduling.room import most_in_pool, reclaimable_room, replicas_in, room_if_empty
-from moorage.core.scheduling.search import order_matters
+from moorage.core.scheduling.room import reclaimable_room, replicas_in, room_if_empty
+from moorage.core.scheduling.search import may_fit, order_matters
 from moorage.core.scheduling.unit import Unit
 from moorage.core.state.changes import ANYTHING, NODES, WakeKey, gang_wake_key, resource_wake_key
 from moorage.wire.quantity import LARGEST
@@ -60,8 +60,8 @@ def wake_condition(
     # The search for an arrangement is not complete. So any change that moves a score may lead it
     # to one, unless the nodes plainly lack the room.
     if unit.gang and order_matters(groups):
-        most = most_in_pool(groups, reclaimable_room(unit, reclaimables, unit.highest_level()))
-        if most >= unit.needed or reservations.cluster.evicting:
+        room = reclaimable_room(unit, reclaimables, unit.highest_level())
+        if reservations.cluster.evicting or may_fit(unit, groups, room):
             keys.add(ANYTHING)
     if reservations.is_holder:  # it evicts no more for as long as its reservations stand
         return WakeCondition(

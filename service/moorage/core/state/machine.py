@@ -84,6 +84,8 @@ class StateMachine:
             known = self.cluster.objects[subject.kind].get(subject.key)
             if known and same_uid(known.metadata.uid, subject.metadata.uid):
                 self.object_events.delete(subject.kind, subject.key)
+            elif isinstance(subject, wire.Node):
+                self.object_events.note_absent_nodes([subject.key])
         elif event.type == "SYNC_BEGIN":
             self.sync = Sync(event.kinds, since_us=now_us, active_us=now_us, id=event.id)
         elif event.type in SYNC_CLOSES:
@@ -132,6 +134,8 @@ class StateMachine:
                     self.pod_events.leave_out(cluster.pods[key])
                 else:
                     self.object_events.delete(kind, key)
+            if sync.deletes("Node"):
+                self.object_events.note_absent_nodes()
         for pod in sync.unanswered(cluster):
             cluster.put(pod, replace(pod, needs_resend=True))
         for pod in sync.set_aside(cluster):

@@ -1,5 +1,7 @@
 """Objects other than pods: storing each, and passing its change on to what rests on it."""
 
+from collections.abc import Iterable
+
 from moorage.core.model.names import same_uid
 from moorage.core.nodes.info import allocatable_of
 from moorage.core.state.changes import ANYTHING, BUDGETS
@@ -29,6 +31,13 @@ class ObjectEvents:
     def delete(self, kind: str, key: str) -> None:
         old = self._cluster.objects[kind][key]
         self._change(key, old, old, exists=False)
+
+    def note_absent_nodes(self, names: Iterable[str] | None = None) -> None:
+        """Of these, or else of all that claims are promised to, the unknown ones are gone."""
+        cluster = self._cluster
+        for name in sorted(cluster.storage.promised_to if names is None else names):
+            if name not in cluster.nodes.by_name and not self._pod_events.early_rules:
+                self._storage.node_came_or_went(name, is_gone=True)
 
     def _change(
         self, key: str, subject: wire.AnyObject, old: wire.AnyObject | None, exists: bool
@@ -107,7 +116,7 @@ class ObjectEvents:
             ):
                 nodes.remove(node)
             cluster.changes.node_deleted(node)
-            self._storage.node_came_or_went(name, is_gone=not self._pod_events.early_rules)
+            self.note_absent_nodes([name])
 
     def _pod_group(self, key: str, group: wire.PodGroup | None, old: wire.AnyObject | None) -> None:
         gangs = self._cluster.gangs

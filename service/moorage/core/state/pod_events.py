@@ -114,8 +114,11 @@ class PodEvents:
             return
         for claim in map(pod.claim_key, pod.assumed_volumes or ()):
             sharers = cluster.claim_users.get(claim, set()) - {pod.key}
-            in_use = any(cluster.pods[key].node for key in sharers)
-            if claim in cluster.storage.assumed_volumes and not in_use:
+            nodes = {cluster.pods[key].node for key in sharers} - {""}
+            assumed = cluster.storage.assumed_volumes.get(claim)
+            if assumed and not (assumed.volume or self.early_rules):
+                nodes &= {assumed.node}  # a gang's members elsewhere have not asked for the volume
+            if assumed and not nodes:
                 self._assume_volume(claim, None)
         backoffs = dict(pod.bind_backoffs or {})
         backoffs[pod.node] = backoffs.get(pod.node, Backoff()).after_failure(cluster.now_us)

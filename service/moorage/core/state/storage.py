@@ -93,8 +93,13 @@ class Storage:
         return is_bound(claim) or bool(not claim.spec.volume_name and self.volume_name(claim.key))
 
     def promised_node(self, claim: PersistentVolumeClaim) -> str:
-        """A node that has yet to arrive keeps its claims, but one that was deleted does not."""
+        """A node that has yet to arrive keeps its claims, but one that is gone does not."""
         return next((name for name in self._promises(claim.key) if name not in self.gone_nodes), "")
+
+    def unsettled_claims(self, pod: Pod) -> list[str]:
+        """The keys of those whose place the first pod to be bound with them will choose."""
+        claims = filter(None, [self.claims.get(pod.claim_key(c.name)) for c in pod.volume_claims])
+        return [c.key for c in claims if not (self.volume_name(c.key) or self.promised_node(c))]
 
     def waits_for_consumer(self, claim: PersistentVolumeClaim) -> bool:
         found = self.classes.get(storage_class_of(claim))

@@ -40,9 +40,12 @@ class Sync(msgspec.Struct, rename=SYNC_NAMES.__getitem__, forbid_unknown_fields=
                 elif event.type in UPSERTS:
                     self.unplaced.add(subject.key)
 
+    def deletes(self, kind: str) -> bool:
+        return not self.spoiled and (kind in self.kinds or not self.kinds)
+
     def unlisted(self, cluster: Cluster) -> Iterator[tuple[str, str]]:
         for kind in wire.KINDS:
-            if not self.spoiled and (kind in self.kinds or not self.kinds):
+            if self.deletes(kind):
                 known = cluster.pods if kind == "Pod" else cluster.objects[kind]
                 listed = self.listed.get(kind, set())
                 yield from [(kind, key) for key in known if key not in listed]
