@@ -102,7 +102,7 @@ scenarios:
     - &m1 {kind: Pod, metadata: {name: m1, labels: *in-g}, spec: *large}
     expect: [{type: bind, node: n2}, {type: bind, node: n2}]
 
-- name: A gang that shares a new volume for many nodes starts across one zone, and asks for it once
+- name: A gang that shares a new volume for many nodes starts across one zone
   steps:
   - events:
     - {<<: *n1, metadata: {name: n1, labels: {topology.kubernetes.io/zone: a}}}
