@@ -602,7 +602,7 @@ components:
       properties:
         type: {type: string, maxLength: 4096, default: ''}
         status: {type: string, maxLength: 128, default: ''}
-        reason: {type: string, maxLength: 4096, default: ''}
+        reason: {type: string, default: ''}
       required: []
     ContainerStatus:
       title: ContainerStatus

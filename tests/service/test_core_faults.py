@@ -11,7 +11,7 @@ from moorage.core import culprits
 from moorage.core.cycle import redecide
 from moorage.core.engine import Engine
 from moorage.core.placement.context import PodContext
-from moorage.core.scheduling import fit
+from moorage.core.scheduling import placer
 from moorage.core.snapshot import capture, restore
 from moorage.core.state.pod_events import PodEvents
 from moorage.log.replica import load
@@ -172,7 +172,7 @@ async def test_a_node_that_fails_every_turn_costs_no_pod(monkeypatch):
     def is_there(context, *_):
         return "bad" in context.cluster.nodes.by_name
 
-    plant(monkeypatch, fit, "best_node", is_there)
+    plant(monkeypatch, placer, "best_node", is_there)
     nodes = [large_node(name) for name in ("n1", "n2", "bad", "n3", "n4")]
     events = [at(1, nodes[0]), *nodes[1:], at(2, small_pod("a")), small_pod("b")]
     assert await outcomes(events) == ["rejected bad aside", "bind a", "bind b"]
@@ -185,7 +185,7 @@ def plant_in_pool(monkeypatch, is_poison):
         nodes = context.cluster.nodes.by_name.values()
         return any(is_poison(pod) for info in nodes for pod in info.pods.values())
 
-    plant(monkeypatch, fit, "best_node", is_there)
+    plant(monkeypatch, placer, "best_node", is_there)
 
 
 async def test_running_pods_that_fail_every_turn_keep_their_room_and_cost_no_other(
@@ -244,7 +244,7 @@ async def test_the_search_for_a_culprit_has_one_copy_of_the_pool_at_a_time(monke
 
 
 async def test_a_core_that_fails_every_turn_stops_and_costs_no_pod(monkeypatch):
-    plant(monkeypatch, fit, "best_node", lambda *_: True)
+    plant(monkeypatch, placer, "best_node", lambda *_: True)
     with pytest.raises(CoreFault, match="ZeroDivisionError: planted"):
         await outcomes([large_node("n1"), small_pod("a"), small_pod("b")])
 
