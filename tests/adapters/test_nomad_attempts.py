@@ -5,6 +5,7 @@ import math
 import pytest
 
 from moorage.adapters.nomad.attempts import copy_states
+from moorage.adapters.nomad.groups import Group
 from moorage.adapters.nomad.pins import Copy, Pin
 from moorage.adapters.nomad.rescheduling import after_failure, retry_ms, surely_stopped_ms
 from tests.adapters.nomad_objects import NODE_ID, allocation, group, job
@@ -99,3 +100,16 @@ def test_stop_on_client_after_waits_until_the_old_copy_must_be_dead(client, expe
     spec = group(Disconnect={"StopOnClientAfter": 10 * S}, Tasks=[{"KillTimeout": 21 * S}])
     old = [allocation(client, "stop", ModifyTime=100 * S)]
     assert (surely_stopped_ms(spec, old), surely_stopped_ms(group(), old)) == (expected_ms, 0)
+
+
+def test_a_job_that_was_written_while_a_copy_started_is_written_once_more():
+    def seen(pin, client):
+        return Group(job(), group(), pin, [allocation(client)])
+
+    first = Pin((), max_parallel=1).of([PINNED])
+    assert not seen(first, "pending").is_due
+    assert not seen(first, "running").is_due
+    meanwhile = seen(first, "pending").pin()
+    assert not seen(meanwhile, "pending").is_due
+    assert seen(meanwhile, "running").is_due
+    assert not seen(seen(meanwhile, "running").pin(), "running").is_due

@@ -100,3 +100,20 @@ def test_groups_left_to_nomad_are_neither_judged_nor_run_again():
     groups = group("ours", Constraints=[HAND_OVER]), group("theirs", Count=5)
     assert refusal(job(*groups, Constraints=None), ["ours"]) is None
     assert not may_rewrite(job(*groups, Constraints=None, Type="batch"), ["ours"])
+
+
+@pytest.mark.parametrize(
+    ("update", "refused"),
+    [
+        ({"MaxParallel": 1}, True),
+        ({"MaxParallel": 2}, False),
+        ({"MaxParallel": 0}, False),
+        ({"MaxParallel": 2, "Canary": 1}, True),
+        ({"MaxParallel": 2, "AutoRevert": True}, True),
+    ],
+)
+def test_a_group_left_to_nomad_must_not_need_its_deployment(update, refused):
+    groups = group("ours", Constraints=[HAND_OVER]), group("theirs", Count=2, Update=update)
+    subject = job(*groups, Constraints=None)
+    assert bool(refusal(subject, ["ours"])) == refused
+    assert may_rewrite(subject, ["ours"]) != refused

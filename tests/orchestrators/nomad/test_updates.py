@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from tests.orchestrators.nomad.jobs import group, in_zone, job, reschedule, update
+from tests.orchestrators.nomad.jobs import HAND_OVER, group, in_zone, job, reschedule, update
 from tests.orchestrators.nomad_cluster import ended_s, ids, made_s, started_s
 
 NEW = "exec sleep 601"
@@ -148,3 +148,58 @@ def test_a_paused_deployment_holds_the_update(nomad, moorage, running):
     assert len(nomad.allocations("web")) == 3
     pause(False)
     moorage.until(lambda: len(nomad.allocations("web")) == 4)
+
+
+def until_deployed(nomad, moorage):
+    def deployed():
+        deployment = nomad.call("GET", "/v1/job/web/deployment")
+        version = nomad.call("GET", "/v1/job/web")["Version"]
+        return (deployment["Status"], deployment["JobVersion"]) == ("successful", version)
+
+    moorage.until(deployed)
+
+
+def test_a_copy_that_starts_as_the_job_is_rewritten_is_found_healthy(nomad, moorage, running):
+    """After a revert Nomad replaces the first copy itself, just as the adapter writes."""
+    versions = []
+    for script in ("exec sleep 600", NEW):
+        nomad.submit(job("web", update(1), group(script=script, extra="count = 2")))
+        moorage.until(lambda: len(nomad.allocations("web")) == 2 + 2 * len(versions))
+        until_deployed(nomad, moorage)
+        versions.append(nomad.call("GET", "/v1/job/web")["Version"])
+    for _ in range(4):
+        old = ids(running("web", 2))
+        nomad.call("POST", "/v1/job/web/revert", {"JobID": "web", "JobVersion": versions[-2]})
+        moorage.until(lambda old=old: not old & ids(running("web", 2)))
+        until_deployed(nomad, moorage)
+        versions.append(nomad.call("GET", "/v1/job/web")["Version"])
+
+
+def test_an_update_that_drops_a_failed_copy_keeps_another_running(nomad, moorage, running):
+    nomad.submit(job("web", update(1), group(extra="count = 3")))
+    last = max(running("web", 3), key=lambda each: each["Name"])
+    until_deployed(nomad, moorage)
+    nomad.call("POST", f"/v1/client/allocation/{last['ID']}/signal", {"Signal": "SIGKILL"})
+    path = f"/v1/allocation/{last['ID']}"
+    moorage.until(lambda: nomad.call("GET", path).get("DesiredTransition"))
+    old = ids(running("web", 2))
+
+    nomad.submit(job("web", update(1, healthy_s=2), group(script=NEW, extra="count = 2")))
+    moorage.until(lambda: not old & ids(running("web", 2)))
+    first, second = running("web", 2)
+    assert made_s(second) - started_s(first) >= 2
+
+
+def test_a_group_that_is_left_to_nomad_does_not_lose_its_rolling_update(nomad, moorage, running):
+    def web(script, *ours):
+        return job("web", update(1), group(script=script, extra="count = 3"), *ours, ours=False)
+
+    nomad.submit(web("exec sleep 600"))
+    old = ids(running("web", 3))
+    until_deployed(nomad, moorage)
+    nomad.submit(web("exit 1", group("ours", extra=HAND_OVER)))
+    moorage.until_logged("refusing job default/web: group main is left to Nomad")
+    nomad.submit(job("later", group()))
+    running("later")
+    assert ids(running("web", 2)) < old
+    assert nomad.call("GET", "/v1/job/web")["Version"] == 1

@@ -32,6 +32,14 @@ def has_started(allocation: Json) -> bool:
     return any(task.get("StartedAt") for task in _tasks(allocation))
 
 
+def is_starting(allocation: Json) -> bool:
+    lifecycles = (allocation.get("AllocatedResources") or {}).get("TaskLifecycles") or {}
+    return allocation["ClientStatus"] == "pending" or any(
+        task.get("State") == "pending" and (lifecycles.get(name) or {}).get("Hook") != "poststop"
+        for name, task in (allocation.get("TaskStates") or {}).items()
+    )
+
+
 def health_of(allocation: Json) -> bool | None:
     """None until the deployment has judged it."""
     health: bool | None = (allocation.get("DeploymentStatus") or {}).get("Healthy")

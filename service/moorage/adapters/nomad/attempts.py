@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from moorage.adapters.nomad.allocations import has_started, health_of, is_live, runs, should_run
+from moorage.adapters.nomad.allocations import (
+    has_started,
+    health_of,
+    is_live,
+    is_starting,
+    runs,
+    should_run,
+)
 from moorage.adapters.nomad.pins import Copy, Pin
 from moorage.adapters.nomad.rescheduling import after_failure
 from moorage.client.shapes import Json
@@ -56,7 +63,7 @@ def copy_states(job: Json, pin: Pin, allocations: list[Json]) -> list[CopyState]
     strays = [each for left in on_node.values() for each in left if runs(each)]
     _take_over(job, pin, states, strays)
     running_on = Counter(each["NodeID"] for each in allocations if runs(each))
-    return [_observed(job, state, running_on) for state in states]
+    return [_observed(job, pin, state, running_on) for state in states]
 
 
 def _without_allocation(job: Json, pin: Pin, copy: Copy, last: Json | None) -> CopyState:
@@ -92,7 +99,7 @@ def _take_over(job: Json, pin: Pin, states: list[CopyState], strays: list[Json])
         states[number] = CopyState(copy, stray)
 
 
-def _observed(job: Json, state: CopyState, running_on: Counter[str]) -> CopyState:
+def _observed(job: Json, pin: Pin, state: CopyState, running_on: Counter[str]) -> CopyState:
     if not (allocation := state.running) or job["Stop"]:
         return state
     is_of_this_job = allocation["CreateIndex"] > job["CreateIndex"]  # and not of one purged since
@@ -102,4 +109,5 @@ def _observed(job: Json, state: CopyState, running_on: Counter[str]) -> CopyStat
         state = state.judged(outdated=False)
     if (health := health_of(allocation)) is not None:
         state = state._replace(copy=replace(state.copy, healthy=health))
-    return state
+    starting = bool(pin.max_parallel) and is_starting(allocation)
+    return state._replace(copy=replace(state.copy, starting=starting))

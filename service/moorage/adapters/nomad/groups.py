@@ -1,7 +1,7 @@
 """A group that is handed over, as one reading of its job shows it, and the pods that it makes."""
 
 from moorage.adapters.nomad.affinity import Rules
-from moorage.adapters.nomad.allocations import is_counted_failure, is_live, is_stopping
+from moorage.adapters.nomad.allocations import is_counted_failure, is_live, is_stopping, runs
 from moorage.adapters.nomad.attempts import CopyState, copy_states
 from moorage.adapters.nomad.mapping import copy_pod, pod_name
 from moorage.adapters.nomad.pins import Copy, Pin
@@ -23,6 +23,9 @@ class Group:
         self.needs_write_off = bool(
             may_write_off and is_running_service and any(map(is_counted_failure, own))
         )
+        # Nomad replaces a failed copy even if the count has been lowered since. It stops one again
+        # only at its next evaluation, which must not be the one that replaces another.
+        self.has_surplus = is_running_service and sum(map(runs, own)) > spec["Count"]
         self._surely_stopped_ms = surely_stopped_ms(spec, own)
         stopping = {each.get("NextAllocation"): each for each in own if is_stopping(each)}
         # By the ID of the allocation that starts on the same node once they have stopped.
@@ -53,7 +56,13 @@ class Group:
         def gist(pin: Pin) -> object:
             return pin.nodes, pin.refusal, [(each.attempt, each.pinned) for each in pin.copies]
 
-        return gist(self.pin()) != gist(self.stored)
+        # A client that is given a new deployment just as the tasks start misses their start, and
+        # never finds them healthy. One more version makes it look again.
+        has_started_since = any(
+            before.starting and not now.copy.starting
+            for before, now in zip(self.stored.copies, self.states, strict=True)
+        )
+        return has_started_since or gist(self.pin()) != gist(self.stored)
 
     @property
     def unjudged(self) -> dict[int, Json]:

@@ -46,6 +46,9 @@ class JobApi:
         updates = (plan.get("Annotations") or {}).get("DesiredTGUpdates") or {}
         return int((updates.get(group_name) or {}).get("InPlaceUpdate", 0))
 
+    async def evaluate(self) -> None:
+        await self._api.post(f"{self._path}/evaluate", {"JobID": self._id}, self._namespace)
+
     async def write_off_failed(self) -> None:
         request = {"JobID": self._id, "EvalOptions": {"ForceReschedule": True}}
         await self._api.post(f"{self._path}/evaluate", request, self._namespace)

@@ -90,7 +90,7 @@ class Job:
         """Read the job, and rewrite it until its pins are as they should be."""
         await self._read()
         if self._unwritten_refusal() or any(
-            group.is_due or group.unjudged or group.needs_write_off
+            group.is_due or group.unjudged or group.needs_write_off or group.has_surplus
             for group in self._groups.values()
         ):
             await self._correct_pins()
@@ -157,6 +157,7 @@ class Job:
             # Until Nomad has acted on the last write, its allocations say nothing about it.
             await self._nomad.evaluated()
             await self._read()
+            await self._stop_surplus()
             await self._write_off_failed()
             for group in self._groups.values():
                 await self._find_outdated(group)
@@ -166,6 +167,12 @@ class Job:
             with suppress(JobChanged):
                 await self._write(due)
         raise Refused("the job keeps changing")
+
+    async def _stop_surplus(self) -> None:
+        if any(group.has_surplus for group in self._groups.values()):
+            await self._nomad.evaluate()
+            await self._nomad.evaluated()
+            await self._read()
 
     async def _write_off_failed(self) -> None:
         """Only once their nodes are unpinned, or Nomad would try those again at once."""

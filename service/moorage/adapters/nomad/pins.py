@@ -57,6 +57,7 @@ class Copy(msgspec.Struct, frozen=True, omit_defaults=True):
     bound: bool = False  # Moorage chose the node for this uid, and did not merely hear of it
     outdated: bool | None = None  # the job has changed too much for it; None until Nomad is asked
     healthy: bool = False  # Nomad forgets this with each version of the job
+    starting: bool = False  # its tasks had not all started when this version was written
     failures: tuple[Failure, ...] = ()
     given_up: bool = False
 

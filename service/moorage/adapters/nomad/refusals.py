@@ -15,8 +15,16 @@ def refusal(job: Json, handed_over: Collection[str]) -> str | None:
 
 def may_rewrite(job: Json, handed_over: Collection[str]) -> bool:
     """Whether a refusal can be written into the job without running any group again."""
-    all_ours = len(handed_over) == len(job["TaskGroups"])
-    return not job.get("Dispatched") and (all_ours or job["Type"] == "service")
+    others = [group for group in job["TaskGroups"] if group["Name"] not in handed_over]
+    harmless = job["Type"] == "service" and not any(map(_needs_its_deployment, others))
+    return not job.get("Dispatched") and (not others or harmless)
+
+
+def _needs_its_deployment(group: Json) -> bool:
+    """Each pin begins a new deployment, which takes the next copies and makes new canaries."""
+    update = group.get("Update") or {}
+    rolls = 0 < update.get("MaxParallel", 0) < group["Count"]
+    return bool(rolls or update.get("Canary") or update.get("AutoRevert"))
 
 
 def _problems(job: Json, handed_over: Collection[str]) -> Iterator[str]:
@@ -29,6 +37,11 @@ def _problems(job: Json, handed_over: Collection[str]) -> Iterator[str]:
     for group in job["TaskGroups"]:
         if group["Name"] in handed_over:
             yield from (f"group {group['Name']} {each}" for each in _group_problems(job, group))
+        elif _needs_its_deployment(group):
+            yield (
+                f"group {group['Name']} is left to Nomad, and each pin would begin its rolling "
+                "update, canary or auto_revert anew; hand it over too, or give it a job of its own"
+            )
 
 
 def _group_problems(job: Json, group: Json) -> Iterator[str]:
