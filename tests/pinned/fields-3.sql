@@ -85,7 +85,7 @@ CREATE TABLE pools (
 	published_offset BIGINT, 
 	PRIMARY KEY (pool)
 );
-INSERT INTO "pools" VALUES('default','c3f31efcf8da413b',5,1,'',0,NULL,NULL);
+INSERT INTO "pools" VALUES('default','611e8da5af1442ab',5,1,'',0,NULL,NULL);
 CREATE TABLE snapshots (
 	pool TEXT NOT NULL, 
 	cycle BIGINT NOT NULL, 

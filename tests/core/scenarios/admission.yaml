@@ -151,3 +151,14 @@ scenarios:
     - *urgent
     expect: [{type: unschedulable}]
   - {events: [*n2], expect: [{type: preempt, victims: [default/kept]}]}
+
+- name: A running pod keeps its class's overhead when a rejected event changes its size
+  steps:
+  - events:
+    - *n1
+    - {kind: RuntimeClass, metadata: {name: vm}, overhead: {podFixed: {cpu: "1"}}}
+    - {kind: Pod, metadata: {name: old}, spec: {<<: *bare, runtimeClassName: vm, nodeName: n1}}
+    - {kind: Pod, metadata: {name: old}, spec: {<<: *cpu2, nodeName: n1, node_selector: {a: b}}}
+    - *q
+    invalid: 1
+    expect: [{type: unschedulable, reasons: *no-cpu}]

@@ -76,6 +76,8 @@ class PodEvents:
                 resources=sized.resources,
                 overhead=sized.overhead,
             )
+            if not self.early_rules:  # it keeps its RuntimeClass, and so that class's overhead
+                spec, additions = with_runtime_class(self._cluster, spec, additions)
             same_size = read.template.requests == old.template.requests
             template = old.template if same_size else self._template(old, spec, additions)
             new = replace(old, template=template, uid=read.uid)
