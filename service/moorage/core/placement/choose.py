@@ -2,17 +2,14 @@
 
 from collections.abc import Collection
 
-import numpy as np
-
 from moorage.core.cache.compiled import CompiledShape
 from moorage.core.cache.evaluate import adding, passing
-from moorage.core.cache.row_memo import RowMemo
 from moorage.core.columns.rows import Array, Feasible
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
 from moorage.core.nodes.table import NodeTable
+from moorage.core.placement.beside_reservations import fits_now, room_beside_reservations
 from moorage.core.placement.context import PodContext
-from moorage.core.state.transaction import Transaction
 
 
 def intended_or_best_node(context: PodContext, avoided: Collection[str]) -> NodeInfo | None:
@@ -47,7 +44,7 @@ def best_node(context: PodContext, avoided: Collection[str]) -> NodeInfo | None:
             totals = totals if passed is True else totals * passed
             best = _first_of_best(nodes, totals)
     if reserved and best:
-        totals = totals * _room_beside_reservations(context)
+        totals = totals * room_beside_reservations(context)
         best = _first_of_best(nodes, totals)
     if shape.relative_scores and best:
         best = nodes.by_row[_best_with_relative_scores(shape, totals)]
@@ -63,7 +60,7 @@ def final_totals(context: PodContext) -> Array:
     passed = passing(shape.topology_filters + context.pod_filters(), nodes.all)
     totals = context.pod_class.totals(shape, context.size) * passed
     if context.reservations.reserved:
-        totals = totals * _room_beside_reservations(context)
+        totals = totals * room_beside_reservations(context)
     final: Array = totals.astype(float)
     if shape.relative_scores and totals.any():
         rows = Feasible(totals)
@@ -82,48 +79,3 @@ def _best_with_relative_scores(shape: CompiledShape, totals: Array) -> int:
         return int(rows.positions[0])
     finished = adding(shape.relative_scores, rows, totals[rows.positions].astype(float))
     return int(rows.positions[finished.argmax()])
-
-
-def fits_now(context: PodContext, node: NodeInfo) -> bool:
-    """Both as things are, and with the reservations that count against the pod taken up."""
-    if not context.fits(node):
-        return False
-    reservations = context.reservations
-    if not reservations.reserved:
-        return True
-    reserved = reservations.on(node) + reservations.on_other_nodes(context.watches)
-    if not reserved:
-        return True
-    with Transaction(context.cluster) as transaction:
-        transaction.assume(reserved)
-        return context.fits(node)
-
-
-def _room_beside_reservations(context: PodContext) -> Array:
-    """The nodes on which the pod would still fit with the reservations taken up."""
-    mask = context.memo(_RoomBesideReservations).refresh(context)
-    if elsewhere := context.reservations.on_other_nodes(context.watches):
-        with Transaction(context.cluster) as transaction:
-            transaction.assume(elsewhere)
-            mask = mask & passing(context.topology_filters, context.cluster.nodes.all)
-    return mask
-
-
-class _RoomBesideReservations(RowMemo):
-    """That mask, as far as each node's own reservations and the NODE_PODS filters decide it."""
-
-    def refresh(self, context: PodContext) -> Array:
-        cluster, nodes, reservations = context.cluster, context.cluster.nodes, context.reservations
-        rows = self.changed_rows(nodes, reservations.precedence.version)
-        if rows is None:
-            self._mask = np.ones(nodes.size, bool)
-            names = {pod.reservation.node for pod in cluster.reserved.values() if pod.reservation}
-            rows = {nodes.by_name[name].row for name in names}
-        filters = context.size.filters + context.node_filters
-        for node in filter(None, map(nodes.by_row.__getitem__, rows)):
-            self._mask[node.row] = True
-            if reserved := reservations.on(node):
-                with Transaction(cluster) as transaction:
-                    transaction.assume(reserved)
-                    self._mask[node.row] = passing(filters, node)
-        return self._mask

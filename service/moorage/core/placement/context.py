@@ -1,23 +1,18 @@
 """One pod, made ready to be judged against the nodes."""
 
-from collections.abc import Hashable, Iterator
-from typing import TypeVar
+from collections.abc import Hashable
 
 from moorage.core.cache.classes import PodClass
 from moorage.core.cache.evaluate import passing
 from moorage.core.cache.pipeline import Stage, of_scope
-from moorage.core.cache.row_memo import RowMemo
 from moorage.core.columns.rows import Rows, Values
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.plugins.base import Filter, PreFilterFailed, Scope
 from moorage.core.pods.pod import Allocation, Pod
-from moorage.core.policy.limits import blocker, limit_wake_keys
+from moorage.core.policy.limits import blocker
 from moorage.core.policy.precedence import Level
 from moorage.core.policy.reservations import Reservations
-from moorage.core.state.changes import NODES, WakeKey
 
-_Memo = TypeVar("_Memo", bound=RowMemo)
-_MOST_PRIVATE_MEMOS = 32  # a gang may have as many classes as members
 _NO_STAGES: list[Stage[Filter]] = []
 
 
@@ -98,33 +93,6 @@ class PodContext:
 
     def allocate(self, node: NodeInfo) -> Allocation:
         return self.pod_class.pipeline.allocate(self.pod_class.per_pod_plugins, self.pod, node)
-
-    def wake_keys(self) -> Iterator[WakeKey]:
-        """What can change the answer for the pod, other than a node changing or gaining room."""
-        if self.watches:
-            yield NODES
-            yield from self.watches
-        for each in self.node_filters:
-            yield from each.helped_by
-        yield from limit_wake_keys(self.pod)
-        for plugin in self.pod_class.per_pod_plugins:
-            yield from plugin.wake_keys(self.pod, self.cluster.storage)
-
-    def memo(self, kind: type[_Memo], variant: Hashable = None) -> _Memo:
-        """The memo of that kind, shared with as many other pods as would fill it alike."""
-        pod_class, private = self.pod_class, self.reservations.differ_by_pod
-        if self.per_pod_stages or not pod_class.cache.reuse:
-            return kind()
-        memos = self.reservations.memos if private else pod_class.memos
-        key = (kind.__name__, variant, self.level, pod_class if private else None)
-        memo = memos.get(key)
-        if not isinstance(memo, kind):
-            memo = memos[key] = kind()
-            if not private:
-                self.cluster.nodes.memo.charge(kind.BYTES_PER_ROW * self.cluster.nodes.size)
-            elif len(memos) > _MOST_PRIVATE_MEMOS:
-                del memos[next(iter(memos))]
-        return memo
 
     def _add_pod_filters(self) -> str:
         """Returns the reason of a `PreFilterFailed`, or ""."""

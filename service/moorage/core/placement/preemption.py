@@ -17,6 +17,7 @@ from moorage.core.cache.row_memo import RowMemo
 from moorage.core.columns.rows import Array, Rows, Values
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.context import PodContext
+from moorage.core.placement.memos import memo_for
 from moorage.core.placement.reclaimable import Reclaimable, Reclaimables
 from moorage.core.placement.victims import Eviction, VictimSearch
 from moorage.core.pods.pod import Pod
@@ -75,7 +76,7 @@ def _best(
     within: Array | None,
     override: bool,
 ) -> tuple[Eviction | None, list[WakeKey]]:
-    memo, nodes = context.memo(_Evictions, override), context.cluster.nodes
+    memo, nodes = memo_for(context, _Evictions, override), context.cluster.nodes
     memo.refresh(context, reclaimable, allowances, override)
     ranked = iter(memo.ranked)
     if context.watches or within is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from moorage.core.placement.choose import fits_now
+from moorage.core.placement.beside_reservations import fits_now
 from moorage.core.placement.diagnosis import Diagnosis, FitError
 from moorage.core.pods.pod import MOST_PREEMPTIONS_IN_VAIN
 from moorage.core.scheduling.attraction import Attraction

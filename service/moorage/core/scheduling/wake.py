@@ -4,7 +4,7 @@ Waking too often costs only time. Waking too seldom would change decisions, so e
 has to cover every change that could help.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -12,6 +12,7 @@ from moorage.core.cache.evaluate import passing
 from moorage.core.columns.rows import Array, Values
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.reclaimable import Reclaimable, Reclaimables
+from moorage.core.policy.limits import limit_wake_keys
 from moorage.core.policy.precedence import Level
 from moorage.core.scheduling.room import reclaimable_room, replicas_in, room_if_empty
 from moorage.core.scheduling.search import may_fit, order_matters
@@ -45,7 +46,7 @@ def wake_condition(
                 keys.add(NODES)
     for group in replicas_in(unit):
         reservations.cluster.in_hand = group.first.pod
-        keys.update(group.first.wake_keys())
+        keys.update(_wake_keys(group.first))
         if _room_could_help(group.first, keys):
             groups.append(group)
     if not groups:
@@ -71,6 +72,18 @@ def wake_condition(
     if not unit.gang and first.watches:
         candidates = candidates & _open_to_topology(first, reclaimables.of(level))
     return WakeCondition(keys, candidates, needs, level)
+
+
+def _wake_keys(context: PodContext) -> Iterator[WakeKey]:
+    """What can change the answer for the pod, other than a node changing or gaining room."""
+    if context.watches:
+        yield NODES
+        yield from context.watches
+    for each in context.node_filters:
+        yield from each.helped_by
+    yield from limit_wake_keys(context.pod)
+    for plugin in context.pod_class.per_pod_plugins:
+        yield from plugin.wake_keys(context.pod, context.cluster.storage)
 
 
 def _room_could_help(context: PodContext, keys: set[WakeKey]) -> bool:

@@ -32,7 +32,7 @@ class Intake:
         if type(subject) is wire.Pod:
             return self._settle_pod(event, subject)
         if type(subject) is wire.Node and event.type in UPSERTS:
-            self._machine.object_events.check_resources(subject)
+            self._machine.object_events.nodes.check_resources(subject)
         elif event.type in SYNC_CLOSES:
             self._check_open(event)
         return [event]

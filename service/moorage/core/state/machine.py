@@ -85,7 +85,7 @@ class StateMachine:
             if known and same_uid(known.metadata.uid, subject.metadata.uid):
                 self.object_events.delete(subject.kind, subject.key)
             elif isinstance(subject, wire.Node):
-                self.object_events.note_absent_nodes([subject.key])
+                self.object_events.nodes.note_absent([subject.key])
         elif event.type == "SYNC_BEGIN":
             self.sync = Sync(event.kinds, since_us=now_us, active_us=now_us, id=event.id)
         elif event.type in SYNC_CLOSES:
@@ -135,7 +135,7 @@ class StateMachine:
                 else:
                     self.object_events.delete(kind, key)
             if sync.deletes("Node"):
-                self.object_events.note_absent_nodes()
+                self.object_events.nodes.note_absent()
         for pod in sync.unanswered(cluster):
             cluster.put(pod, replace(pod, needs_resend=True))
         for pod in sync.set_aside(cluster):

@@ -1,18 +1,13 @@
 """Objects other than pods: storing each, and passing its change on to what rests on it."""
 
-from collections.abc import Iterable
-
 from moorage.core.model.names import same_uid
-from moorage.core.nodes.info import allocatable_of
 from moorage.core.state.changes import ANYTHING, BUDGETS
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.controllers import AnyController
+from moorage.core.state.node_events import NodeEvents
 from moorage.core.state.pod_events import PodEvents
 from moorage.core.state.storage_events import StorageEvents
 from moorage.wire import objects as wire
-from moorage.wire.errors import InvalidEvent
-
-MAX_RESOURCES = 1024
 
 
 class ObjectEvents:
@@ -21,6 +16,7 @@ class ObjectEvents:
     def __init__(self, cluster: Cluster, pod_events: PodEvents) -> None:
         self._cluster, self._pod_events = cluster, pod_events
         self._storage = StorageEvents(cluster)
+        self.nodes = NodeEvents(cluster, pod_events, self._storage)
 
     def store(self, new: wire.AnyObject) -> None:
         stored, key = self._cluster.objects[new.kind], new.key
@@ -32,13 +28,6 @@ class ObjectEvents:
         old = self._cluster.objects[kind][key]
         self._change(key, old, old, exists=False)
 
-    def note_absent_nodes(self, names: Iterable[str] | None = None) -> None:
-        """Of these, or else of all that claims are promised to, the unknown ones are gone."""
-        cluster = self._cluster
-        for name in sorted(cluster.storage.promised_to if names is None else names):
-            if name not in cluster.nodes.by_name and not self._pod_events.early_rules:
-                self._storage.node_came_or_went(name, is_gone=True)
-
     def _change(
         self, key: str, subject: wire.AnyObject, old: wire.AnyObject | None, exists: bool
     ) -> None:
@@ -47,10 +36,11 @@ class ObjectEvents:
             cluster.objects[subject.kind][key] = subject
         else:
             del cluster.objects[subject.kind][key]
-        cluster.changes.notify(ANYTHING)
+        if not isinstance(subject, wire.Node):
+            cluster.changes.notify(ANYTHING)
         match subject:
             case wire.Node():
-                self._node(key, subject if exists else None)
+                self.nodes.change(key, subject if exists else None)
             case wire.Namespace():
                 self._namespace(key, subject.metadata.labels if exists else {})
             case wire.PriorityClass():
@@ -83,40 +73,6 @@ class ObjectEvents:
                 self._storage.capacity(old, subject if exists else None)
             case wire.VolumeAttachment():
                 self._storage.attachments.set(key, subject if exists else None)
-
-    def check_resources(self, node: wire.Node) -> None:
-        """Kinds of resource are limited, because each takes columns over all the nodes."""
-        if len(self._cluster.nodes.resources.keys() | allocatable_of(node)) > MAX_RESOURCES:
-            raise InvalidEvent(
-                f"status.allocatable: the nodes would offer more than {MAX_RESOURCES} kinds of "
-                "resource; use one name for one kind on every node",
-                node.kind,
-                node.key,
-                {"object": {"kind": node.kind, "metadata": {"name": node.key}}},
-            )
-
-    def _node(self, name: str, written: wire.Node | None) -> None:
-        cluster, nodes = self._cluster, self._cluster.nodes
-        node, attachments = nodes.by_name.get(name), self._storage.attachments
-        if written and node:
-            nodes.update(node, written)
-            cluster.changes.node_changed(node)
-        elif written:
-            with (
-                cluster.reindexing(cluster.on_unknown_node.get(name, ())),
-                attachments.recounting(attachments.on_node.get(name, ())),
-            ):
-                node = nodes.add(written)
-            cluster.changes.node_changed(node)
-            self._storage.node_came_or_went(name, is_gone=False)
-        elif node:
-            with (
-                cluster.reindexing([*node.pods, *node.reserved]),
-                attachments.recounting(attachments.on_node.get(name, ())),
-            ):
-                nodes.remove(node)
-            cluster.changes.node_deleted(node)
-            self.note_absent_nodes([name])
 
     def _pod_group(self, key: str, group: wire.PodGroup | None, old: wire.AnyObject | None) -> None:
         gangs = self._cluster.gangs

@@ -1,0 +1,62 @@
+"""What the arrival, change or deletion of a node does."""
+
+from collections.abc import Iterable
+
+from moorage.core.nodes.info import allocatable_of
+from moorage.core.state.changes import ANYTHING
+from moorage.core.state.cluster import Cluster
+from moorage.core.state.pod_events import PodEvents
+from moorage.core.state.storage_events import StorageEvents
+from moorage.wire import objects as wire
+from moorage.wire.errors import InvalidEvent
+
+MAX_RESOURCES = 1024
+
+
+class NodeEvents:
+    """Keeps the table of nodes in step with their objects."""
+
+    def __init__(self, cluster: Cluster, pod_events: PodEvents, storage: StorageEvents) -> None:
+        self._cluster, self._pod_events, self._storage = cluster, pod_events, storage
+
+    def check_resources(self, node: wire.Node) -> None:
+        """Kinds of resource are limited, because each takes columns over all the nodes."""
+        if len(self._cluster.nodes.resources.keys() | allocatable_of(node)) > MAX_RESOURCES:
+            raise InvalidEvent(
+                f"status.allocatable: the nodes would offer more than {MAX_RESOURCES} kinds of "
+                "resource; use one name for one kind on every node",
+                node.kind,
+                node.key,
+                {"object": {"kind": node.kind, "metadata": {"name": node.key}}},
+            )
+
+    def note_absent(self, names: Iterable[str] | None = None) -> None:
+        """Of these, or else of all that claims are promised to, the unknown ones are gone."""
+        cluster = self._cluster
+        for name in sorted(cluster.storage.promised_to if names is None else names):
+            if name not in cluster.nodes.by_name and not self._pod_events.early_rules:
+                self._storage.node_came_or_went(name, is_gone=True)
+
+    def change(self, name: str, written: wire.Node | None) -> None:
+        cluster, nodes = self._cluster, self._cluster.nodes
+        node, attachments = nodes.by_name.get(name), self._storage.attachments
+        cluster.changes.notify(ANYTHING)
+        if written and node:
+            nodes.update(node, written)
+            cluster.changes.node_changed(node)
+        elif written:
+            with (
+                cluster.reindexing(cluster.on_unknown_node.get(name, ())),
+                attachments.recounting(attachments.on_node.get(name, ())),
+            ):
+                node = nodes.add(written)
+            cluster.changes.node_changed(node)
+            self._storage.node_came_or_went(name, is_gone=False)
+        elif node:
+            with (
+                cluster.reindexing([*node.pods, *node.reserved]),
+                attachments.recounting(attachments.on_node.get(name, ())),
+            ):
+                nodes.remove(node)
+            cluster.changes.node_deleted(node)
+            self.note_absent([name])
