@@ -13,7 +13,6 @@ import numpy as np
 
 from moorage.core.columns.rows import Array, Column, highest
 from moorage.core.placement.reclaimable import Reclaimables
-from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Level, Precedence
 from moorage.core.scheduling.pending import Lane, Pending
 from moorage.core.scheduling.wake import WakeCondition
@@ -76,11 +75,11 @@ class Parking:
             self._wake_all()
             return
         woken: list[Lane] = []
-        for key, holders in notes.notified.items():
-            woken += self._watching(key, holders)
+        for key in notes.notified:
+            woken += self._watchers.get(key, ())
         for node in notes.changed_nodes:  # it may have become a candidate for any lane
             self._candidates[node.row >> 3] |= self._in_use << (node.row & 7)
-        rows = [node.row for node in notes.freed_nodes]
+        rows = [node.row for node in notes.freed_nodes | notes.nodes_to_evict_on]
         if rows:
             for level in self._groups:
                 woken += self._finding_room(level, rows)
@@ -123,18 +122,6 @@ class Parking:
         self._in_use = np.zeros(0, np.uint8)
         self._group_of = np.zeros(0, np.int64)
         self._needs: dict[str, Array] = {}
-
-    def _watching(self, key: WakeKey, holders: list[Pod] | None) -> Iterable[Lane]:
-        """If only these holders' reservations changed, not every lane that watches is concerned."""
-        lanes = self._watchers.get(key, {})
-        if holders is None:
-            return lanes
-        first = self._precedence.earliest_place(holders)
-        return [
-            lane
-            for lane in lanes
-            if (place := self._parked[lane].holder_place) is None or place >= first
-        ]
 
     def _finding_room(self, level: Level | None, rows: list[int]) -> Iterator[Lane]:
         """The lanes of that level for which one of the rows is a candidate and has room."""

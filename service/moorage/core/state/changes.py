@@ -13,8 +13,11 @@ from moorage.core.pods.pod import Pod
 # Something that a parked pod can wait on: a NodeCounts, a NodeInfo, or one of the keys below.
 WakeKey = Hashable
 NODES, BUDGETS, STORAGE_CLASSES = "nodes", "budgets", "storage classes"
+OBJECTS = "objects"  # any object but a pod, or the set of suspect nodes
+ANY_POD = "any pod"  # a pod on any node, or a reservation
+LOWEST_PRIORITY = "lowest priority"  # of the bound pods, which decides whether to look for victims
 ANYTHING = "anything"  # notified along with every other key
-_MOST_HOLDERS_NOTED = 1024
+_MOST_MOVES_NOTED = 1024
 
 
 class ClaimKey(NamedTuple):
@@ -41,17 +44,30 @@ def resource_wake_key(name: str) -> WakeKey:
     return ("resource", name)
 
 
+def node_wake_key(name: str) -> WakeKey:
+    """For a node that may not exist yet."""
+    return ("node", name)
+
+
+class Move(NamedTuple):
+    """A bound pod or a reservation came to a node, left it, or changed there."""
+
+    pod: Pod
+    node: NodeInfo
+    sign: int  # what that adds to the node after evictions: 0 if a named victim has left
+
+
 class Notes:
     """The changes that may help a parked pod."""
 
-    __slots__ = ("changed_nodes", "freed_nodes", "moved_gangs", "notified")
+    __slots__ = ("changed_nodes", "freed_nodes", "moved_gangs", "nodes_to_evict_on", "notified")
 
     def __init__(self) -> None:
         self.freed_nodes: set[NodeInfo] = set()  # a pod that did not fit there may fit now
+        self.nodes_to_evict_on: set[NodeInfo] = set()  # one that could not preempt there may now
         self.changed_nodes: set[NodeInfo] = set()  # the node object is new or different
-        # For each key, the pods whose reservations were all that changed, or else None. Not
-        # every parked pod has to respect every reservation.
-        self.notified: dict[WakeKey, list[Pod] | None] = {}
+        # For each key, the moves that were all that changed, or else None.
+        self.notified: dict[WakeKey, list[Move] | None] = {}
         self.moved_gangs: set[str] = set()  # their reservations may count against other pods now
 
 
@@ -89,16 +105,21 @@ class Changes:
     def unwatch(self, key: WakeKey) -> None:
         self.watched.remove(key)
 
-    def notify(self, key: WakeKey, reservation_of: Pod | None = None) -> None:
+    def notify(self, key: WakeKey, move: Move | None = None) -> None:
         if key in self.watched:
             notified = self._open_notes().notified
-            holders = notified.setdefault(key, [])
-            if reservation_of is None or holders is None or len(holders) == _MOST_HOLDERS_NOTED:
+            moves = notified.setdefault(key, [])
+            if move is None or moves is None or len(moves) == _MOST_MOVES_NOTED:
                 notified[key] = None
             else:
-                holders.append(reservation_of)
+                moves.append(move)
         if ANYTHING in self.watched:
             self._open_notes().notified[ANYTHING] = None
+
+    def victims_changed(self, node: NodeInfo) -> None:
+        """The node has no more free room than before, but other pods may be evicted for it."""
+        if self.listening:
+            self._open_notes().nodes_to_evict_on.add(node)
 
     def room_freed(self, node: NodeInfo) -> None:
         if self.listening:
@@ -113,15 +134,18 @@ class Changes:
         if self.listening:
             self._open_notes().changed_nodes.add(node)
             self.room_freed(node)
-            for key in (node, NODES, *map(resource_wake_key, node.allocatable)):
+            for key in (node, node_wake_key(node.name), NODES, OBJECTS):
                 self.notify(key)
+            for name in node.allocatable:
+                self.notify(resource_wake_key(name))
 
     def node_deleted(self, node: NodeInfo) -> None:
         if self.notes:
             self.notes.freed_nodes.discard(node)
+            self.notes.nodes_to_evict_on.discard(node)
             self.notes.changed_nodes.discard(node)
-        self.notify(NODES)
-        self.notify(node)
+        for key in (node, NODES, OBJECTS):
+            self.notify(key)
 
     def take_notes(self) -> Notes:
         notes, self.notes = self._open_notes(), None

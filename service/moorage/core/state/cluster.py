@@ -14,7 +14,15 @@ from moorage.core.pods.fields import SPEC_FIELDS
 from moorage.core.pods.pod import NO_FAILED_STARTS, NON_PREEMPTIBLE, FailedStarts, Pod
 from moorage.core.state.attempts import PastAttempts
 from moorage.core.state.budgets import Budgets
-from moorage.core.state.changes import BUDGETS, Changes, Notes, quota_wake_key
+from moorage.core.state.changes import (
+    ANY_POD,
+    BUDGETS,
+    LOWEST_PRIORITY,
+    Changes,
+    Move,
+    Notes,
+    quota_wake_key,
+)
 from moorage.core.state.controllers import Controllers
 from moorage.core.state.gangs import Gangs
 from moorage.core.state.key_index import index_key
@@ -139,7 +147,9 @@ class Cluster:
         for gang in filter(None, map(self.gangs.by_key.get, moved)):
             for pod in filter(None, map(self.reserved.get, gang.reserved)):
                 if pod.reservation:
-                    self._pod_changed(pod, self.nodes.by_name[pod.reservation.node], freed=True)
+                    node = self.nodes.by_name[pod.reservation.node]
+                    self.changes.room_freed(node)
+                    self._pod_moved(pod, node, 0)
         return self.changes.take_notes()
 
     def count_non_preemptible(self, pod: Pod, sign: int) -> None:
@@ -223,9 +233,15 @@ class Cluster:
         if pod.policy in NON_PREEMPTIBLE:
             self.count_non_preemptible(pod, sign)
         if self.changes.listening:
-            # While a preemption is under way, even a pod that arrives can help a parked one,
-            # which may evict only on a node where it finds a victim.
-            self._pod_changed(pod, node, freed=sign < 0 or bool(self.evicting or self.reserved))
+            if sign < 0:
+                self.changes.room_freed(node)
+            elif self.evicting or self.reserved:
+                # While a preemption is under way, even a pod that arrives can help a parked one,
+                # which may evict only on a node where it finds a victim.
+                self.changes.victims_changed(node)
+            if count == max(sign, 0) and pod.priority <= min(by_priority, default=pod.priority):
+                self.changes.notify(LOWEST_PRIORITY)
+            self._pod_moved(pod, node, 0 if pod.evicting else sign)
 
     def _put_in_place(self, old: Pod, new: Pod) -> None:
         """A shortcut of `put` for a bound pod, which leaves the node's counts as they are."""
@@ -236,10 +252,14 @@ class Cluster:
             node.pods[new.key] = new
             self._index_evicting(new, node, new.evicting)
             self.nodes.journal.append(node.row)
+            if not self.changes.listening:
+                return
             if old.evicting == new.evicting and old.eviction_backoff == new.eviction_backoff:
                 self.changes.notify(node)
-            elif self.changes.listening:
-                self._pod_changed(new, node, freed=True)
+                self.changes.notify(ANY_POD, Move(new, node, 0))
+            else:
+                self.changes.victims_changed(node)
+                self._pod_moved(new, node, old.evicting - new.evicting)
 
     def _index_evicting(self, pod: Pod, node: NodeInfo, present: bool) -> None:
         if present:
@@ -258,9 +278,13 @@ class Cluster:
             del node.reserved[pod.key], self.reserved[pod.key]
         self.nodes.journal.append(node.row)
         if self.changes.listening:
-            # Even a new reservation can help a parked pod. That pod may have needed no victim
-            # here, only time; with less room it needs one, and so may evict.
-            self._pod_changed(pod, node, freed=True, reservation_of=None if pod.gang else pod)
+            if present:
+                # Even a new reservation can help a parked pod. That pod may have needed no victim
+                # here, only time; with less room it needs one, and so may evict.
+                self.changes.victims_changed(node)
+            else:
+                self.changes.room_freed(node)
+            self._pod_moved(pod, node, 1 if present else -1)
 
     def _index_extras(self, pod: Pod, present: bool) -> None:
         """Claims, resends, budgets and gangs. Most pods have none, so its callers test first."""
@@ -278,23 +302,21 @@ class Cluster:
         else:
             self.to_resend.discard(pod.key)
 
-    def _pod_changed(
-        self, pod: Pod, node: NodeInfo, freed: bool, reservation_of: Pod | None = None
-    ) -> None:
-        """Note that the pod came to the node, left it, or changed there."""
+    def _pod_moved(self, pod: Pod, node: NodeInfo, sign: int) -> None:
+        """Notify every key that the pod counts under. The arguments are those of a `Move`."""
         changes = self.changes
-        if freed:
-            changes.room_freed(node)
         if not changes.watched:
             return
-        changes.notify(node, reservation_of)
+        move = Move(pod, node, sign)
+        changes.notify(node, move)
+        changes.notify(ANY_POD, move)
         for key in self.occupancy.touched_by(pod):
-            changes.notify(key, reservation_of)
+            changes.notify(key, move)
         if pod.volume_claims or pod.template.spec.volumes:
             for attachment in self.storage.attachments(pod):
-                changes.notify(attached(attachment), reservation_of)
+                changes.notify(attached(attachment), move)
         if pod.non_preemptible:
-            changes.notify(quota_wake_key(pod.namespace), reservation_of)
+            changes.notify(quota_wake_key(pod.namespace), move)
 
     def _notify_budgets(self, pod: Pod) -> None:
         if self.changes.listening and self.budgets.by_key and pod.key in self.pod_sets.of:

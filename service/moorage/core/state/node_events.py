@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from moorage.core.nodes.info import allocatable_of
-from moorage.core.state.changes import ANYTHING
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.pod_events import PodEvents
 from moorage.core.state.storage_events import StorageEvents
@@ -40,7 +39,6 @@ class NodeEvents:
     def change(self, name: str, written: wire.Node | None) -> None:
         cluster, nodes = self._cluster, self._cluster.nodes
         node, attachments = nodes.by_name.get(name), self._storage.attachments
-        cluster.changes.notify(ANYTHING)
         if written and node:
             nodes.update(node, written)
             cluster.changes.node_changed(node)

@@ -1,7 +1,7 @@
 """Objects other than pods: storing each, and passing its change on to what rests on it."""
 
 from moorage.core.model.names import same_uid
-from moorage.core.state.changes import ANYTHING, BUDGETS
+from moorage.core.state.changes import BUDGETS, OBJECTS
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.controllers import AnyController
 from moorage.core.state.node_events import NodeEvents
@@ -37,7 +37,7 @@ class ObjectEvents:
         else:
             del cluster.objects[subject.kind][key]
         if not isinstance(subject, wire.Node):
-            cluster.changes.notify(ANYTHING)
+            cluster.changes.notify(OBJECTS)
         match subject:
             case wire.Node():
                 self.nodes.change(key, subject if exists else None)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from moorage.core.state.changes import ANYTHING, Changes
+from moorage.core.state.changes import OBJECTS, Changes
 from moorage.core.state.timers import TimerKind, Timers
 
 _PODS = 3
@@ -40,4 +40,4 @@ class SuspectNodes:
         if (len(failures) == _PODS) != (node in self.names):
             self.names ^= {node}
             # No pod fits where it did not, but a gang may now be laid out so that all of it does.
-            self._changes.notify(ANYTHING)
+            self._changes.notify(OBJECTS)
