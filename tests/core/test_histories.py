@@ -23,7 +23,7 @@ from moorage.core.cycle import Cycle, fold, redecide
 from moorage.core.engine import Engine
 from moorage.core.nodes.table import NodeTable
 from moorage.core.plugins import ALWAYS_ON, PLUGINS
-from moorage.core.scheduling.parking import Parking
+from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.snapshot import capture, restore
 from moorage.core.state.attempts import PastAttempts
 from moorage.core.state.pod_sets import PodSets
@@ -217,7 +217,7 @@ TINY_LIMITS = {
     "short journal, tight table": [
         (Journal, "LENGTH", 4),
         (NodeTable, "SPARE_ROWS", 1),
-        (Parking, "ROWS_AT_ONCE", 1),
+        (Waiters, "MOST_CELLS", 4),
         (Contenders, "MOST_CELLS", 2),
         (Contenders, "MOST_EXCEPTIONS", 1),
     ],

@@ -48,6 +48,7 @@ _NOT_COMPARED: dict[type, set[str]] = {
         "layout",
         "memo",
         "_categoricals",
+        "_labels_read",
         "_unoffered",
     },
     NodeInfo: {"row"},
@@ -169,7 +170,7 @@ def _check_parked(engine: Engine, place: str) -> None:
     if cluster.changes.entered:  # one of these may yet wake its gang's lane
         return
     for lane in loop.pending.lanes.values():
-        if lane.parked:
+        if lane.parked and not loop.parking.is_due(lane):
             pod = cluster.pods[lane.pods[lane.first()]]
             unit = unit_of(engine.precedence, engine.classes, pod, lane.pod_class)
             if not isinstance(attempt(unit, loop.reclaimables), Blocked):

@@ -41,6 +41,7 @@ class NodeTable:
     """Every node that exists, by name and by row, with its resources, labels and images."""
 
     SPARE_ROWS = 16
+    MOST_LABELS_NOTED = 4096  # past this many keys, every label is taken to be read
 
     def __init__(self) -> None:
         self.by_name: dict[str, NodeInfo] = {}
@@ -48,6 +49,7 @@ class NodeTable:
         self.resources: dict[str, Resource] = {}
         self.images: dict[str, dict[NodeInfo, int]] = {}
         self._labelled: dict[str, set[NodeInfo]] = {}  # by label key
+        self._labels_read: set[str] = set()  # every key that `label` has been asked for
         self.journal = Journal()
         self.layout = 0  # changes when rows are renumbered or columns replaced
         self._categoricals: dict[Hashable, Categorical] = {}
@@ -81,12 +83,19 @@ class NodeTable:
         self._enter(node)
         return node
 
-    def update(self, node: NodeInfo, written: Node) -> None:
+    def update(self, node: NodeInfo, written: Node) -> bool:
+        """False if nothing differs that has ever been read, so that no answer can differ."""
+        if self._reads_the_same(node, written):
+            self._index_labels(node, False)
+            node.update(written)
+            self._index_labels(node, True)
+            return False
         before = node.allocatable
         self._withdraw(node)
         node.update(written)
         self._enter(node)
         self._drop_unstated(before)
+        return True
 
     def remove(self, node: NodeInfo) -> None:
         """The node has to be empty."""
@@ -104,6 +113,8 @@ class NodeTable:
 
     def label(self, key: str, default: str | None = None) -> Categorical:
         """Each node's value of the label. All the keys that no node has share one column."""
+        if len(self._labels_read) < self.MOST_LABELS_NOTED:
+            self._labels_read.add(key)
         if key not in self._labelled:
             key = _NO_LABEL
         nodes = self._labelled.get(key, ()) if default is None else None
@@ -146,8 +157,7 @@ class NodeTable:
                 self.resources[name] = Resource(self.size)
             self.resources[name].stated_by += 1
             self._offer(node, name, amount)
-        for label in node.labels:
-            self._labelled.setdefault(label, set()).add(node)
+        self._index_labels(node, True)
         for image in node.object.status.images:
             for name in image.names:
                 self.images.setdefault(name, {}).setdefault(node, image.size_bytes)
@@ -163,15 +173,28 @@ class NodeTable:
         for name in node.allocatable:
             self.resources[name].stated_by -= 1
             self._offer(node, name, 0)
-        for label in node.labels:
-            self._labelled[label].remove(node)
-            if not self._labelled[label]:
-                del self._labelled[label]
+        self._index_labels(node, False)
         for name in {name for image in node.object.status.images for name in image.names}:
             del self.images[name][node]
             if not self.images[name]:
                 del self.images[name]
         self.changed(node)
+
+    def _reads_the_same(self, node: NodeInfo, written: Node) -> bool:
+        old, read = node.object, self._labels_read
+        if (old.spec, old.status) != (written.spec, written.status):
+            return False
+        changed = old.metadata.labels.items() ^ written.metadata.labels.items()
+        return len(read) < self.MOST_LABELS_NOTED and read.isdisjoint(key for key, _ in changed)
+
+    def _index_labels(self, node: NodeInfo, present: bool) -> None:
+        for label in node.labels:
+            if present:
+                self._labelled.setdefault(label, set()).add(node)
+            else:
+                self._labelled[label].remove(node)
+                if not self._labelled[label]:
+                    del self._labelled[label]
 
     def _offer(self, node: NodeInfo, name: str, amount: int) -> None:
         _, requested, scored = node.totals.pop(name, NO_TOTALS)

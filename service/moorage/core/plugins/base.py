@@ -8,8 +8,10 @@ more pods share its answer.
 - `pod_filters`, `allocate` and `wake_keys` see the whole `Pod`.
 
 The first two groups are asked again whenever any node object changes, and the last at every turn.
-So a hook may work things out from the node objects, and keep them in what it returns. It must not
-look at the pods on the nodes: only the `passes` or `of` that it returns may do that.
+So a hook may work things out from the node objects, and keep them in what it returns. It has to
+read their labels through `NodeTable.label`, as `nodes/masks.py` does: a change to a label that was
+never asked for there counts as no change. It must not look at the pods on the nodes: only the
+`passes` or `of` that it returns may do that.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -19,7 +21,7 @@ from typing import ClassVar
 import msgspec
 import numpy as np
 
-from moorage.core.columns.counts import NodeCounts
+from moorage.core.columns.counts import Domains, NodeCounts
 from moorage.core.columns.rows import Array, Column, Feasible, Rows, Values
 from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import NodeInfo
@@ -56,6 +58,10 @@ class Filter(msgspec.Struct):
     # For NODE_PODS: no node takes two pods whose filters give the same value here. It is optional,
     # and lets the search for a gang's domain skip those with too few nodes.
     exclusive_in: Hashable = None
+    # Finds afresh the domains over which it adds up counts, if it reads other nodes in no other
+    # way. A refused pod is then not tried again for each node that joins one of them. A filter
+    # that is NODE_PODS only while each domain has one node has to give this.
+    domains: Callable[[], Sequence[Domains]] | None = None
     # These two only choose which reasons a node gives, to match kube-scheduler's.
     pre_filter: bool = False  # its reason comes before those of all other plugins
     reported_together: bool = False  # a node gives this reason along with the plugin's others

@@ -1,7 +1,7 @@
 """Draws pods toward others and keeps them apart, by their own terms and by those of others."""
 
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from operator import and_
 
 import numpy as np
@@ -36,18 +36,18 @@ class InterPodAffinity(Plugin):
         if rules.meets_all_repels and self.config.anti_affinity_match == "all":
             keys = tuple(term.topology for term in rules.repels)
             yield self._apart(
-                _TOO_NEAR, rules.meets_all_repels.members_by_node, self._sharing_all(keys)
+                _TOO_NEAR, rules.meets_all_repels.members_by_node, partial(self._sharing_all, keys)
             )
         else:
             for term in rules.repels:
-                domains = domains_by_label(self.nodes, term.topology)
+                domains = partial(domains_by_label, self.nodes, term.topology)
                 apart = self._apart(_TOO_NEAR, term.pod_set.members_by_node, domains)
                 if term.topology == HOSTNAME and term.pod_set in shape.pod_sets:
                     apart.exclusive_in = term.pod_set
                 yield apart
         for pod_set in shape.pod_sets:
             if pod_set.query.role is Role.REPELS:
-                domains = domains_by_label(self.nodes, pod_set.query.subject)
+                domains = partial(domains_by_label, self.nodes, pod_set.query.subject)
                 yield self._apart(_UNWELCOME, pod_set.term_owners, domains)
 
     def score(self, shape: Shape) -> RelativeScore | None:
@@ -80,19 +80,31 @@ class InterPodAffinity(Plugin):
                 return True
             return reduce(and_, [sums.test(_some, rows) for sums in counts])
 
-        yield Filter(_NOT_NEAR, Scope.TOPOLOGY, passes, watches=(wanted.members_by_node,))
+        yield Filter(
+            _NOT_NEAR,
+            Scope.TOPOLOGY,
+            passes,
+            watches=(wanted.members_by_node,),
+            domains=lambda: [domains_by_label(self.nodes, key) for key in sorted(keys)],
+        )
 
-    def _apart(self, reason: str, counts: NodeCounts, domains: Domains) -> Filter:
+    def _apart(self, reason: str, counts: NodeCounts, find: Callable[[], Domains]) -> Filter:
+        domains = find()
         sums = counts.over(self.nodes.memo, domains)
         if domains.per_node:
             return Filter(
-                reason, Scope.NODE_PODS, lambda rows: sums.test(_none, rows), helped_by=()
+                reason,
+                Scope.NODE_PODS,
+                lambda rows: sums.test(_none, rows),
+                helped_by=(),
+                domains=lambda: [find()],
             )
         return Filter(
             reason,
             Scope.TOPOLOGY,
             lambda rows: not sums.total or sums.test(_none, rows),
             watches=(counts,),
+            domains=lambda: [find()],
         )
 
     def _sums(self, counts: NodeCounts, key: str) -> DomainSums:

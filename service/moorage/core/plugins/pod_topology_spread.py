@@ -72,7 +72,13 @@ class PodTopologySpread(Plugin):
             emptiest = lowest(counts.sums.array.take(domains.populated)) if enough_domains else 0
             return counts.test(lambda count: count <= emptiest + slack, rows)
 
-        return Filter(_UNEVEN, Scope.TOPOLOGY, passes, watches=(spread.pod_set.members_by_node,))
+        return Filter(
+            _UNEVEN,
+            Scope.TOPOLOGY,
+            passes,
+            watches=(spread.pod_set.members_by_node,),
+            domains=lambda: [self._domains(shape, spread, keys)],
+        )
 
     def _crowding(self, shape: Shape, spread: Spread, needed: frozenset[str]) -> "_Crowding":
         key = spread.constraint.topology_key

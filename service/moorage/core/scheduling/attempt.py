@@ -1,6 +1,6 @@
 """One turn of one unit. It changes nothing: the loop makes decisions of the outcome."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import msgspec
 
@@ -14,8 +14,7 @@ from moorage.core.scheduling.placer import Placement
 from moorage.core.scheduling.plan import Plan, best_plan
 from moorage.core.scheduling.unit import Unit
 from moorage.core.scheduling.validity import would_start
-from moorage.core.scheduling.wake import WakeCondition, wake_condition
-from moorage.core.state.changes import ANYTHING
+from moorage.core.state.changes import ANYTHING, WakeKey
 
 
 class Bound(msgspec.Struct, gc=False):
@@ -41,7 +40,7 @@ class Preempting(msgspec.Struct):
 class Blocked(msgspec.Struct):
     """The unit can do nothing, and there is no decision to make."""
 
-    until: WakeCondition
+    by: Sequence[WakeKey] = ()  # what other than room stood in the way of a preemption
     # Its place in the queue was part of the cause, so a later pod just like it may fare better.
     by_its_place: bool = False
 
@@ -62,7 +61,7 @@ def attempt(unit: Unit, reclaimables: Reclaimables) -> Outcome:
         return Bound(placed)
     reserved = unit.reserved_nodes()
     if reserved and would_start(unit, reserved, victims=[]):
-        return Blocked(wake_condition(unit, reclaimables, blocked_by=[]))
+        return Blocked()
 
     plan = best_plan(unit, reclaimables)
     if plan.free_nodes and (placed := placements_on(unit, plan.free_nodes)):
@@ -74,7 +73,7 @@ def attempt(unit: Unit, reclaimables: Reclaimables) -> Outcome:
     gave_up = _give_up(unit, dropped) if dropped else None
     if preemptions:
         return Preempting(preemptions, gave_up)
-    return gave_up or Blocked(wake_condition(unit, reclaimables, blocked_by), by_its_place=useless)
+    return gave_up or Blocked(blocked_by, by_its_place=useless)
 
 
 def _give_up(unit: Unit, dropped: Collection[str]) -> GaveUp:

@@ -8,9 +8,12 @@ from moorage.core.pods.pod import MOST_PREEMPTIONS_IN_VAIN
 from moorage.core.scheduling.attraction import Attraction
 from moorage.core.scheduling.placer import Placement, Placer, place_on_given_nodes, placement_of
 from moorage.core.scheduling.search import place_greedily, search
-from moorage.core.scheduling.unit import Unit
+from moorage.core.scheduling.unit import Unit, lacks_members
+from moorage.core.state.cluster import Cluster
 from moorage.core.state.transaction import Transaction
 
+MOST_TRIED_WHILE_INCOMPLETE = 16
+_NO_MORE_MEMBERS = "no more members are waiting."
 _EVICTS_NO_MORE = (
     f"failed to start after {MOST_PREEMPTIONS_IN_VAIN} preemptions, and takes only free room"
 )
@@ -51,6 +54,21 @@ def fit_error(unit: Unit) -> FitError:
     return FitError(error.reasons | {_EVICTS_NO_MORE: len(cluster.nodes.by_name)}, message)
 
 
+def too_few_members(cluster: Cluster, key: str) -> FitError | None:
+    """The reason of a gang that lacks members, if it has too many to try out at each arrival."""
+    gang = cluster.gangs.by_key.get(key)
+    if not (
+        gang and len(gang.waiting) > MOST_TRIED_WHILE_INCOMPLETE and lacks_members(cluster, key)
+    ):
+        return None
+    minimum = cluster.gangs.minimums[key]
+    arrived = minimum - cluster.gangs.to_be_bound(key) + gang.bound + len(gang.waiting)
+    headline = (
+        f'gang "{key.partition("/")[2]}": {arrived} of the {minimum} pods needed have arrived'
+    )
+    return FitError({headline: len(cluster.nodes.by_name)}, f"{headline}; {_NO_MORE_MEMBERS}")
+
+
 def _avoiding_suspects(unit: Unit, place: Callable[[Placer], list[Placement]]) -> list[Placement]:
     suspects = unit.reservations.cluster.suspects.names
     placed = place(Placer(unit, suspects))
@@ -74,6 +92,6 @@ def _why_no_fit(unit: Unit) -> FitError:
             elif first is None:
                 error = Diagnosis(context).fit_error()
                 first = FitError(error.reasons, f"{context.pod.key}: {error.message}")
-    reasons, cause = first or FitError({}, "no more members are waiting.")
+    reasons, cause = first or FitError({}, _NO_MORE_MEMBERS)
     headline = f'gang "{unit.gang.partition("/")[2]}": {fitting} of the {minimum} pods needed fit'
     return FitError({headline: len(cluster.nodes.by_name)} | reasons, f"{headline}; {cause}")

@@ -14,11 +14,13 @@ from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Precedence
 from moorage.core.scheduling.attempt import Blocked, Bound, GaveUp, Preempting, attempt
 from moorage.core.scheduling.decisions import DecisionWriter
-from moorage.core.scheduling.fit import fit_error
-from moorage.core.scheduling.parking import Parking
+from moorage.core.scheduling.fit import fit_error, too_few_members
 from moorage.core.scheduling.pending import Lane, Pending
 from moorage.core.scheduling.resend import resend
-from moorage.core.scheduling.unit import alike_key, unit_of
+from moorage.core.scheduling.unit import alike_key, lacks_members, unit_of
+from moorage.core.scheduling.waking.condition import WakeCondition
+from moorage.core.scheduling.waking.parking import Parking
+from moorage.core.state.changes import gang_wake_key
 from moorage.core.state.machine import StateMachine
 from moorage.wire.decisions import Decision
 
@@ -31,7 +33,7 @@ class SchedulingLoop:
         self._precedence, self._classes = precedence, classes
         self.pending = Pending()
         self.reclaimables = Reclaimables(precedence)
-        self._parking = Parking(precedence, self.pending, self.reclaimables)
+        self.parking = Parking(self._cluster, self.pending, self.reclaimables)
         self.last_turn: int | None = None  # its place in the queue, in the latest call of `steps`
 
     def steps(self, made: list[Decision], max_decisions: float) -> Iterator[int]:
@@ -59,6 +61,8 @@ class SchedulingLoop:
                 cluster.in_hand = None
             if memo.charged_bytes > limit_bytes:
                 self.drop_caches()
+            if self.parking.any_due:
+                self.parking.wake_first_due()
             turn = self.pending.next()
             if turn is None:
                 yield from self._report(out, max_decisions)
@@ -74,9 +78,9 @@ class SchedulingLoop:
         while changes.left:
             emptied = self.pending.discard(changes.left.pop())
             if emptied and emptied.parked:
-                self._parking.release(emptied)
+                self.parking.release(emptied)
         if changes.notes:
-            self._parking.wake_helped(self._cluster.take_notes())
+            self.parking.follow(self._cluster.take_notes())
 
     def drop_caches(self) -> None:
         """What is still needed is soon worked out again."""
@@ -95,13 +99,19 @@ class SchedulingLoop:
 
     def _add(self, pod: Pod) -> None:
         lane_key, pod_class = self.lane_key(pod)
-        lane = self.pending.add(pod.key, self._precedence.order(pod), lane_key, pod_class)
+        place = self._precedence.order(pod)
+        lane = self.pending.add(pod.key, place, lane_key, pod_class)
         if pod_class is None:  # a gang is another unit with this member, or with its new class
-            self._parking.wake(lane)
+            self.parking.wake(lane)
         elif len(lane.pods) > 1:
             pod_class.worth_caching = True
+            if lane.parked:
+                self.parking.wake_if_ahead(lane, place)
 
     def _take_turn(self, out: DecisionWriter, lane: Lane, pod: Pod) -> None:
+        if lane.pod_class is None and self._only_awaits_members(pod.gang):
+            self.parking.park(lane, WakeCondition([gang_wake_key(pod.gang)]))
+            return
         unit = unit_of(self._precedence, self._classes, pod, lane.pod_class)
         outcome = attempt(unit, self.reclaimables)
         if isinstance(outcome, Bound):
@@ -120,9 +130,13 @@ class SchedulingLoop:
                 lane = self.pending.add(
                     pod.key, self._precedence.order(pod), pod.key, lane.pod_class
                 )
-            self._parking.park(lane, outcome.until)
+            self.parking.park(lane, self.parking.conditions.of(unit, outcome.by))
         else:
             assert_never(outcome)
+
+    def _only_awaits_members(self, gang: str) -> bool:
+        """One that has reservations needs its turn, to give them up."""
+        return lacks_members(self._cluster, gang) and not self._cluster.gangs.by_key[gang].reserved
 
     def _give_up(self, out: DecisionWriter, gave_up: GaveUp) -> None:
         for pod in gave_up.pods:
@@ -138,7 +152,7 @@ class SchedulingLoop:
             cluster.in_hand = pod = cluster.pods[key]
             lane = self.pending.lane_of(key)
             if lane not in errors:
-                errors[lane] = fit_error(
+                errors[lane] = too_few_members(cluster, pod.gang) or fit_error(
                     unit_of(self._precedence, self._classes, pod, lane.pod_class)
                 )
             out.unschedulable(pod, errors[lane])

@@ -10,6 +10,7 @@ from moorage.core.placement.context import PodContext
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Level, Precedence
 from moorage.core.policy.reservations import Reservations, reservations_for
+from moorage.core.state.cluster import Cluster
 
 
 class Unit(msgspec.Struct, gc=False):
@@ -67,16 +68,20 @@ def _largest_first(
     ]
 
 
+def lacks_members(cluster: Cluster, key: str) -> bool:
+    """Whether the gang would stay below its minimum even if all that wait were bound."""
+    gang = cluster.gangs.by_key[key]
+    return gang.bound + len(gang.waiting) < cluster.gangs.to_be_bound(key)
+
+
 def alike_key(precedence: Precedence, pod: Pod, pod_class: PodClass) -> Hashable:
     """Pods with equal keys and no reservation get the same answer from every node and limit."""
-    key = (
-        pod_class,
-        precedence.level(pod),
-        pod.policy,
-        pod.priority_known,
-        pod.gang,
-        pod.nominated_node,
-    )
+    return likeness_of(precedence, pod, pod_class), pod.gang
+
+
+def likeness_of(precedence: Precedence, pod: Pod, pod_class: PodClass) -> Hashable:
+    """`alike_key`, but for the pod's gang."""
+    key = (pod_class, precedence.level(pod), pod.policy, pod.priority_known, pod.nominated_node)
     if not pod_class.per_pod_plugins:
         return key
     # A pod that may preempt no more has failed to start, so `BindBackoff` brings it here.

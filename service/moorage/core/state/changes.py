@@ -79,7 +79,7 @@ class Changes:
         self.left: list[str] = []
         self.entered: dict[str, None] = {}
         self.listening = False  # while no pod is parked, nothing else is worth noting
-        self.watched: set[WakeKey] = set()
+        self.watched: dict[WakeKey, int] = {}  # with the number of watchers
         self.notes: Notes | None = None
 
     def stopped_waiting(self, key: str) -> None:
@@ -100,10 +100,11 @@ class Changes:
             self.notes = None
 
     def watch(self, key: WakeKey) -> None:
-        self.watched.add(key)
+        self.watched[key] = self.watched.get(key, 0) + 1
 
     def unwatch(self, key: WakeKey) -> None:
-        self.watched.remove(key)
+        if left := self.watched.pop(key) - 1:
+            self.watched[key] = left
 
     def notify(self, key: WakeKey, move: Move | None = None) -> None:
         if key in self.watched:

@@ -24,7 +24,10 @@ class Gang:
         return self._first
 
     def index_waiting(self, pod: Pod, present: bool) -> None:
-        self._first = None
+        if pod.key == self._first:
+            self._first = None
+        elif present and self._first and pod.order < self.waiting[self._first]:
+            self._first = pod.key
         if present:
             self.waiting[pod.key] = pod.order
             if pod.reservation:

@@ -40,8 +40,8 @@ class NodeEvents:
         cluster, nodes = self._cluster, self._cluster.nodes
         node, attachments = nodes.by_name.get(name), self._storage.attachments
         if written and node:
-            nodes.update(node, written)
-            cluster.changes.node_changed(node)
+            if nodes.update(node, written):
+                cluster.changes.node_changed(node)
         elif written:
             with (
                 cluster.reindexing(cluster.on_unknown_node.get(name, ())),

@@ -1,0 +1,219 @@
+"""What has to change before a blocked unit is worth trying again.
+
+Waking too often costs only time. Waking too seldom would change decisions, so each condition here
+has to cover every change that could help.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import reduce
+from operator import or_
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.core.cache.evaluate import passing
+from moorage.core.columns.rows import Values
+from moorage.core.placement.context import PodContext
+from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.policy.limits import limit_wake_keys
+from moorage.core.scheduling.attraction import Attraction
+from moorage.core.scheduling.room import Replicas, free_room, reclaimable_room, replicas_in
+from moorage.core.scheduling.search import may_fit, order_matters
+from moorage.core.scheduling.unit import Unit, likeness_of
+from moorage.core.scheduling.waking.candidates import Candidates
+from moorage.core.scheduling.waking.topologies import Topologies
+from moorage.core.scheduling.waking.wanted import Room, RoomWanted, Use
+from moorage.core.state.changes import (
+    ANYTHING,
+    BUDGETS,
+    LOWEST_PRIORITY,
+    OBJECTS,
+    WakeKey,
+    gang_wake_key,
+    node_wake_key,
+    resource_wake_key,
+)
+from moorage.wire.quantity import LARGEST
+
+_MOST_WEIGHED = 16  # of a gang's groups of like members, the largest pods first
+
+
+class WakeCondition(msgspec.Struct):
+    """The unit wakes if a key is notified, or if it has the room that it wants after a change."""
+
+    keys: Iterable[WakeKey]
+    room: RoomWanted | None = None  # None if no room on any node can help
+    # For a holder, the counts of pods on other nodes that its reservations rest on.
+    counts: frozenset[WakeKey] = frozenset()
+    likeness: Hashable = None  # units that are equal in this are blocked as long as this one is
+
+
+class Conditions:
+    """Works out the `WakeCondition` of a unit that has just been found blocked."""
+
+    def __init__(self, reclaimables: Reclaimables, topologies: Topologies) -> None:
+        self._reclaimables, self._topologies = reclaimables, topologies
+
+    def of(self, unit: Unit, blocked_by: Sequence[WakeKey]) -> WakeCondition:
+        """`blocked_by` is what other than room stood in the way of a preemption."""
+        first, reservations = unit.members[0], unit.reservations
+        keys = {gang_wake_key(first.pod.gang)} if first.pod.gang else set()
+        groups = []  # those that room could help
+        for group in replicas_in(unit):
+            reservations.cluster.in_hand = group.first.pod
+            if _room_could_help(group.first, keys):
+                groups.append(group)
+        room = None
+        if sum(len(each.keys) for each in groups) >= unit.needed:
+            gated = frozenset(blocked_by).union(*[self._keys(each.first) for each in groups])
+            room = self._for_gang(unit, groups, gated) if unit.gang else self._for_pod(unit, gated)
+        if reservations.is_holder:
+            return WakeCondition(keys.union(self._validity_keys(unit)), room, _counts(unit))
+        shared = unit.gang and ANYTHING not in blocked_by
+        return WakeCondition(keys, room, likeness=_gang_likeness(unit) if shared else None)
+
+    def _keys(self, context: PodContext) -> Iterator[WakeKey]:
+        """What can change the answer for the pod, other than a node changing or gaining room."""
+        if context.watches:
+            yield self._topologies.key_for(context.topology_filters)
+            yield from context.watches
+        for each in context.node_filters:
+            yield from each.helped_by
+        yield from _keys_of_its_own(context)
+
+    def _validity_keys(self, unit: Unit) -> Iterator[WakeKey]:
+        """What can make a holder's reservations useless, other than `_counts`."""
+        for name in unit.reserved_nodes().values():
+            yield unit.reservations.cluster.nodes.by_name[name]
+        for context in [each.first for each in replicas_in(unit)]:
+            yield from _keys_of_its_own(context)
+            # A node may join a domain that had only the reserved one, so NODE_PODS filters count.
+            if filters := context.topology_filters + [f for f in context.node_filters if f.domains]:
+                yield self._topologies.key_for(filters)
+
+    def _for_pod(self, unit: Unit, keys: frozenset[WakeKey]) -> RoomWanted:
+        context, use = unit.members[0], _use(unit)
+        pod_class, pod, nodes = context.pod_class, context.pod, context.cluster.nodes
+        shared_by: Hashable = pod_class.entry
+        is_open = self._open_to_topology(context, use) if context.watches else True
+        if pod_class.per_pod_plugins:
+            shared_by = likeness_of(unit.reservations.precedence, pod, pod_class)
+            is_open = is_open & context.eligible(nodes.all)
+        elif context.watches and use is Use.RECLAIMABLE:
+            shared_by = shared_by, context.level
+        by_name = bool(pod.required_node and pod_class.pipeline.honours_required_node)
+        candidates = Candidates(
+            shared_by,
+            context.shape.eligible.array,
+            is_open,
+            keys | {node_wake_key(pod.required_node)} if by_name else keys,
+            by_domain=not pod_class.per_pod_plugins,
+            by_name=by_name,
+        )
+        return RoomWanted(use, unit.reservations, candidates, context.size.needs)
+
+    def _open_to_topology(self, context: PodContext, use: Use) -> Values:
+        """Until a watched count changes, only an eviction can lift a TOPOLOGY filter's refusal."""
+        evicts, reservations = use is Use.RECLAIMABLE, context.reservations
+        if evicts and reservations.after_evictions_on_other_nodes(context.watches):
+            return True
+        passed = passing(context.topology_filters, context.cluster.nodes.all)
+        reclaimable = self._reclaimables.of(context.level) if evicts else None
+        return passed | reclaimable.has_victim.array if reclaimable else passed
+
+    def _for_gang(self, unit: Unit, groups: list[Replicas], keys: frozenset[WakeKey]) -> RoomWanted:
+        """The first room that it lacks, of those that any arrangement needs."""
+        use, keys = _use(unit), keys | {LOWEST_PRIORITY}
+        spare = sum(len(each.keys) for each in groups) - unit.needed
+        of_all = _wanted_by(unit, groups, keys, spare)
+        wanted = [of_all, *[_wanted_by(unit, [g], keys, spare) for g in groups[:_MOST_WEIGHED]]]
+        members = [each for each in unit.members if not each.blocker]
+        for party in Attraction(members).confined():
+            confined = {each.pod.key for each in party.members}
+            wanted += [
+                _wanted_by(unit, [group], keys, spare, within=key)
+                for group in groups[:_MOST_WEIGHED]
+                for key in party.keys
+                if confined.issuperset(group.keys)
+            ]
+        room = Room(of_all, self._reclaimables)
+        for each in wanted:
+            mask = each.candidates.eligible & each.candidates.open
+            if each.count > 0 and not room.has_enough(each, mask, each.within):
+                return each
+        # The search for an arrangement is not complete. So any change that moves a score may lead
+        # it to one, unless the nodes plainly lack the room.
+        level = unit.highest_level()
+        evicts = use is Use.RECLAIMABLE
+        most = reclaimable_room(unit, self._reclaimables, level) if evicts else free_room(unit)
+        if not (order_matters(groups) and may_fit(unit, groups, most)):
+            return of_all
+        keys = keys.union([OBJECTS, BUDGETS], *[_counts_in_scores(each.first) for each in groups])
+        return replace(_wanted_by(unit, groups, keys, spare), use=Use.ANY, needs=(), count=1)
+
+
+def _use(unit: Unit) -> Use:
+    if unit.reservations.is_holder:  # it evicts no more for as long as its reservations stand
+        return Use.FREE_TO_A_HOLDER
+    return Use.RECLAIMABLE if any(each.may_preempt for each in unit.members) else Use.FREE
+
+
+def _wanted_by(
+    unit: Unit, groups: list[Replicas], keys: frozenset[WakeKey], spare: int, within: str = ""
+) -> RoomWanted:
+    """Room for all but `spare` of these members, as if each were as small as any."""
+    needs = groups[0].needs
+    for group in groups[1:]:
+        its_needs = dict(group.needs)
+        needs = [(name, min(n, its_needs[name])) for name, n in needs if name in its_needs]
+    contexts = [each.first for each in groups]
+    is_plain = not any(each.pod_class.per_pod_plugins for each in contexts)
+    is_shared = is_plain and not within  # or else another gang could vouch for `within` too soon
+    candidates = Candidates(
+        frozenset(each.pod_class.entry for each in contexts) if is_shared else object(),
+        reduce(or_, [each.shape.eligible.array for each in contexts]),
+        is_plain or reduce(or_, [each.eligible for each in groups]),
+        keys,
+    )
+    count = sum(len(each.keys) for each in groups) - spare
+    return RoomWanted(_use(unit), unit.reservations, candidates, needs, count, within)
+
+
+def _room_could_help(context: PodContext, keys: set[WakeKey]) -> bool:
+    """If it could not, this adds the keys of what could."""
+    if context.blocker:
+        keys.update(_keys_of_its_own(context))
+        return False
+    for name, amount in context.size.needs:
+        if name not in context.cluster.nodes.resources:
+            keys.add(resource_wake_key(name))
+            return False
+        if amount > LARGEST:
+            return False
+    return True
+
+
+def _keys_of_its_own(context: PodContext) -> Iterator[WakeKey]:
+    yield from limit_wake_keys(context.pod)
+    for plugin in context.pod_class.per_pod_plugins:
+        yield from plugin.wake_keys(context.pod, context.cluster.storage)
+
+
+def _counts(unit: Unit) -> frozenset[WakeKey]:
+    return frozenset().union(*{each.watches for each in unit.members})
+
+
+def _counts_in_scores(context: PodContext) -> Iterator[WakeKey]:
+    """All the counts of pods that a plugin could reach through the pod's shape."""
+    shape = context.pod_class.entry.shape
+    for pod_set in (*shape.pod_sets, *shape.rules.pod_sets(), *[s.pod_set for s in shape.spreads]):
+        yield from (pod_set.members_by_node, pod_set.term_owners)
+
+
+def _gang_likeness(unit: Unit) -> Hashable:
+    """None if it has members on nodes, since it is the only one that may not evict those."""
+    precedence, gangs = unit.reservations.precedence, unit.reservations.cluster.gangs
+    if gangs.by_key[unit.gang].bound or gangs.by_key[unit.gang].lost:
+        return None
+    members = [likeness_of(precedence, each.pod, each.pod_class) for each in unit.members]
+    return unit.needed, _use(unit), *members

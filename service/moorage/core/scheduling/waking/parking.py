@@ -1,0 +1,177 @@
+"""The lanes that are blocked, and which of them a change may have helped."""
+
+from bisect import bisect_left, insort
+from collections.abc import Hashable
+from math import inf
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.scheduling.pending import Lane, Pending
+from moorage.core.scheduling.waking.condition import Conditions, WakeCondition
+from moorage.core.scheduling.waking.holders import Holder, Holders
+from moorage.core.scheduling.waking.topologies import Topologies
+from moorage.core.scheduling.waking.waiters import Waiters
+from moorage.core.scheduling.waking.wanted import RoomWanted, Use
+from moorage.core.scheduling.waking.watchers import Watchers
+from moorage.core.state.changes import ANY_POD, NODES, Notes, WakeKey
+from moorage.core.state.cluster import Cluster
+
+_place = itemgetter(0)
+
+
+class _Alike:
+    """Lanes that wait for the same room, and so share a slot. Only like gangs are ever several."""
+
+    __slots__ = ("lanes", "likeness", "slot", "use")
+
+    slot: int
+    use: Use
+
+    def __init__(self, likeness: Hashable) -> None:
+        self.likeness = likeness
+        self.lanes: list[tuple[int, Lane]] = []  # in queue order, with their places
+
+
+class _Parked(NamedTuple):
+    place: int
+    keys: frozenset[WakeKey]
+    alike: _Alike | None  # None if no room can help
+    holder: Holder | None
+    counts: frozenset[WakeKey]
+
+
+class Parking:
+    """Keeps blocked lanes out of `Pending`'s heap until their `WakeCondition` is met."""
+
+    def __init__(self, cluster: Cluster, pending: Pending, reclaimables: Reclaimables) -> None:
+        self._pending, self._nodes, self._changes = pending, cluster.nodes, cluster.changes
+        self._parked: dict[Lane, _Parked] = {}
+        self._watchers = Watchers[Lane](self._changes)
+        self._holders = Holders(self._changes)
+        self._waiters = {
+            use: Waiters[_Alike](self._nodes, self._changes, reclaimables) for use in Use
+        }
+        self._alike: dict[Hashable, _Alike] = {}
+        self._by_row = self._nodes.by_row  # the table makes a new list when it renumbers its rows
+        self._topologies = Topologies(self._nodes, self._changes)
+        self.conditions = Conditions(reclaimables, self._topologies)
+        self.any_due = False
+
+    def park(self, lane: Lane, until: WakeCondition) -> None:
+        self._follow_layout()
+        if not self._parked:
+            self._changes.listen(True)
+            self._changes.watch(NODES)
+        lane.parked, lane.queued_at = True, None
+        place, keys, holder = lane.first(), frozenset(until.keys), None
+        self._watchers.add(lane, keys)
+        if until.room and until.counts:
+            holder = Holder(place, lane, until.room.reservations)
+            self._holders.add(holder, until.counts)
+        elif until.counts:
+            self._watchers.add(lane, until.counts - keys)
+            keys |= until.counts
+        alike = self._wait_for(until.room, until.likeness, place, lane) if until.room else None
+        self._parked[lane] = _Parked(place, keys, alike, holder, until.counts)
+
+    def wake(self, lane: Lane) -> None:
+        if lane.parked:
+            self.release(lane)
+            self._pending.enqueue(lane)
+
+    def wake_if_ahead(self, lane: Lane, place: int) -> None:
+        """A pod has joined the parked lane there, which may be before all its others."""
+        if place < self._parked[lane].place:
+            self.wake(lane)
+
+    def is_due(self, lane: Lane) -> bool:
+        """Whether the parked lane has yet to be tested, after a change that may have helped it."""
+        alike = self._parked[lane].alike
+        return alike is not None and self._waiters[alike.use].is_due(alike.slot)
+
+    def follow(self, notes: Notes) -> None:
+        """Wake the lanes that have to be tried whatever the room, and make others due."""
+        self._follow_layout()
+        self._topologies.follow(notes)
+        woken: list[Lane] = []
+        for key, moves in notes.notified.items():
+            woken += self._watchers.of(key)
+            woken += self._holders.concerned(key, moves)
+        for use, waiters in self._waiters.items():
+            if waiters:
+                waiters.follow(notes, self._helping(use, notes), self._topologies.all)
+                self.any_due |= waiters.any_due
+        for lane in woken:
+            self.wake(lane)
+
+    def wake_first_due(self) -> None:
+        """Afterwards, no parked lane before the first in the queue can do anything."""
+        self.any_due = False
+        for waiters in self._waiters.values():
+            if waiters.any_due:
+                turn = self._pending.next()
+                if alike := waiters.first_helped(turn[0].first() if turn else inf):
+                    self.wake(alike.lanes[0][1])
+                self.any_due |= waiters.any_due
+
+    def release(self, lane: Lane) -> None:
+        """Forget a parked lane, without putting it back in the queue."""
+        lane.parked = False
+        place, keys, alike, holder, counts = self._parked.pop(lane)
+        self._watchers.remove(lane, keys)
+        if holder:
+            self._holders.remove(holder, counts)
+        if alike:
+            lanes = alike.lanes
+            del lanes[lanes.index((place, lane), bisect_left(lanes, place, key=_place))]
+            if lanes:
+                self._waiters[alike.use].move(alike.slot, lanes[0][0])
+            else:
+                self._leave_slot(alike)
+                self._alike.pop(alike.likeness, None)
+        if not self._parked:
+            self._changes.unwatch(NODES)
+            self._changes.listen(False)
+            self._topologies.forget()
+
+    def _wait_for(self, room: RoomWanted, likeness: Hashable, place: int, lane: Lane) -> _Alike:
+        """The lane has just been found blocked, so its likes are too, and wait for what it does."""
+        if alike := self._alike.get(likeness):
+            self._leave_slot(alike)
+        else:
+            alike = _Alike(likeness)
+            if likeness is not None:
+                self._alike[likeness] = alike
+        insort(alike.lanes, (place, lane), key=_place)
+        alike.use = room.use
+        alike.slot = self._waiters[room.use].add(alike, room, alike.lanes[0][0])
+        if room.use is Use.ANY:
+            self._changes.watch(ANY_POD)
+        return alike
+
+    def _leave_slot(self, alike: _Alike) -> None:
+        self._waiters[alike.use].remove(alike.slot)
+        if alike.use is Use.ANY:
+            self._changes.unwatch(ANY_POD)
+
+    def _helping(self, use: Use, notes: Notes) -> set[NodeInfo]:
+        """The nodes on which something has happened that may help."""
+        if use is Use.RECLAIMABLE:
+            return notes.freed_nodes | notes.nodes_to_evict_on
+        if use is not Use.ANY:
+            return notes.freed_nodes
+        moves, by_name = notes.notified.get(ANY_POD, []), self._nodes.by_name
+        nodes = by_name.values() if moves is None else [each.node for each in moves]
+        return notes.freed_nodes | {node for node in nodes if by_name.get(node.name) is node}
+
+    def _follow_layout(self) -> None:
+        by_row = self._nodes.by_row
+        if self._by_row is not by_row:
+            by_name, before, self._by_row = self._nodes.by_name, self._by_row, by_row
+            kept = [(row, n.row) for row, n in enumerate(before) if n and by_name.get(n.name) is n]
+            for waiters in self._waiters.values():
+                waiters.renumber(*np.array(kept, np.intp).reshape(-1, 2).T)

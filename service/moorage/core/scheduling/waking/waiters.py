@@ -1,0 +1,181 @@
+"""The parked lanes that wait for room, and the search for the first of them that has some.
+
+A change makes lanes *due*, and wakes none. A due lane is tested only when its turn would come, by
+which time those before it may have taken the room. If it fails, all the later ones are tested at
+once against the room that it had. So freed room costs a turn for each lane that can use it, and
+a few vector operations for all the rest.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from moorage.core.columns.rows import Array, lowest
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.nodes.table import NodeTable
+from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.scheduling.waking.candidates import CandidateMasks
+from moorage.core.scheduling.waking.slots import Slots
+from moorage.core.scheduling.waking.topologies import Topology
+from moorage.core.scheduling.waking.wanted import Needs, Room, RoomWanted
+from moorage.core.state.changes import Changes, Notes
+
+_Owner = TypeVar("_Owner")
+_LOW_BITS = 62  # a place in the queue is too large for one int64
+
+
+class Waiters(Generic[_Owner]):
+    """Those of one `Use`. Each has a slot, and an owner that is handed back when it may act."""
+
+    MOST_CELLS = 1 << 17  # rows times lanes, past which testing them one by one is quicker
+    MOST_RESOURCES = 64  # with an array; the others are tested lane by lane
+
+    def __init__(self, nodes: NodeTable, changes: Changes, reclaimables: Reclaimables) -> None:
+        self._nodes, self._reclaimables = nodes, reclaimables
+        self._masks = CandidateMasks(nodes, changes)
+        self._slots = Slots[tuple[_Owner, RoomWanted]]()
+        self._arrays = self._slots.arrays
+        for name in ("used", "due"):
+            self._arrays[name] = np.zeros(0, bool)
+        for name in ("high", "low", "mask", "count"):
+            self._arrays[name] = np.zeros(0, np.int64)
+        self._arrays["within"] = np.zeros(0, object)
+        self._users_of = Counter[str]()  # by the name of a resource's array
+        self._tested: dict[int, list[str]] = {}  # by slot, the arrays that have its needs
+        self._rows = np.zeros(nodes.size, bool)  # those on which a due lane may have been helped
+        self.any_due = False
+        self._first: tuple[int, int] | None = None  # the place and slot of the first due lane
+
+    def __len__(self) -> int:
+        return len(self._slots.items)
+
+    def add(self, owner: _Owner, wanted: RoomWanted, place: int) -> int:
+        slot, arrays = self._slots.take((owner, wanted)), self._arrays
+        arrays["used"][slot], arrays["count"][slot] = True, wanted.count
+        arrays["mask"][slot] = self._masks.take(wanted.candidates)
+        arrays["within"][slot] = wanted.within
+        self.move(slot, place)
+        tested = self._tested[slot] = []
+        for resource, amount in wanted.needs:
+            name = _array_name(resource)
+            if name not in arrays and len(self._users_of) < self.MOST_RESOURCES:
+                arrays[name] = np.zeros(self._slots.length, np.int64)
+            if name in arrays:
+                arrays[name][slot] = amount
+                self._users_of[name] += 1
+                tested.append(name)
+        return slot
+
+    def move(self, slot: int, place: int) -> None:
+        self._arrays["high"][slot], self._arrays["low"][slot] = divmod(place, 1 << _LOW_BITS)
+        if self._arrays["due"][slot]:
+            self._first = None
+
+    def remove(self, slot: int) -> None:
+        arrays = self._arrays
+        if arrays["due"][slot]:
+            self._first = None
+        arrays["used"][slot] = arrays["due"][slot] = False
+        self._masks.give_back(arrays["mask"].item(slot))
+        for name in self._tested.pop(slot):
+            arrays[name][slot] = 0
+            self._users_of[name] -= 1
+            if not self._users_of[name]:
+                del self._users_of[name], arrays[name]
+        self._slots.give_back(slot)
+
+    def is_due(self, slot: int) -> bool:
+        return bool(self._arrays["due"][slot])
+
+    def follow(
+        self, notes: Notes, nodes: Collection[NodeInfo], topologies: Sequence[Topology]
+    ) -> None:
+        """`nodes` are those that may have more room for this use."""
+        arrays = self._arrays
+        notified = self._masks.follow(notes, topologies)
+        if nodes:
+            for node in nodes:
+                self._rows[node.row] = True
+            arrays["due"] |= arrays["used"]
+        if notified is not None:
+            self._rows[:] = True
+            arrays["due"] |= notified[arrays["mask"]] & arrays["used"]
+        if nodes or notified is not None:
+            self.any_due, self._first = True, None
+
+    def renumber(self, old_rows: Array, new_rows: Array) -> None:
+        self._masks.renumber(old_rows, new_rows)
+        before, self._rows = self._rows, np.zeros(self._nodes.size, bool)
+        self._rows[new_rows] = before[old_rows]
+
+    def first_helped(self, before: float) -> _Owner | None:
+        """The first due one that has room, if it comes before that place. It stays due."""
+        while (first := self._first or self._find_first()) and first[0] < before:
+            slot = first[1]
+            owner, wanted = self._slots.items[slot]
+            room = Room(wanted, self._reclaimables)
+            if self._is_helped(slot, wanted, room):
+                return owner
+            self._arrays["due"][slot], self._first = False, None
+            self._rule_out_others(wanted, room)
+        return None
+
+    def _find_first(self) -> tuple[int, int] | None:
+        due = self._arrays["due"].nonzero()[0]
+        if not len(due):
+            self.any_due = self._rows[:] = False
+            return None
+        highs = self._arrays["high"][due]
+        due = due[highs == (high := lowest(highs))]
+        slot = due.item(self._arrays["low"][due].argmin())
+        self._first = (high << _LOW_BITS) + self._arrays["low"].item(slot), slot
+        return self._first
+
+    def _is_helped(self, slot: int, wanted: RoomWanted, room: Room) -> bool:
+        number = self._arrays["mask"].item(slot)
+        mask = self._masks.of(number)
+        if not room.is_on_any(wanted.needs, room.rows_with(wanted.needs, mask & self._rows)):
+            return False
+        within = "" if self._masks.was_notified(number) else wanted.within
+        return wanted.count == 1 or room.has_enough(wanted, mask, within)
+
+    def _rule_out_others(self, first: RoomWanted, room: Room) -> None:
+        """By the resources that the first needs, and its room, of which they have no more."""
+        arrays, due = self._arrays, self._arrays["due"]
+        names = [name for name, _ in first.needs if _array_name(name) in arrays]
+        slots = due.nonzero()[0]
+        if found := self._copies(slots, names, room, self._rows, np.ones(len(slots), np.int64)):
+            due[slots] = found[0].any(0)
+            slots = slots[due[slots]]
+        if first.count == 1:
+            return
+        slots = slots[arrays["count"][slots] > 1]
+        counts, present = arrays["count"][slots], self._nodes.present.array
+        if found := self._copies(slots, names, room, present, counts):
+            most = room.most_together(*found, "")
+            if first.within:
+                is_confined = arrays["within"][slots] == first.within
+                is_confined &= ~self._masks.was_notified(arrays["mask"][slots])
+                most = np.where(is_confined, room.most_together(*found, first.within), most)
+            due[slots] = most >= counts
+
+    def _copies(
+        self, slots: Array, names: list[str], room: Room, among: Array, most: Array
+    ) -> tuple[Array, Array] | None:
+        """A matrix of rows by slots, and its rows. None if it would be empty, or too large."""
+        if not len(slots):
+            return None
+        needs: Needs = [(name, self._arrays[_array_name(name)][slots]) for name in names]
+        numbers = self._arrays["mask"][slots]
+        rows = room.rows_with([(name, lowest(amounts)) for name, amounts in needs], among)
+        if len(rows) > 8:
+            rows = rows[self._masks.of_any(numbers)[rows]]
+        if len(rows) * len(slots) > self.MOST_CELLS:
+            return None
+        return room.copies(needs, rows, most) * self._masks.at(rows, numbers), rows
+
+
+def _array_name(resource: str) -> str:
+    return f"needs {resource}"

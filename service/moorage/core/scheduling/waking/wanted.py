@@ -1,0 +1,106 @@
+"""The least room without which a unit can do nothing, and the test of whether it is there."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+
+import msgspec
+import numpy as np
+
+from moorage.core.columns.rows import Array, Values
+from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.policy.reservations import Reservations
+from moorage.core.scheduling.waking.candidates import Candidates
+
+Needs = Sequence[tuple[str, Values]]  # by resource, one amount or one for each of several units
+
+
+class Use(Enum):
+    """Which room a unit can use. Of two units that use the same, the earlier has no less."""
+
+    FREE = auto()
+    FREE_TO_A_HOLDER = auto()  # fewer reservations count against a holder
+    RECLAIMABLE = auto()
+    ANY = auto()  # for a gang that has the room, and lacks only an arrangement
+
+
+class RoomWanted(msgspec.Struct):
+    """Room for `count` pods with these needs, on candidate nodes."""
+
+    use: Use
+    reservations: Reservations
+    candidates: Candidates
+    needs: Sequence[tuple[str, int]]
+    count: int = 1
+    # A label whose value all those nodes have to share, until a key of `candidates` is notified.
+    within: str = ""
+
+
+class Room:
+    """What the nodes have for one unit, which no later unit with the same `Use` has more of."""
+
+    def __init__(self, wanted: RoomWanted, reclaimables: Reclaimables) -> None:
+        self._reservations = reservations = wanted.reservations
+        self._nodes, level = reservations.cluster.nodes, reservations.precedence.level
+        evicts = wanted.use is Use.RECLAIMABLE
+        self._reclaimable = reclaimables.of(level(reservations.head)) if evicts else None
+
+    def rows_with(self, needs: Needs, mask: Array) -> Array:
+        """Those of the mask that have that room, if reservations are left out."""
+        rows = mask.nonzero()[0]
+        for name, amount in needs:
+            if amount and len(rows):
+                rows = rows[self._column(name)[rows] >= amount]
+        return rows
+
+    def is_on_any(self, needs: Needs, rows: Array) -> bool:
+        """`rows` are from `rows_with`."""
+        if not self._reservations.reserved:
+            return len(rows) > 0
+        return any(
+            all(self._beside_reservations(name, row) >= amount for name, amount in needs)
+            for row in rows.data
+        )
+
+    def copies(self, needs: Needs, rows: Array, most: Values) -> Array:
+        """For each row, how many pods of each unit it could take, up to `most`."""
+        copies = np.empty((len(rows), np.size(most)), np.int64)
+        copies[:] = most
+        by_row, is_one = self._nodes.by_row, not np.any(most > 1)
+        listed = enumerate(rows.tolist() if self._reservations.reserved else ())
+        reserved = [(index, row) for index, row in listed if (n := by_row[row]) and n.reserved]
+        for name, amounts in needs:
+            room = np.maximum(self._column(name)[rows], 0)[:, None]
+            for index, row in reserved:
+                room[index] = self._beside_reservations(name, row)
+            if is_one:  # division is far slower
+                copies *= room >= amounts
+            else:
+                np.minimum(copies, room // np.maximum(amounts, 1), out=copies, where=amounts > 0)
+        return copies
+
+    def most_together(self, copies: Array, rows: Array, within: str) -> Array:
+        """For each unit, its copies added up, in the domain that has the most."""
+        if not (within and len(rows)):
+            total: Array = copies.sum(0)
+            return total
+        codes = self._nodes.label(within).codes[rows]
+        order = codes.argsort()
+        starts = np.diff(codes[order], prepend=-1).nonzero()[0]
+        most: Array = np.add.reduceat(copies[order], starts).max(0)
+        return most
+
+    def has_enough(self, wanted: RoomWanted, mask: Array, within: str) -> bool:
+        rows = self.rows_with(wanted.needs, mask)
+        copies = self.copies(wanted.needs, rows, wanted.count)
+        return bool(self.most_together(copies, rows, within)[0] >= wanted.count)
+
+    def _column(self, name: str) -> Array:
+        found = self._reclaimable
+        return (found.room(name) if found else self._nodes.resource(name).free).array
+
+    def _beside_reservations(self, name: str, row: int) -> int:
+        room: int = self._column(name).item(row)
+        node = self._nodes.by_row[row]
+        for pod in self._reservations.on(node) if node and node.reserved else ():
+            room -= pod.template.requests.amounts.get(name, 0)
+        return max(room, 0)
