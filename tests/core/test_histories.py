@@ -217,7 +217,7 @@ TINY_LIMITS = {
     "short journal, tight table": [
         (Journal, "LENGTH", 4),
         (NodeTable, "SPARE_ROWS", 1),
-        (Waiters, "MOST_CELLS", 4),
+        (Waiters, "CELLS_PER_TEST", 2),
         (Contenders, "MOST_CELLS", 2),
         (Contenders, "MOST_EXCEPTIONS", 1),
     ],

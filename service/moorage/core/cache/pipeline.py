@@ -9,7 +9,7 @@ import numpy as np
 from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.plugins import ALWAYS_ON, PLUGINS
-from moorage.core.plugins.base import Filter, Need, Plugin, RelativeScore, Scope, Score
+from moorage.core.plugins.base import Filter, Need, Plugin, RelativeScore, Scope, Score, every_node
 from moorage.core.plugins.shape import Shape
 from moorage.core.pods.pod import NO_ALLOCATION, Allocation, Pod
 from moorage.core.pods.template import Template
@@ -88,6 +88,17 @@ class Pipeline:
     def pod_filters(self, plugins: Iterable[Plugin], pod: Pod) -> list[Stage[Filter]]:
         return self._stages((plugin, plugin.pod_filters(pod, self._storage)) for plugin in plugins)
 
+    def static_filters(self, shape: Shape) -> list[Filter]:
+        """With those that refuse none of the nodes that there are now."""
+        found = [f for each in self._filtering for f in self._enabled(each, each.filters(shape))]
+        return [each for each in found if each.scope is Scope.STATIC]
+
+    def static_pod_filters(self, plugins: Iterable[Plugin], pod: Pod) -> list[Filter]:
+        """The same, of those for one pod."""
+        storage = self._storage
+        found = [f for p in plugins for f in self._enabled(p, p.pod_filters(pod, storage))]
+        return [each for each in found if each.scope is Scope.STATIC]
+
     def allocate(self, plugins: Iterable[Plugin], pod: Pod, node: NodeInfo) -> Allocation:
         allocation = NO_ALLOCATION
         for plugin in plugins:
@@ -98,11 +109,12 @@ class Pipeline:
     def _stages(self, returned: Iterable[tuple[Plugin, Iterable[Filter]]]) -> list[Stage[Filter]]:
         stages = []
         for plugin, filters in returned:
-            place = self._places.get(plugin.name, _PRE_FILTER_ONLY_PLACE)
-            kept = [each for each in filters if each.pre_filter or place != _PRE_FILTER_ONLY_PLACE]
-            if kept:
-                stages.append((place, kept))
+            if kept := [f for f in self._enabled(plugin, filters) if f.passes is not every_node]:
+                stages.append((self._places.get(plugin.name, _PRE_FILTER_ONLY_PLACE), kept))
         return stages
+
+    def _enabled(self, plugin: Plugin, filters: Iterable[Filter]) -> Iterable[Filter]:
+        return filters if plugin.name in self._places else [f for f in filters if f.pre_filter]
 
 
 def of_scope(scope: Scope, stages: Iterable[Stage[Filter]]) -> list[Filter]:

@@ -33,6 +33,13 @@ Preferences = tuple[tuple[int, NodeTerm], ...]
 Tolerations = frozenset[tuple[str, str, str | None]]
 
 
+def only_labels(terms: Iterable[NodeTerm]) -> list[tuple[str, frozenset[str]]]:
+    """The keys that every term lists values for, each with all those values."""
+    lists = [{r.key: r.values for r in t.labels.requirements if r.operator == "In"} for t in terms]
+    keys = [key for key in (lists[0] if lists else ()) if all(key in each for each in lists)]
+    return [(key, frozenset().union(*[each[key] for each in lists])) for key in keys]
+
+
 def required_terms(written: wire.NodeSelector | None) -> NodeTerms:
     if written is None:
         return None

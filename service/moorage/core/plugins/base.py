@@ -14,7 +14,7 @@ never asked for there counts as no change. It must not look at the pods on the n
 `passes` or `of` that it returns may do that.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from enum import Enum, auto
 from typing import ClassVar
 
@@ -33,6 +33,8 @@ from moorage.core.state.changes import ANYTHING, WakeKey
 from moorage.core.state.occupancy import Occupancy, can_be_watched
 from moorage.core.state.storage import Storage
 from moorage.wire.config import Config, Profile
+
+NODE_NAME = "\0name"  # stands for a label that holds the name. Input with a NUL is refused.
 
 
 class Scope(Enum):
@@ -62,6 +64,11 @@ class Filter(msgspec.Struct):
     # way. A refused pod is then not tried again for each node that joins one of them. A filter
     # that is NODE_PODS only while each domain has one node has to give this.
     domains: Callable[[], Sequence[Domains]] | None = None
+    # For STATIC, these keep a refused pod from being tried again for each node that is added. The
+    # first is set by `static_filter`. The second is optional: pairs of a label's key, or NODE_NAME,
+    # and the values of which every node that passes has one.
+    shared_by: Hashable = None
+    only_labels: Collection[tuple[str, frozenset[str]]] = ()
     # These two only choose which reasons a node gives, to match kube-scheduler's.
     pre_filter: bool = False  # its reason comes before those of all other plugins
     reported_together: bool = False  # a node gives this reason along with the plugin's others
@@ -188,9 +195,13 @@ class Plugin:
         return [ANYTHING]
 
     def static_filter(
-        self, reason: str, mask: Callable[[], Array], shared_by: Hashable = None
+        self,
+        reason: str,
+        mask: Callable[[], Array],
+        shared_by: Hashable = None,
+        only_labels: Collection[tuple[str, frozenset[str]]] = (),
     ) -> list[Filter]:
-        """A STATIC filter that passes the nodes in `mask()`, or no filter if all nodes pass.
+        """A STATIC filter that passes the nodes in `mask()`. It costs nothing if all nodes pass.
 
         Each node's entry must follow from that node's object alone. If the mask is costly, give
         all that it reads of the pod as `shared_by`: pods that are equal in that share one mask.
@@ -200,7 +211,11 @@ class Plugin:
             passing = np.asarray(mask(), bool)
             return Column(passing) if (self.nodes.present.array & ~passing).any() else None
 
-        column = (
-            compute() if shared_by is None else self.nodes.memo.get((reason, shared_by), compute)
-        )
-        return [Filter(reason, Scope.STATIC, lambda rows: rows.read(column))] if column else []
+        key = None if shared_by is None else (reason, shared_by)
+        column = self.nodes.memo.get(key, compute) if key else compute()
+        passes = (lambda rows: rows.read(column)) if column else every_node
+        return [Filter(reason, Scope.STATIC, passes, shared_by=key, only_labels=only_labels)]
+
+
+def every_node(rows: Rows) -> Values:
+    return True

@@ -5,12 +5,26 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from moorage.core.columns.rows import Array, Column, Rows, Values, highest
-from moorage.core.model.node_terms import NodeTerms, preferred_terms, required_terms
+from moorage.core.model.node_terms import (
+    NodeTerm,
+    NodeTerms,
+    only_labels,
+    preferred_terms,
+    required_terms,
+)
 from moorage.core.nodes.masks import named, selected_by, selected_by_any, selected_by_term
 from moorage.core.nodes.table import NodeTable
-from moorage.core.plugins.base import Filter, Plugin, PreFilterFailed, RelativeScore, Scope
+from moorage.core.plugins.base import (
+    NODE_NAME,
+    Filter,
+    Plugin,
+    PreFilterFailed,
+    RelativeScore,
+    Scope,
+)
 from moorage.core.plugins.shape import Shape
 from moorage.core.pods.pod import Pod
+from moorage.core.pods.rules import Rules
 from moorage.core.state.changes import WakeKey
 from moorage.core.state.storage import Storage
 
@@ -38,7 +52,7 @@ class NodeAffinity(Plugin):
             if not names:
                 raise PreFilterFailed("pod affinity terms conflict")
             for each in self.static_filter(
-                _NOT_NAMED, lambda: named(self.nodes, names), shared_by=names
+                _NOT_NAMED, lambda: named(self.nodes, names), names, [(NODE_NAME, names)]
             ):
                 each.pre_filter = True
                 yield each
@@ -49,7 +63,10 @@ class NodeAffinity(Plugin):
                 _NO_MATCH_FOR_PROFILE, lambda: selected_by_any(self.nodes, terms), shared_by=terms
             )
         yield from self.static_filter(
-            _NO_MATCH, lambda: required_by(self.nodes, shape), shared_by=requirement_key(shape)
+            _NO_MATCH,
+            lambda: required_by(self.nodes, shape),
+            requirement_key(shape),
+            _only_labels(shape.rules),
         )
 
     def pod_filters(self, pod: Pod, storage: Storage) -> Iterable[Filter]:
@@ -60,7 +77,8 @@ class NodeAffinity(Plugin):
         def is_that_node(rows: Rows) -> Values:
             return rows.outside([node] if node else []) ^ True
 
-        return [Filter(reason, Scope.STATIC, is_that_node, pre_filter=pre_filter)]
+        only = [(NODE_NAME, frozenset([pod.required_node]))]
+        return [Filter(reason, Scope.STATIC, is_that_node, only_labels=only, pre_filter=pre_filter)]
 
     def wake_keys(self, pod: Pod, storage: Storage) -> Iterable[WakeKey]:
         return ()
@@ -84,6 +102,14 @@ class NodeAffinity(Plugin):
             return np.floor(100 * met / (highest(met) or 1))
 
         return RelativeScore(relative, [weights])
+
+
+def _only_labels(rules: Rules) -> list[tuple[str, frozenset[str]]]:
+    if not (rules.node_selector.requirements or rules.required_nodes):
+        return []
+    return only_labels([NodeTerm(rules.node_selector, frozenset())]) + only_labels(
+        rules.required_nodes or ()
+    )
 
 
 def _only_names(terms: NodeTerms) -> frozenset[str] | None:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from heapq import heapify, heappop, heappush, heapreplace
 from itertools import count
+from math import inf
 
 from moorage.core.cache.classes import PodClass
 
@@ -75,6 +76,10 @@ class Pending:
         if len(self._heap) > 2 * len(self.lanes) + 1024:
             self._heap = [entry for entry in self._heap if entry[2].queued_at == entry[0]]
             heapify(self._heap)
+
+    def first_place(self) -> float:
+        turn = self.next()
+        return turn[0].first() if turn else inf
 
     def next(self) -> tuple[Lane, str] | None:
         """The first pod that is not parked, and its lane."""

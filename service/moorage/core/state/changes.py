@@ -44,11 +44,6 @@ def resource_wake_key(name: str) -> WakeKey:
     return ("resource", name)
 
 
-def node_wake_key(name: str) -> WakeKey:
-    """For a node that may not exist yet."""
-    return ("node", name)
-
-
 class Move(NamedTuple):
     """A bound pod or a reservation came to a node, left it, or changed there."""
 
@@ -135,7 +130,7 @@ class Changes:
         if self.listening:
             self._open_notes().changed_nodes.add(node)
             self.room_freed(node)
-            for key in (node, node_wake_key(node.name), NODES, OBJECTS):
+            for key in (node, NODES, OBJECTS):
                 self.notify(key)
             for name in node.allocatable:
                 self.notify(resource_wake_key(name))

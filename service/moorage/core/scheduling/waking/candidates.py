@@ -1,4 +1,4 @@
-"""The nodes on which room could help a parked lane, as a bit for each node.
+"""The nodes on which room could help a parked lane.
 
 Lanes that differ only in size share these masks. When a change puts a mask in doubt it is widened,
 and the first of its lanes to be tried narrows it again for them all.
@@ -11,7 +11,9 @@ import msgspec
 import numpy as np
 
 from moorage.core.columns.rows import Array, Values
+from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
+from moorage.core.scheduling.waking.masks import Mask, Masks, as_array
 from moorage.core.scheduling.waking.slots import Slots
 from moorage.core.scheduling.waking.topologies import Topology
 from moorage.core.scheduling.waking.watchers import Watchers
@@ -22,15 +24,14 @@ class Candidates(msgspec.Struct):
     """The nodes that are in both masks."""
 
     shared_by: Hashable  # lanes that are equal in this and in `keys` have the same masks
-    eligible: Array  # holds for a node until its object changes
-    open: Values  # holds, for a node that has not changed, until one of `keys` is notified
+    eligible: Mask  # holds for a node until its object changes
+    open: Mask  # the same, but only until one of `keys` is notified
     keys: frozenset[WakeKey]
-    by_domain: bool = False  # `open` is the same for all the nodes of a domain
-    by_name: bool = False  # no node's change adds it to `open`, unless that notifies a key
+    by_domain: bool = False  # `open` has all the nodes of a domain or none, but for victims' nodes
 
 
-class CandidateMasks:
-    """A column of two matrices for each set of `Candidates`. A byte holds eight nodes."""
+class CandidateSets:
+    """Gives each set of `Candidates` a number, for as long as a lane has it."""
 
     def __init__(self, nodes: NodeTable, changes: Changes) -> None:
         self._nodes = nodes
@@ -38,26 +39,22 @@ class CandidateMasks:
         self._numbers: dict[Hashable, int] = {}
         self._users = Counter[int]()
         self._watchers = Watchers[int](changes)
-        self._arrays = self._slots.arrays
-        for name in ("eligible", "open"):
-            self._arrays[name] = np.zeros(((nodes.size + 7) // 8, 0), np.uint8)
-        for name in ("notified", "by_domain", "by_name"):
-            self._arrays[name] = np.zeros(0, bool)
+        self._arrays = arrays = self._slots.arrays
+        self._eligible, self._open = Masks(nodes, arrays, "eligible"), Masks(nodes, arrays, "open")
+        arrays["notified"], arrays["by_domain"] = np.zeros(0, bool), np.zeros(0, bool)
 
     def take(self, candidates: Candidates) -> int:
-        """The number of their column, which is now up to date."""
-        identity, arrays = (candidates.shared_by, candidates.keys), self._arrays
+        """Their number. Its masks are now up to date."""
+        identity = candidates.shared_by, candidates.keys
         number = self._numbers.get(identity)
         if number is None:
             number = self._numbers[identity] = self._slots.take(identity)
             self._watchers.add(number, candidates.keys)
-            arrays["by_domain"][number] = candidates.by_domain
-            arrays["by_name"][number] = candidates.by_name
+            self._arrays["by_domain"][number] = candidates.by_domain
         self._users[number] += 1
-        arrays["notified"][number] = False
-        arrays["eligible"][:, number] = _packed(candidates.eligible)
-        is_mask = isinstance(candidates.open, np.ndarray)
-        arrays["open"][:, number] = _packed(candidates.open) if is_mask else 255 * candidates.open
+        self._arrays["notified"][number] = False
+        self._eligible.set(number, candidates.eligible)
+        self._open.set(number, candidates.open)
         return number
 
     def give_back(self, number: int) -> None:
@@ -66,73 +63,62 @@ class CandidateMasks:
             identity = self._slots.items[number]
             del self._users[number], self._numbers[identity]
             self._watchers.remove(number, identity[1])
+            self._eligible.forget(number)
+            self._open.forget(number)
             self._slots.give_back(number)
 
     def was_notified(self, numbers: Values) -> Values:
         return self._arrays["notified"][numbers]
 
-    def of(self, number: int) -> Array:
-        """The mask of one column."""
-        bits = self._arrays["eligible"][:, number]
-        if not self.was_notified(number):
-            bits = bits & self._arrays["open"][:, number]
-        return self._unpacked(bits)
+    def mask_of(self, number: int) -> Array:
+        bits = self._eligible.bits[:, number]
+        return self._unpacked(
+            bits if self.was_notified(number) else bits & self._open.bits[:, number]
+        )
 
-    def of_any(self, numbers: Array) -> Array:
-        """The nodes that are eligible in any of those columns."""
+    def mask_of_any(self, numbers: Array) -> Array:
         chosen = np.zeros(self._slots.length, np.uint8)
         chosen[numbers] = 255
-        return self._unpacked(np.bitwise_or.reduce(self._arrays["eligible"] & chosen, 1))
+        return self._unpacked(np.bitwise_or.reduce(self._bits(slice(None)) & chosen, 1))
 
     def at(self, rows: Array, numbers: Array) -> Array:
-        """For each of the rows, whether it is in each of those columns."""
-        bytes_, bits = rows >> 3, (1 << (rows & 7)).astype(np.uint8)[:, None]
-        is_eligible = self._arrays["eligible"][bytes_].take(numbers, 1) & bits > 0
-        is_open = self._arrays["open"][bytes_].take(numbers, 1) & bits > 0
-        found: Array = is_eligible & (is_open | self.was_notified(numbers))
+        """For each of the rows, whether it is among the candidates of each of those numbers."""
+        bits = (1 << (rows & 7)).astype(np.uint8)[:, None]
+        found: Array = self._bits(rows >> 3).take(numbers, 1) & bits > 0
         return found
 
     def follow(self, notes: Notes, topologies: Sequence[Topology]) -> Array | None:
-        """Widen the masks. If a key of some columns was notified, this returns a mask of those."""
+        """Widen the masks. If a key of some sets was notified, this tells which, by number."""
         if notes.changed_nodes:
-            self._widen([node.row for node in notes.changed_nodes], topologies)
+            self._widen(notes.changed_nodes, topologies)
         watching = [each for each in map(self._watchers.of, notes.notified) if each]
         if not watching:
             return None
         notified = np.zeros(self._slots.length, bool)
         for numbers in watching:
-            notified[np.fromiter(numbers, np.intp, len(numbers))] = True
+            notified[as_array(numbers)] = True
         self._arrays["notified"] |= notified
         return notified
 
     def renumber(self, old_rows: Array, new_rows: Array) -> None:
-        for name in ("eligible", "open"):
-            old = self._arrays[name]
-            new = np.zeros(((self._nodes.size + 7) // 8, self._slots.length), np.uint8)
-            for bit in range(8):
-                chosen = new_rows & 7 == bit
-                rows = old_rows[chosen]
-                kept = old[rows >> 3] >> (rows & 7).astype(np.uint8)[:, None] & 1
-                new[new_rows[chosen] >> 3] |= kept << bit
-            self._arrays[name] = new
+        self._eligible.renumber(old_rows, new_rows)
+        self._open.renumber(old_rows, new_rows)
+
+    def _bits(self, bytes_: Array | slice) -> Array:
+        is_open = self._open.bits[bytes_] | self._arrays["notified"] * np.uint8(255)
+        bits: Array = self._eligible.bits[bytes_] & is_open
+        return bits
 
     def _unpacked(self, bits: Array) -> Array:
         return np.unpackbits(bits, count=self._nodes.size, bitorder="little").view(bool)
 
-    def _widen(self, rows: list[int], topologies: Sequence[Topology]) -> None:
-        eligible, is_open = self._arrays["eligible"], self._arrays["open"]
-        bits = {row: (~self._arrays["by_name"]).view(np.uint8) for row in rows}
+    def _widen(self, changed: set[NodeInfo], topologies: Sequence[Topology]) -> None:
+        is_open = {node.row: self._open.may_join(node) for node in changed}
         for topology in topologies:
-            watching = self._watchers.of(topology)
-            numbers = np.fromiter(watching, np.intp, len(watching))
+            numbers = as_array(self._watchers.of(topology))
             numbers = numbers[self._arrays["by_domain"][numbers]]
-            for row, like in topology.like_rows.items():
-                bits[row][numbers] = is_open[like >> 3][numbers] >> (like & 7) & 1
-        for row, bit in bits.items():
-            eligible[row >> 3] |= 1 << (row & 7)
-            is_open[row >> 3] &= 255 ^ 1 << (row & 7)
-            is_open[row >> 3] |= bit << (row & 7)
-
-
-def _packed(mask: Array) -> Array:
-    return np.packbits(mask, bitorder="little")
+            for row, like in topology.like_rows.items() if len(numbers) else ():
+                is_open[row][numbers] = self._open.has(like)[numbers]
+        for node in changed:
+            self._eligible.put(node.row, self._eligible.may_join(node))
+            self._open.put(node.row, is_open[node.row])

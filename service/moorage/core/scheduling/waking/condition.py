@@ -6,7 +6,6 @@ has to cover every change that could help.
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import reduce
-from operator import or_
 
 import msgspec
 from msgspec.structs import replace
@@ -21,6 +20,7 @@ from moorage.core.scheduling.room import Replicas, free_room, reclaimable_room, 
 from moorage.core.scheduling.search import may_fit, order_matters
 from moorage.core.scheduling.unit import Unit, likeness_of
 from moorage.core.scheduling.waking.candidates import Candidates
+from moorage.core.scheduling.waking.masks import Mask
 from moorage.core.scheduling.waking.topologies import Topologies
 from moorage.core.scheduling.waking.wanted import Room, RoomWanted, Use
 from moorage.core.state.changes import (
@@ -30,7 +30,6 @@ from moorage.core.state.changes import (
     OBJECTS,
     WakeKey,
     gang_wake_key,
-    node_wake_key,
     resource_wake_key,
 )
 from moorage.wire.quantity import LARGEST
@@ -93,23 +92,16 @@ class Conditions:
 
     def _for_pod(self, unit: Unit, keys: frozenset[WakeKey]) -> RoomWanted:
         context, use = unit.members[0], _use(unit)
-        pod_class, pod, nodes = context.pod_class, context.pod, context.cluster.nodes
+        pod_class, is_open = context.pod_class, _by_its_own_filters(context)
         shared_by: Hashable = pod_class.entry
-        is_open = self._open_to_topology(context, use) if context.watches else True
+        if context.watches:
+            is_open = is_open._replace(nodes=is_open.nodes & self._open_to_topology(context, use))
         if pod_class.per_pod_plugins:
-            shared_by = likeness_of(unit.reservations.precedence, pod, pod_class)
-            is_open = is_open & context.eligible(nodes.all)
+            shared_by = likeness_of(unit.reservations.precedence, context.pod, pod_class)
         elif context.watches and use is Use.RECLAIMABLE:
             shared_by = shared_by, context.level
-        by_name = bool(pod.required_node and pod_class.pipeline.honours_required_node)
-        candidates = Candidates(
-            shared_by,
-            context.shape.eligible.array,
-            is_open,
-            keys | {node_wake_key(pod.required_node)} if by_name else keys,
-            by_domain=not pod_class.per_pod_plugins,
-            by_name=by_name,
-        )
+        by_domain = not pod_class.per_pod_plugins
+        candidates = Candidates(shared_by, _eligible(context), is_open, keys, by_domain)
         return RoomWanted(use, unit.reservations, candidates, context.size.needs)
 
     def _open_to_topology(self, context: PodContext, use: Use) -> Values:
@@ -122,24 +114,14 @@ class Conditions:
         return passed | reclaimable.has_victim.array if reclaimable else passed
 
     def _for_gang(self, unit: Unit, groups: list[Replicas], keys: frozenset[WakeKey]) -> RoomWanted:
-        """The first room that it lacks, of those that any arrangement needs."""
+        """Of the kinds of room that any arrangement needs, the one that it lacks most of."""
         use, keys = _use(unit), keys | {LOWEST_PRIORITY}
         spare = sum(len(each.keys) for each in groups) - unit.needed
         of_all = _wanted_by(unit, groups, keys, spare)
-        wanted = [of_all, *[_wanted_by(unit, [g], keys, spare) for g in groups[:_MOST_WEIGHED]]]
-        members = [each for each in unit.members if not each.blocker]
-        for party in Attraction(members).confined():
-            confined = {each.pod.key for each in party.members}
-            wanted += [
-                _wanted_by(unit, [group], keys, spare, within=key)
-                for group in groups[:_MOST_WEIGHED]
-                for key in party.keys
-                if confined.issuperset(group.keys)
-            ]
         room = Room(of_all, self._reclaimables)
-        for each in wanted:
-            mask = each.candidates.eligible & each.candidates.open
-            if each.count > 0 and not room.has_enough(each, mask, each.within):
+        most_lacking = max(_parts(unit, groups, keys, spare), key=room.lacks, default=of_all)
+        for each in (most_lacking, of_all):
+            if room.lacks(each) > 0:
                 return each
         # The search for an arrangement is not complete. So any change that moves a score may lead
         # it to one, unless the nodes plainly lack the room.
@@ -158,6 +140,19 @@ def _use(unit: Unit) -> Use:
     return Use.RECLAIMABLE if any(each.may_preempt for each in unit.members) else Use.FREE
 
 
+def _parts(
+    unit: Unit, groups: list[Replicas], keys: frozenset[WakeKey], spare: int
+) -> Iterator[RoomWanted]:
+    """What each group of like members needs by itself. Room in one domain comes first."""
+    groups = [each for each in groups[:_MOST_WEIGHED] if len(each.keys) > spare]
+    for party in Attraction([each for each in unit.members if not each.blocker]).confined():
+        confined = {each.pod.key for each in party.members}
+        for group in groups:
+            if confined.issuperset(group.keys):
+                yield from (_wanted_by(unit, [group], keys, spare, key) for key in party.keys)
+    yield from (_wanted_by(unit, [group], keys, spare) for group in groups)
+
+
 def _wanted_by(
     unit: Unit, groups: list[Replicas], keys: frozenset[WakeKey], spare: int, within: str = ""
 ) -> RoomWanted:
@@ -171,12 +166,24 @@ def _wanted_by(
     is_shared = is_plain and not within  # or else another gang could vouch for `within` too soon
     candidates = Candidates(
         frozenset(each.pod_class.entry for each in contexts) if is_shared else object(),
-        reduce(or_, [each.shape.eligible.array for each in contexts]),
-        is_plain or reduce(or_, [each.eligible for each in groups]),
+        reduce(Mask.widened_by, map(_eligible, {c.pod_class.entry: c for c in contexts}.values())),
+        reduce(Mask.widened_by, map(_by_its_own_filters, contexts)),
         keys,
     )
     count = sum(len(each.keys) for each in groups) - spare
     return RoomWanted(_use(unit), unit.reservations, candidates, needs, count, within)
+
+
+def _eligible(context: PodContext) -> Mask:
+    filters = context.pod_class.pipeline.static_filters(context.pod_class.entry.shape)
+    return Mask.behind(context.shape.eligible.array, filters)
+
+
+def _by_its_own_filters(context: PodContext) -> Mask:
+    if not (plugins := context.pod_class.per_pod_plugins):
+        return Mask(True)
+    filters = context.pod_class.pipeline.static_pod_filters(plugins, context.pod)
+    return Mask.behind(context.eligible(context.cluster.nodes.all), filters)
 
 
 def _room_could_help(context: PodContext, keys: set[WakeKey]) -> bool:

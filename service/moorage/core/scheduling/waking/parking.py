@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Hashable
-from math import inf
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -112,11 +111,10 @@ class Parking:
         """Afterwards, no parked lane before the first in the queue can do anything."""
         self.any_due = False
         for waiters in self._waiters.values():
-            if waiters.any_due:
-                turn = self._pending.next()
-                if alike := waiters.first_helped(turn[0].first() if turn else inf):
-                    self.wake(alike.lanes[0][1])
-                self.any_due |= waiters.any_due
+            # A lane's first pod may have left since it was parked, so one may not be enough.
+            while waiters.any_due and (alike := waiters.first_helped(self._pending.first_place())):
+                self.wake(alike.lanes[0][1])
+            self.any_due |= waiters.any_due
 
     def release(self, lane: Lane) -> None:
         """Forget a parked lane, without putting it back in the queue."""

@@ -7,7 +7,7 @@ a few vector operations for all the rest.
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -16,35 +16,37 @@ from moorage.core.columns.rows import Array, lowest
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.placement.reclaimable import Reclaimables
-from moorage.core.scheduling.waking.candidates import CandidateMasks
+from moorage.core.scheduling.waking.candidates import CandidateSets
 from moorage.core.scheduling.waking.slots import Slots
 from moorage.core.scheduling.waking.topologies import Topology
-from moorage.core.scheduling.waking.wanted import Needs, Room, RoomWanted
+from moorage.core.scheduling.waking.wanted import Room, RoomWanted
 from moorage.core.state.changes import Changes, Notes
 
 _Owner = TypeVar("_Owner")
+_FEW_ROWS = 8
 _LOW_BITS = 62  # a place in the queue is too large for one int64
 
 
 class Waiters(Generic[_Owner]):
     """Those of one `Use`. Each has a slot, and an owner that is handed back when it may act."""
 
-    MOST_CELLS = 1 << 17  # rows times lanes, past which testing them one by one is quicker
+    CELLS_PER_TEST = 1 << 15  # as many rows times lanes take as long as one lane by itself
     MOST_RESOURCES = 64  # with an array; the others are tested lane by lane
 
     def __init__(self, nodes: NodeTable, changes: Changes, reclaimables: Reclaimables) -> None:
         self._nodes, self._reclaimables = nodes, reclaimables
-        self._masks = CandidateMasks(nodes, changes)
+        self._candidates = CandidateSets(nodes, changes)
         self._slots = Slots[tuple[_Owner, RoomWanted]]()
         self._arrays = self._slots.arrays
         for name in ("used", "due"):
             self._arrays[name] = np.zeros(0, bool)
-        for name in ("high", "low", "mask", "count"):
+        for name in ("high", "low", "candidates", "count"):
             self._arrays[name] = np.zeros(0, np.int64)
         self._arrays["within"] = np.zeros(0, object)
         self._users_of = Counter[str]()  # by the name of a resource's array
         self._tested: dict[int, list[str]] = {}  # by slot, the arrays that have its needs
         self._rows = np.zeros(nodes.size, bool)  # those on which a due lane may have been helped
+        self._failures = self._failures_to_wait = 0  # since lanes were last tested together
         self.any_due = False
         self._first: tuple[int, int] | None = None  # the place and slot of the first due lane
 
@@ -54,7 +56,7 @@ class Waiters(Generic[_Owner]):
     def add(self, owner: _Owner, wanted: RoomWanted, place: int) -> int:
         slot, arrays = self._slots.take((owner, wanted)), self._arrays
         arrays["used"][slot], arrays["count"][slot] = True, wanted.count
-        arrays["mask"][slot] = self._masks.take(wanted.candidates)
+        arrays["candidates"][slot] = self._candidates.take(wanted.candidates)
         arrays["within"][slot] = wanted.within
         self.move(slot, place)
         tested = self._tested[slot] = []
@@ -78,7 +80,7 @@ class Waiters(Generic[_Owner]):
         if arrays["due"][slot]:
             self._first = None
         arrays["used"][slot] = arrays["due"][slot] = False
-        self._masks.give_back(arrays["mask"].item(slot))
+        self._candidates.give_back(arrays["candidates"].item(slot))
         for name in self._tested.pop(slot):
             arrays[name][slot] = 0
             self._users_of[name] -= 1
@@ -94,19 +96,19 @@ class Waiters(Generic[_Owner]):
     ) -> None:
         """`nodes` are those that may have more room for this use."""
         arrays = self._arrays
-        notified = self._masks.follow(notes, topologies)
+        notified = self._candidates.follow(notes, topologies)
         if nodes:
             for node in nodes:
                 self._rows[node.row] = True
             arrays["due"] |= arrays["used"]
         if notified is not None:
             self._rows[:] = True
-            arrays["due"] |= notified[arrays["mask"]] & arrays["used"]
+            arrays["due"] |= notified[arrays["candidates"]] & arrays["used"]
         if nodes or notified is not None:
             self.any_due, self._first = True, None
 
     def renumber(self, old_rows: Array, new_rows: Array) -> None:
-        self._masks.renumber(old_rows, new_rows)
+        self._candidates.renumber(old_rows, new_rows)
         before, self._rows = self._rows, np.zeros(self._nodes.size, bool)
         self._rows[new_rows] = before[old_rows]
 
@@ -119,13 +121,16 @@ class Waiters(Generic[_Owner]):
             if self._is_helped(slot, wanted, room):
                 return owner
             self._arrays["due"][slot], self._first = False, None
-            self._rule_out_others(wanted, room)
+            self._failures += 1
+            if self._failures >= self._failures_to_wait:
+                self._rule_out_others(wanted, room)
         return None
 
     def _find_first(self) -> tuple[int, int] | None:
         due = self._arrays["due"].nonzero()[0]
         if not len(due):
             self.any_due = self._rows[:] = False
+            self._failures = self._failures_to_wait = 0
             return None
         highs = self._arrays["high"][due]
         due = due[highs == (high := lowest(highs))]
@@ -134,47 +139,54 @@ class Waiters(Generic[_Owner]):
         return self._first
 
     def _is_helped(self, slot: int, wanted: RoomWanted, room: Room) -> bool:
-        number = self._arrays["mask"].item(slot)
-        mask = self._masks.of(number)
+        number = self._arrays["candidates"].item(slot)
+        mask = self._candidates.mask_of(number)
         if not room.is_on_any(wanted.needs, room.rows_with(wanted.needs, mask & self._rows)):
             return False
-        within = "" if self._masks.was_notified(number) else wanted.within
-        return wanted.count == 1 or room.has_enough(wanted, mask, within)
+        within = "" if self._candidates.was_notified(number) else wanted.within
+        return wanted.count == 1 or room.most_of(wanted, mask, within) >= wanted.count
 
     def _rule_out_others(self, first: RoomWanted, room: Room) -> None:
         """By the resources that the first needs, and its room, of which they have no more."""
         arrays, due = self._arrays, self._arrays["due"]
         names = [name for name, _ in first.needs if _array_name(name) in arrays]
-        slots = due.nonzero()[0]
-        if found := self._copies(slots, names, room, self._rows, np.ones(len(slots), np.int64)):
-            due[slots] = found[0].any(0)
-            slots = slots[due[slots]]
-        if first.count == 1:
-            return
-        slots = slots[arrays["count"][slots] > 1]
-        counts, present = arrays["count"][slots], self._nodes.present.array
-        if found := self._copies(slots, names, room, present, counts):
-            most = room.most_together(*found, "")
+        self._failures_to_wait = 0
+        for slots, _, copies in self._copies(due.nonzero()[0], names, room, counting=False):
+            due[slots] = copies.any(0)
+        gangs = (due & (arrays["count"] > 1)).nonzero()[0]
+        for slots, rows, copies in self._copies(gangs, names, room, counting=True):
+            most = room.most_together(copies, rows, "")
             if first.within:
                 is_confined = arrays["within"][slots] == first.within
-                is_confined &= ~self._masks.was_notified(arrays["mask"][slots])
-                most = np.where(is_confined, room.most_together(*found, first.within), most)
-            due[slots] = most >= counts
+                is_confined &= ~self._candidates.was_notified(arrays["candidates"][slots])
+                most = np.where(is_confined, room.most_together(copies, rows, first.within), most)
+            due[slots] = most >= arrays["count"][slots]
+        if not self._failures_to_wait:
+            self._failures = 0
 
     def _copies(
-        self, slots: Array, names: list[str], room: Room, among: Array, most: Array
-    ) -> tuple[Array, Array] | None:
-        """A matrix of rows by slots, and its rows. None if it would be empty, or too large."""
+        self, slots: Array, names: list[str], room: Room, counting: bool
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Some of the slots, the rows with any room, and a matrix of how many each row could take.
+
+        A large matrix is put off until testing lanes one by one has cost as much as it would.
+        """
         if not len(slots):
-            return None
-        needs: Needs = [(name, self._arrays[_array_name(name)][slots]) for name in names]
-        numbers = self._arrays["mask"][slots]
-        rows = room.rows_with([(name, lowest(amounts)) for name, amounts in needs], among)
-        if len(rows) > 8:
-            rows = rows[self._masks.of_any(numbers)[rows]]
-        if len(rows) * len(slots) > self.MOST_CELLS:
-            return None
-        return room.copies(needs, rows, most) * self._masks.at(rows, numbers), rows
+            return
+        arrays = self._arrays
+        least = [(name, lowest(arrays[_array_name(name)][slots])) for name in names]
+        rows = room.rows_with(least, self._nodes.present.array if counting else self._rows)
+        if len(rows) > _FEW_ROWS:
+            rows = rows[self._candidates.mask_of_any(arrays["candidates"][slots])[rows]]
+        tests = len(rows) * len(slots) // self.CELLS_PER_TEST
+        if tests > self._failures:
+            self._failures_to_wait = tests
+            return
+        for some in np.array_split(slots, 1 + tests // 32) if tests > 32 else [slots]:
+            needs = [(name, arrays[_array_name(name)][some]) for name in names]
+            most = arrays["count"][some] if counting else np.ones(len(some), np.int64)
+            is_candidate = self._candidates.at(rows, arrays["candidates"][some])
+            yield some, rows, room.copies(needs, rows, most) * is_candidate
 
 
 def _array_name(resource: str) -> str:

@@ -89,10 +89,15 @@ class Room:
         most: Array = np.add.reduceat(copies[order], starts).max(0)
         return most
 
-    def has_enough(self, wanted: RoomWanted, mask: Array, within: str) -> bool:
+    def lacks(self, wanted: RoomWanted) -> int:
+        """For how many pods there is no room. Ask only while the masks are new."""
+        mask = wanted.candidates.eligible.nodes & wanted.candidates.open.nodes
+        return wanted.count - self.most_of(wanted, mask, wanted.within)
+
+    def most_of(self, wanted: RoomWanted, mask: Array, within: str) -> int:
         rows = self.rows_with(wanted.needs, mask)
         copies = self.copies(wanted.needs, rows, wanted.count)
-        return bool(self.most_together(copies, rows, within)[0] >= wanted.count)
+        return int(self.most_together(copies, rows, within)[0])
 
     def _column(self, name: str) -> Array:
         found = self._reclaimable
