@@ -28,6 +28,7 @@ from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.plugins.shape import Shape
 from moorage.core.pods.pod import Allocation, Pod
+from moorage.core.pods.pod_set import PodSet
 from moorage.core.pods.template import Template
 from moorage.core.state.changes import ANYTHING, WakeKey
 from moorage.core.state.occupancy import Occupancy, can_be_watched
@@ -57,9 +58,14 @@ class Filter(msgspec.Struct):
     # For NODE_PODS: what can turn its refusal into a pass, other than a pod leaving the node. If
     # nothing can, say so with `()`, and a refused pod is tried again far less often.
     helped_by: Sequence[WakeKey] = (ANYTHING,)
-    # For NODE_PODS: no node takes two pods whose filters give the same value here. It is optional,
-    # and lets the search for a gang's domain skip those with too few nodes.
+    # These three are optional. They rule out a gang that could never be arranged, which spares it
+    # a search after every bind. No node takes two pods whose filters give the same `exclusive_in`,
+    # or the pod beside a member of `repels`. `most_by_domain` is given how many members of a gang
+    # could come to each node, and whether they may evict. For each of the filter's `domains`, it
+    # gives how many pods like this one could pass there, if each counts where it goes.
     exclusive_in: Hashable = None
+    repels: PodSet | None = None
+    most_by_domain: Callable[[Array, bool], Values] | None = None
     # Finds afresh the domains over which it adds up counts, if it reads other nodes in no other
     # way. A refused pod is then not tried again for each node that joins one of them. A filter
     # that is NODE_PODS only while each domain has one node has to give this.

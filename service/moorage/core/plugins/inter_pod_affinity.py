@@ -7,7 +7,7 @@ from operator import and_
 import numpy as np
 
 from moorage.core.columns.counts import Domains, DomainSums, NodeCounts
-from moorage.core.columns.rows import Rows, Values, highest, lowest
+from moorage.core.columns.rows import Array, Rows, Values, highest, lowest
 from moorage.core.model.names import HOSTNAME
 from moorage.core.nodes.domains import domains_by_label
 from moorage.core.nodes.masks import labelled
@@ -28,6 +28,12 @@ def _none(count: Values) -> Values:
     return count == 0
 
 
+def _one_to_a_domain(sums: DomainSums, _: Array, evicts: bool) -> Array:
+    most = np.where(evicts | _none(sums.sums.array), 1.0, 0.0)
+    most[0] = np.inf
+    return most
+
+
 class InterPodAffinity(Plugin):
     def filters(self, shape: Shape) -> Iterator[Filter]:
         rules = shape.rules
@@ -42,8 +48,13 @@ class InterPodAffinity(Plugin):
             for term in rules.repels:
                 domains = partial(domains_by_label, self.nodes, term.topology)
                 apart = self._apart(_TOO_NEAR, term.pod_set.members_by_node, domains)
-                if term.topology == HOSTNAME and term.pod_set in shape.pod_sets:
-                    apart.exclusive_in = term.pod_set
+                repels_itself = term.pod_set in shape.pod_sets
+                if term.topology == HOSTNAME:
+                    apart.repels = term.pod_set
+                    apart.exclusive_in = term.pod_set if repels_itself else None
+                if repels_itself:
+                    sums = self._sums(term.pod_set.members_by_node, term.topology)
+                    apart.most_by_domain = partial(_one_to_a_domain, sums)
                 yield apart
         for pod_set in shape.pod_sets:
             if pod_set.query.role is Role.REPELS:

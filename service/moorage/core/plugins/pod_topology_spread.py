@@ -72,12 +72,19 @@ class PodTopologySpread(Plugin):
             emptiest = lowest(counts.sums.array.take(domains.populated)) if enough_domains else 0
             return counts.test(lambda count: count <= emptiest + slack, rows)
 
+        def most_by_domain(members: Array, evicts: bool) -> Values:
+            now = counts.sums.array
+            fullest = now + np.bincount(domains.counted_in.array, members, domains.length)
+            emptiest = lowest(fullest.take(domains.populated)) if enough_domains else 0
+            return np.maximum(emptiest + spread.constraint.max_skew - (0 if evicts else now), 0)
+
         return Filter(
             _UNEVEN,
             Scope.TOPOLOGY,
             passes,
             watches=(spread.pod_set.members_by_node,),
             domains=lambda: [self._domains(shape, spread, keys)],
+            most_by_domain=most_by_domain if shape.counts_itself(spread) else None,
         )
 
     def _crowding(self, shape: Shape, spread: Spread, needed: frozenset[str]) -> "_Crowding":

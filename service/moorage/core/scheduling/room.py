@@ -143,14 +143,24 @@ def _crowd_each_other(counts: Mapping[Replicas, int], room: Room, codes: Array) 
     """
     largest = max(counts, key=counts.__getitem__)
     count = counts[largest]
-    places = np.minimum(largest.copies(room), count) * largest.eligible
+    on_one_node = 1 if largest.first.exclusive_in else count
+    places = np.minimum(largest.copies(room), on_one_node) * largest.eligible
     spare = np.bincount(codes, places) - count
     crowded = np.zeros(len(spare), bool)
     for other in islice((each for each in counts if each is not largest), LOOKAHEAD):
         left = np.minimum(largest.copies(_beside(other.first.pod, room)), places)
+        if _repels(largest.first, other.first) or _repels(other.first, largest.first):
+            left = np.zeros_like(places)
         is_harmless = other.candidates(room) & (places - left <= spare[codes])
         crowded |= np.bincount(codes, is_harmless) == 0
     return crowded
+
+
+def _repels(one: PodContext, other: PodContext) -> bool:
+    """Under another profile, the other may pay no heed to it."""
+    its_sets = other.pod_class.entry.shape.pod_sets
+    is_heeded = one.pod_class.pipeline is other.pod_class.pipeline
+    return is_heeded and any(each.repels in its_sets for each in one.shape.node_filters)
 
 
 def _beside(pod: Pod, room: Room) -> Room:

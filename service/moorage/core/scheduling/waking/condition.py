@@ -16,11 +16,12 @@ from moorage.core.placement.context import PodContext
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.policy.limits import limit_wake_keys
 from moorage.core.scheduling.attraction import Attraction
-from moorage.core.scheduling.room import Replicas, free_room, reclaimable_room, replicas_in
-from moorage.core.scheduling.search import may_fit, order_matters
+from moorage.core.scheduling.room import Replicas, replicas_in
+from moorage.core.scheduling.search import order_matters
 from moorage.core.scheduling.unit import Unit, likeness_of
 from moorage.core.scheduling.waking.candidates import Candidates
 from moorage.core.scheduling.waking.masks import Mask
+from moorage.core.scheduling.waking.prospects import may_be_arranged
 from moorage.core.scheduling.waking.topologies import Topologies
 from moorage.core.scheduling.waking.wanted import Room, RoomWanted, Use
 from moorage.core.state.changes import (
@@ -123,12 +124,8 @@ class Conditions:
         for each in (most_lacking, of_all):
             if room.lacks(each) > 0:
                 return each
-        # The search for an arrangement is not complete. So any change that moves a score may lead
-        # it to one, unless the nodes plainly lack the room.
-        level = unit.highest_level()
-        evicts = use is Use.RECLAIMABLE
-        most = reclaimable_room(unit, self._reclaimables, level) if evicts else free_room(unit)
-        if not (order_matters(groups) and may_fit(unit, groups, most)):
+        victims = self._reclaimables.of(unit.highest_level()) if use is Use.RECLAIMABLE else None
+        if not (order_matters(groups) and may_be_arranged(unit, groups, victims)):
             return of_all
         keys = keys.union([OBJECTS, BUDGETS], *[_counts_in_scores(each.first) for each in groups])
         return replace(_wanted_by(unit, groups, keys, spare), use=Use.ANY, needs=(), count=1)
