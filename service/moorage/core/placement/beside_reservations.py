@@ -4,10 +4,11 @@ import numpy as np
 
 from moorage.core.cache.evaluate import passing
 from moorage.core.cache.row_memo import RowMemo
-from moorage.core.columns.rows import Array
+from moorage.core.columns.rows import Array, Values
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.memos import memo_for
+from moorage.core.plugins.base import Filter, Scope
 from moorage.core.state.transaction import Transaction
 
 
@@ -18,35 +19,61 @@ def fits_now(context: PodContext, node: NodeInfo) -> bool:
     reservations = context.reservations
     if not reservations.reserved:
         return True
-    reserved = reservations.on(node) + reservations.on_other_nodes(context.watches)
-    if not reserved:
+    reserved = reservations.on(node)
+    if not (reserved or context.watches):
         return True
     with Transaction(context.cluster) as transaction:
         transaction.assume(reserved)
+        reservations.assume_watched(
+            transaction, context.watches, after_evictions=False, but_on=[node]
+        )
         return context.fits(node)
 
 
 def room_beside_reservations(context: PodContext) -> Array:
-    """The nodes on which the pod would still fit with the reservations taken up."""
+    """Of the nodes on which the pod fits, those where it still would with them taken up."""
     mask = memo_for(context, _RoomBesideReservations).refresh(context)
-    if elsewhere := context.reservations.on_other_nodes(context.watches):
+    if context.watches:
         with Transaction(context.cluster) as transaction:
-            transaction.assume(elsewhere)
-            mask = mask & passing(context.topology_filters, context.cluster.nodes.all)
+            if context.reservations.assume_watched(
+                transaction, context.watches, after_evictions=False
+            ):
+                mask = mask & passing(context.topology_filters, context.cluster.nodes.all)
     return mask
+
+
+def passes_beside_reservations(context: PodContext, each: Filter, asked: Array) -> Values:
+    """One filter's verdict with the reservations taken up. It holds for the rows of that mask."""
+    nodes, reservations = context.cluster.nodes, context.reservations
+    for room_filter, (name, amount) in zip(context.size.filters, context.size.needs, strict=True):
+        if each is room_filter:
+            return nodes.resource(name).free.array - reservations.taken(name) >= amount
+    with Transaction(context.cluster) as transaction:
+        if each.scope is Scope.TOPOLOGY:
+            reservations.assume_watched(transaction, frozenset(each.watches), after_evictions=False)
+        elif each.scope is Scope.NODE_PODS:
+            for node in nodes.at(asked & reservations.reserved_rows()):
+                transaction.assume(reservations.on(node))
+        return each.passes(nodes.all)
 
 
 class _RoomBesideReservations(RowMemo):
     """That mask, as far as each node's own reservations and the NODE_PODS filters decide it."""
 
+    FEW_ROWS = 8  # up to this many are quicker one at a time
+    _mask: Array
+
     def refresh(self, context: PodContext) -> Array:
         cluster, nodes, reservations = context.cluster, context.cluster.nodes, context.reservations
-        rows = self.changed_rows(nodes, reservations.precedence.version)
-        if rows is None:
-            self._mask = np.ones(nodes.size, bool)
-            names = {pod.reservation.node for pod in cluster.reserved.values() if pod.reservation}
-            rows = {nodes.by_name[name].row for name in names}
         filters = context.size.filters + context.node_filters
+        rows = self.changed_rows(nodes, reservations.precedence.version)
+        if rows is None or len(rows) > 4 * self.FEW_ROWS:
+            self._mask = nodes.present.array & passing(filters, nodes.all)
+            if np.count_nonzero(self._mask) > self.FEW_ROWS:
+                for each in filters:
+                    self._mask &= passes_beside_reservations(context, each, self._mask)
+                return self._mask
+            rows = set(self._mask.nonzero()[0].tolist())
         for node in filter(None, map(nodes.by_row.__getitem__, rows)):
             self._mask[node.row] = True
             if reserved := reservations.on(node):

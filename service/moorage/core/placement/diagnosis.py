@@ -1,13 +1,16 @@
 """Why each node refuses a pod, and how the others score. Nothing here reads the cached totals."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from moorage.core.columns.rows import Array, Feasible
+from moorage.core.columns.rows import Array, Feasible, Values
 from moorage.core.model.explanation import Explanation, NodeScores
+from moorage.core.placement.beside_reservations import passes_beside_reservations
 from moorage.core.placement.context import PodContext
-from moorage.core.state.transaction import Transaction
+from moorage.core.plugins.base import Filter
 
 
 class FitError(NamedTuple):
@@ -28,11 +31,9 @@ class Diagnosis:
             self._refusing[context.blocker] = self.feasible
             self.feasible = np.zeros_like(self.feasible)
             return
-        if reserved := context.reservations.all():
-            with Transaction(context.cluster) as transaction:
-                transaction.assume(reserved)
-                self._filter()
-        self._filter()
+        if context.reservations.reserved:
+            self._filter(partial(passes_beside_reservations, context))
+        self._filter(lambda each, _: each.passes(self._nodes.all))
 
     def fit_error(self) -> FitError:
         reasons = {
@@ -68,13 +69,13 @@ class Diagnosis:
                 feasible[name]["suspect"] = True
         return Explanation(feasible=feasible, infeasible=infeasible)
 
-    def _filter(self) -> None:
+    def _filter(self, passes: Callable[[Filter, Array], Values]) -> None:
         """A node gives only its first failure, as in kube-scheduler."""
         for filters in self._context.stages():
             before_plugin = self.feasible
             for each in filters:
                 asked = before_plugin if each.reported_together else self.feasible
-                failed = asked & np.logical_not(each.passes(self._nodes.all))
+                failed = asked & np.logical_not(passes(each, asked))
                 if failed.any():
                     self._refusing[each.reason] = failed | self._refusing.get(each.reason, False)
                     self.feasible = self.feasible & ~failed

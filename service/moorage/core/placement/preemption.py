@@ -1,30 +1,36 @@
 """Choosing the node on which a pod evicts.
 
-Vector arithmetic rules most nodes out. On the rest the victims are worked out by the filters that
-look no further than the node, and kept for the class until the node changes. TOPOLOGY filters are
-then applied as a mask. But on some nodes an eviction could change what those filters say. Such a
-node is *uncacheable*, and is searched afresh each time.
+Nodes are searched in the order of a bound on the cost of their victims, until none that is left can
+win. The victims are worked out by the filters that look no further than the node, and kept for the
+class until the node changes. TOPOLOGY filters are applied as a mask. But on some nodes an eviction
+could change what those filters say. Such a node is *uncacheable*, and is searched afresh each time.
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from moorage.core.cache.evaluate import passing
 from moorage.core.cache.row_memo import RowMemo
-from moorage.core.columns.rows import Array, Rows, Values
+from moorage.core.columns.rows import Array
 from moorage.core.nodes.info import NodeInfo
+from moorage.core.nodes.masks import named
+from moorage.core.placement.bound_pods import BoundPods
 from moorage.core.placement.context import PodContext
+from moorage.core.placement.eviction_bounds import EvictionBounds
 from moorage.core.placement.memos import memo_for
-from moorage.core.placement.reclaimable import Reclaimable, Reclaimables
+from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.placement.victims import Eviction, VictimSearch
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
 from moorage.core.state.budgets import Budget
 from moorage.core.state.changes import BUDGETS, WakeKey
 from moorage.core.state.transaction import Transaction
+
+# A row's rank is the place of its bound among the others, or else one of these.
+_UNBOUNDED, _SETTLED = -1, 2**31 - 1
 
 
 class Preemption(NamedTuple):
@@ -49,116 +55,144 @@ def find_preemption(
     A node that is named in `avoided` is chosen only if no other will do. `within` is a mask of
     the nodes that may be chosen at all.
     """
-    cluster, reservations = context.cluster, context.reservations
-    reclaimable = reclaimables.of(context.level) if context.may_preempt else None
-    if reclaimable is None:
+    cluster, precedence, level = context.cluster, context.reservations.precedence, context.level
+    if not (context.may_preempt and precedence.outranks_any(level)):
         return None, []
-    with Transaction(cluster) as transaction:
-        transaction.assume(reservations.after_evictions_on_other_nodes(context.watches))
-        best, blocked_by = _best(context, reclaimable, allowances, avoided, within, override=False)
-        if best is None and reservations.precedence.is_critical(context.level):
-            best, also_blocked_by = _best(
-                context, reclaimable, allowances, avoided, within, override=True
-            )
-            blocked_by += also_blocked_by
-    node = cluster.nodes.by_row[best.row] if best else None
-    if best is None or node is None:
-        return None, blocked_by
-    broken = allowances.broken_by(best.victims) if cluster.budgets.by_key else ()
-    return Preemption(context.pod, node, best.victims, tuple(broken), best.violations), blocked_by
+    cluster.transactions.refuse_unjournalled("choosing victims")
+    uncacheable = None
+    if context.watches:
+        uncacheable = reclaimables.watched_victims(level, context.watches)
+        with Transaction(cluster) as transaction:
+            context.reservations.assume_watched(transaction, context.watches, after_evictions=True)
+            passed = uncacheable | passing(context.topology_filters, cluster.nodes.all)
+        within = passed if within is None else passed & within
+    choices = [within]
+    if avoided:
+        last = named(cluster.nodes, avoided)
+        choices = [each if within is None else each & within for each in (~last, last)]
+    blocked_by: list[WakeKey] = []
+    for override in (False, True) if precedence.is_critical(level) else (False,):
+        question = _Question(context, reclaimables.bound_pods, allowances, override, uncacheable)
+        memo = memo_for(context, _Evictions, override)
+        memo.refresh(question)
+        for allowed in choices:
+            if (best := memo.best(question, allowed)) and (node := cluster.nodes.by_row[best.row]):
+                broken = tuple(allowances.broken_by(best.victims)) if cluster.budgets.by_key else ()
+                found = Preemption(context.pod, node, best.victims, broken, best.violations)
+                return found, blocked_by
+        if over_budget := list(cluster.nodes.at(memo.over_budget)):
+            blocked_by += [BUDGETS, *over_budget]
+    return None, blocked_by
 
 
-def _best(
-    context: PodContext,
-    reclaimable: Reclaimable,
-    allowances: Allowances,
-    avoided: Collection[str],
-    within: Array | None,
-    override: bool,
-) -> tuple[Eviction | None, list[WakeKey]]:
-    memo, nodes = memo_for(context, _Evictions, override), context.cluster.nodes
-    memo.refresh(context, reclaimable, allowances, override)
-    ranked = iter(memo.ranked)
-    if context.watches or within is not None:
-        allowed = np.broadcast_to(passing(context.topology_filters, nodes.all), nodes.size)
-        allowed = allowed if within is None else allowed & within
-        ranked = memo.among(allowed)
-    avoided_rows = {node.row for node in map(nodes.by_name.get, avoided) if node}
-    found: list[Eviction] = []
-    for each in ranked:
-        found.append(each)
-        if each.row not in avoided_rows:
-            break
-    over_budget = list(memo.over_budget.values())
-    for node in memo.uncacheable.values():
-        if within is not None and not within[node.row]:
-            continue
-        search = VictimSearch(
-            context, node, context.node_filters + context.topology_filters, override
-        )
-        if eviction := search.run(allowances):
-            found.append(eviction)
-        if search.over_budget:
-            over_budget.append(node)
-    best = min(found, key=lambda each: (each.row in avoided_rows, each), default=None)
-    return best, [BUDGETS, *over_budget] if best is None and over_budget else []
+class _Question(NamedTuple):
+    context: PodContext
+    bound_pods: BoundPods
+    allowances: Allowances
+    override: bool
+    uncacheable: Array | None  # a mask
 
 
 class _Evictions(RowMemo):
-    """The victims on each node, for one class at one level, with the best node first."""
+    """For one class at one level: the victims on the nodes searched, and bounds for the others."""
 
     BYTES_PER_ROW = 400
+    # Up to this many rows are quicker to search than to bound, and one more for each so many nodes.
+    FEW_ROWS, NODES_PER_ROW = 12, 128
 
-    def refresh(
-        self, context: PodContext, reclaimable: Reclaimable, allowances: Allowances, override: bool
-    ) -> None:
+    _bounds: EvictionBounds | None
+    _ranks: Array
+    over_budget: Array  # a mask of the nodes where only a strict budget stood in the way
+
+    def refresh(self, question: _Question) -> None:
+        context, allowances = question.context, question.allowances
         cluster, nodes = context.cluster, context.cluster.nodes
         stamp = (context.reservations.precedence.version, cluster.budgets.version, context.watches)
         rows = self.changed_rows(nodes, stamp)
-        candidates: Iterable[NodeInfo]
         if rows is None:
-            self._start_over()
-            candidates = nodes.at(_has_a_chance(context, reclaimable, nodes.all))
-        else:
+            self._start_over(context.eligible(nodes.all))
+            return
+        if self._consulted:
             rows.update(self._under_changed_budgets(allowances))
-            for row in rows:
-                self._drop(row)
-            changed = filter(None, map(nodes.by_row.__getitem__, rows))
-            candidates = [node for node in changed if _has_a_chance(context, reclaimable, node)]
-        filters, watches = context.node_filters, context.watches
-        touched_by = cluster.occupancy.touched_by
-        for node in candidates:
-            search = VictimSearch(context, node, filters, override)
-            if watches and any(not watches.isdisjoint(touched_by(p)) for p in search.evictable):
-                self.uncacheable[node.row] = node
-                continue
-            if found := search.run(allowances):
-                self._by_row[node.row] = found
-                insort(self.ranked, found)
-            if search.over_budget:
-                self.over_budget[node.row] = node
-            for budget, covered in search.consulted.items():
-                self._consulted.setdefault(budget, (allowances[budget], {}))[1][node.row] = covered
+        if self._bounds and not self._bounds.hold_with(allowances):
+            self._ranks[(self._ranks != _SETTLED) | self.over_budget] = _UNBOUNDED
+            self._bounds = None
+        for row in rows & self._by_row.keys():
+            del self._ranked[bisect_left(self._ranked, self._by_row.pop(row)[:-1])]
+        for row in rows:
+            self._ranks[row], self.over_budget[row] = _UNBOUNDED, False
 
-    def among(self, allowed: Array) -> Iterator[Eviction]:
-        """Those on the nodes of that mask, the best first."""
-        if 16 * np.count_nonzero(allowed) < len(self.ranked):  # most of a scan would be wasted
-            return iter(sorted(filter(None, map(self._by_row.get, allowed.nonzero()[0].tolist()))))
-        return (each for each in self.ranked if allowed[each.row])
+    def best(self, question: _Question, allowed: Array | None) -> Eviction | None:
+        """`allowed` is a mask of the nodes to choose from, unless all will do."""
+        nodes = question.context.cluster.nodes
+        ranks = self._ranks_among(allowed)
+        if np.count_nonzero(ranks < 0) > self.FEW_ROWS + nodes.size // self.NODES_PER_ROW:
+            self._bound(question)
+            ranks = self._ranks_among(allowed)
+        best = self._best_known(allowed)
+        while (rank := ranks.item(row := int(ranks.argmin()))) != _SETTLED:
+            if best and self._bounds and rank != _UNBOUNDED and best < self._bounds.key(rank):
+                break
+            ranks[row] = _SETTLED
+            found = self._search(question, row)
+            if found and (best is None or found < best):
+                best = found
+        return best
 
-    def _start_over(self) -> None:
-        self.ranked: list[Eviction] = []
-        self.uncacheable: dict[int, NodeInfo] = {}
-        self.over_budget: dict[int, NodeInfo] = {}
+    def _start_over(self, eligible: Array) -> None:
+        self._ranked: list[Eviction] = []
         self._by_row: dict[int, Eviction] = {}
+        self._bounds = None
+        self._ranks = np.where(eligible, _UNBOUNDED, _SETTLED).astype(np.int32)
+        self.over_budget = np.zeros(len(eligible), bool)
         # What each budget allowed, and by row how many evictable pods it covered.
         self._consulted: dict[Budget, tuple[int, dict[int, int]]] = {}
 
-    def _drop(self, row: int) -> None:
-        if old := self._by_row.pop(row, None):
-            del self.ranked[bisect_left(self.ranked, old[:-1])]
-        self.uncacheable.pop(row, None)
-        self.over_budget.pop(row, None)
+    def _ranks_among(self, allowed: Array | None) -> Array:
+        return self._ranks.copy() if allowed is None else np.where(allowed, self._ranks, _SETTLED)
+
+    def _best_known(self, allowed: Array | None) -> Eviction | None:
+        if allowed is None or not self._ranked:
+            return self._ranked[0] if self._ranked else None
+        if 16 * np.count_nonzero(allowed) < len(self._ranked):  # most of a scan would be wasted
+            rows = allowed.nonzero()[0].tolist()
+            return min(filter(None, map(self._by_row.get, rows)), default=None)
+        return next((each for each in self._ranked if allowed[each.row]), None)
+
+    def _bound(self, question: _Question) -> None:
+        context = question.context
+        # A node that an earlier bound put over budget is asked again, since that bound is dropped.
+        wanted = (self._ranks != _SETTLED) | self.over_budget
+        wanted &= context.eligible(context.cluster.nodes.all)
+        self._bounds = bounds = EvictionBounds(*question, wanted)
+        self.over_budget = bounds.over_budget
+        self._ranks.fill(_SETTLED)
+        self._ranks[bounds.rows] = np.arange(len(bounds.rows))
+
+    def _search(self, question: _Question, row: int) -> Eviction | None:
+        context, _, allowances, override, uncacheable = question
+        node = context.cluster.nodes.by_row[row]
+        if node is None or not context.eligible(node):
+            self._ranks[row] = _SETTLED
+            return None
+        if uncacheable is not None and uncacheable[row]:
+            filters = context.node_filters + context.topology_filters
+            search = VictimSearch(context, node, filters, override)
+            with Transaction(context.cluster) as transaction:
+                context.reservations.assume_watched(
+                    transaction, context.watches, after_evictions=True, but_on=[node]
+                )
+                found = search.run(allowances)
+        else:
+            search = VictimSearch(context, node, context.node_filters, override)
+            self._ranks[row] = _SETTLED
+            if found := search.run(allowances):
+                self._by_row[row] = found
+                insort(self._ranked, found)
+            for budget, covered in search.consulted.items():
+                self._consulted.setdefault(budget, (allowances[budget], {}))[1][row] = covered
+        self.over_budget[row] = search.over_budget
+        return found
 
     def _under_changed_budgets(self, allowances: Allowances) -> Iterable[int]:
         """The rows on which a budget's new allowance may lead to other victims."""
@@ -168,10 +202,3 @@ class _Evictions(RowMemo):
                 self._consulted[budget] = (now, rows)
                 if max(now, before) > 0:
                     yield from [row for row, covered in rows.items() if covered > min(now, before)]
-
-
-def _has_a_chance(context: PodContext, reclaimable: Reclaimable, rows: Rows) -> Values:
-    chance = rows.read(reclaimable.has_victim) & context.eligible(rows)
-    for name, amount in context.size.needs:
-        chance = chance & (rows.read(reclaimable.room(name)) >= amount)
-    return chance

@@ -1,76 +1,143 @@
 """For each level, the room that each node would have with all that the level may evict gone."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from moorage.core.cache.row_memo import RowMemo
-from moorage.core.columns.rows import Column
-from moorage.core.model.requests import Amounts
+from moorage.core.columns.rows import Array, Column
 from moorage.core.nodes.info import NodeInfo
+from moorage.core.placement.bound_pods import BoundPods
 from moorage.core.policy.precedence import Level, Precedence
+from moorage.core.state.changes import WakeKey
 from moorage.wire.quantity import LARGEST
 
 
 class Reclaimable(RowMemo):
-    """That room for one level. It leaves reservations out, so it can only rule nodes out."""
+    """That room for one level. It leaves reservations out, so it can only rule nodes out.
 
-    def __init__(self, precedence: Precedence, level: Level) -> None:
+    A column is made when it is first asked for, and from then on follows the changed nodes.
+    """
+
+    FEW_ROWS = 24  # for more, it is quicker to make the columns again
+
+    def __init__(
+        self, precedence: Precedence, pods: BoundPods, level: Level, is_critical: bool
+    ) -> None:
         super().__init__()
-        self._precedence, self._level = precedence, level
-        self._nodes = precedence.cluster.nodes
-        self._critical = precedence.is_critical(level)
+        self._precedence, self._pods, self._nodes = precedence, pods, precedence.cluster.nodes
+        self._level, self._is_critical = level, is_critical
         self._room: dict[str, Column] = {}
+        self._has_victim: Column | None = None
+        self._charged = 0  # for how many columns
 
     def refresh(self) -> None:
-        nodes = self._nodes
-        self._precedence.cluster.transactions.refuse_unjournalled("reading reclaimable room")
-        rows = self.changed_rows(nodes, tuple(nodes.resources))
-        if rows is None:
-            self._room = {name: Column(np.zeros(nodes.size, np.int64)) for name in nodes.resources}
-            self._offered: dict[int, Amounts] = {}  # by row, as of its last update
-            self.has_victim = Column(np.zeros(nodes.size, bool))  # one to name, or one named
-            nodes.memo.charge(8 * nodes.size * len(self._room))
-        changed = nodes.by_row if rows is None else map(nodes.by_row.__getitem__, rows)
-        for node in filter(None, changed):
-            self._update(node)
+        rows = self.changed_rows(self._nodes)
+        if rows is None or len(rows) > self.FEW_ROWS:
+            self._room, self._has_victim = {}, None
+        elif self._room or self._has_victim:
+            for node in filter(None, map(self._nodes.by_row.__getitem__, rows)):
+                self._update(node)
 
     def room(self, name: str) -> Column:
-        return self._room.get(name) or self._nodes.resource(name).free
+        if name not in self._nodes.resources:
+            return self._nodes.resource(name).free
+        if name not in self._room:
+            room = self._pods.room_without(self._leaving(), name)
+            offered = self._nodes.resources[name].allocatable.array > 0
+            self._room[name] = Column(np.maximum(room, -1).astype(np.int64) * offered)
+            if len(self._room) > self._charged:
+                self._charged += 1
+                self._nodes.memo.charge(8 * self._nodes.size)
+        return self._room[name]
+
+    @property
+    def has_victim(self) -> Column:
+        """Whether the node has one to name, or one that is named."""
+        if self._has_victim is None:
+            leaving = self._leaving()
+            self._has_victim = Column(self._pods.awaits_victim.copy())
+            self._has_victim.array[self._pods.rows[leaving]] = True
+        return self._has_victim
+
+    def _leaving(self) -> Array:
+        self._pods.refresh()
+        leaving: Array = self._pods.evictable(self._level, self._is_critical)
+        return leaving | self._pods.evicting()
 
     def _update(self, node: NodeInfo) -> None:
-        may_evict, level, row = self._precedence.may_evict, self._level, node.row
-        leaving = [
-            pod.template.requests.amounts
-            for pod in node.pods.values()
-            if pod.evicting or may_evict(level, pod, self._critical)
-        ]
-        self.has_victim.cells[row] = bool(leaving or node.evicting)
-        # Only the resources that this node offers are written, or else one node with many
-        # resources would slow the update of all the others.
-        for name in self._offered.get(row, ()):
-            self._room[name].cells[row] = 0
-        self._offered[row] = node.allocatable
-        for name in node.allocatable:
-            room = node.room(name)
-            for amounts in leaving:
-                room += amounts.get(name, 0)
-            self._room[name].cells[row] = min(max(room, -1), LARGEST)
+        pods, row = node.pods, node.row
+        leaving = self._precedence.evictable(self._level, pods.values(), self._is_critical)
+        if self._has_victim:
+            self._has_victim.cells[row] = bool(leaving or node.evicting)
+        if node.evicting:
+            leaving += [pod for pod in node.evicting.values() if pod.key in pods]
+        for name, column in self._room.items():
+            room = 0
+            if node.allocatable.get(name):
+                room = node.room(name)
+                for pod in leaving:
+                    room += pod.template.requests.amounts.get(name, 0)
+            column.cells[row] = min(max(room, -1), LARGEST)
+
+
+class _WatchedVictims(RowMemo):
+    """The nodes on which a level may evict a pod that adds to one watched count."""
+
+    def refresh(
+        self, precedence: Precedence, level: Level, is_critical: bool, key: WakeKey
+    ) -> Array:
+        nodes, occupancy = precedence.cluster.nodes, precedence.cluster.occupancy
+        holding = occupancy.nodes_in(key)
+        rows = self.changed_rows(nodes)
+        if rows is None or len(rows) > len(holding):
+            self._mask = np.zeros(nodes.size, bool)
+            rows = {node.row for node in holding}
+        for row in rows:
+            node = nodes.by_row[row]
+            pods = node.pods.values() if node and node in holding else ()
+            evictable = precedence.evictable(level, pods, is_critical)
+            self._mask[row] = any(key in occupancy.touched_by(pod) for pod in evictable)
+        return self._mask
 
 
 class Reclaimables:
-    """Keeps a `Reclaimable` for each level that has asked for one."""
+    """Keeps a `Reclaimable` for each level that has asked. Levels that are alike share one."""
 
     def __init__(self, precedence: Precedence) -> None:
-        self._precedence = precedence
-        self._by_level: dict[Level, Reclaimable] = {}
+        self._precedence, self._cluster = precedence, precedence.cluster
+        self.bound_pods = BoundPods(precedence)  # it is bounded by the pool, so it is not forgotten
+        self._by_level: dict[tuple[Level, bool], Reclaimable] = {}
+        self._watched: dict[tuple[Level, bool, WakeKey], _WatchedVictims] = {}
 
     def of(self, level: Level | None) -> Reclaimable | None:
         """It is up to date. None if there is no level, or the level outranks no bound pod."""
         if level is None or not self._precedence.outranks_any(level):
             return None
-        if level not in self._by_level:
-            self._by_level[level] = Reclaimable(self._precedence, level)
-        self._by_level[level].refresh()
-        return self._by_level[level]
+        self._cluster.transactions.refuse_unjournalled("reading reclaimable room")
+        reach = self._reach(level)
+        found = self._by_level.get(reach)
+        if found is None:
+            found = self._by_level[reach] = Reclaimable(self._precedence, self.bound_pods, *reach)
+            self._cluster.nodes.memo.charge(512 + self._cluster.nodes.size)
+        found.refresh()
+        return found
+
+    def watched_victims(self, level: Level, watches: Iterable[WakeKey]) -> Array:
+        """The nodes on which the level may evict a pod that adds to one of those counts."""
+        nodes, reach = self._cluster.nodes, self._reach(level)
+        mask = np.zeros(nodes.size, bool)
+        for watch in filter(self._cluster.occupancy.nodes_in, watches):
+            key = (*reach, watch)
+            if key not in self._watched:
+                self._watched[key] = _WatchedVictims()
+                nodes.memo.charge(512 + nodes.size)
+            mask |= self._watched[key].refresh(self._precedence, *key)
+        return mask
 
     def forget(self) -> None:
         self._by_level.clear()
+        self._watched.clear()
+
+    def _reach(self, level: Level) -> tuple[Level, bool]:
+        return self._precedence.lowest_alike(level), self._precedence.is_critical(level)

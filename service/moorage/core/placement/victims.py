@@ -5,7 +5,6 @@ Room is followed by arithmetic. Pods are really moved, in a transaction, only if
 than those for room has to see the move.
 """
 
-from collections import Counter
 from itertools import accumulate, combinations, islice
 from math import comb
 from typing import NamedTuple
@@ -48,27 +47,22 @@ class VictimSearch:
     ) -> None:
         self._context, self._node, self._filters = context, node, filters
         self._cluster, self._precedence = context.cluster, context.reservations.precedence
-        self._needs = context.size.needs
+        self._override = override
         self._transaction = Transaction(context.cluster)
-        # For each need, how much would be left over if the pod came now. It may be negative.
-        self._slack = [node.room(name) - need for name, need in self._needs]
-        may_evict, level = self._precedence.may_evict, context.level
-        self.evictable = [pod for pod in node.pods.values() if may_evict(level, pod, override)]
-        if gang := context.pod.gang:  # evicting a member of its own gang would defeat the purpose
-            self.evictable = [pod for pod in self.evictable if pod.gang != gang]
-        self.consulted: Counter[Budget] = Counter()  # with how many evictable pods each covers
+        # For each resource that is short, how much would be left over if the pod came now. Putting
+        # pods back never makes another one short.
+        self._slack: dict[str, int] = {}
+        self.consulted: dict[Budget, int] = {}  # with how many evictable pods each covers
         self.over_budget = False  # only a strict budget stood in the way
 
     def run(self, allowances: Allowances) -> Eviction | None:
         context, node = self._context, self._node
-        with self._transaction:
-            for pod in context.reservations.after_evictions_on(node):
-                # An outer transaction may have moved the pod already.
-                is_there = pod.key in node.pods
-                if pod.evicting and is_there:
-                    self._move(pod, off=True)
-                elif not pod.evicting and not is_there:
-                    self._move(pod, off=False)
+        self._slack = context.reservations.shortage_after_evictions(node, context.size.needs)
+        if self._filters:
+            with self._transaction:
+                self._transaction.assume(context.reservations.after_evictions_on(node))
+                found = self._find(allowances)
+        else:
             found = self._find(allowances)
         if found is None:
             return None
@@ -81,47 +75,50 @@ class VictimSearch:
         if not _fits_in_a_record(victims):
             return None
         return Eviction(
-            non_preemptible=sum([pod.non_preemptible for pod in victims]),
-            violations=sum([pod.key in violating for pod in victims]),
-            cost=self._precedence.cost(victims),
-            row=node.row,
-            victims=tuple(victims),
+            sum([pod.non_preemptible for pod in victims]) if self._override else 0,
+            sum([pod.key in violating for pod in victims]) if violating else 0,
+            self._precedence.cost(victims),
+            node.row,
+            tuple(victims),
         )
 
     def _find(self, allowances: Allowances) -> tuple[list[Pod], set[str]] | None:
         """The victims, and the keys of the evictable pods that go beyond a budget."""
-        pods = sorted(self.evictable, key=self._precedence.importance)
-        for pod in pods:
-            self._move(pod, off=True)
+        context, importance = self._context, self._precedence.importance
+        pods = self._precedence.evictable(context.level, self._node.pods.values(), self._override)
+        if gang := context.pod.gang:  # evicting a member of its own gang would defeat the purpose
+            pods = [pod for pod in pods if pod.gang != gang]
+        self._move(pods, off=True)
         if not self._fits():
             return None
+        pods.sort(key=importance)
         violating = self._violating(pods, allowances) if self._cluster.budgets.by_key else set()
-        non_preemptible = [pod for pod in pods if pod.non_preemptible]
+        non_preemptible = [pod for pod in pods if pod.non_preemptible] if self._override else []
+        if not (violating or non_preemptible):
+            return self._reprieve(pods), violating
         victims = self._fewest(non_preemptible[::-1]) if non_preemptible else []
-        ordinary = [pod for pod in pods if not pod.non_preemptible] if non_preemptible else pods
-        if violating:
-            ordinary = sorted(ordinary, key=lambda pod: pod.key not in violating)
-        victims += [pod for pod in ordinary if not self._reprieve(pod)]
-        return sorted(victims, key=self._precedence.importance), violating
+        ordinary = [pod for pod in pods if not pod.non_preemptible]
+        victims += self._reprieve(sorted(ordinary, key=lambda pod: pod.key not in violating))
+        return sorted(victims, key=importance), violating
 
     def _violating(self, pods: list[Pod], allowances: Allowances) -> set[str]:
         """As kube-scheduler has it: the more important pods use up a budget first."""
         violating = set()
         for pod in pods:
             for budget in allowances.covering(pod):
-                self.consulted[budget] += 1
+                self.consulted[budget] = self.consulted.get(budget, 0) + 1
                 if self.consulted[budget] > allowances[budget]:
                     violating.add(pod.key)
         return violating
 
     def _fewest(self, non_preemptible: list[Pod]) -> list[Pod]:
         """Put back all but the smallest set that has to go. They come least important first."""
-        for pod in non_preemptible:
-            self._move(pod, off=False)
+        self._move(non_preemptible, off=False)
         # For each resource that is short: what each of these pods takes of it, and the shortfall.
-        shares = [[self._share(pod, name) for pod in non_preemptible] for name, _ in self._needs]
         lacking = [
-            (row, -slack) for row, slack in zip(shares, self._slack, strict=True) if slack < 0
+            ([pod.template.requests.amounts.get(name, 0) for pod in non_preemptible], -slack)
+            for name, slack in self._slack.items()
+            if slack < 0
         ]
         at_least = max((_fewest_to_reach(row, lack) for row, lack in lacking), default=0)
         for size in range(at_least, len(non_preemptible)):
@@ -138,39 +135,44 @@ class VictimSearch:
 
     def _fits_without(self, pods: list[Pod]) -> bool:
         """If the pod fits without these, they stay off the node."""
-        for pod in pods:
-            self._move(pod, off=True)
+        self._move(pods, off=True)
         if self._fits():
             return True
+        self._move(pods, off=False)
+        return False
+
+    def _reprieve(self, pods: list[Pod]) -> list[Pod]:
+        """Put back each that can stay, in that order, and return the others."""
+        victims, slack = [], self._slack
         for pod in pods:
-            self._move(pod, off=False)
-        return False
+            amounts = pod.template.requests.amounts
+            for name in slack:
+                if amounts.get(name, 0) > slack[name]:
+                    victims.append(pod)
+                    break
+            else:
+                self._move([pod], off=False)
+                if self._filters and not self._fits():
+                    self._move([pod], off=True)
+                    victims.append(pod)
+        return victims
 
-    def _reprieve(self, pod: Pod) -> bool:
-        self._move(pod, off=False)
-        if self._fits():
-            return True
-        self._move(pod, off=True)
-        return False
-
-    def _move(self, pod: Pod, off: bool) -> None:
-        requests, slack = pod.template.requests.amounts, self._slack
-        for index, (name, _) in enumerate(self._needs):
-            if name in requests:
-                slack[index] += requests[name] if off else -requests[name]
-        if self._filters and off:
-            self._transaction.remove(pod, self._node)
-        elif self._filters:
-            self._transaction.add(pod, self._node)
+    def _move(self, pods: list[Pod], off: bool) -> None:
+        slack = self._slack
+        for name in slack:
+            moved = 0
+            for pod in pods:
+                moved += pod.template.requests.amounts.get(name, 0)
+            slack[name] += moved if off else -moved
+        if self._filters:
+            move = self._transaction.remove if off else self._transaction.add
+            for pod in pods:
+                move(pod, self._node)
 
     def _fits(self) -> bool:
-        if self._slack and min(self._slack) < 0:
+        if self._slack and min(self._slack.values()) < 0:
             return False
         return not self._filters or bool(passing(self._filters, self._node))
-
-    @staticmethod
-    def _share(pod: Pod, name: str) -> int:
-        return pod.template.requests.amounts.get(name, 0)
 
 
 def _fewest_to_reach(shares: list[int], amount: int) -> int:

@@ -14,6 +14,7 @@ class Allowances(dict[Budget, int]):
     def __init__(self, cluster: Cluster) -> None:
         self._budgets = cluster.budgets
         self.strict = cluster.config.preemption.budgets == "strict"
+        self.any_budget = bool(cluster.budgets.by_key)
 
     def __missing__(self, budget: Budget) -> int:
         self[budget] = allowed = self._budgets.allowance(budget, self.strict)

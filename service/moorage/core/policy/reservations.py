@@ -5,15 +5,19 @@ it taken up. It preempts, and keeps its own reservation, by how things will be *
 with those reservations taken up, and with the victims that have been named gone.
 
 Only two kinds of those pods can change an answer about a node: the ones on that node, and the
-ones elsewhere that a TOPOLOGY filter of the pod counts. So a transaction moves just these.
+ones elsewhere that a TOPOLOGY filter of the pod counts. So a transaction moves just the
+first kind, and adds the second to the watched counts by arithmetic.
 """
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Iterable
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from moorage.core.cache.row_memo import RowMemo
+from moorage.core.columns.counts import NodeCounts
+from moorage.core.columns.rows import Array, Values
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Precedence
@@ -23,7 +27,7 @@ from moorage.core.state.transaction import Transaction
 
 
 class Reservations(msgspec.Struct, gc=False):
-    """Lists the pods that a transaction has to `assume` for one unit. See `reservations_for`."""
+    """Those that count against one unit, and the named victims. See `reservations_for`."""
 
     precedence: Precedence
     cluster: Cluster
@@ -58,26 +62,117 @@ class Reservations(msgspec.Struct, gc=False):
         return self.precedence.reservation_counts(holder, self.head, self.is_holder)
 
     def all(self) -> list[Pod]:
-        return list(filter(self.counts, self.reserved.values()))
+        return self._pods(self._slots(after_evictions=False)) if self.reserved else []
 
     def on(self, node: NodeInfo) -> list[Pod]:
-        return list(filter(self.counts, node.reserved.values())) if self.reserved else []
+        if not (node.reserved and self.reserved):
+            return []
+        return list(filter(self.counts, node.reserved.values()))
 
     def on_other_nodes(self, watches: frozenset[WakeKey]) -> list[Pod]:
         """Those that a filter with these `watches` counts, wherever they are."""
-        return list(filter(self.counts, self._watched(self.reserved, watches)))
+        return self._watched(watches, after_evictions=False)
 
     def after_evictions_on(self, node: NodeInfo) -> list[Pod]:
         return [*node.evicting.values(), *self.on(node)]
 
     def after_evictions_on_other_nodes(self, watches: frozenset[WakeKey]) -> list[Pod]:
-        return [*self._watched(self.evicting, watches), *self.on_other_nodes(watches)]
+        return self._watched(watches, after_evictions=True)
 
-    def _watched(self, pods: dict[str, Pod], watches: frozenset[WakeKey]) -> list[Pod]:
-        if not watches:
+    def assume_watched(
+        self,
+        transaction: Transaction,
+        watches: frozenset[WakeKey],
+        after_evictions: bool,
+        but_on: Collection[NodeInfo] = (),
+    ) -> bool:
+        """Let the TOPOLOGY filters see the reservations taken up, and perhaps the victims gone.
+
+        The pods on the nodes in `but_on` are left for the caller to move. Returns False if there
+        was nothing to see.
+        """
+        if not self._may_be_watched(watches, after_evictions):
+            return False
+        under_way, chosen = self.precedence.under_way, self._slots(after_evictions)
+        if but_on:
+            elsewhere = np.ones(self.cluster.nodes.size, bool)
+            elsewhere[[node.row for node in but_on]] = False
+            chosen = chosen & elsewhere[under_way.rows]
+        # The users of a claim have no sums to add to. They are few, and are really moved.
+        if claims := [key for key in watches if not isinstance(key, NodeCounts)]:
+            moved = chosen & self._listed_under(claims)
+            transaction.assume(self._pods(moved))
+            chosen = chosen & ~moved
+        for counts in watches:
+            if isinstance(counts, NodeCounts):
+                slots, amounts = under_way.listed_under(counts)
+                if len(slots):
+                    transaction.shift(counts, under_way.rows[slots], amounts * chosen[slots])
+        return True
+
+    def shortage_after_evictions(
+        self, node: NodeInfo, needs: Iterable[tuple[str, int]]
+    ) -> dict[str, int]:
+        """For each need that the node could not meet, its room less the need."""
+        shortage = {}
+        for name, amount in needs:
+            if (left := node.room(name) - amount) < 0 or node.reserved:
+                shortage[name] = left
+        if not (node.evicting or node.reserved):
+            return shortage
+        for pod in self.after_evictions_on(node):
+            if pod.evicting == (pod.key in node.pods):  # else a transaction has moved it already
+                amounts, sign = pod.template.requests.amounts, 1 if pod.evicting else -1
+                for name in shortage:
+                    shortage[name] += sign * amounts.get(name, 0)
+        return {name: left for name, left in shortage.items() if left < 0}
+
+    def taken(self, name: str) -> Values:
+        """For each row, how much of the resource the reservations take."""
+        if not self.reserved:
+            return 0
+        under_way, chosen = self.precedence.under_way, self._slots(after_evictions=False)
+        slots, amounts = under_way.listed_under(name)
+        taken = np.zeros(self.cluster.nodes.size, amounts.dtype)
+        np.add.at(taken, under_way.rows[slots], amounts * chosen[slots])
+        return taken
+
+    def reserved_rows(self) -> Array:
+        """A mask of the nodes that have some of the reservations."""
+        mask = np.zeros(self.cluster.nodes.size, bool)
+        if self.reserved:
+            chosen = self._slots(after_evictions=False)
+            mask[self.precedence.under_way.rows[chosen]] = True
+        return mask
+
+    def _slots(self, after_evictions: bool) -> Array:
+        """A mask of the slots of the reservations that count, and perhaps of the victims too."""
+        under_way = self.precedence.under_way
+        under_way.refresh()
+        counting = under_way.counting_against(self.head, self.gang, self.is_holder)
+        return counting | under_way.is_victim if after_evictions else counting
+
+    def _may_be_watched(self, watches: frozenset[WakeKey], after_evictions: bool) -> bool:
+        if not (watches and (self.reserved or (after_evictions and self.evicting))):
+            return False
+        self.precedence.under_way.refresh()
+        return self.precedence.under_way.lists_any(watches)
+
+    def _watched(self, watches: frozenset[WakeKey], after_evictions: bool) -> list[Pod]:
+        if not self._may_be_watched(watches, after_evictions):
             return []
-        touched_by = self.cluster.occupancy.touched_by
-        return [pod for pod in pods.values() if not watches.isdisjoint(touched_by(pod))]
+        return self._pods(self._slots(after_evictions) & self._listed_under(watches))
+
+    def _listed_under(self, keys: Iterable[WakeKey]) -> Array:
+        under_way = self.precedence.under_way
+        mask = np.zeros(len(under_way.rows), bool)
+        for key in keys:
+            mask[under_way.listed_under(key)[0]] = True
+        return mask
+
+    def _pods(self, slots: Array) -> list[Pod]:
+        pods: list[Pod] = self.precedence.under_way.pods[slots].tolist()
+        return pods
 
 
 def reservations_for(precedence: Precedence, pod: Pod) -> Reservations:

@@ -1,8 +1,9 @@
 """Everything that a pod takes up by being on a node."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 
 from moorage.core.columns.counts import NodeCounts, NodesUsing
+from moorage.core.columns.rows import OneRow
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.pod import Pod
@@ -57,16 +58,21 @@ class Occupancy:
             return self._count_volumes(pod, node, sign, attachments)
         return None
 
-    def touched_by(self, pod: Pod) -> list[WakeKey]:
-        """The counts through which the pod can matter beyond its own node."""
-        keys: list[WakeKey] = []
+    def touched_by(self, pod: Pod) -> dict[WakeKey, int]:
+        """The counts through which the pod can matter beyond its node, and what it adds to each."""
+        added: dict[WakeKey, int] = {}
         for pod_set in self._pod_sets_of.get(pod.key, ()):
-            keys.append(pod_set.members_by_node)
+            added[pod_set.members_by_node] = 1
         for term in pod.template.rules.terms:
-            keys.append(term.pod_set.term_owners)
+            owners = term.pod_set.term_owners
+            added[owners] = added.get(owners, 0) + term.weight
         for claim in pod.volume_claims:
-            keys.append(claim_wake_key(pod.claim_key(claim.name)))
-        return keys
+            added[claim_wake_key(pod.claim_key(claim.name))] = 1
+        return added
+
+    def nodes_in(self, key: WakeKey) -> Collection[OneRow]:
+        """The nodes whose pods add to a count that can be watched."""
+        return key.by_node if isinstance(key, NodeCounts) else self.nodes_using.of(key)
 
     def attach(self, attachment: Attachment, node: NodeInfo, sign: int) -> None:
         """A volume counts once, however many pods and VolumeAttachments have it on the node."""

@@ -3,6 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Self
 
+import numpy as np
+
+from moorage.core.columns.counts import DomainSums, NodeCounts
+from moorage.core.columns.rows import Array
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import Allocation, Pod
 from moorage.core.state.cluster import Cluster
@@ -61,6 +65,14 @@ class Transaction:
             else:
                 self.remove(pod, nodes[pod.node])
 
+    def shift(self, counts: NodeCounts, rows: Array, amounts: Array) -> None:
+        """Add to the counts' sums over domains, as pods in those rows would, but move no pod."""
+        for sums in counts._sums.values():
+            added = np.bincount(sums.domains.counted_in.array[rows], amounts, sums.domains.length)
+            added[0] = 0
+            _add_to(sums, added)
+            self._undo.append((_add_to, (sums, -added)))
+
     def place(self, pod: Pod, node: NodeInfo, allocation: Allocation) -> None:
         """Do as a bind would: the pod also takes its volumes, and its share of the quota."""
         cluster, storage = self._cluster, self._cluster.storage
@@ -82,3 +94,8 @@ class Transaction:
         journal = self._cluster.nodes.journal
         journal.append(node.row)
         self._undo.append((journal.append, (node.row,)))
+
+
+def _add_to(sums: DomainSums, by_domain: Array) -> None:
+    sums.sums.array += by_domain
+    sums.total += int(by_domain.sum())
