@@ -11,6 +11,7 @@ from tests.builders import (
     ZONE,
     Object,
     avoiding,
+    gang,
     group,
     node,
     pod,
@@ -45,7 +46,7 @@ def mixed_nodes(count: int) -> list[Object]:
 
 
 def unlike_preemptors(count: int) -> list[Object]:
-    return [pod(f"p{i}", f"{3000 + 171 * i}m", priority=100 + i) for i in range(count)]
+    return [pod(f"p{i}", f"{3000 + 171 * i}m", priority=200 - i) for i in range(count)]
 
 
 def resource_names(factor: int) -> Case:
@@ -106,6 +107,14 @@ def unlike_gang(factor: int) -> Case:
     return events, members[-1:]
 
 
+def gang_among_reservations(factor: int) -> Case:
+    """A member comes of a gang of two that then preempts, while 90 or 900 hold reservations."""
+    holders = [pod(f"w{i}", "16", priority=9) for i in range(90 * factor)]
+    gangs = [gang(f"g{i}", 2, "16", priority=9) for i in range(20)]
+    prepared = [event for each in gangs for event in each[:-1]]
+    return full_nodes(1000) + holders + prepared, [each[-1] for each in gangs]
+
+
 CASES: dict[str, Callable[[int], Case]] = {
     "resource-names": resource_names,
     "own-priorities": own_priorities,
@@ -114,4 +123,5 @@ CASES: dict[str, Callable[[int], Case]] = {
     "refused-among-reservations": refused_among_reservations,
     "one-to-a-node": one_to_a_node,
     "unlike-gang": unlike_gang,
+    "gang-among-reservations": gang_among_reservations,
 }

@@ -13,7 +13,7 @@ def exact_array(amounts: Collection[int]) -> Array:
     """An array whose sums cannot overflow: of Python's own integers, if any is huge."""
     try:
         array = np.fromiter(amounts, np.int64, len(amounts))
-        if array.max(initial=0) < _SAFE_TO_ADD:
+        if array.min(initial=0) > -_SAFE_TO_ADD and array.max(initial=0) < _SAFE_TO_ADD:
             return array
     except OverflowError:
         pass

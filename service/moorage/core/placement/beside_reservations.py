@@ -69,11 +69,12 @@ class _RoomBesideReservations(RowMemo):
         rows = self.changed_rows(nodes, reservations.precedence.version)
         if rows is None or len(rows) > 4 * self.FEW_ROWS:
             self._mask = nodes.present.array & passing(filters, nodes.all)
-            if np.count_nonzero(self._mask) > self.FEW_ROWS:
+            if np.count_nonzero(self._mask) <= self.FEW_ROWS:
+                rows = set(self._mask.nonzero()[0].tolist())
+            else:
+                rows = set()
                 for each in filters:
                     self._mask &= passes_beside_reservations(context, each, self._mask)
-                return self._mask
-            rows = set(self._mask.nonzero()[0].tolist())
         for node in filter(None, map(nodes.by_row.__getitem__, rows)):
             self._mask[node.row] = True
             if reserved := reservations.on(node):

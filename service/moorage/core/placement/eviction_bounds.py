@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage.core.cache.evaluate import passing
-from moorage.core.columns.rows import Array
+from moorage.core.columns.rows import Array, Column
 from moorage.core.columns.runs import Runs
 from moorage.core.placement.bound_pods import BoundPods
 from moorage.core.placement.context import PodContext
@@ -85,17 +85,16 @@ class EvictionBounds:
             possible[rows] = True
         rows = (possible & ~self.over_budget).nonzero()[0]
         keys = keys.take(rows, axis=1)
-        self._keys, self._order = keys, np.lexsort(keys[::-1])
-        self.rows = rows[self._order]
+        self._keys, self._order = keys.T, np.lexsort(keys[::-1])
+        self.rows = Column(rows[self._order])
 
     def key(self, rank: int) -> tuple[object, ...]:
         """The bound of `rows[rank]`. It compares as an `Eviction` does."""
-        non_preemptible, violations, *cost = self._keys[:, self._order.item(rank)].tolist()
-        known = () if cost[0] == _NO_VICTIM else tuple(cost)
-        return non_preemptible, violations, known, self.rows.item(rank)
+        key = self._keys[self._order.item(rank)].tolist()
+        return key[0], key[1], () if key[2] == _NO_VICTIM else tuple(key[2:]), self.rows.cells[rank]
 
     def hold_with(self, allowances: Allowances) -> bool:
-        return all(
+        return not self._allowed or all(
             self._allowance(allowances, budget) == was for budget, was in self._allowed.items()
         )
 

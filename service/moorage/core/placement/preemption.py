@@ -10,11 +10,13 @@ from bisect import bisect_left, insort
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from moorage.core.cache.evaluate import passing
 from moorage.core.cache.row_memo import RowMemo
-from moorage.core.columns.rows import Array
+from moorage.core.columns.rows import Array, Column
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
 from moorage.core.placement.bound_pods import BoundPods
@@ -22,15 +24,13 @@ from moorage.core.placement.context import PodContext
 from moorage.core.placement.eviction_bounds import EvictionBounds
 from moorage.core.placement.memos import memo_for
 from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.placement.refusals import Refusals
 from moorage.core.placement.victims import Eviction, VictimSearch
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
 from moorage.core.state.budgets import Budget
 from moorage.core.state.changes import BUDGETS, WakeKey
 from moorage.core.state.transaction import Transaction
-
-# A row's rank is the place of its bound among the others, or else one of these.
-_UNBOUNDED, _SETTLED = -1, 2**31 - 1
 
 
 class Preemption(NamedTuple):
@@ -72,7 +72,10 @@ def find_preemption(
         choices = [each if within is None else each & within for each in (~last, last)]
     blocked_by: list[WakeKey] = []
     for override in (False, True) if precedence.is_critical(level) else (False,):
-        question = _Question(context, reclaimables.bound_pods, allowances, override, uncacheable)
+        refusals = reclaimables.refusals(context, override) if context.shape.node_filters else None
+        question = _Question(
+            context, reclaimables.bound_pods, allowances, override, uncacheable, refusals
+        )
         memo = memo_for(context, _Evictions, override)
         memo.refresh(question)
         for allowed in choices:
@@ -80,17 +83,18 @@ def find_preemption(
                 broken = tuple(allowances.broken_by(best.victims)) if cluster.budgets.by_key else ()
                 found = Preemption(context.pod, node, best.victims, broken, best.violations)
                 return found, blocked_by
-        if over_budget := list(cluster.nodes.at(memo.over_budget)):
+        if over_budget := list(cluster.nodes.at(memo.over_budget.array)):
             blocked_by += [BUDGETS, *over_budget]
     return None, blocked_by
 
 
-class _Question(NamedTuple):
+class _Question(msgspec.Struct, gc=False):
     context: PodContext
     bound_pods: BoundPods
     allowances: Allowances
     override: bool
     uncacheable: Array | None  # a mask
+    refusals: Refusals | None
 
 
 class _Evictions(RowMemo):
@@ -101,55 +105,63 @@ class _Evictions(RowMemo):
     FEW_ROWS, NODES_PER_ROW = 12, 128
 
     _bounds: EvictionBounds | None
-    _ranks: Array
-    over_budget: Array  # a mask of the nodes where only a strict budget stood in the way
+    _unbounded: set[int]  # the rows that are neither searched nor bounded as they are now
+    _is_bounded: Column  # the rows that are not searched, and whose bound holds
+    over_budget: Column  # the rows where only a strict budget stood in the way
 
     def refresh(self, question: _Question) -> None:
         context, allowances = question.context, question.allowances
         cluster, nodes = context.cluster, context.cluster.nodes
         stamp = (context.reservations.precedence.version, cluster.budgets.version, context.watches)
         rows = self.changed_rows(nodes, stamp)
+        few = self.FEW_ROWS + nodes.size // self.NODES_PER_ROW
         if rows is None:
-            self._start_over(context.eligible(nodes.all))
+            self._start_over(question, few)
             return
         if self._consulted:
             rows.update(self._under_changed_budgets(allowances))
-        if self._bounds and not self._bounds.hold_with(allowances):
-            self._ranks[(self._ranks != _SETTLED) | self.over_budget] = _UNBOUNDED
-            self._bounds = None
-        for row in rows & self._by_row.keys():
-            del self._ranked[bisect_left(self._ranked, self._by_row.pop(row)[:-1])]
         for row in rows:
-            self._ranks[row], self.over_budget[row] = _UNBOUNDED, False
+            if old := self._by_row.pop(row, None):
+                del self._ranked[bisect_left(self._ranked, old[:-1])]
+            self._is_bounded.cells[row] = self.over_budget.cells[row] = False
+        self._unbounded |= rows
+        if len(self._unbounded) > few or (self._bounds and not self._bounds.hold_with(allowances)):
+            wanted = self._is_bounded.array | self.over_budget.array
+            wanted[list(self._unbounded)] = True
+            self._bound(question, wanted & context.eligible(nodes.all))
 
     def best(self, question: _Question, allowed: Array | None) -> Eviction | None:
         """`allowed` is a mask of the nodes to choose from, unless all will do."""
-        nodes = question.context.cluster.nodes
-        ranks = self._ranks_among(allowed)
-        if np.count_nonzero(ranks < 0) > self.FEW_ROWS + nodes.size // self.NODES_PER_ROW:
-            self._bound(question)
-            ranks = self._ranks_among(allowed)
         best = self._best_known(allowed)
-        while (rank := ranks.item(row := int(ranks.argmin()))) != _SETTLED:
-            if best and self._bounds and rank != _UNBOUNDED and best < self._bounds.key(rank):
-                break
-            ranks[row] = _SETTLED
-            found = self._search(question, row)
-            if found and (best is None or found < best):
-                best = found
+        for row in [row for row in self._unbounded if allowed is None or allowed[row]]:
+            best = _better(best, self._search(question, row))
+        if (bounds := self._bounds) is None:
+            return best
+        rows, is_bounded = bounds.rows.cells, self._is_bounded.cells
+        while self._first_rank < len(rows) and not is_bounded[rows[self._first_rank]]:
+            self._first_rank += 1
+        ranks: Iterable[int] = range(self._first_rank, len(rows))
+        if allowed is not None:
+            ranks = (self._is_bounded.array & allowed)[bounds.rows.array].nonzero()[0].data
+        for rank in ranks:
+            if is_bounded[rows[rank]]:
+                if best and best < bounds.key(rank):
+                    break
+                best = _better(best, self._search(question, rows[rank]))
         return best
 
-    def _start_over(self, eligible: Array) -> None:
+    def _start_over(self, question: _Question, few: int) -> None:
         self._ranked: list[Eviction] = []
         self._by_row: dict[int, Eviction] = {}
-        self._bounds = None
-        self._ranks = np.where(eligible, _UNBOUNDED, _SETTLED).astype(np.int32)
-        self.over_budget = np.zeros(len(eligible), bool)
         # What each budget allowed, and by row how many evictable pods it covered.
         self._consulted: dict[Budget, tuple[int, dict[int, int]]] = {}
-
-    def _ranks_among(self, allowed: Array | None) -> Array:
-        return self._ranks.copy() if allowed is None else np.where(allowed, self._ranks, _SETTLED)
+        eligible = question.context.eligible(question.context.cluster.nodes.all)
+        if np.count_nonzero(eligible) > few:
+            self._bound(question, eligible)
+        else:
+            self._bounds, self._unbounded = None, set(eligible.nonzero()[0].tolist())
+            self._is_bounded = Column(np.zeros(len(eligible), bool))
+            self.over_budget = Column(np.zeros(len(eligible), bool))
 
     def _best_known(self, allowed: Array | None) -> Eviction | None:
         if allowed is None or not self._ranked:
@@ -159,23 +171,21 @@ class _Evictions(RowMemo):
             return min(filter(None, map(self._by_row.get, rows)), default=None)
         return next((each for each in self._ranked if allowed[each.row]), None)
 
-    def _bound(self, question: _Question) -> None:
-        context = question.context
-        # A node that an earlier bound put over budget is asked again, since that bound is dropped.
-        wanted = (self._ranks != _SETTLED) | self.over_budget
-        wanted &= context.eligible(context.cluster.nodes.all)
-        self._bounds = bounds = EvictionBounds(*question, wanted)
-        self.over_budget = bounds.over_budget
-        self._ranks.fill(_SETTLED)
-        self._ranks[bounds.rows] = np.arange(len(bounds.rows))
+    def _bound(self, question: _Question, wanted: Array) -> None:
+        context, pods, allowances, override, uncacheable, refusals = astuple(question)
+        if refusals:
+            wanted = wanted & ~refusals.known(context)
+        self._bounds = EvictionBounds(context, pods, allowances, override, uncacheable, wanted)
+        self._unbounded, self.over_budget = set(), Column(self._bounds.over_budget)
+        self._is_bounded = Column(np.zeros(len(wanted), bool))
+        self._is_bounded.array[self._bounds.rows.array] = True
+        self._first_rank = 0  # all those before it have been searched
 
     def _search(self, question: _Question, row: int) -> Eviction | None:
-        context, _, allowances, override, uncacheable = question
+        context, allowances, override = question.context, question.allowances, question.override
+        uncacheable = question.uncacheable
         node = context.cluster.nodes.by_row[row]
-        if node is None or not context.eligible(node):
-            self._ranks[row] = _SETTLED
-            return None
-        if uncacheable is not None and uncacheable[row]:
+        if node and uncacheable is not None and uncacheable[row] and context.eligible(node):
             filters = context.node_filters + context.topology_filters
             search = VictimSearch(context, node, filters, override)
             with Transaction(context.cluster) as transaction:
@@ -183,15 +193,22 @@ class _Evictions(RowMemo):
                     transaction, context.watches, after_evictions=True, but_on=[node]
                 )
                 found = search.run(allowances)
-        else:
-            search = VictimSearch(context, node, context.node_filters, override)
-            self._ranks[row] = _SETTLED
-            if found := search.run(allowances):
-                self._by_row[row] = found
-                insort(self._ranked, found)
-            for budget, covered in search.consulted.items():
-                self._consulted.setdefault(budget, (allowances[budget], {}))[1][row] = covered
-        self.over_budget[row] = search.over_budget
+            self.over_budget.cells[row] = search.over_budget
+            return found
+        self._is_bounded.cells[row] = False
+        self._unbounded.discard(row)
+        if node is None or not context.eligible(node):
+            return None
+        search = VictimSearch(context, node, context.node_filters, override)
+        if found := search.run(allowances):
+            self._by_row[row] = found
+            insort(self._ranked, found)
+        elif search.over_budget:
+            self.over_budget.cells[row] = True
+        elif question.refusals and search.refused:
+            question.refusals.note(context, node)
+        for budget, covered in search.consulted.items():
+            self._consulted.setdefault(budget, (allowances[budget], {}))[1][row] = covered
         return found
 
     def _under_changed_budgets(self, allowances: Allowances) -> Iterable[int]:
@@ -202,3 +219,7 @@ class _Evictions(RowMemo):
                 self._consulted[budget] = (now, rows)
                 if max(now, before) > 0:
                     yield from [row for row, covered in rows.items() if covered > min(now, before)]
+
+
+def _better(one: Eviction | None, other: Eviction | None) -> Eviction | None:
+    return other if one is None or (other and other < one) else one

@@ -1,6 +1,6 @@
 """For each level, the room that each node would have with all that the level may evict gone."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from moorage.core.cache.row_memo import RowMemo
 from moorage.core.columns.rows import Array, Column
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.bound_pods import BoundPods
+from moorage.core.placement.context import PodContext
+from moorage.core.placement.refusals import Refusals
 from moorage.core.policy.precedence import Level, Precedence
 from moorage.core.state.changes import WakeKey
 from moorage.wire.quantity import LARGEST
@@ -102,13 +104,14 @@ class _WatchedVictims(RowMemo):
 
 
 class Reclaimables:
-    """Keeps a `Reclaimable` for each level that has asked. Levels that are alike share one."""
+    """Keeps what is known of the pods that each level may evict. Levels that are alike share it."""
 
     def __init__(self, precedence: Precedence) -> None:
         self._precedence, self._cluster = precedence, precedence.cluster
         self.bound_pods = BoundPods(precedence)  # it is bounded by the pool, so it is not forgotten
         self._by_level: dict[tuple[Level, bool], Reclaimable] = {}
         self._watched: dict[tuple[Level, bool, WakeKey], _WatchedVictims] = {}
+        self._refusals: dict[Hashable, Refusals] = {}
 
     def of(self, level: Level | None) -> Reclaimable | None:
         """It is up to date. None if there is no level, or the level outranks no bound pod."""
@@ -135,7 +138,20 @@ class Reclaimables:
             mask |= self._watched[key].refresh(self._precedence, *key)
         return mask
 
+    def refusals(self, context: PodContext, override: bool) -> Refusals | None:
+        """They are up to date. None if the pod has filters of its own."""
+        if context.per_pod_stages:
+            return None
+        level = self._precedence.lowest_alike(context.level)
+        key = (context.pod_class.entry, level, override, context.pod.gang)
+        if key not in self._refusals:
+            self._refusals[key] = Refusals()
+            self._cluster.nodes.memo.charge(512 + 2 * self._cluster.nodes.size)
+        self._refusals[key].refresh(context)
+        return self._refusals[key]
+
     def forget(self) -> None:
+        self._refusals.clear()
         self._by_level.clear()
         self._watched.clear()
 

@@ -54,6 +54,7 @@ class VictimSearch:
         self._slack: dict[str, int] = {}
         self.consulted: dict[Budget, int] = {}  # with how many evictable pods each covers
         self.over_budget = False  # only a strict budget stood in the way
+        self.refused = False  # it has room, but a filter refuses it with every evictable pod gone
 
     def run(self, allowances: Allowances) -> Eviction | None:
         context, node = self._context, self._node
@@ -90,6 +91,7 @@ class VictimSearch:
             pods = [pod for pod in pods if pod.gang != gang]
         self._move(pods, off=True)
         if not self._fits():
+            self.refused = min(self._slack.values(), default=0) >= 0
             return None
         pods.sort(key=importance)
         violating = self._violating(pods, allowances) if self._cluster.budgets.by_key else set()

@@ -24,6 +24,7 @@ from moorage.core.policy.precedence import Precedence
 from moorage.core.state.changes import WakeKey
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.transaction import Transaction
+from moorage.wire.quantity import LARGEST
 
 
 class Reservations(msgspec.Struct, gc=False):
@@ -38,6 +39,8 @@ class Reservations(msgspec.Struct, gc=False):
     reserved: dict[str, Pod]
     evicting: dict[str, Pod]
     memos: dict[Hashable, RowMemo]  # those that the rest of a class cannot share
+    # After `assume_all`, a mask of the nodes whose pods have not been moved yet.
+    deferred: Array | None = None
 
     @property
     def differ_by_pod(self) -> bool:
@@ -48,10 +51,35 @@ class Reservations(msgspec.Struct, gc=False):
         """As they will count once the unit has reservations of its own."""
         return self if self.is_holder else replace(self, is_holder=True, memos={})
 
-    def assume_all(self, transaction: Transaction) -> "Reservations":
-        """Bring about the state after evictions. The result, for use there, lists no more pods."""
-        transaction.assume([*self.evicting.values(), *self.all()])
-        return replace(self, reserved={}, evicting={}, memos={})
+    def assume_all(
+        self, transaction: Transaction, needs: Iterable[tuple[str, int]], read: Iterable[WakeKey]
+    ) -> "Reservations":
+        """Bring about the state after evictions, for pods that need that much and read such counts.
+
+        Such pods cannot tell it on a node that has no room for them either way, and where nothing
+        moves that they count. So that node is deferred, until `assume_on` is called for it. The
+        result, for use in the transaction, lists only the pods of deferred nodes.
+        """
+        assumed, nodes = replace(self, reserved={}, evicting={}, memos={}), self.cluster.nodes
+        if not (self.reserved or self.evicting):
+            return assumed
+        under_way, chosen = self.precedence.under_way, self._slots(after_evictions=True)
+        fits_now = fits_later = nodes.present.array
+        for name, amount in needs:
+            free = nodes.resource(name).free.array
+            fits_now = fits_now & (free >= amount)
+            fits_later = fits_later & (free - min(amount, LARGEST) >= self._sums(name, chosen))
+        moved = fits_now | fits_later
+        moved[under_way.rows[chosen & self._listed_under(read)]] = True
+        transaction.assume(self._pods(chosen & moved[under_way.rows]))
+        return replace(assumed, deferred=~moved)
+
+    def assume_on(self, transaction: Transaction, node: NodeInfo) -> None:
+        """Move the node's pods now, if `assume_all` has deferred that."""
+        if self.deferred is not None and self.deferred[node.row]:
+            transaction.assume(self.after_evictions_on(node))
+            self.deferred[node.row] = False
+            transaction.on_undo(self.deferred.__setitem__, node.row, True)
 
     def is_own(self, holder: Pod) -> bool:
         return holder.key == self.head.key or holder.gang == self.gang
@@ -65,9 +93,9 @@ class Reservations(msgspec.Struct, gc=False):
         return self._pods(self._slots(after_evictions=False)) if self.reserved else []
 
     def on(self, node: NodeInfo) -> list[Pod]:
-        if not (node.reserved and self.reserved):
-            return []
-        return list(filter(self.counts, node.reserved.values()))
+        if node.reserved and (self.reserved if self.deferred is None else self.deferred[node.row]):
+            return list(filter(self.counts, node.reserved.values()))
+        return []
 
     def on_other_nodes(self, watches: frozenset[WakeKey]) -> list[Pod]:
         """Those that a filter with these `watches` counts, wherever they are."""
@@ -129,28 +157,41 @@ class Reservations(msgspec.Struct, gc=False):
 
     def taken(self, name: str) -> Values:
         """For each row, how much of the resource the reservations take."""
-        if not self.reserved:
+        if not (self.reserved or self.deferred is not None):
             return 0
-        under_way, chosen = self.precedence.under_way, self._slots(after_evictions=False)
-        slots, amounts = under_way.listed_under(name)
-        taken = np.zeros(self.cluster.nodes.size, amounts.dtype)
-        np.add.at(taken, under_way.rows[slots], amounts * chosen[slots])
-        return taken
+        return self._sums(name, self._slots(after_evictions=False))
 
     def reserved_rows(self) -> Array:
         """A mask of the nodes that have some of the reservations."""
-        mask = np.zeros(self.cluster.nodes.size, bool)
-        if self.reserved:
-            chosen = self._slots(after_evictions=False)
-            mask[self.precedence.under_way.rows[chosen]] = True
-        return mask
+        if not (self.reserved or self.deferred is not None):
+            return np.zeros(self.cluster.nodes.size, bool)
+        return self._rows(self._slots(after_evictions=False))
+
+    def ignored_rows(self) -> Array:
+        """A mask of the nodes that have a reservation other than these."""
+        listed = self._slots(after_evictions=False)
+        return self._rows(self.precedence.under_way.is_reservation & ~listed)
 
     def _slots(self, after_evictions: bool) -> Array:
         """A mask of the slots of the reservations that count, and perhaps of the victims too."""
         under_way = self.precedence.under_way
         under_way.refresh()
-        counting = under_way.counting_against(self.head, self.gang, self.is_holder)
-        return counting | under_way.is_victim if after_evictions else counting
+        slots = under_way.counting_against(self.head, self.gang, self.is_holder)
+        if after_evictions:
+            slots = slots | under_way.is_victim
+        return slots if self.deferred is None else slots & self.deferred[under_way.rows]
+
+    def _rows(self, slots: Array) -> Array:
+        mask = np.zeros(self.cluster.nodes.size, bool)
+        mask[self.precedence.under_way.rows[slots]] = True
+        return mask
+
+    def _sums(self, name: str, chosen: Array) -> Array:
+        under_way = self.precedence.under_way
+        slots, amounts = under_way.listed_under(name)
+        sums = np.zeros(self.cluster.nodes.size, amounts.dtype)
+        np.add.at(sums, under_way.rows[slots], amounts * chosen[slots])
+        return sums
 
     def _may_be_watched(self, watches: frozenset[WakeKey], after_evictions: bool) -> bool:
         if not (watches and (self.reserved or (after_evictions and self.evicting))):

@@ -1,7 +1,7 @@
 """The reservations and the named victims as arrays, so that their effect is found by arithmetic.
 
 Each such pod has a *slot*, which is its place in every array. What it adds to a resource or to a
-watched count is listed under that resource or count.
+watched count is listed under that resource or count. What a victim adds is negative.
 """
 
 from collections.abc import Hashable, Iterable
@@ -90,7 +90,7 @@ class UnderWay(RowMemo):
         """A mask of the reservations that count against a unit. Its own are not among them."""
         if self._last_asked is None or self._last_asked[0] != (head, gang, is_holder):
             counting = self._ranking.standing_counts((self._places, self._levels), head, is_holder)
-            counting &= self._is_reservation
+            counting &= self.is_reservation
             if gang in self._by_gang:
                 counting[list(self._by_gang[gang])] = False
             if head.key in self._by_holder:
@@ -111,7 +111,7 @@ class UnderWay(RowMemo):
         # The rest is by slot.
         self.pods = np.zeros(0, object)
         self.rows = np.zeros(0, np.intp)
-        self._is_reservation = np.zeros(0, bool)
+        self.is_reservation = np.zeros(0, bool)
         self.is_victim = np.zeros(0, bool)
         self._places = np.zeros(0, object)  # they take more than 64 bits
         self._levels = np.zeros(0, np.int64)
@@ -126,14 +126,16 @@ class UnderWay(RowMemo):
         touched_by = self._cluster.occupancy.touched_by
         slots = self._by_row[node.row] = []
         for pod in node.evicting.values():
-            slot = self._enter(pod, node, {key: -n for key, n in touched_by(pod).items()})
+            amounts = touched_by(pod)
+            amounts.update(pod.template.requests.amounts.items())
+            slot = self._enter(pod, node, {key: -amount for key, amount in amounts.items()})
             self.is_victim[slot] = True
             slots.append(slot)
         for pod in node.reserved.values():
             amounts = touched_by(pod)
             amounts.update(pod.template.requests.amounts.items())
             slot = self._by_holder[pod.key] = self._enter(pod, node, amounts)
-            self._is_reservation[slot] = True
+            self.is_reservation[slot] = True
             head = None
             if pod.gang:
                 self._by_gang.setdefault(pod.gang, {})[slot] = None
@@ -166,7 +168,7 @@ class UnderWay(RowMemo):
             del self._by_gang[pod.gang][slot]
             if not self._by_gang[pod.gang]:
                 del self._by_gang[pod.gang], self._heads[pod.gang]
-        self.pods[slot], self._is_reservation[slot], self.is_victim[slot] = None, False, False
+        self.pods[slot], self.is_reservation[slot], self.is_victim[slot] = None, False, False
         self._free_slots.append(slot)
 
     def _follow_gangs(self) -> None:
@@ -183,6 +185,6 @@ class UnderWay(RowMemo):
         size = len(self.rows)
         more = max(size, 64)
         self._free_slots += reversed(range(size, size + more))
-        for name in ("pods", "rows", "_is_reservation", "is_victim", "_places", "_levels"):
+        for name in ("pods", "rows", "is_reservation", "is_victim", "_places", "_levels"):
             array = getattr(self, name)
             setattr(self, name, np.concatenate([array, np.zeros(more, array.dtype)]))

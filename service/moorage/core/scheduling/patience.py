@@ -8,8 +8,9 @@ from moorage.core.state.transaction import Transaction
 
 def awaits_nominated_room(unit: Unit) -> bool:
     """Whether pods that are already leaving will make its room on the nodes it is nominated for."""
-    pods = [each.pod for each in unit.members]
-    names = {pod.key: pod.nominated_node for pod in pods if pod.nominated_node}
+    names = {m.pod.key: m.pod.nominated_node for m in unit.members if m.pod.nominated_node}
+    if not names:
+        return False
     nodes = dict.fromkeys(node for _, node in unit.on_nodes(names))
     leaving = [
         pod for node in nodes for pod in node.pods.values() if pod.terminating or pod.evicting
@@ -24,6 +25,8 @@ def awaits_nominated_room(unit: Unit) -> bool:
 def awaits_shared_claim(unit: Unit) -> bool:
     """Whether a pod with a reservation will choose the place of one of the unit's claims."""
     reservations, cluster = unit.reservations, unit.reservations.cluster
+    if not cluster.claim_users:
+        return False
     claims = {key for each in unit.members for key in cluster.storage.unsettled_claims(each.pod)}
     users = {key for claim in claims for key in cluster.claim_users[claim]}
     return any(map(reservations.counts, filter(None, map(cluster.reserved.get, users))))

@@ -4,6 +4,7 @@ So each member sees those before it through the ordinary filters and the ordinar
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import msgspec
@@ -100,7 +101,7 @@ class EvictingPlacer(Placer):
         transaction: Transaction,
     ) -> None:
         super().__init__(unit, avoided)
-        self.reservations = unit.reservations.assume_all(transaction)
+        self.reservations = after_evictions(unit, transaction)
         self.most, self.room_for_choices = unit.needed, room_if_empty(unit)
         self._reclaimables, self._allowances = reclaimables, Allowances(self.reservations.cluster)
         self._level = unit.highest_level()
@@ -109,7 +110,11 @@ class EvictingPlacer(Placer):
         self.at_any_cost = False
 
     def room(self) -> Room:
-        return reclaimable_room(self.unit, self._reclaimables, self._level)
+        room = reclaimable_room(self.unit, self._reclaimables, self._level)
+        if self.reservations.deferred is None:
+            return room
+        taken = self.reservations.taken
+        return cache(lambda name: np.maximum(room(name) - taken(name), -1).astype(np.int64))
 
     def find(self, context: PodContext, guidance: Guidance | None) -> Placement | None:
         if guidance and self.at_any_cost:
@@ -147,11 +152,28 @@ class EvictingPlacer(Placer):
         return Placement(context.pod, found.node, allocation, found.victims, found.violations)
 
     def put(self, transaction: Transaction, placement: Placement) -> None:
+        self.reservations.assume_on(transaction, placement.node)
         for victim in placement.victims:
             transaction.remove(victim, placement.node)
             self._allowances.spend(victim)
             transaction.on_undo(self._allowances.spend, victim, -1)
         super().put(transaction, placement)
+
+
+def after_evictions(unit: Unit, transaction: Transaction) -> Reservations:
+    """Bring that state about, as far as any of the members can tell."""
+    least = dict(unit.members[0].size.needs)
+    read: set[WakeKey] = set()
+    for member in unit.members:
+        needs = dict(member.size.needs)
+        least = {name: min(amount, needs[name]) for name, amount in least.items() if name in needs}
+        read |= member.watches
+    # A score does not say whose pods it counts, but it is shown no other sets than these.
+    for shape in {member.pod_class.entry.shape for member in unit.members}:
+        spread = [each.pod_set for each in shape.spreads]
+        for pod_set in (*shape.pod_sets, *shape.rules.pod_sets(), *spread):
+            read.update((pod_set.members_by_node, pod_set.term_owners))
+    return unit.reservations.assume_all(transaction, least.items(), read)
 
 
 def placement_of(context: PodContext, avoided: Collection[str]) -> Placement | None:

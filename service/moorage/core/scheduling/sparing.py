@@ -12,7 +12,7 @@ from moorage.core.placement.context import PodContext
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
 from moorage.core.policy.reservations import Reservations
-from moorage.core.scheduling.placer import Placement, victims_of
+from moorage.core.scheduling.placer import Placement, after_evictions, victims_of
 from moorage.core.scheduling.unit import Unit
 from moorage.core.scheduling.validity import would_start
 from moorage.core.state.transaction import Transaction
@@ -71,10 +71,11 @@ class _Sparing:
     def _next_change(self, candidates: Iterator[tuple[str, set[str]]]) -> dict[str, Placement]:
         """New placements for the members of one node, by the first candidate that leads to any."""
         with Transaction(self._cluster, journalled=True) as transaction:
-            reservations = self._unit.reservations.assume_all(transaction)
+            reservations = after_evictions(self._unit, transaction)
             transaction.assume(victims_of(self.placed.values()))
             by_node: dict[str, list[Placement]] = {}
             for each in self.placed.values():
+                reservations.assume_on(transaction, each.node)
                 transaction.place(each.pod, each.node, each.allocation)
                 by_node.setdefault(each.node.name, []).append(each)
             for key, spared in candidates:
