@@ -1,5 +1,6 @@
 """Arithmetic on arrays that have an entry for each pod, with each node's pods side by side."""
 
+import struct
 from collections.abc import Collection
 
 import numpy as np
@@ -9,13 +10,22 @@ from moorage.core.columns.rows import Array
 _SAFE_TO_ADD = 2**42  # two million of these still fit in 64 bits
 
 
+def integers(values: Collection[int]) -> Array:
+    """`struct` converts them in half the time that NumPy takes."""
+    return np.frombuffer(struct.pack(f"{len(values)}q", *values), np.int64)
+
+
+def flags(values: list[bool]) -> Array:
+    return np.frombuffer(bytes(values), bool)
+
+
 def exact_array(amounts: Collection[int]) -> Array:
     """An array whose sums cannot overflow: of Python's own integers, if any is huge."""
     try:
-        array = np.fromiter(amounts, np.int64, len(amounts))
+        array = integers(amounts)
         if array.min(initial=0) > -_SAFE_TO_ADD and array.max(initial=0) < _SAFE_TO_ADD:
             return array
-    except OverflowError:
+    except struct.error:
         pass
     return np.fromiter(amounts, object, len(amounts))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from moorage.core.cache.row_memo import RowMemo
 from moorage.core.columns.rows import Array
-from moorage.core.columns.runs import Runs, exact_array
+from moorage.core.columns.runs import Runs, exact_array, flags, integers
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Level, Precedence
@@ -69,19 +69,19 @@ class BoundPods(RowMemo):
 
     def evictable(self, level: Level, override: bool) -> Array:
         shields = self._precedence.shields
-        column = self._column(("shields", override), lambda p: _integers(shields(p, override)))
+        column = self._column(("shields", override), lambda p: integers(shields(p, override)))
         evictable: Array = self._precedence.overcomes(level, column)
         return evictable
 
     def evicting(self) -> Array:
-        return self._column("evicting", lambda pods: _flags([pod.evicting for pod in pods]))
+        return self._column("evicting", lambda pods: flags([pod.evicting for pod in pods]))
 
     def non_preemptible(self) -> Array:
-        return self._column("policy", lambda pods: _flags([pod.non_preemptible for pod in pods]))
+        return self._column("policy", lambda pods: flags([pod.non_preemptible for pod in pods]))
 
     def in_gang(self, gang: str) -> Array:
         """Only the pods whose gang's name has the same hash are looked at."""
-        hashes = self._column("gang", lambda pods: _integers([hash(pod.gang) for pod in pods]))
+        hashes = self._column("gang", lambda pods: integers([hash(pod.gang) for pod in pods]))
         mask: Array = hashes == hash(gang)
         mask[mask] = [self._pods[at].gang == gang for at in self._sources[mask].tolist()]
         return mask
@@ -134,7 +134,8 @@ class BoundPods(RowMemo):
 
     def _append(self, nodes: list[NodeInfo]) -> None:
         pods = [pod for node in nodes for pod in node.pods.values()]
-        rows = _integers([node.row for node in nodes]).repeat([len(node.pods) for node in nodes])
+        counts = integers([len(node.pods) for node in nodes])
+        rows = integers([node.row for node in nodes]).repeat(counts)
         importance = self._precedence.importances(pods)
         order = np.lexsort([*importance[::-1], rows])
         self._sources = np.concatenate([self._sources, order + len(self._pods)])
@@ -150,11 +151,3 @@ class BoundPods(RowMemo):
             for key, (read, old) in self._columns.items()
         }
         self.awaits_victim[[node.row for node in nodes if node.evicting]] = True
-
-
-def _integers(values: list[int]) -> Array:
-    return np.fromiter(values, np.int64, len(values))
-
-
-def _flags(values: list[bool]) -> Array:
-    return np.frombuffer(bytes(values), bool)

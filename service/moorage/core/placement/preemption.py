@@ -26,6 +26,7 @@ from moorage.core.placement.memos import memo_for
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.placement.refusals import Refusals
 from moorage.core.placement.victims import Eviction, VictimSearch
+from moorage.core.plugins.base import Filter
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
 from moorage.core.state.budgets import Budget
@@ -71,11 +72,10 @@ def find_preemption(
         last = named(cluster.nodes, avoided)
         choices = [each if within is None else each & within for each in (~last, last)]
     blocked_by: list[WakeKey] = []
+    pods, filters = reclaimables.bound_pods, context.node_filters
     for override in (False, True) if precedence.is_critical(level) else (False,):
-        refusals = reclaimables.refusals(context, override) if context.shape.node_filters else None
-        question = _Question(
-            context, reclaimables.bound_pods, allowances, override, uncacheable, refusals
-        )
+        refusals = reclaimables.refusals(context, override) if filters else None
+        question = _Question(context, pods, allowances, override, filters, uncacheable, refusals)
         memo = memo_for(context, _Evictions, override)
         memo.refresh(question)
         for allowed in choices:
@@ -93,6 +93,7 @@ class _Question(msgspec.Struct, gc=False):
     bound_pods: BoundPods
     allowances: Allowances
     override: bool
+    filters: list[Filter]  # its NODE_PODS filters, other than those for room
     uncacheable: Array | None  # a mask
     refusals: Refusals | None
 
@@ -172,7 +173,7 @@ class _Evictions(RowMemo):
         return next((each for each in self._ranked if allowed[each.row]), None)
 
     def _bound(self, question: _Question, wanted: Array) -> None:
-        context, pods, allowances, override, uncacheable, refusals = astuple(question)
+        context, pods, allowances, override, _, uncacheable, refusals = astuple(question)
         if refusals:
             wanted = wanted & ~refusals.known(context)
         self._bounds = EvictionBounds(context, pods, allowances, override, uncacheable, wanted)
@@ -186,7 +187,7 @@ class _Evictions(RowMemo):
         uncacheable = question.uncacheable
         node = context.cluster.nodes.by_row[row]
         if node and uncacheable is not None and uncacheable[row] and context.eligible(node):
-            filters = context.node_filters + context.topology_filters
+            filters = question.filters + context.topology_filters
             search = VictimSearch(context, node, filters, override)
             with Transaction(context.cluster) as transaction:
                 context.reservations.assume_watched(
@@ -199,7 +200,7 @@ class _Evictions(RowMemo):
         self._unbounded.discard(row)
         if node is None or not context.eligible(node):
             return None
-        search = VictimSearch(context, node, context.node_filters, override)
+        search = VictimSearch(context, node, question.filters, override)
         if found := search.run(allowances):
             self._by_row[row] = found
             insort(self._ranked, found)

@@ -21,7 +21,7 @@ class Reclaimable(RowMemo):
     A column is made when it is first asked for, and from then on follows the changed nodes.
     """
 
-    FEW_ROWS = 24  # for more, it is quicker to make the columns again
+    FEW_ROWS = 24  # for up to this many, a column is quicker to work out node by node
 
     def __init__(
         self, precedence: Precedence, pods: BoundPods, level: Level, is_critical: bool
@@ -35,19 +35,17 @@ class Reclaimable(RowMemo):
 
     def refresh(self) -> None:
         rows = self.changed_rows(self._nodes)
-        if rows is None or len(rows) > self.FEW_ROWS:
+        if rows is None or len(rows) > self.FEW_ROWS * max(len(self._room), 1):
             self._room, self._has_victim = {}, None
         elif self._room or self._has_victim:
             for node in filter(None, map(self._nodes.by_row.__getitem__, rows)):
-                self._update(node)
+                self._update(node, self._room)
 
     def room(self, name: str) -> Column:
-        if name not in self._nodes.resources:
-            return self._nodes.resource(name).free
         if name not in self._room:
-            room = self._pods.room_without(self._leaving(), name)
-            offered = self._nodes.resources[name].allocatable.array > 0
-            self._room[name] = Column(np.maximum(room, -1).astype(np.int64) * offered)
+            if name not in self._nodes.resources:
+                return self._nodes.resource(name).free
+            self._room[name] = self._new_column(name)
             if len(self._room) > self._charged:
                 self._charged += 1
                 self._nodes.memo.charge(8 * self._nodes.size)
@@ -62,19 +60,30 @@ class Reclaimable(RowMemo):
             self._has_victim.array[self._pods.rows[leaving]] = True
         return self._has_victim
 
+    def _new_column(self, name: str) -> Column:
+        resource = self._nodes.resources[name]
+        offered = resource.allocatable.array > 0
+        if resource.stated_by > self.FEW_ROWS:
+            room = self._pods.room_without(self._leaving(), name)
+            return Column(np.maximum(room, -1).astype(np.int64) * offered)
+        column = Column(np.zeros(self._nodes.size, np.int64))
+        for node in self._nodes.at(offered):
+            self._update(node, {name: column})
+        return column
+
     def _leaving(self) -> Array:
         self._pods.refresh()
         leaving: Array = self._pods.evictable(self._level, self._is_critical)
         return leaving | self._pods.evicting()
 
-    def _update(self, node: NodeInfo) -> None:
+    def _update(self, node: NodeInfo, columns: dict[str, Column]) -> None:
         pods, row = node.pods, node.row
         leaving = self._precedence.evictable(self._level, pods.values(), self._is_critical)
         if self._has_victim:
             self._has_victim.cells[row] = bool(leaving or node.evicting)
         if node.evicting:
             leaving += [pod for pod in node.evicting.values() if pod.key in pods]
-        for name, column in self._room.items():
+        for name, column in columns.items():
             room = 0
             if node.allocatable.get(name):
                 room = node.room(name)

@@ -42,13 +42,14 @@ class VictimSearch:
     `override` allows non-preemptible victims.
     """
 
+    _transaction: Transaction  # open during `run`, if there are filters
+
     def __init__(
         self, context: PodContext, node: NodeInfo, filters: list[Filter], override: bool
     ) -> None:
         self._context, self._node, self._filters = context, node, filters
         self._cluster, self._precedence = context.cluster, context.reservations.precedence
         self._override = override
-        self._transaction = Transaction(context.cluster)
         # For each resource that is short, how much would be left over if the pod came now. Putting
         # pods back never makes another one short.
         self._slack: dict[str, int] = {}
@@ -60,7 +61,7 @@ class VictimSearch:
         context, node = self._context, self._node
         self._slack = context.reservations.shortage_after_evictions(node, context.size.needs)
         if self._filters:
-            with self._transaction:
+            with Transaction(self._cluster) as self._transaction:
                 self._transaction.assume(context.reservations.after_evictions_on(node))
                 found = self._find(allowances)
         else:

@@ -6,12 +6,12 @@ resends, and picks a gang's first member.
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain
 from typing import NewType
 
 import numpy as np
 
 from moorage.core.columns.rows import Array, Values
+from moorage.core.columns.runs import flags, integers
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import NON_PREEMPTIBLE, Pod
 from moorage.core.policy.under_way import UnderWay
@@ -96,8 +96,8 @@ class Precedence:
         return level > shield
 
     def evictable(self, level: Level, pods: Collection[Pod], override: bool) -> list[Pod]:
-        shielded = zip(pods, self.shields(pods, override), strict=True)
-        return [pod for pod, shield in shielded if self.overcomes(level, shield)]
+        shielded, overcomes = zip(pods, self.shields(pods, override), strict=True), self.overcomes
+        return [pod for pod, shield in shielded if overcomes(level, shield)]
 
     def awaits_victim(self, level: Level, node: NodeInfo) -> bool:
         """Whether a pod that it outranks is already on its way off the node."""
@@ -105,7 +105,8 @@ class Precedence:
 
     def reservation_counts(self, holder: Pod, head: Pod, is_holder: bool) -> bool:
         """Whether `holder`'s reservation takes room from the unit of `head`."""
-        return bool(self.standing_counts(self.standing(self.head(holder)), head, is_holder))
+        standing = self.standing(self.head(holder) if holder.gang else holder)
+        return bool(self.standing_counts(standing, head, is_holder))
 
     def standing(self, head: Pod) -> tuple[int, int]:
         """All that decides against whom a unit's reservations count: its place and its level."""
@@ -132,11 +133,16 @@ class Precedence:
 
     def importances(self, pods: Sequence[Pod]) -> list[Array]:
         """The `importance` of many pods, as an array for each of its four numbers."""
-        count = len(pods)
-        ages = np.fromiter(chain.from_iterable([pod.age for pod in pods]), np.int64, 2 * count)
-        priorities = np.fromiter([pod.priority for pod in pods], np.int64, count)
-        orders = np.fromiter([pod.bound_order for pod in pods], np.int64, count)
-        return [-priorities, ages[::2], ages[1::2], orders]
+        # Asking each pod for its `age` would take three times as long.
+        orders = integers([pod.bound_order for pod in pods])
+        unstarted = flags([pod.start_us is None for pod in pods])
+        since = np.where(unstarted, orders, integers([pod.start_us or 0 for pod in pods]))
+        return [
+            -integers([pod.priority for pod in pods]),
+            unstarted.astype(np.int64),
+            since,
+            orders,
+        ]
 
     def cost(self, victims: Sequence[Pod]) -> tuple[int, ...]:
         """Sorts nodes by their victims, the cheapest first. They come in order of `importance`."""

@@ -142,18 +142,20 @@ class Reservations(msgspec.Struct, gc=False):
         self, node: NodeInfo, needs: Iterable[tuple[str, int]]
     ) -> dict[str, int]:
         """For each need that the node could not meet, its room less the need."""
-        shortage = {}
+        shortage, reserved = {}, self.on(node)
         for name, amount in needs:
-            if (left := node.room(name) - amount) < 0 or node.reserved:
-                shortage[name] = left
-        if not (node.evicting or node.reserved):
-            return shortage
-        for pod in self.after_evictions_on(node):
-            if pod.evicting == (pod.key in node.pods):  # else a transaction has moved it already
-                amounts, sign = pod.template.requests.amounts, 1 if pod.evicting else -1
-                for name in shortage:
-                    shortage[name] += sign * amounts.get(name, 0)
-        return {name: left for name, left in shortage.items() if left < 0}
+            left = node.room(name) - amount
+            # An outer transaction may have moved any of these pods already.
+            for pod in reserved:
+                if pod.key not in node.pods:
+                    left -= pod.template.requests.amounts.get(name, 0)
+            if left < 0:
+                for pod in node.evicting.values():
+                    if pod.key in node.pods:
+                        left += pod.template.requests.amounts.get(name, 0)
+                if left < 0:
+                    shortage[name] = left
+        return shortage
 
     def taken(self, name: str) -> Values:
         """For each row, how much of the resource the reservations take."""
