@@ -21,6 +21,7 @@ from moorage.core.columns.rows import Array, Values
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Precedence
+from moorage.core.policy.under_way import QuotaKey
 from moorage.core.state.changes import WakeKey
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.transaction import Transaction
@@ -162,6 +163,19 @@ class Reservations(msgspec.Struct, gc=False):
         if not (self.reserved or self.deferred is not None):
             return 0
         return self._sums(name, self._slots(after_evictions=False))
+
+    def quota_taken(self, namespace: str, name: str) -> int:
+        """How much of the resource other non-preemptible pods of the namespace have reserved."""
+        if not self.cluster.reserved:
+            return 0
+        under_way = self.precedence.under_way
+        under_way.refresh()
+        if self.is_holder:
+            chosen = under_way.counting_against(self.head, self.gang, is_holder=True)
+        else:  # unlike room, reserved quota is kept even from pods that outrank its holder
+            chosen = under_way.held_by_others(self.head, self.gang)
+        slots, amounts = under_way.listed_under(QuotaKey(namespace, name))
+        return int(amounts[chosen[slots]].sum())
 
     def reserved_rows(self) -> Array:
         """A mask of the nodes that have some of the reservations."""

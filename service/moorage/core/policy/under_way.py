@@ -33,6 +33,13 @@ class Ranking(Protocol):
     ) -> Values: ...
 
 
+class QuotaKey(NamedTuple):
+    """Under this are listed the reservations of a namespace's non-preemptible pods."""
+
+    namespace: str
+    resource: str
+
+
 class _Entry(NamedTuple):
     pod: Pod
     pod_sets: tuple[PodSet, ...] | None
@@ -90,13 +97,18 @@ class UnderWay(RowMemo):
         """A mask of the reservations that count against a unit. Its own are not among them."""
         if self._last_asked is None or self._last_asked[0] != (head, gang, is_holder):
             counting = self._ranking.standing_counts((self._places, self._levels), head, is_holder)
-            counting &= self.is_reservation
-            if gang in self._by_gang:
-                counting[list(self._by_gang[gang])] = False
-            if head.key in self._by_holder:
-                counting[self._by_holder[head.key]] = False
+            counting &= self.held_by_others(head, gang)
             self._last_asked = (head, gang, is_holder), counting
         return self._last_asked[1]
+
+    def held_by_others(self, head: Pod, gang: str | None) -> Array:
+        """A mask of all the reservations but a unit's own."""
+        held = self.is_reservation.copy()
+        if gang in self._by_gang:
+            held[list(self._by_gang[gang])] = False
+        if head.key in self._by_holder:
+            held[self._by_holder[head.key]] = False
+        return held
 
     def _start_over(self) -> None:
         self._entries: dict[int, _Entry] = {}
@@ -134,6 +146,9 @@ class UnderWay(RowMemo):
         for pod in node.reserved.values():
             amounts = touched_by(pod)
             amounts.update(pod.template.requests.amounts.items())
+            if pod.non_preemptible:
+                for name, amount in pod.template.requests.amounts.items():
+                    amounts[QuotaKey(pod.namespace, name)] = amount
             slot = self._by_holder[pod.key] = self._enter(pod, node, amounts)
             self.is_reservation[slot] = True
             head = None
