@@ -1,25 +1,32 @@
 """Choosing the node on which a pod evicts.
 
-Vector arithmetic rules most nodes out. On the rest the victims are worked out by the filters that
-look no further than the node, and kept for the class until the node changes. TOPOLOGY filters are
-then applied as a mask. But on some nodes an eviction could change what those filters say. Such a
-node is *uncacheable*, and is searched afresh each time.
+Nodes are searched in the order of a bound on the cost of their victims, until none that is left can
+win. The victims are worked out by the filters that look no further than the node, and kept for the
+class until the node changes. TOPOLOGY filters are applied as a mask. But on some nodes an eviction
+could change what those filters say. Such a node is *uncacheable*, and is searched afresh each time.
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from moorage.core.cache.evaluate import passing
 from moorage.core.cache.row_memo import RowMemo
-from moorage.core.columns.rows import Array, Rows, Values
+from moorage.core.columns.rows import Array, Column
 from moorage.core.nodes.info import NodeInfo
+from moorage.core.nodes.masks import named
+from moorage.core.placement.bound_pods import BoundPods
 from moorage.core.placement.context import PodContext
+from moorage.core.placement.eviction_bounds import EvictionBounds
 from moorage.core.placement.memos import memo_for
-from moorage.core.placement.reclaimable import Reclaimable, Reclaimables
+from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.placement.refusals import Refusals
 from moorage.core.placement.victims import Eviction, VictimSearch
+from moorage.core.plugins.base import Filter
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
 from moorage.core.state.budgets import Budget
@@ -49,116 +56,161 @@ def find_preemption(
     A node that is named in `avoided` is chosen only if no other will do. `within` is a mask of
     the nodes that may be chosen at all.
     """
-    cluster, reservations = context.cluster, context.reservations
-    reclaimable = reclaimables.of(context.level) if context.may_preempt else None
-    if reclaimable is None:
+    cluster, precedence, level = context.cluster, context.reservations.precedence, context.level
+    if not (context.may_preempt and precedence.outranks_any(level)):
         return None, []
-    with Transaction(cluster) as transaction:
-        transaction.assume(reservations.after_evictions_on_other_nodes(context.watches))
-        best, blocked_by = _best(context, reclaimable, allowances, avoided, within, override=False)
-        if best is None and reservations.precedence.is_critical(context.level):
-            best, also_blocked_by = _best(
-                context, reclaimable, allowances, avoided, within, override=True
-            )
-            blocked_by += also_blocked_by
-    node = cluster.nodes.by_row[best.row] if best else None
-    if best is None or node is None:
-        return None, blocked_by
-    broken = allowances.broken_by(best.victims) if cluster.budgets.by_key else ()
-    return Preemption(context.pod, node, best.victims, tuple(broken), best.violations), blocked_by
+    cluster.transactions.refuse_unjournalled("choosing victims")
+    uncacheable = None
+    if context.watches:
+        uncacheable = reclaimables.watched_victims(level, context.watches)
+        with Transaction(cluster) as transaction:
+            context.reservations.assume_watched(transaction, context.watches, after_evictions=True)
+            passed = uncacheable | passing(context.topology_filters, cluster.nodes.all)
+        within = passed if within is None else passed & within
+    choices = [within]
+    if avoided:
+        last = named(cluster.nodes, avoided)
+        choices = [each if within is None else each & within for each in (~last, last)]
+    blocked_by: list[WakeKey] = []
+    pods, filters = reclaimables.bound_pods, context.node_filters
+    for override in (False, True) if precedence.is_critical(level) else (False,):
+        refusals = reclaimables.refusals(context, override) if filters else None
+        question = _Question(context, pods, allowances, override, filters, uncacheable, refusals)
+        memo = memo_for(context, _Evictions, override)
+        memo.refresh(question)
+        for allowed in choices:
+            if (best := memo.best(question, allowed)) and (node := cluster.nodes.by_row[best.row]):
+                broken = tuple(allowances.broken_by(best.victims)) if cluster.budgets.by_key else ()
+                found = Preemption(context.pod, node, best.victims, broken, best.violations)
+                return found, blocked_by
+        if over_budget := list(cluster.nodes.at(memo.over_budget.array)):
+            blocked_by += [BUDGETS, *over_budget]
+    return None, blocked_by
 
 
-def _best(
-    context: PodContext,
-    reclaimable: Reclaimable,
-    allowances: Allowances,
-    avoided: Collection[str],
-    within: Array | None,
-    override: bool,
-) -> tuple[Eviction | None, list[WakeKey]]:
-    memo, nodes = memo_for(context, _Evictions, override), context.cluster.nodes
-    memo.refresh(context, reclaimable, allowances, override)
-    ranked = iter(memo.ranked)
-    if context.watches or within is not None:
-        allowed = np.broadcast_to(passing(context.topology_filters, nodes.all), nodes.size)
-        allowed = allowed if within is None else allowed & within
-        ranked = memo.among(allowed)
-    avoided_rows = {node.row for node in map(nodes.by_name.get, avoided) if node}
-    found: list[Eviction] = []
-    for each in ranked:
-        found.append(each)
-        if each.row not in avoided_rows:
-            break
-    over_budget = list(memo.over_budget.values())
-    for node in memo.uncacheable.values():
-        if within is not None and not within[node.row]:
-            continue
-        search = VictimSearch(
-            context, node, context.node_filters + context.topology_filters, override
-        )
-        if eviction := search.run(allowances):
-            found.append(eviction)
-        if search.over_budget:
-            over_budget.append(node)
-    best = min(found, key=lambda each: (each.row in avoided_rows, each), default=None)
-    return best, [BUDGETS, *over_budget] if best is None and over_budget else []
+class _Question(msgspec.Struct, gc=False):
+    context: PodContext
+    bound_pods: BoundPods
+    allowances: Allowances
+    override: bool
+    filters: list[Filter]  # its NODE_PODS filters, other than those for room
+    uncacheable: Array | None  # a mask
+    refusals: Refusals | None
 
 
 class _Evictions(RowMemo):
-    """The victims on each node, for one class at one level, with the best node first."""
+    """For one class at one level: the victims on the nodes searched, and bounds for the others."""
 
     BYTES_PER_ROW = 400
+    # Up to this many rows are quicker to search than to bound, and one more for each so many nodes.
+    FEW_ROWS, NODES_PER_ROW = 12, 128
 
-    def refresh(
-        self, context: PodContext, reclaimable: Reclaimable, allowances: Allowances, override: bool
-    ) -> None:
+    _bounds: EvictionBounds | None
+    _unbounded: set[int]  # the rows that are neither searched nor bounded as they are now
+    _is_bounded: Column  # the rows that are not searched, and whose bound holds
+    over_budget: Column  # the rows where only a strict budget stood in the way
+
+    def refresh(self, question: _Question) -> None:
+        context, allowances = question.context, question.allowances
         cluster, nodes = context.cluster, context.cluster.nodes
         stamp = (context.reservations.precedence.version, cluster.budgets.version, context.watches)
         rows = self.changed_rows(nodes, stamp)
-        candidates: Iterable[NodeInfo]
+        few = self.FEW_ROWS + nodes.size // self.NODES_PER_ROW
         if rows is None:
-            self._start_over()
-            candidates = nodes.at(_has_a_chance(context, reclaimable, nodes.all))
-        else:
+            self._start_over(question, few)
+            return
+        if self._consulted:
             rows.update(self._under_changed_budgets(allowances))
-            for row in rows:
-                self._drop(row)
-            changed = filter(None, map(nodes.by_row.__getitem__, rows))
-            candidates = [node for node in changed if _has_a_chance(context, reclaimable, node)]
-        filters, watches = context.node_filters, context.watches
-        touched_by = cluster.occupancy.touched_by
-        for node in candidates:
-            search = VictimSearch(context, node, filters, override)
-            if watches and any(not watches.isdisjoint(touched_by(p)) for p in search.evictable):
-                self.uncacheable[node.row] = node
-                continue
-            if found := search.run(allowances):
-                self._by_row[node.row] = found
-                insort(self.ranked, found)
-            if search.over_budget:
-                self.over_budget[node.row] = node
-            for budget, covered in search.consulted.items():
-                self._consulted.setdefault(budget, (allowances[budget], {}))[1][node.row] = covered
+        for row in rows:
+            if old := self._by_row.pop(row, None):
+                del self._ranked[bisect_left(self._ranked, old[:-1])]
+            self._is_bounded.cells[row] = self.over_budget.cells[row] = False
+        self._unbounded |= rows
+        if len(self._unbounded) > few or (self._bounds and not self._bounds.hold_with(allowances)):
+            wanted = self._is_bounded.array | self.over_budget.array
+            wanted[list(self._unbounded)] = True
+            self._bound(question, wanted & context.eligible(nodes.all))
 
-    def among(self, allowed: Array) -> Iterator[Eviction]:
-        """Those on the nodes of that mask, the best first."""
-        if 16 * np.count_nonzero(allowed) < len(self.ranked):  # most of a scan would be wasted
-            return iter(sorted(filter(None, map(self._by_row.get, allowed.nonzero()[0].tolist()))))
-        return (each for each in self.ranked if allowed[each.row])
+    def best(self, question: _Question, allowed: Array | None) -> Eviction | None:
+        """`allowed` is a mask of the nodes to choose from, unless all will do."""
+        best = self._best_known(allowed)
+        for row in [row for row in self._unbounded if allowed is None or allowed[row]]:
+            best = _better(best, self._search(question, row))
+        if (bounds := self._bounds) is None:
+            return best
+        rows, is_bounded = bounds.rows.cells, self._is_bounded.cells
+        while self._first_rank < len(rows) and not is_bounded[rows[self._first_rank]]:
+            self._first_rank += 1
+        ranks: Iterable[int] = range(self._first_rank, len(rows))
+        if allowed is not None:
+            ranks = (self._is_bounded.array & allowed)[bounds.rows.array].nonzero()[0].data
+        for rank in ranks:
+            if is_bounded[rows[rank]]:
+                if best and best < bounds.key(rank):
+                    break
+                best = _better(best, self._search(question, rows[rank]))
+        return best
 
-    def _start_over(self) -> None:
-        self.ranked: list[Eviction] = []
-        self.uncacheable: dict[int, NodeInfo] = {}
-        self.over_budget: dict[int, NodeInfo] = {}
+    def _start_over(self, question: _Question, few: int) -> None:
+        self._ranked: list[Eviction] = []
         self._by_row: dict[int, Eviction] = {}
         # What each budget allowed, and by row how many evictable pods it covered.
         self._consulted: dict[Budget, tuple[int, dict[int, int]]] = {}
+        eligible = question.context.eligible(question.context.cluster.nodes.all)
+        if np.count_nonzero(eligible) > few:
+            self._bound(question, eligible)
+        else:
+            self._bounds, self._unbounded = None, set(eligible.nonzero()[0].tolist())
+            self._is_bounded = Column(np.zeros(len(eligible), bool))
+            self.over_budget = Column(np.zeros(len(eligible), bool))
 
-    def _drop(self, row: int) -> None:
-        if old := self._by_row.pop(row, None):
-            del self.ranked[bisect_left(self.ranked, old[:-1])]
-        self.uncacheable.pop(row, None)
-        self.over_budget.pop(row, None)
+    def _best_known(self, allowed: Array | None) -> Eviction | None:
+        if allowed is None or not self._ranked:
+            return self._ranked[0] if self._ranked else None
+        if 16 * np.count_nonzero(allowed) < len(self._ranked):  # most of a scan would be wasted
+            rows = allowed.nonzero()[0].tolist()
+            return min(filter(None, map(self._by_row.get, rows)), default=None)
+        return next((each for each in self._ranked if allowed[each.row]), None)
+
+    def _bound(self, question: _Question, wanted: Array) -> None:
+        context, pods, allowances, override, _, uncacheable, refusals = astuple(question)
+        if refusals:
+            wanted = wanted & ~refusals.known(context)
+        self._bounds = EvictionBounds(context, pods, allowances, override, uncacheable, wanted)
+        self._unbounded, self.over_budget = set(), Column(self._bounds.over_budget)
+        self._is_bounded = Column(np.zeros(len(wanted), bool))
+        self._is_bounded.array[self._bounds.rows.array] = True
+        self._first_rank = 0  # all those before it have been searched
+
+    def _search(self, question: _Question, row: int) -> Eviction | None:
+        context, allowances, override = question.context, question.allowances, question.override
+        uncacheable = question.uncacheable
+        node = context.cluster.nodes.by_row[row]
+        if node and uncacheable is not None and uncacheable[row] and context.eligible(node):
+            filters = question.filters + context.topology_filters
+            search = VictimSearch(context, node, filters, override)
+            with Transaction(context.cluster) as transaction:
+                context.reservations.assume_watched(
+                    transaction, context.watches, after_evictions=True, but_on=[node]
+                )
+                found = search.run(allowances)
+            self.over_budget.cells[row] = search.over_budget
+            return found
+        self._is_bounded.cells[row] = False
+        self._unbounded.discard(row)
+        if node is None or not context.eligible(node):
+            return None
+        search = VictimSearch(context, node, question.filters, override)
+        if found := search.run(allowances):
+            self._by_row[row] = found
+            insort(self._ranked, found)
+        elif search.over_budget:
+            self.over_budget.cells[row] = True
+        elif question.refusals and search.refused:
+            question.refusals.note(context, node)
+        for budget, covered in search.consulted.items():
+            self._consulted.setdefault(budget, (allowances[budget], {}))[1][row] = covered
+        return found
 
     def _under_changed_budgets(self, allowances: Allowances) -> Iterable[int]:
         """The rows on which a budget's new allowance may lead to other victims."""
@@ -170,8 +222,5 @@ class _Evictions(RowMemo):
                     yield from [row for row, covered in rows.items() if covered > min(now, before)]
 
 
-def _has_a_chance(context: PodContext, reclaimable: Reclaimable, rows: Rows) -> Values:
-    chance = rows.read(reclaimable.has_victim) & context.eligible(rows)
-    for name, amount in context.size.needs:
-        chance = chance & (rows.read(reclaimable.room(name)) >= amount)
-    return chance
+def _better(one: Eviction | None, other: Eviction | None) -> Eviction | None:
+    return other if one is None or (other and other < one) else one
