@@ -8,7 +8,6 @@ from collections import Counter
 import pytest
 
 from benchmarks import growth_preemption as cases
-from moorage.core.audit import audit
 from moorage.core.placement import preemption
 from moorage.core.placement.beside_reservations import _RoomBesideReservations
 from moorage.core.placement.drift import drifted
@@ -19,7 +18,7 @@ from moorage.core.policy.precedence import Precedence
 from moorage.core.scheduling import loop
 from moorage.core.state.transaction import Transaction
 from tests.builders import ZONE, avoiding, deleted, gang, node, pod, spread_over, thing
-from tests.core.histories import THEMES, players, write_history
+from tests.core.histories import THEMES, write_history
 from tests.core.histories.players import compare
 from tests.core.schedulers import RealScheduler, play
 
@@ -170,11 +169,6 @@ def test_arrays_that_have_drifted_are_named():
     assert len(drifted(precedence, reclaimables)) == 3
 
 
-def audit_with_arrays(engine):
-    audit(engine)
-    assert not drifted(engine.precedence, engine.loop.reclaimables)
-
-
 @pytest.mark.parametrize(
     "theme",
     ["preemption", "preemption-by-rules", "preemption-for-volumes", "gangs", "many-victims"],
@@ -196,7 +190,6 @@ def test_the_arithmetic_for_many_nodes_decides_as_the_plain_scheduler_does(monke
         return bounds
 
     monkeypatch.setattr(preemption, "EvictionBounds", checked_bounds)
-    monkeypatch.setattr(players, "audit", audit_with_arrays)
     for number in range(2):
         compare(write_history(THEMES[theme], f"arithmetic {number}"))
     assert checked

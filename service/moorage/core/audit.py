@@ -20,6 +20,7 @@ from moorage.core.model.errors import BrokenInvariant
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.resource import Resource
 from moorage.core.nodes.table import NodeTable
+from moorage.core.placement.drift import drifted
 from moorage.core.pods.pod import Pod
 from moorage.core.pods.pod_set import PodSet
 from moorage.core.scheduling.attempt import Blocked, attempt
@@ -78,6 +79,8 @@ def audit(engine: Engine) -> None:
     _check_lanes(engine, place)
     for pod_class in engine.classes:
         _check_totals(pod_class, place)
+    if names := drifted(engine.precedence, engine.loop.reclaimables):
+        raise BrokenInvariant(f"{place}, {' and '.join(names)} are not as a rebuild gives them")
     _check_parked(engine, place)
 
 

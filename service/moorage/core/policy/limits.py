@@ -40,15 +40,11 @@ def _over_quota(pod: Pod, reservations: Reservations) -> str:
     if not quota:
         return ""
     used = Counter(cluster.non_preemptible_use.get(pod.namespace))
-    for other in cluster.reserved.values():
-        if not (other.non_preemptible and other.namespace == pod.namespace):
-            continue
-        # Unlike room, reserved quota is kept even from pods that outrank its holder.
-        if reservations.counts(other) if reservations.is_holder else not reservations.is_own(other):
-            used.update(other.template.requests.amounts)
     for name in sorted(quota):
         limit = in_units(name, thousandths(quota[name]))
         wanted = pod.template.requests.amounts.get(name, 0)
+        if wanted:
+            used[name] += reservations.quota_taken(pod.namespace, name)
         if wanted and used[name] + wanted > limit:
             allowed, taken, asked = (format_amount(name, n) for n in (limit, used[name], wanted))
             return (
