@@ -272,6 +272,20 @@ def victim_leaves(waiting, nodes):
     ]
 
 
+def _spread_holders(count):
+    """Each takes a whole node, whose one pod is its victim."""
+    app = {"app": "web"}
+    pool = [e for n in range(count) for e in (machine(n), pod(f"b{n}-0", "16", nodeName=f"n{n}"))]
+    return [*pool, *_holders(count, "16", app, topologySpreadConstraints=spread_over(ZONE, app, 1))]
+
+
+@case
+def spread_victim_leaves(waiting, nodes):
+    """A victim leaves, while zone-spread pods hold reservations"""
+    count = waiting // 6 * 3 + 12
+    return _spread_holders(count), ends(range(count - 1, count - 1 - WATCHED, -1))
+
+
 @case
 def victim_leaves_beside_backlog(waiting, nodes):
     """One of a holder's victims leaves, while other pods wait that would fit in its room"""

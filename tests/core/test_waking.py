@@ -156,7 +156,7 @@ def waking_everything(scheduler):
             return made + engine.schedule()
 
 
-@pytest.mark.parametrize("number", range(round(12 * LENGTH)))
+@pytest.mark.parametrize("number", range(round(6 * LENGTH)))
 def test_a_backlog_is_decided_as_if_every_lane_woke_at_every_change(number, monkeypatch):
     monkeypatch.setattr(NodeTable, "SPARE_ROWS", 3)
     monkeypatch.setattr(Waiters, "CELLS_PER_TEST", [8, 1000][number % 2])

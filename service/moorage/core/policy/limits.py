@@ -1,12 +1,23 @@
 """Why a pod has to wait whatever the nodes are like. `PodContext` asks this for every pod."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from moorage.core.pods.pod import NON_PREEMPTIBLE, Pod
 from moorage.core.policy.reservations import Reservations
 from moorage.core.state.changes import WakeKey, gang_wake_key, quota_wake_key
-from moorage.wire.quantity import format_amount, in_units, thousandths
+from moorage.core.state.cluster import Cluster
+from moorage.wire.quantity import Quantity, format_amount, in_units, thousandths
+
+
+class Excess(NamedTuple):
+    """More of a resource is wanted than a limit leaves. Only its key can change what is left."""
+
+    key: WakeKey
+    resource: str
+    wanted: int
+    left: Callable[[], int]  # the same for all units with that key that have no reservation
 
 
 def blocker(pod: Pod, reservations: Reservations, pre_filter_failure: str) -> str:
@@ -22,33 +33,59 @@ def blocker(pod: Pod, reservations: Reservations, pre_filter_failure: str) -> st
         return f'podgroup "{pod.gang.partition("/")[2]}" not found'
     if pre_filter_failure:
         return pre_filter_failure
-    return _over_quota(pod, reservations) if pod.policy in NON_PREEMPTIBLE and not pod.node else ""
+    return (
+        _over_quota(reservations.cluster, pod, reservations)
+        if pod.policy in NON_PREEMPTIBLE and not pod.node
+        else ""
+    )
 
 
-def limit_wake_keys(pod: Pod) -> Iterator[WakeKey]:
+def limit_wake_keys(cluster: Cluster, pod: Pod) -> Iterator[WakeKey]:
     """What can change `blocker`'s own reasons while the pod's record stays the same."""
     if pod.gang:
         yield gang_wake_key(pod.gang)
-    if pod.non_preemptible:
+    if pod.non_preemptible and _quota_of(cluster, pod.namespace):
         yield quota_wake_key(pod.namespace)
 
 
-def _over_quota(pod: Pod, reservations: Reservations) -> str:
-    cluster = reservations.cluster
-    quotas = cluster.config.preemption.non_preemptible_quota
-    quota = quotas.get(pod.namespace, quotas.get("*"))
-    if not quota:
+def excess_of(
+    cluster: Cluster, pods: Sequence[Pod], needed: int, reservations: Reservations | None
+) -> Excess | None:
+    """The first limit that any `needed` of these pods would pass. They share a namespace."""
+    namespace = pods[0].namespace
+    for name in sorted(_quota_of(cluster, namespace)):
+        asked = [pod.template.requests.amounts.get(name, 0) * pod.non_preemptible for pod in pods]
+        left = partial(_quota_left, cluster, namespace, name, reservations)
+        if (wanted := sum(sorted(asked)[:needed])) and wanted > left():
+            return Excess(quota_wake_key(namespace), name, wanted, left)
+    return None
+
+
+def _over_quota(cluster: Cluster, pod: Pod, reservations: Reservations | None) -> str:
+    excess = excess_of(cluster, [pod], 1, reservations)
+    if excess is None:
         return ""
-    used = Counter(cluster.non_preemptible_use.get(pod.namespace))
-    for name in sorted(quota):
-        limit = in_units(name, thousandths(quota[name]))
-        wanted = pod.template.requests.amounts.get(name, 0)
-        if wanted:
-            used[name] += reservations.quota_taken(pod.namespace, name)
-        if wanted and used[name] + wanted > limit:
-            allowed, taken, asked = (format_amount(name, n) for n in (limit, used[name], wanted))
-            return (
-                f"nonPreemptibleQuota of namespace {pod.namespace} allows {allowed} {name}: "
-                f"{taken} in use, {asked} more asked"
-            )
-    return ""
+    name, limit = excess.resource, _limit(cluster, pod.namespace, excess.resource)
+    amounts = limit, limit - excess.left(), excess.wanted
+    allowed, taken, asked = (format_amount(name, each) for each in amounts)
+    return (
+        f"nonPreemptibleQuota of namespace {pod.namespace} allows {allowed} {name}: "
+        f"{taken} in use, {asked} more asked"
+    )
+
+
+def _quota_left(
+    cluster: Cluster, namespace: str, name: str, reservations: Reservations | None
+) -> int:
+    used = cluster.non_preemptible_use.get(namespace)
+    reserved = reservations.quota_taken(namespace, name) if reservations else 0
+    return _limit(cluster, namespace, name) - (used[name] if used else 0) - reserved
+
+
+def _limit(cluster: Cluster, namespace: str, name: str) -> int:
+    return in_units(name, thousandths(_quota_of(cluster, namespace)[name]))
+
+
+def _quota_of(cluster: Cluster, namespace: str) -> Mapping[str, Quantity]:
+    quotas = cluster.config.preemption.non_preemptible_quota
+    return quotas.get(namespace, quotas.get("*")) or {}

@@ -123,10 +123,6 @@ class Precedence:
         place, level = standing
         return place < self.order(head) if is_holder else level >= self.level(head)
 
-    def earliest_place(self, holders: Iterable[Pod]) -> int:
-        """The reservations of these lone pods count against no holder before this place."""
-        return min(map(self.order, holders))
-
     def importance(self, pod: Pod) -> tuple[int, tuple[int, int], int]:
         """Sorts possible victims, with the one to be spared first at the front."""
         return -pod.priority, pod.age, pod.bound_order

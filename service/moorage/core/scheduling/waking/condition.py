@@ -14,7 +14,7 @@ from moorage.core.cache.evaluate import passing
 from moorage.core.columns.rows import Values
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.reclaimable import Reclaimables
-from moorage.core.policy.limits import limit_wake_keys
+from moorage.core.policy.limits import Excess, excess_of, limit_wake_keys
 from moorage.core.scheduling.attraction import Attraction
 from moorage.core.scheduling.room import Replicas, replicas_in
 from moorage.core.scheduling.search import order_matters
@@ -45,6 +45,7 @@ class WakeCondition(msgspec.Struct):
     room: RoomWanted | None = None  # None if no room on any node can help
     # For a holder, the counts of pods on other nodes that its reservations rest on.
     counts: frozenset[WakeKey] = frozenset()
+    excess: Excess | None = None  # instead of `room`: it wakes once this is within its limit
     likeness: Hashable = None  # units that are equal in this are blocked as long as this one is
 
 
@@ -58,6 +59,12 @@ class Conditions:
         """`blocked_by` is what other than room stood in the way of a preemption."""
         first, reservations = unit.members[0], unit.reservations
         keys = {gang_wake_key(first.pod.gang)} if first.pod.gang else set()
+        if not reservations.is_holder and (
+            excess := excess_of(
+                reservations.cluster, [each.pod for each in unit.members], unit.needed, reservations
+            )
+        ):
+            return WakeCondition(keys, excess=excess)
         groups = []  # those that room could help
         for group in replicas_in(unit):
             reservations.cluster.in_hand = group.first.pod
@@ -198,7 +205,7 @@ def _room_could_help(context: PodContext, keys: set[WakeKey]) -> bool:
 
 
 def _keys_of_its_own(context: PodContext) -> Iterator[WakeKey]:
-    yield from limit_wake_keys(context.pod)
+    yield from limit_wake_keys(context.cluster, context.pod)
     for plugin in context.pod_class.per_pod_plugins:
         yield from plugin.wake_keys(context.pod, context.cluster.storage)
 

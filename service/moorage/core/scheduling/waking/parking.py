@@ -9,9 +9,11 @@ import numpy as np
 
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.policy.limits import Excess
 from moorage.core.scheduling.pending import Lane, Pending
 from moorage.core.scheduling.waking.condition import Conditions, WakeCondition
 from moorage.core.scheduling.waking.holders import Holder, Holders
+from moorage.core.scheduling.waking.limited import Limited
 from moorage.core.scheduling.waking.topologies import Topologies
 from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.scheduling.waking.wanted import RoomWanted, Use
@@ -41,6 +43,7 @@ class _Parked(NamedTuple):
     alike: _Alike | None  # None if no room can help
     holder: Holder | None
     counts: frozenset[WakeKey]
+    limited: tuple[Excess, int] | None  # with its slot
 
 
 class Parking:
@@ -54,6 +57,7 @@ class Parking:
         self._waiters = {
             use: Waiters[_Alike](self._nodes, self._changes, reclaimables) for use in Use
         }
+        self._limited = Limited[Lane](self._changes)
         self._alike: dict[Hashable, _Alike] = {}
         self._by_row = self._nodes.by_row  # the table makes a new list when it renumbers its rows
         self._topologies = Topologies(self._nodes, self._changes)
@@ -75,7 +79,8 @@ class Parking:
             self._watchers.add(lane, until.counts - keys)
             keys |= until.counts
         alike = self._wait_for(until.room, until.likeness, place, lane) if until.room else None
-        self._parked[lane] = _Parked(place, keys, alike, holder, until.counts)
+        limited = until.excess and (until.excess, self._limited.add(lane, until.excess, place))
+        self._parked[lane] = _Parked(place, keys, alike, holder, until.counts, limited)
 
     def wake(self, lane: Lane) -> None:
         if lane.parked:
@@ -89,7 +94,9 @@ class Parking:
 
     def is_due(self, lane: Lane) -> bool:
         """Whether the parked lane has yet to be tested, after a change that may have helped it."""
-        alike = self._parked[lane].alike
+        alike, limited = self._parked[lane].alike, self._parked[lane].limited
+        if limited:
+            return self._limited.is_due(*limited)
         return alike is not None and self._waiters[alike.use].is_due(alike.slot)
 
     def follow(self, notes: Notes) -> None:
@@ -104,25 +111,32 @@ class Parking:
             if waiters:
                 waiters.follow(notes, self._helping(use, notes), self._topologies.all)
                 self.any_due |= waiters.any_due
+        self._limited.follow(notes)
+        self.any_due |= bool(self._limited.due)
         for lane in woken:
             self.wake(lane)
 
     def wake_first_due(self) -> None:
         """Afterwards, no parked lane before the first in the queue can do anything."""
-        self.any_due = False
+        limited, first_place = self._limited, self._pending.first_place
+        while limited.due and (lane := limited.first_helped(first_place())):
+            self.wake(lane)
+        self.any_due = bool(limited.due)
         for waiters in self._waiters.values():
             # A lane's first pod may have left since it was parked, so one may not be enough.
-            while waiters.any_due and (alike := waiters.first_helped(self._pending.first_place())):
+            while waiters.any_due and (alike := waiters.first_helped(first_place())):
                 self.wake(alike.lanes[0][1])
             self.any_due |= waiters.any_due
 
     def release(self, lane: Lane) -> None:
         """Forget a parked lane, without putting it back in the queue."""
         lane.parked = False
-        place, keys, alike, holder, counts = self._parked.pop(lane)
+        place, keys, alike, holder, counts, limited = self._parked.pop(lane)
         self._watchers.remove(lane, keys)
         if holder:
             self._holders.remove(holder, counts)
+        if limited:
+            self._limited.remove(*limited)
         if alike:
             lanes = alike.lanes
             del lanes[lanes.index((place, lane), bisect_left(lanes, place, key=_place))]

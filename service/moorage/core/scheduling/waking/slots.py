@@ -4,9 +4,10 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from moorage.core.columns.rows import Array
+from moorage.core.columns.rows import Array, Values, lowest
 
 _Item = TypeVar("_Item")
+_LOW_BITS = 62  # a place in the queue is too large for one int64
 
 
 class Slots(Generic[_Item]):
@@ -32,3 +33,48 @@ class Slots(Generic[_Item]):
     def give_back(self, slot: int) -> None:
         del self.items[slot]
         self._free.append(slot)
+
+
+class QueueSlots(Slots[_Item]):
+    """Each item has a place in the queue, and may be *due*: a change may have helped it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.arrays.update({name: np.zeros(0, bool) for name in ("used", "due")})
+        self.arrays.update({name: np.zeros(0, np.int64) for name in ("high", "low")})
+        self._first: tuple[int, int] | None = None
+
+    def add(self, item: _Item, place: int) -> int:
+        slot = self.take(item)
+        self.arrays["used"][slot] = True
+        self.move(slot, place)
+        return slot
+
+    def move(self, slot: int, place: int) -> None:
+        self.arrays["high"][slot], self.arrays["low"][slot] = divmod(place, 1 << _LOW_BITS)
+        if self.arrays["due"][slot]:
+            self._first = None
+
+    def give_back(self, slot: int) -> None:
+        if self.arrays["due"][slot]:
+            self._first = None
+        self.arrays["used"][slot] = self.arrays["due"][slot] = False
+        super().give_back(slot)
+
+    def make_due(self, mask: Values) -> None:
+        self.arrays["due"] |= self.arrays["used"] & mask
+        self._first = None
+
+    def keep_due(self, mask: Values, slots: Array | int | slice = slice(None)) -> None:
+        """Of those slots, only the ones in the mask stay due."""
+        self.arrays["due"][slots] &= mask
+        self._first = None
+
+    def first_due(self) -> tuple[int, int] | None:
+        """Its place and its slot."""
+        if self._first is None and len(due := self.arrays["due"].nonzero()[0]):
+            highs = self.arrays["high"][due]
+            due = due[highs == (high := lowest(highs))]
+            slot = due.item(self.arrays["low"][due].argmin())
+            self._first = (high << _LOW_BITS) + self.arrays["low"].item(slot), slot
+        return self._first

@@ -17,14 +17,13 @@ from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.scheduling.waking.candidates import CandidateSets
-from moorage.core.scheduling.waking.slots import Slots
+from moorage.core.scheduling.waking.slots import QueueSlots
 from moorage.core.scheduling.waking.topologies import Topology
 from moorage.core.scheduling.waking.wanted import Room, RoomWanted
 from moorage.core.state.changes import Changes, Notes
 
 _Owner = TypeVar("_Owner")
 _FEW_ROWS = 8
-_LOW_BITS = 62  # a place in the queue is too large for one int64
 
 
 class Waiters(Generic[_Owner]):
@@ -36,11 +35,9 @@ class Waiters(Generic[_Owner]):
     def __init__(self, nodes: NodeTable, changes: Changes, reclaimables: Reclaimables) -> None:
         self._nodes, self._reclaimables = nodes, reclaimables
         self._candidates = CandidateSets(nodes, changes)
-        self._slots = Slots[tuple[_Owner, RoomWanted]]()
+        self._slots = QueueSlots[tuple[_Owner, RoomWanted]]()
         self._arrays = self._slots.arrays
-        for name in ("used", "due"):
-            self._arrays[name] = np.zeros(0, bool)
-        for name in ("high", "low", "candidates", "count"):
+        for name in ("candidates", "count"):
             self._arrays[name] = np.zeros(0, np.int64)
         self._arrays["within"] = np.zeros(0, object)
         self._users_of = Counter[str]()  # by the name of a resource's array
@@ -48,17 +45,15 @@ class Waiters(Generic[_Owner]):
         self._rows = np.zeros(nodes.size, bool)  # those on which a due lane may have been helped
         self._failures = self._failures_to_wait = 0  # since lanes were last tested together
         self.any_due = False
-        self._first: tuple[int, int] | None = None  # the place and slot of the first due lane
 
     def __len__(self) -> int:
         return len(self._slots.items)
 
     def add(self, owner: _Owner, wanted: RoomWanted, place: int) -> int:
-        slot, arrays = self._slots.take((owner, wanted)), self._arrays
-        arrays["used"][slot], arrays["count"][slot] = True, wanted.count
+        slot, arrays = self._slots.add((owner, wanted), place), self._arrays
+        arrays["count"][slot] = wanted.count
         arrays["candidates"][slot] = self._candidates.take(wanted.candidates)
         arrays["within"][slot] = wanted.within
-        self.move(slot, place)
         tested = self._tested[slot] = []
         for resource, amount in wanted.needs:
             name = _array_name(resource)
@@ -71,15 +66,10 @@ class Waiters(Generic[_Owner]):
         return slot
 
     def move(self, slot: int, place: int) -> None:
-        self._arrays["high"][slot], self._arrays["low"][slot] = divmod(place, 1 << _LOW_BITS)
-        if self._arrays["due"][slot]:
-            self._first = None
+        self._slots.move(slot, place)
 
     def remove(self, slot: int) -> None:
         arrays = self._arrays
-        if arrays["due"][slot]:
-            self._first = None
-        arrays["used"][slot] = arrays["due"][slot] = False
         self._candidates.give_back(arrays["candidates"].item(slot))
         for name in self._tested.pop(slot):
             arrays[name][slot] = 0
@@ -95,17 +85,15 @@ class Waiters(Generic[_Owner]):
         self, notes: Notes, nodes: Collection[NodeInfo], topologies: Sequence[Topology]
     ) -> None:
         """`nodes` are those that may have more room for this use."""
-        arrays = self._arrays
         notified = self._candidates.follow(notes, topologies)
         if nodes:
             for node in nodes:
                 self._rows[node.row] = True
-            arrays["due"] |= arrays["used"]
+            self._slots.make_due(True)
         if notified is not None:
             self._rows[:] = True
-            arrays["due"] |= notified[arrays["candidates"]] & arrays["used"]
-        if nodes or notified is not None:
-            self.any_due, self._first = True, None
+            self._slots.make_due(notified[self._arrays["candidates"]])
+        self.any_due |= bool(nodes) or notified is not None
 
     def renumber(self, old_rows: Array, new_rows: Array) -> None:
         self._candidates.renumber(old_rows, new_rows)
@@ -114,34 +102,25 @@ class Waiters(Generic[_Owner]):
 
     def first_helped(self, before: float) -> _Owner | None:
         """The first due one that has room, if it comes before that place. It stays due."""
-        while (first := self._first or self._find_first()) and first[0] < before:
+        while (first := self._slots.first_due()) and first[0] < before:
             slot = first[1]
             owner, wanted = self._slots.items[slot]
             room = Room(wanted, self._reclaimables)
             if self._is_helped(slot, wanted, room):
                 return owner
-            self._arrays["due"][slot], self._first = False, None
+            self._slots.keep_due(False, slot)
             self._failures += 1
             if self._failures >= self._failures_to_wait:
                 self._rule_out_others(wanted, room)
-        return None
-
-    def _find_first(self) -> tuple[int, int] | None:
-        due = self._arrays["due"].nonzero()[0]
-        if not len(due):
+        if not first:
             self.any_due = self._rows[:] = False
             self._failures = self._failures_to_wait = 0
-            return None
-        highs = self._arrays["high"][due]
-        due = due[highs == (high := lowest(highs))]
-        slot = due.item(self._arrays["low"][due].argmin())
-        self._first = (high << _LOW_BITS) + self._arrays["low"].item(slot), slot
-        return self._first
+        return None
 
     def _is_helped(self, slot: int, wanted: RoomWanted, room: Room) -> bool:
         number = self._arrays["candidates"].item(slot)
         mask = self._candidates.mask_of(number)
-        if not room.is_on_any(wanted.needs, room.rows_with(wanted.needs, mask & self._rows)):
+        if not len(room.rows_with(wanted.needs, mask & self._rows)):
             return False
         within = "" if self._candidates.was_notified(number) else wanted.within
         return wanted.count == 1 or room.most_of(wanted, mask, within) >= wanted.count
@@ -152,7 +131,7 @@ class Waiters(Generic[_Owner]):
         names = [name for name, _ in first.needs if _array_name(name) in arrays]
         self._failures_to_wait = 0
         for slots, _, copies in self._copies(due.nonzero()[0], names, room, counting=False):
-            due[slots] = copies.any(0)
+            self._slots.keep_due(copies.any(0), slots)
         gangs = (due & (arrays["count"] > 1)).nonzero()[0]
         for slots, rows, copies in self._copies(gangs, names, room, counting=True):
             most = room.most_together(copies, rows, "")
@@ -160,7 +139,7 @@ class Waiters(Generic[_Owner]):
                 is_confined = arrays["within"][slots] == first.within
                 is_confined &= ~self._candidates.was_notified(arrays["candidates"][slots])
                 most = np.where(is_confined, room.most_together(copies, rows, first.within), most)
-            due[slots] = most >= arrays["count"][slots]
+            self._slots.keep_due(most >= arrays["count"][slots], slots)
         if not self._failures_to_wait:
             self._failures = 0
 

@@ -13,6 +13,8 @@ from moorage.core.scheduling.waking.candidates import Candidates
 
 Needs = Sequence[tuple[str, Values]]  # by resource, one amount or one for each of several units
 
+_FEW_ROWS = 8  # whose reservations are quicker to add up one by one
+
 
 class Use(Enum):
     """Which room a unit can use. Of two units that use the same, the earlier has no less."""
@@ -45,33 +47,23 @@ class Room:
         self._reclaimable = reclaimables.of(level(reservations.head)) if evicts else None
 
     def rows_with(self, needs: Needs, mask: Array) -> Array:
-        """Those of the mask that have that room, if reservations are left out."""
-        rows = mask.nonzero()[0]
+        """Those of the mask that have that room."""
+        rows = (mask & self._nodes.present.array).nonzero()[0]
         for name, amount in needs:
             if amount and len(rows):
                 rows = rows[self._column(name)[rows] >= amount]
+        for name, amount in needs if self._reservations.reserved else ():
+            if len(rows):
+                rows = rows[self._beside_reservations(name, rows) >= amount]
         return rows
-
-    def is_on_any(self, needs: Needs, rows: Array) -> bool:
-        """`rows` are from `rows_with`."""
-        if not self._reservations.reserved:
-            return len(rows) > 0
-        return any(
-            all(self._beside_reservations(name, row) >= amount for name, amount in needs)
-            for row in rows.data
-        )
 
     def copies(self, needs: Needs, rows: Array, most: Values) -> Array:
         """For each row, how many pods of each unit it could take, up to `most`."""
         copies = np.empty((len(rows), np.size(most)), np.int64)
         copies[:] = most
-        by_row, is_one = self._nodes.by_row, not np.any(most > 1)
-        listed = enumerate(rows.tolist() if self._reservations.reserved else ())
-        reserved = [(index, row) for index, row in listed if (n := by_row[row]) and n.reserved]
-        for name, amounts in needs:
-            room = np.maximum(self._column(name)[rows], 0)[:, None]
-            for index, row in reserved:
-                room[index] = self._beside_reservations(name, row)
+        is_one = not np.any(most > 1)
+        for name, amounts in needs if len(rows) else ():
+            room = self._beside_reservations(name, rows)[:, None]
             if is_one:  # division is far slower
                 copies *= room >= amounts
             else:
@@ -103,9 +95,14 @@ class Room:
         found = self._reclaimable
         return (found.room(name) if found else self._nodes.resource(name).free).array
 
-    def _beside_reservations(self, name: str, row: int) -> int:
-        room: int = self._column(name).item(row)
-        node = self._nodes.by_row[row]
-        for pod in self._reservations.on(node) if node and node.reserved else ():
-            room -= pod.template.requests.amounts.get(name, 0)
-        return max(room, 0)
+    def _beside_reservations(self, name: str, rows: Array) -> Array:
+        room, reservations = self._column(name)[rows], self._reservations
+        if reservations.reserved and len(rows) > _FEW_ROWS:
+            room = room - reservations.taken(name)[rows]
+        elif reservations.reserved:
+            for index, node in enumerate(map(self._nodes.by_row.__getitem__, rows.tolist())):
+                pods = reservations.on(node) if node else ()
+                taken = sum([pod.template.requests.amounts.get(name, 0) for pod in pods])
+                room[index] = max(room.item(index) - taken, 0)
+        left: Array = np.maximum(room, 0).astype(np.int64, copy=False)
+        return left
