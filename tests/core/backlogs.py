@@ -287,6 +287,12 @@ def spread_victim_leaves(waiting, nodes):
 
 
 @case
+def spread_victim_leaves_out_of_turn(waiting, nodes):
+    """The same, but the last holder's victim leaves first, so that the first takes its node"""
+    return _spread_holders(waiting // 6 * 3 + 12), ends()
+
+
+@case
 def victim_leaves_beside_backlog(waiting, nodes):
     """One of a holder's victims leaves, while other pods wait that would fit in its room"""
     pods = [*_holders(WATCHED, "16"), *of_distinct_sizes(waiting)]

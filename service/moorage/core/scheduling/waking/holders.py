@@ -1,73 +1,136 @@
 """Which holders have to check their reservations again, after pods moved on other nodes.
 
-A reservation stands or falls by the state after evictions. The commonest moves leave that state as
-it was: a victim leaves, or an earlier holder binds on the node that it reserved.
+A reservation stands or falls by the counts after evictions. Most moves leave those as they were: a
+victim leaves, or an earlier holder binds in the domain that it reserved. Others are soon made good,
+as when a displaced holder reserves the room that the first has left. So what each holder's counts
+have gained and lost is added up, and it is woken only if something is left when its turn comes.
 """
 
-from bisect import bisect_left, insort
-from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
+
+from moorage.core.columns.rows import Array
 from moorage.core.policy.reservations import Reservations
 from moorage.core.scheduling.pending import Lane
-from moorage.core.state.changes import Changes, Move, WakeKey
+from moorage.core.scheduling.waking.topologies import Topology
+from moorage.core.state.changes import NODES, Changes, Move, Notes, WakeKey
+
+_place = attrgetter("place")
 
 
 class Holder(NamedTuple):
-    place: int  # in the queue, which no two share
+    """A parked lane that has reservations, and the counts that those rest on."""
+
+    place: int
     lane: Lane
     reservations: Reservations
+    counts: frozenset[WakeKey]
+    topology: Topology | None  # the domains in which it reads them, if that is known
+
+
+class _Readers:
+    """The holders that read one count in the same domains, in queue order."""
+
+    MOST_DIFFERENCES = 32
+
+    def __init__(self, topology: Topology | None) -> None:
+        self._topology = topology
+        self.holders: list[Holder] = []
+        # By a domain and a kind of pod: how many more each holder sees than when it was parked.
+        self._differences: dict[Hashable, Array] = {}
+
+    def add(self, holder: Holder) -> None:
+        index = bisect_left(self.holders, holder.place, key=_place)
+        self.holders.insert(index, holder)
+        for like, amounts in self._differences.items():
+            self._differences[like] = np.insert(amounts, index, 0)
+
+    def remove(self, holder: Holder) -> None:
+        index = self._index(holder)
+        del self.holders[index]
+        for like, amounts in self._differences.items():
+            self._differences[like] = np.delete(amounts, index)
+
+    def is_due(self, holder: Holder) -> bool:
+        return any(amounts[self._index(holder)] for amounts in self._differences.values())
+
+    def first_due(self) -> Holder | None:
+        self._differences = {like: each for like, each in self._differences.items() if each.any()}
+        firsts = [(each != 0).argmax() for each in self._differences.values()]
+        return self.holders[int(min(firsts))] if firsts else None
+
+    def follow(self, moves: list[Move] | None) -> None:
+        for move in moves or ():
+            pod, node, sign = move
+            # A gang's reservations have the place of its first member, which may be another by now.
+            if (pod.gang and pod.reservation) or len(self._differences) > self.MOST_DIFFERENCES:
+                moves = None
+                break
+            if sign and (first := self._first_to_see(move)) < len(self.holders):
+                like = (
+                    self._topology.domains_of(node) if self._topology else node,
+                    pod.template.rules,
+                )
+                if like not in self._differences:
+                    self._differences[like] = np.zeros(len(self.holders), np.int32)
+                self._differences[like][first:] += sign
+        if moves is None:
+            self._differences = {None: np.ones(len(self.holders), np.int32)}
+
+    def _first_to_see(self, move: Move) -> int:
+        if not move.pod.reservation:
+            return 0
+        return bisect_left(self.holders, True, key=lambda each: each.reservations.counts(move.pod))
+
+    def _index(self, holder: Holder) -> int:
+        return self.holders.index(holder, bisect_left(self.holders, holder.place, key=_place))
 
 
 class Holders:
-    """For each count of pods that a TOPOLOGY filter watches, its holders in queue order."""
+    """All the parked holders whose filters count pods on other nodes."""
 
     def __init__(self, changes: Changes) -> None:
         self._changes = changes
-        self._by_key: dict[WakeKey, list[Holder]] = {}
+        self._by_key: dict[WakeKey, dict[Topology | None, _Readers]] = {}
+        self.due: dict[_Readers, None] = {}
 
-    def add(self, holder: Holder, keys: Iterable[WakeKey]) -> None:
-        for key in keys:
-            insort(self._by_key.setdefault(key, []), holder, key=_place)
+    def add(self, holder: Holder) -> None:
+        for key in holder.counts:
+            by_topology = self._by_key.setdefault(key, {})
+            by_topology.setdefault(holder.topology, _Readers(holder.topology)).add(holder)
             self._changes.watch(key)
 
-    def remove(self, holder: Holder, keys: Iterable[WakeKey]) -> None:
-        for key in keys:
-            holders = self._by_key[key]
-            del holders[holders.index(holder, bisect_left(holders, holder.place, key=_place))]
-            if not holders:
-                del self._by_key[key]
+    def remove(self, holder: Holder) -> None:
+        for key, readers in zip(holder.counts, self._readers(holder), strict=True):
+            readers.remove(holder)
+            if not readers.holders:
+                del self._by_key[key][holder.topology]
+                if not self._by_key[key]:
+                    del self._by_key[key]
             self._changes.unwatch(key)
 
-    def concerned(self, key: WakeKey, moves: list[Move] | None) -> Iterator[Lane]:
-        """Those for whom the moves do not cancel out."""
-        holders = self._by_key.get(key)
-        if not holders:
-            return
-        # The place of a gang's reservations goes by its first member, which may be another by now.
-        if moves is None or any(each.pod.gang and each.pod.reservation for each in moves):
-            yield from (each.lane for each in holders)
-            return
-        seen_from: dict[int, list[Move]] = {}
-        for move in moves:
-            seen_from.setdefault(_first_to_see(holders, move), []).append(move)
-        starts, net = sorted(seen_from), Counter[Hashable]()
-        for start, end in zip(starts, [*starts[1:], len(holders)], strict=True):
-            for pod, node, sign in seen_from[start]:
-                like = node, pod.template.rules
-                net[like] += sign
-                if not net[like]:
-                    del net[like]
-            if net:
-                yield from (each.lane for each in holders[start:end])
+    def is_due(self, holder: Holder) -> bool:
+        return any(readers.is_due(holder) for readers in self._readers(holder))
 
+    def follow(self, notes: Notes) -> None:
+        for key, moves in notes.notified.items():
+            for readers in self._by_key[key].values() if key in self._by_key else ():
+                # If nodes have changed too, a move's domain may no longer be that of its node.
+                readers.follow(None if NODES in notes.notified else moves)
+                self.due[readers] = None
 
-def _first_to_see(holders: list[Holder], move: Move) -> int:
-    if not move.pod.reservation:
-        return 0
-    return bisect_left(holders, True, key=lambda each: each.reservations.counts(move.pod))
+    def first_helped(self, before: float) -> Lane | None:
+        """A holder whose counts differ, if one comes before that place."""
+        for readers in list(self.due):
+            if (first := readers.first_due()) is None:
+                del self.due[readers]
+            elif first.place < before:
+                return first.lane
+        return None
 
-
-def _place(holder: Holder) -> int:
-    return holder.place
+    def _readers(self, holder: Holder) -> Iterable[_Readers]:
+        return [self._by_key[key][holder.topology] for key in holder.counts]

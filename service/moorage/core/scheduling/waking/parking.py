@@ -14,7 +14,7 @@ from moorage.core.scheduling.pending import Lane, Pending
 from moorage.core.scheduling.waking.condition import Conditions, WakeCondition
 from moorage.core.scheduling.waking.holders import Holder, Holders
 from moorage.core.scheduling.waking.limited import Limited
-from moorage.core.scheduling.waking.topologies import Topologies
+from moorage.core.scheduling.waking.topologies import Topologies, Topology
 from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.scheduling.waking.wanted import RoomWanted, Use
 from moorage.core.scheduling.waking.watchers import Watchers
@@ -42,7 +42,6 @@ class _Parked(NamedTuple):
     keys: frozenset[WakeKey]
     alike: _Alike | None  # None if no room can help
     holder: Holder | None
-    counts: frozenset[WakeKey]
     limited: tuple[Excess, int] | None  # with its slot
 
 
@@ -73,14 +72,16 @@ class Parking:
         place, keys, holder = lane.first(), frozenset(until.keys), None
         self._watchers.add(lane, keys)
         if until.room and until.counts:
-            holder = Holder(place, lane, until.room.reservations)
-            self._holders.add(holder, until.counts)
+            read = [key for key in keys if isinstance(key, Topology) or key == NODES]
+            topology = read[0] if len(read) == 1 and isinstance(read[0], Topology) else None
+            holder = Holder(place, lane, until.room.reservations, until.counts, topology)
+            self._holders.add(holder)
         elif until.counts:
             self._watchers.add(lane, until.counts - keys)
             keys |= until.counts
         alike = self._wait_for(until.room, until.likeness, place, lane) if until.room else None
         limited = until.excess and (until.excess, self._limited.add(lane, until.excess, place))
-        self._parked[lane] = _Parked(place, keys, alike, holder, until.counts, limited)
+        self._parked[lane] = _Parked(place, keys, alike, holder, limited)
 
     def wake(self, lane: Lane) -> None:
         if lane.parked:
@@ -94,34 +95,35 @@ class Parking:
 
     def is_due(self, lane: Lane) -> bool:
         """Whether the parked lane has yet to be tested, after a change that may have helped it."""
-        alike, limited = self._parked[lane].alike, self._parked[lane].limited
-        if limited:
-            return self._limited.is_due(*limited)
+        _, _, alike, holder, limited = self._parked[lane]
+        if (holder and self._holders.is_due(holder)) or (
+            limited and self._limited.is_due(*limited)
+        ):
+            return True
         return alike is not None and self._waiters[alike.use].is_due(alike.slot)
 
     def follow(self, notes: Notes) -> None:
         """Wake the lanes that have to be tried whatever the room, and make others due."""
         self._follow_layout()
         self._topologies.follow(notes)
-        woken: list[Lane] = []
-        for key, moves in notes.notified.items():
-            woken += self._watchers.of(key)
-            woken += self._holders.concerned(key, moves)
+        woken = [lane for key in notes.notified for lane in self._watchers.of(key)]
         for use, waiters in self._waiters.items():
             if waiters:
                 waiters.follow(notes, self._helping(use, notes), self._topologies.all)
                 self.any_due |= waiters.any_due
         self._limited.follow(notes)
-        self.any_due |= bool(self._limited.due)
+        self._holders.follow(notes)
+        self.any_due |= bool(self._limited.due or self._holders.due)
         for lane in woken:
             self.wake(lane)
 
     def wake_first_due(self) -> None:
         """Afterwards, no parked lane before the first in the queue can do anything."""
-        limited, first_place = self._limited, self._pending.first_place
-        while limited.due and (lane := limited.first_helped(first_place())):
-            self.wake(lane)
-        self.any_due = bool(limited.due)
+        first_place = self._pending.first_place
+        for each in (self._limited, self._holders):
+            while each.due and (lane := each.first_helped(first_place())):
+                self.wake(lane)
+        self.any_due = bool(self._limited.due or self._holders.due)
         for waiters in self._waiters.values():
             # A lane's first pod may have left since it was parked, so one may not be enough.
             while waiters.any_due and (alike := waiters.first_helped(first_place())):
@@ -131,10 +133,10 @@ class Parking:
     def release(self, lane: Lane) -> None:
         """Forget a parked lane, without putting it back in the queue."""
         lane.parked = False
-        place, keys, alike, holder, counts, limited = self._parked.pop(lane)
+        place, keys, alike, holder, limited = self._parked.pop(lane)
         self._watchers.remove(lane, keys)
         if holder:
-            self._holders.remove(holder, counts)
+            self._holders.remove(holder)
         if limited:
             self._limited.remove(*limited)
         if alike:

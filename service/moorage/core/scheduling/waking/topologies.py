@@ -50,6 +50,12 @@ class Topology:
                 self.like_rows[row] = int(alike.argmax()) if moved[row] else row
         return True
 
+    def domains_of(self, node: NodeInfo) -> tuple[int, ...]:
+        """Those in which the TOPOLOGY filters count the node's pods."""
+        return tuple(
+            [node.read(d.counted_in) for d, scope in self.found if scope is Scope.TOPOLOGY]
+        )
+
     def _find(self) -> _Found:
         return tuple([(d, f.scope) for f in self._filters if f.domains for d in f.domains()])
 
