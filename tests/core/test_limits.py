@@ -96,8 +96,10 @@ def test_namespaces_and_values_do_not_multiply():
     engine = Engine()
     wide = term(expression("app", "In", names(1000)), namespaces=[*names(999), "default"])
     feed(engine, node("a"), node("b", "2"), pod("wide", nodeName="a", affinity=repelled_by(wide)))
-    indexes = engine.machine.cluster.pod_sets._by_namespace.values()
-    assert sum(len(index.slots) for index in indexes) == 1
+    branches = [engine.machine.cluster.pod_sets._selectors]
+    for branch in branches:
+        branches += branch.slots.values()
+    assert len(branches) == 3
     elsewhere = pod("elsewhere", "2", {"app": "v7"})
     elsewhere["metadata"]["namespace"] = "other"
     decisions = feed(engine, pod("named", "3", {"app": "v999"}), elsewhere)
@@ -172,7 +174,7 @@ def test_a_controllers_selector_is_read_once_for_all_its_pods(calls):
 
 def test_a_volumes_affinity_is_read_once_for_all_claims(calls):
     engine, claims = Engine(), names(50)
-    spec = {"storageClassName": "x"}
+    spec, read = {"storageClassName": "x"}, calls(Requirement, "of")
     feed(
         engine,
         node("n"),
@@ -180,7 +182,6 @@ def test_a_volumes_affinity_is_read_once_for_all_claims(calls):
         named("PersistentVolume", spec=spec | {"nodeAffinity": {"required": node_terms(10)}}),
         *[named("PersistentVolumeClaim", each, spec=spec) for each in claims],
     )
-    read = calls(Requirement, "of")
     mounts = [{"persistentVolumeClaim": {"claimName": each}} for each in claims]
     (bind,) = feed(engine, pod("wide", volumes=mounts))
     assert bind.volumes == dict.fromkeys(claims, "") | {"v0": "x"}

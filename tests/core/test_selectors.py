@@ -5,14 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.core.model.selectors import (
-    InvalidSelector,
-    LabelIndex,
-    Likeness,
-    Matcher,
-    SelectorIndex,
-    parse_selector,
-)
+from moorage.core.model.label_indexes import LabelIndex, SelectorIndex
+from moorage.core.model.selectors import InvalidSelector, Likeness, Matcher, parse_selector
 from moorage.wire.fields import quoted
 from tests.seeded import seeded
 
@@ -133,7 +127,9 @@ def test_labels_that_are_alike_meet_the_same_selectors(clauses):
 @given(st.lists(selectors, max_size=5))
 def test_both_indexes_find_every_match_once_and_empty_out(chosen):
     labellings = {str(number): labels for number, labels in enumerate(EVERY_LABELLING)}
-    forward, reverse = LabelIndex(labellings.items), SelectorIndex()
+    forward, reverse = LabelIndex(), SelectorIndex()
+    for name, labels in labellings.items():
+        forward.add(name, "", labels)
     for number, selector in enumerate(chosen):
         reverse.add(selector, number)
     for number, selector in enumerate(chosen):
@@ -144,6 +140,6 @@ def test_both_indexes_find_every_match_once_and_empty_out(chosen):
     for number, selector in enumerate(chosen):
         reverse.remove(selector, number)
     for name, labels in labellings.items():
-        forward.remove(name, labels)
-    assert not reverse.slots
+        forward.remove(name, "", labels)
+    assert not reverse
     assert not any(forward.by_key.values())

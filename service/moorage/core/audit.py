@@ -14,7 +14,7 @@ from moorage.core.cache.classes import PodClass
 from moorage.core.cache.compiled import CompiledShape, CompiledSize
 from moorage.core.cache.evaluate import cached_total
 from moorage.core.columns.counts import NodeCounts
-from moorage.core.columns.rows import Feasible
+from moorage.core.columns.rows import Column, Feasible
 from moorage.core.engine import Engine
 from moorage.core.model.errors import BrokenInvariant
 from moorage.core.nodes.info import NodeInfo
@@ -25,6 +25,7 @@ from moorage.core.pods.pod_set import PodSet
 from moorage.core.scheduling.attempt import Blocked, attempt
 from moorage.core.scheduling.unit import unit_of
 from moorage.core.snapshot import fork
+from moorage.core.state.attach_limits import AttachLimits
 from moorage.core.state.budgets import Budgets
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.controllers import Controllers
@@ -32,6 +33,8 @@ from moorage.core.state.gangs import Gang, Gangs
 from moorage.core.state.occupancy import Occupancy
 from moorage.core.state.ordered import OrderedKeys
 from moorage.core.state.pod_sets import PodSets
+from moorage.core.state.reaches import Reaches
+from moorage.core.state.shelf import Shelf
 from moorage.core.state.suspects import SuspectNodes
 from moorage.core.state.timers import Timers
 
@@ -53,7 +56,7 @@ _NOT_COMPARED: dict[type, set[str]] = {
     NodeInfo: {"row"},
     NodeCounts: {"_sums"},
     PodSet: {"number", "_matcher", "_scopes"},
-    PodSets: {"_labels", "_by_namespace", "_memo", "_numbers", "_changes", "_transactions"},
+    PodSets: {"_memo", "_numbers", "_changes", "_transactions"},
     Occupancy: {"_attached"},
     Controllers: {"_compiled"},
     Budgets: {"version"},
@@ -94,6 +97,12 @@ class _Comparison:
             self._expect(kept is self._kept.pods.get(kept.key), path, "is an old record of its pod")
         elif isinstance(kept, OrderedKeys):
             self._compare(kept.ranks(), rebuilt.ranks(), path)
+        elif isinstance(kept, Reaches | Shelf):
+            self._expect_equal(kept.contents(), rebuilt.contents(), path)
+        elif isinstance(kept, AttachLimits):
+            for driver in list(kept.columns()):
+                limits = _read(kept.of(driver), self._kept)
+                self._expect_equal(limits, _read(rebuilt.of(driver), self._rebuilt), path)
         elif isinstance(kept, dict):
             ours, theirs = ({_name(k): v for k, v in each.items()} for each in (kept, rebuilt))
             self._expect_equal(set(ours), set(theirs), path)
@@ -132,6 +141,11 @@ def _name(value: Any) -> Any:
     if isinstance(value, set) or (type(value) is tuple and value and isinstance(value[0], PodSet)):
         return {_name(each) for each in value}
     return value
+
+
+def _read(column: Column | None, cluster: Cluster) -> dict[str, object] | None:
+    nodes = cluster.nodes.by_name
+    return {name: node.read(column) for name, node in nodes.items()} if column else None
 
 
 def _by_node(cluster: Cluster) -> dict[object, object]:

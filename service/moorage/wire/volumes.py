@@ -18,12 +18,12 @@ from moorage.wire.fields import (
 )
 from moorage.wire.rules import LabelSelector, NodeSelector
 
-_ACCESS_MODES = ("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")
+ACCESS_MODES = ("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")
 
 
 def _check_access_modes(modes: tuple[str, ...]) -> None:
     for mode in modes:
-        check_choice("accessModes", mode, _ACCESS_MODES)
+        check_choice("accessModes", mode, ACCESS_MODES)
 
 
 class ClaimSource(Wire):

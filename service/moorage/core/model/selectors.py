@@ -1,4 +1,4 @@
-"""Label selectors: their syntax, matching, and the indexes in both directions.
+"""Label selectors: their syntax, and matching.
 
 Selectors are sets of values (and integer bounds, for nodes), never patterns. That is what lets an
 index find the pods of a selector, and the selectors of a pod, without trying every one.
@@ -6,14 +6,13 @@ index find the pods of a selector, and the selectors of a pod, without trying ev
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from moorage.wire import rules as wire
 from moorage.wire.errors import MoorageError
 from moorage.wire.fields import quoted
 
 Labels = Mapping[str, str]
-T = TypeVar("T")
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 _INT64 = range(-(2**63), 2**63)
@@ -89,14 +88,10 @@ class Selector(NamedTuple):
     def matches(self, labels: Labels) -> bool:
         return all(each.admits(labels.get(each.key)) for each in self.requirements)
 
-    def anchor(self) -> Requirement | None:
-        """The narrowest requirement that only a present label can meet, to index by."""
+    def anchors(self) -> list[Requirement]:
+        """The requirements that only a present label can meet, to index by; the narrowest first."""
         present = [each for each in self.requirements if not each.admits(None)]
-        return min(
-            present,
-            key=lambda each: (each.operator != "In", len(each.values), each.key),
-            default=None,
-        )
+        return sorted(present, key=lambda r: (len(r.values), r.key, r.operator, sorted(r.values)))
 
 
 EVERYTHING = Selector()
@@ -176,90 +171,3 @@ def _requirement(clause: re.Match[str]) -> wire.Requirement:
         values = tuple(value.strip() for value in clause["values"].split(","))
         return wire.Requirement(clause["key"], "In" if clause["set"] == "in" else "NotIn", values)
     return wire.Requirement(clause["key"], "Exists")
-
-
-class LabelIndex:
-    """From a selector to the names of what it may select.
-
-    A label key is indexed from the first time that a selector needs it, so labels that nobody
-    selects cost nothing.
-    """
-
-    def __init__(self, everything: Callable[[], Iterable[tuple[str, Labels]]]) -> None:
-        self._everything = everything
-        self.by_key: dict[str, dict[str, set[str]]] = {}
-
-    def add(self, name: str, labels: Labels) -> None:
-        for key, value in labels.items():
-            if (by_value := self.by_key.get(key)) is not None:
-                if value in by_value:
-                    by_value[value].add(name)
-                else:
-                    by_value[value] = {name}
-
-    def remove(self, name: str, labels: Labels) -> None:
-        for key, value in labels.items():
-            if (by_value := self.by_key.get(key)) is not None:
-                by_value[value].remove(name)
-                if not by_value[value]:
-                    del by_value[value]
-
-    def candidates(self, selectors: Iterable[Selector]) -> Iterable[str]:
-        """What any of the selectors may select, each name once."""
-        anchors = {selector.anchor() for selector in selectors}
-        if None in anchors:
-            return [name for name, _ in self._everything()]
-        narrow = [each for each in anchors if each and (each.values or each.operator != "In")]
-        self._index({each.key for each in narrow} - self.by_key.keys())
-        wanted: dict[str, set[str]] = {each.key: set() for each in narrow}
-        for each in narrow:
-            wanted[each.key].update(each.values if each.operator == "In" else self.by_key[each.key])
-        found: set[str] = set()
-        for key, values in wanted.items():
-            found.update(*filter(None, map(self.by_key[key].get, values)))
-        return found
-
-    def _index(self, keys: set[str]) -> None:
-        if not keys:
-            return
-        self.by_key.update({key: {} for key in keys})
-        for name, labels in self._everything():
-            for key in keys.intersection(labels):
-                self.by_key[key].setdefault(labels[key], set()).add(name)
-
-
-class SelectorIndex(Generic[T]):
-    """From labels to the items whose selectors may match them."""
-
-    # A selector that names more values is filed under its key alone, as a slot takes 300 bytes.
-    MOST_SLOTS = 32
-
-    def __init__(self) -> None:
-        # By (key, value); by (key, None) if any value may do; by None if no label is needed.
-        self.slots: dict[tuple[str, str | None] | None, dict[T, None]] = {}
-
-    def add(self, selector: Selector, item: T) -> None:
-        for slot in self._slots_of(selector):
-            self.slots.setdefault(slot, {})[item] = None
-
-    def remove(self, selector: Selector, item: T) -> None:
-        for slot in self._slots_of(selector):
-            del self.slots[slot][item]
-            if not self.slots[slot]:
-                del self.slots[slot]
-
-    def candidates(self, labels: Labels) -> list[T]:
-        slots = self.slots
-        found = list(slots.get(None, ()))
-        for key, value in labels.items():
-            found += slots.get((key, value), ())
-            found += slots.get((key, None), ())
-        return found
-
-    def _slots_of(self, selector: Selector) -> list[tuple[str, str | None] | None]:
-        anchor = selector.anchor()
-        if anchor is None:
-            return [None]
-        if anchor.operator != "In" or len(anchor.values) > self.MOST_SLOTS:
-            return [(anchor.key, None)]
-        return [(anchor.key, value) for value in anchor.values]

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from moorage.core.columns.rows import Column, Rows, Values
 from moorage.core.nodes.domains import domains_by_node
 from moorage.core.plugins.base import Filter, Scope
@@ -21,7 +19,7 @@ class NodeVolumeLimits(VolumePlugin):
         for each in storage.attachments(pod):
             by_driver.setdefault(each.driver, []).append(each)
         for driver, attachments in by_driver.items():
-            if limits := self._limits(storage, driver):
+            if limits := storage.attach_limits.of(driver):
                 yield self._within(limits, driver, attachments)
 
     def _within(self, limits: Column, driver: str, attachments: list[Attachment]) -> Filter:
@@ -36,17 +34,3 @@ class NodeVolumeLimits(VolumePlugin):
         # A volume that another pod brings to the node is one less for this pod to attach.
         reason = "node(s) exceed max volume count"
         return Filter(reason, Scope.NODE_PODS, passes, helped_by=tuple(wanted))
-
-    def _limits(self, storage: Storage, driver: str) -> Column | None:
-        def collect() -> Column | None:
-            limits = np.full(self.nodes.size, np.inf)
-            for name, csi_node in storage.csi_nodes.items():
-                if name not in self.nodes.by_name:
-                    continue
-                for each in csi_node.spec.drivers:
-                    count = each.allocatable.count if each.allocatable else None
-                    if each.name == driver and count is not None:
-                        limits[self.nodes.by_name[name].row] = count
-            return Column(limits) if np.isfinite(limits).any() else None
-
-        return self.nodes.memo.get((self.name, driver), collect)

@@ -1,28 +1,30 @@
 """Keeps a pod where its volumes can be reached, and finds volumes for claims that wait for it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+import numpy as np
 from msgspec.structs import replace
 
-from moorage.core.columns.rows import Column
+from moorage.core.columns.rows import Array, Column
 from moorage.core.model.names import ZONE
-from moorage.core.model.selectors import Matcher, Selector
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
 from moorage.core.nodes.table import NodeTable
 from moorage.core.plugins.base import Filter, PreFilterFailed, Scope
 from moorage.core.plugins.volumes import VolumePlugin, find_claim
 from moorage.core.pods.pod import Allocation, Pod, VolumeClaim
-from moorage.core.state.storage import Storage, storage_class_of
-from moorage.core.state.storage_topology import RowSet, as_mask, as_row_set, rows_allowed_by
-from moorage.wire.objects import PersistentVolume, PersistentVolumeClaim
-from moorage.wire.quantity import in_units, thousandths
+from moorage.core.state.changes import WakeKey, free_volumes_wake_key
+from moorage.core.state.demands import wanted_by
+from moorage.core.state.shelf import NO_OFFER
+from moorage.core.state.storage import Storage
+from moorage.core.state.storage_terms import VolumeKind, kind_of, size_of, storage_class_of
+from moorage.core.state.storage_topology import nodes_allowed_by
+from moorage.wire.objects import PersistentVolumeClaim
 
 _UNREACHABLE = "node(s) didn't match PersistentVolume's node affinity"
 _NONE_TO_BIND = "node(s) didn't find available persistent volumes to bind"
 _NO_SPACE = "node(s) did not have enough free storage"
 _MISSING = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
-_ALL_ROWS: RowSet = -1
 
 
 class VolumeBinding(VolumePlugin):
@@ -34,9 +36,9 @@ class VolumeBinding(VolumePlugin):
             raise PreFilterFailed("pod has unbound immediate PersistentVolumeClaims")
         volumes = [storage.volumes.get(storage.volume_name(claim.key)) for claim in bound]
         if volumes:
-            reachable = as_row_set(self.nodes.present.array)
+            reachable = self.nodes.present.array.copy()
             for volume in filter(None, volumes):
-                reachable &= rows_allowed_by(self.nodes, volume)
+                reachable &= nodes_allowed_by(self.nodes, volume)
             yield self._filter(_UNREACHABLE, reachable)
             if not all(volumes):
                 yield self._filter(_MISSING, ~reachable)
@@ -46,7 +48,7 @@ class VolumeBinding(VolumePlugin):
         if unbound := [each for each in unbound if not _is_made_for_gang(pod, storage, each)]:
             unserved, short_of_space = _Matching(self.nodes, storage, unbound).refusals()
             yield self._filter(_NONE_TO_BIND, ~unserved)
-            if short_of_space:
+            if short_of_space.any():
                 yield self._filter(_NO_SPACE, ~short_of_space)
 
     def allocate(
@@ -62,7 +64,19 @@ class VolumeBinding(VolumePlugin):
         ]
         if not unbound:
             return so_far
-        return replace(so_far, volumes=_Matching(self.nodes, storage, unbound).on(node.row))
+        return replace(so_far, volumes=_Matching(self.nodes, storage, unbound).on(node))
+
+    def wake_keys(self, pod: Pod, storage: Storage) -> Iterator[WakeKey]:
+        yield from super().wake_keys(pod, storage)
+        for claim in pod.volume_claims:
+            found = storage.claims.get(pod.claim_key(claim.name))
+            if not found or storage.volume_name(found.key):
+                continue
+            # The loss of a volume can end a reservation, or lead a gang's search elsewhere.
+            if pod.reservation or pod.gang:
+                yield free_volumes_wake_key(storage_class_of(found))
+            else:
+                yield from wanted_by(found)
 
     def _usable(self, pod: Pod, storage: Storage, claim: VolumeClaim) -> PersistentVolumeClaim:
         found = find_claim(storage, pod, claim)
@@ -78,17 +92,18 @@ class VolumeBinding(VolumePlugin):
             )
         return found
 
-    def _near_selected_node(self, storage: Storage, claim: PersistentVolumeClaim) -> RowSet:
+    def _near_selected_node(self, storage: Storage, claim: PersistentVolumeClaim) -> Array:
         """A volume that is made for one node is taken to reach its zone, as its class allows."""
         selected = self.nodes.by_name.get(storage.promised_node(claim))
         if selected is None:
-            return 0
+            return np.zeros(self.nodes.size, bool)
         zones = self.nodes.label(ZONE).codes
-        allowed = rows_allowed_by(self.nodes, storage.classes[storage_class_of(claim)])
-        return allowed & as_row_set(zones == zones[selected.row])
+        allowed = nodes_allowed_by(self.nodes, storage.classes[storage_class_of(claim)])
+        near: Array = allowed & (zones == zones[selected.row])
+        return near
 
-    def _filter(self, reason: str, passing: RowSet) -> Filter:
-        column = Column(as_mask(passing, self.nodes.size))
+    def _filter(self, reason: str, passing: Array) -> Filter:
+        column = Column(passing)
         return Filter(reason, Scope.STATIC, lambda rows: rows.read(column), reported_together=True)
 
 
@@ -100,105 +115,65 @@ class _Matching:
         # This order also says which claim gives a node's reason, and is kube-scheduler's.
         self._claims = sorted(
             {claim.key: claim for claim in claims}.values(),
-            key=lambda claim: -1 if storage.promised_node(claim) else _requested(claim),
+            key=lambda claim: -1 if storage.promised_node(claim) else size_of(claim),
         )
+        self._taken: dict[VolumeKind, list[Array]] = {}  # what each claim so far chose on each row
 
-    def refusals(self) -> tuple[RowSet, RowSet]:
+    def refusals(self) -> tuple[Array, Array]:
         """The rows on which some claim can have no volume, and those where it lacks only space."""
-        present = rows = as_row_set(self._nodes.present.array)
+        present = self._nodes.present.array
+        rows, short_of_space = present.copy(), np.zeros(len(present), bool)
         for promised in filter(None, map(self._storage.promised_node, self._claims)):
-            rows &= as_row_set(named(self._nodes, [promised]))
-        short_of_space = 0
-        taken: dict[str, RowSet] = {}
+            rows &= named(self._nodes, [promised])
         for claim in self._claims:
-            if lacking := self._choose(claim, rows, taken)[1]:
-                provisionable = lacking & self._provisionable_for(claim)
-                served = provisionable and provisionable & self._with_space_for(claim)
+            lacking = rows & ~self._choose(claim, rows)[0]
+            if lacking.any():
+                provisionable = self._provisionable_for(claim, lacking)
+                served = self._with_space_for(claim, provisionable)
                 short_of_space |= provisionable ^ served
                 rows ^= lacking ^ served
         return present ^ rows ^ short_of_space, short_of_space
 
-    def on(self, row: int) -> dict[str, str]:
-        """For a row that refuses no claim."""
-        taken: dict[str, RowSet] = {}
-        return {each.metadata.name: self._choose(each, 1 << row, taken)[0] for each in self._claims}
+    def on(self, node: NodeInfo) -> dict[str, str]:
+        """For a node that refuses no claim."""
+        volumes, rows = {}, named(self._nodes, [node.name])
+        for claim in self._claims:
+            has_one, name_on = self._choose(claim, rows)
+            volumes[claim.metadata.name] = name_on(node.row) if has_one[node.row] else ""
+        return volumes
 
     def _choose(
-        self, claim: PersistentVolumeClaim, rows: RowSet, taken: dict[str, RowSet]
-    ) -> tuple[str, RowSet]:
-        """On all these rows at once: the last volume chosen, if any, and the rows that have none.
-
-        `taken` has, by volume, the rows on which one of the pod's claims has chosen it.
-        """
-        chosen, lacking = "", rows
-        for volume in self._offers_to(claim):
-            name = volume.key
-            if here := lacking & rows_allowed_by(self._nodes, volume) & ~taken.get(name, 0):
-                taken[name] = taken.get(name, 0) | here
-                chosen, lacking = name, lacking ^ here
-            if not lacking:
-                break
-        return chosen, lacking
-
-    def _offers_to(self, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
-        """The best first."""
+        self, claim: PersistentVolumeClaim, rows: Array
+    ) -> tuple[Array, Callable[[int], str]]:
+        """On all these rows at once: whether the claim finds a volume, and how to get its name."""
+        free, kind = self._storage.free_volumes, kind_of(claim)
         if self._storage.promised_node(claim):
-            return []
-        suitable = sorted(self._suitable(claim), key=lambda each: (_capacity(each), each.key))
-        return [each for each in suitable if each.spec.claim_ref][:1] or suitable
+            return np.zeros(len(rows), bool), lambda _: ""
+        if kept := free.kept_for(claim):
+            return nodes_allowed_by(self._nodes, kept), lambda _: kept.key
+        taken = self._taken.setdefault(kind, [])
+        places = free.best(claim, rows, taken)
+        taken.append(places)
+        return places != NO_OFFER, lambda row: free.shelves[kind].name_at(places[row])
 
-    def _suitable(self, claim: PersistentVolumeClaim) -> Iterator[PersistentVolume]:
-        wanted, size = claim.spec, _requested(claim)
-        selector = wanted.selector and Matcher(Selector.of(wanted.selector))
-        modes = set(wanted.access_modes)
-        for volume in self._storage.volumes_of_class.get(storage_class_of(claim), {}).values():
-            spec = volume.spec
-            if (
-                _capacity(volume) < size
-                or spec.volume_mode != wanted.volume_mode
-                or spec.volume_attributes_class_name != wanted.volume_attributes_class_name
-                or volume.metadata.deletion_timestamp
-                or volume.key in self._storage.claims_on
-            ):
-                continue
-            if reference := spec.claim_ref:
-                named_here = f"{reference.namespace}/{reference.name}" == claim.key
-                if named_here and reference.uid in ("", claim.metadata.uid):
-                    yield volume
-            elif (
-                volume.status.phase in ("", "Available")
-                and (not selector or selector.matches(volume.metadata.labels))
-                and modes.issubset(spec.access_modes)
-            ):
-                yield volume
-
-    def _provisionable_for(self, claim: PersistentVolumeClaim) -> RowSet:
+    def _provisionable_for(self, claim: PersistentVolumeClaim, rows: Array) -> Array:
         storage_class = self._storage.classes[storage_class_of(claim)]
         if storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
-            return 0
-        return rows_allowed_by(self._nodes, storage_class)
+            return np.zeros(len(rows), bool)
+        return rows & nodes_allowed_by(self._nodes, storage_class)
 
-    def _with_space_for(self, claim: PersistentVolumeClaim) -> RowSet:
+    def _with_space_for(self, claim: PersistentVolumeClaim, rows: Array) -> Array:
         capacities, name = self._storage.capacities, storage_class_of(claim)
         is_sized = claim.spec.resources and "storage" in claim.spec.resources.requests
         if not is_sized or self._storage.classes[name].provisioner not in capacities.drivers:
-            return _ALL_ROWS
-        return capacities.rows_with_room(self._nodes, name, in_units("storage", _requested(claim)))
+            return rows
+        return capacities.with_room(rows, name, size_of(claim))
 
 
 def _is_made_for_gang(pod: Pod, storage: Storage, claim: PersistentVolumeClaim) -> bool:
     """Other pods wait for such a volume, but it is not made until the gang is bound."""
     is_for_many = not {"ReadWriteMany", "ReadOnlyMany"}.isdisjoint(claim.spec.access_modes)
     return bool(pod.gang and is_for_many and storage.promised_node(claim))
-
-
-def _requested(claim: PersistentVolumeClaim) -> int:
-    resources = claim.spec.resources
-    return thousandths(resources.requests.get("storage", 0)) if resources else 0
-
-
-def _capacity(volume: PersistentVolume) -> int:
-    return thousandths(volume.spec.capacity.get("storage", 0))
 
 
 def _is_owned_by(claim: PersistentVolumeClaim, pod: Pod) -> bool:

@@ -1,17 +1,14 @@
 """What the plugins for volumes have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import ClassVar
 
 from moorage.core.plugins.base import Plugin, PreFilterFailed
 from moorage.core.pods.pod import Pod, VolumeClaim
-from moorage.core.state.changes import (
-    STORAGE_CLASSES,
-    WakeKey,
-    claim_wake_key,
-    free_volumes_wake_key,
-)
-from moorage.core.state.storage import Storage, storage_class_of
+from moorage.core.state.changes import WakeKey
+from moorage.core.state.storage import Storage
+from moorage.core.state.storage_events import claim_state_wake_key, storage_class_wake_key
+from moorage.core.state.storage_terms import storage_class_of
 from moorage.wire.objects import PersistentVolumeClaim
 
 
@@ -20,12 +17,16 @@ class VolumePlugin(Plugin):
 
     applies_if_set: ClassVar[tuple[str, ...]] = ("volume_claims",)
 
+    def likeness(self, pod: Pod) -> Hashable:
+        """An ephemeral claim has to be the pod's own, and a gang's search places each by itself."""
+        is_unique = pod.gang or any(claim.ephemeral for claim in pod.volume_claims)
+        return pod.key if is_unique else pod.volume_claims
+
     def wake_keys(self, pod: Pod, storage: Storage) -> Iterator[WakeKey]:
-        yield STORAGE_CLASSES
         for key in (pod.claim_key(claim.name) for claim in pod.volume_claims):
-            yield claim_wake_key(key)
-            if key in storage.claims and not storage.claims[key].spec.volume_name:
-                yield free_volumes_wake_key(storage_class_of(storage.claims[key]))
+            yield claim_state_wake_key(key)
+            if key in storage.claims and storage.volume_name(key) not in storage.volumes:
+                yield storage_class_wake_key(storage_class_of(storage.claims[key]))
 
 
 def find_claim(storage: Storage, pod: Pod, claim: VolumeClaim) -> PersistentVolumeClaim:

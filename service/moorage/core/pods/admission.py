@@ -42,11 +42,17 @@ class Admission:
             self.defaults[namespace] = defaults
 
     def set_priority_class(self, name: str, new: PriorityClass | None) -> None:
-        self._classes.pop(name, None)
+        old = self._classes.pop(name, None)
         if new:
             self._classes[name] = new
-        defaults = (each for each in self._classes.values() if each.global_default)
-        self._default = min(defaults, key=lambda each: (each.value, each.key), default=None)
+        if any(each and each.global_default for each in (old, new)):
+            defaults = (each for each in self._classes.values() if each.global_default)
+            self._default = min(defaults, key=lambda each: (each.value, each.key), default=None)
+
+    def given_by(self, class_name: str) -> tuple[int, str] | None:
+        """All that pods take from the PriorityClass, or for "" from the default one."""
+        found = self._classes.get(class_name) if class_name else self._default
+        return (found.value, found.preemption_policy) if found else None
 
     def priority_of(self, spec: PodSpec, annotated_policy: str) -> tuple[int, str, bool]:
         """The priority, the policy, and whether the class that they need is known."""

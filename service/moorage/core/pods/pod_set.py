@@ -56,7 +56,6 @@ class PodSet:
         "_scopes",
         "members",
         "members_by_node",
-        "namespace",
         "number",
         "query",
         "selector",
@@ -70,10 +69,6 @@ class PodSet:
         self._matcher = Matcher(self.selector)
         scopes = {(clause.namespaces, clause.namespace_selector) for clause in query.clauses}
         self._scopes = [(names, selector and Matcher(selector)) for names, selector in scopes]
-        # `namespace` is the only one that members can be in, or None. Indexing the set under each
-        # of many namespaces would multiply their number by that of the selector's values.
-        only = [min(names) for names, selector in scopes if len(names) == 1 and not selector]
-        self.namespace = min(only, default=None)
         self.members: set[str] = set()  # only of a Service or a budget
         self.members_by_node = NodeCounts(of_pod_set=True)
         # The pods that have this set as a term of theirs. Each counts by the term's weight.

@@ -12,7 +12,16 @@ class Template:
     `spec` is that with the `additions`, and is what scheduling reads.
     """
 
-    __slots__ = ("additions", "conflict", "key_values", "requests", "rules", "spec", "written")
+    __slots__ = (
+        "additions",
+        "conflict",
+        "key_values",
+        "names_a_class",
+        "requests",
+        "rules",
+        "spec",
+        "written",
+    )
 
     def __init__(
         self,
@@ -25,4 +34,5 @@ class Template:
         self.written, self.additions, self.spec = written, additions, spec
         self.key_values, self.rules = key_values, rules
         self.requests = requests_of(spec)
+        self.names_a_class = bool(spec.priority_class_name or spec.runtime_class_name)
         self.conflict = conflict_in(written, additions) if additions.scheduling else ""

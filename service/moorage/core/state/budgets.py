@@ -19,6 +19,7 @@ class Budget:
         # The victims named since the status last changed: those still present, and the others.
         self.named: set[str] = set()
         self.gone = 0
+        self.healthy = 0  # of its members
 
 
 class Budgets:
@@ -31,8 +32,11 @@ class Budgets:
 
     def set(self, key: str, new: PodDisruptionBudget | None) -> None:
         old = self.by_key.get(key)
-        if old and new and _coverage(old.source) == _coverage(new):
+        if old and new and old.source.spec.selector == new.spec.selector:
             budget = old
+            self.version += (
+                old.source.status.disrupted_pods.keys() != new.status.disrupted_pods.keys()
+            )
         else:
             self.version += 1
             if old:
@@ -42,9 +46,17 @@ class Budgets:
             selector = Selector.of(new.spec.selector)
             query = query_in(key.partition("/")[0], selector, Role.BUDGET, key)
             budget = self.by_key[key] = Budget(new, self._pod_sets.get(query))
+            budget.healthy = sum(self._is_healthy(self._pods[k]) for k in budget.pod_set.members)
         same_status = old and old.source.status == new.status
         budget.named, budget.gone = (old.named, old.gone) if old and same_status else (set(), 0)
         budget.source = new
+
+    def count(self, pod: Pod, sign: int) -> None:
+        """The record of a pod that is in some set enters the indexes, or leaves them."""
+        if self._is_healthy(pod):
+            for pod_set in self._pod_sets.of[pod.key]:
+                if pod_set.query.role is Role.BUDGET:
+                    self.by_key[pod_set.query.subject].healthy += sign
 
     def covering(self, pod: Pod, strict: bool) -> Iterator[Budget]:
         """Unlike the eviction API, kube-scheduler skips unlabelled pods and empty selectors."""
@@ -74,17 +86,13 @@ class Budgets:
         stated = budget.source.status.disruptions_allowed
         if stated is not None:
             return stated - len(budget.named) - (budget.gone if strict else 0)
-        members = [self._pods[key] for key in budget.pod_set.members]
-        running = [pod for pod in members if pod.node in self._nodes]
-        healthy = sum(pod.ready and not (pod.terminating or pod.evicting) for pod in running)
-        spec, expected = budget.source.spec, len(members)
+        spec, expected, healthy = budget.source.spec, len(budget.pod_set.members), budget.healthy
         if spec.max_unavailable is not None:
             return healthy - max(expected - _count(spec.max_unavailable, expected), 0)
         return healthy - _count(spec.min_available or 0, expected)
 
-
-def _coverage(source: PodDisruptionBudget) -> object:
-    return source.spec.selector, source.status.disrupted_pods.keys()
+    def _is_healthy(self, pod: Pod) -> bool:
+        return pod.node in self._nodes and pod.ready and not (pod.terminating or pod.evicting)
 
 
 def _count(amount: int | str, expected: int) -> int:

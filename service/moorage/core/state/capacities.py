@@ -1,7 +1,11 @@
 """How large a volume each storage class can provision, and for which nodes."""
 
-from moorage.core.nodes.table import NodeTable
-from moorage.core.state.storage_topology import RowSet, rows_allowed_by
+import numpy as np
+
+from moorage.core.columns.rows import Array
+from moorage.core.state.reaches import Reaches
+from moorage.core.state.shelf import NO_OFFER, Shelf
+from moorage.core.state.storage_topology import reach_of
 from moorage.wire.objects import CSIStorageCapacity
 from moorage.wire.quantity import in_units, thousandths
 
@@ -9,25 +13,31 @@ from moorage.wire.quantity import in_units, thousandths
 class Capacities:
     """The CSIStorageCapacity objects, and the drivers for which they count."""
 
-    def __init__(self) -> None:
+    def __init__(self, reaches: Reaches) -> None:
+        self._reaches = reaches
         self.drivers: set[str] = set()
-        # By class and key, each with the largest volume that it allows, in bytes.
-        self._by_class: dict[str, dict[str, tuple[int, CSIStorageCapacity]]] = {}
+        self._by_class: dict[str, Shelf] = {}
 
     def add(self, new: CSIStorageCapacity) -> None:
-        size = new.capacity if new.maximum_volume_size is None else new.maximum_volume_size
-        largest = -1 if size is None else in_units("storage", thousandths(size))
-        self._by_class.setdefault(new.storage_class_name, {})[new.key] = largest, new
+        name = new.storage_class_name
+        shelf = self._by_class.get(name) or self._by_class.setdefault(name, Shelf(self._reaches))
+        shelf.add(new.key, largest_volume(new), reach_of(new), {}, traits=0)
 
     def remove(self, old: CSIStorageCapacity) -> None:
-        del self._by_class[old.storage_class_name][old.key]
-        if not self._by_class[old.storage_class_name]:
+        self._by_class[old.storage_class_name].remove(old.key)
+        if not self._by_class[old.storage_class_name].offers:
             del self._by_class[old.storage_class_name]
 
-    def rows_with_room(self, nodes: NodeTable, storage_class: str, size_bytes: int) -> RowSet:
+    def with_room(self, rows: Array, storage_class: str, size: int) -> Array:
         """One object has to cover the volume. Nothing is added up, and a bind uses nothing up."""
-        rows = 0
-        for largest, source in self._by_class.get(storage_class, {}).values():
-            if largest >= size_bytes:
-                rows |= rows_allowed_by(nodes, source)
-        return rows
+        if storage_class not in self._by_class:
+            return np.zeros(len(rows), bool)
+        has_room: Array = self._by_class[storage_class].best(rows, size) != NO_OFFER
+        return has_room
+
+
+def largest_volume(capacity: CSIStorageCapacity) -> int:
+    """In thousandths of a byte, but rounded up to a whole one; negative if it states no size."""
+    size = capacity.maximum_volume_size
+    size = capacity.capacity if size is None else size
+    return -1 if size is None else 1000 * in_units("storage", thousandths(size))

@@ -24,6 +24,7 @@ from moorage.core.state.changes import (
     quota_wake_key,
 )
 from moorage.core.state.controllers import Controllers
+from moorage.core.state.dependents import Dependents
 from moorage.core.state.gangs import Gangs
 from moorage.core.state.key_index import index_key
 from moorage.core.state.occupancy import Occupancy, attached
@@ -65,7 +66,7 @@ class Cluster:
         # The rest follows from what is stored.
         self.profiles: dict[str, Profile] = {}
         self.nodes = NodeTable()
-        self.storage = Storage()
+        self.storage = Storage(self.nodes)
         self.admission = Admission()
         self.controllers = Controllers()
         self.pod_sets = PodSets(self.pods, self.nodes.by_name, self.changes, self.transactions)
@@ -77,6 +78,8 @@ class Cluster:
         self.past_attempts = PastAttempts(self.pods)
         self.suspects = SuspectNodes(self.timers, self.changes)
         self.waiting: dict[str, None] = {}
+        self.held: dict[str, None] = {}  # on no node, and neither waiting nor finished
+        self.dependents = Dependents()
         self.unreported: OrderedKeys[int] = OrderedKeys(self.pods, attrgetter("order"))
         self.to_resend = OrderedKeys(self.pods, _resend_order)
         self.claim_users: dict[str, set[str]] = {}
@@ -192,6 +195,10 @@ class Cluster:
                 self._index_reservation(pod, pod.reservation.node, True)
             elif not pod.reported:
                 self.unreported.add(key)
+        else:
+            self.held[key] = None
+        if pod.controller or pod.template.names_a_class:
+            self.dependents.index(pod, True)
         if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
             self._index_extras(pod, True)
 
@@ -205,6 +212,10 @@ class Cluster:
             self.changes.stopped_waiting(key)
             if pod.reservation:
                 self._index_reservation(pod, pod.reservation.node, False)
+        else:
+            del self.held[key]
+        if pod.controller or pod.template.names_a_class:
+            self.dependents.index(pod, False)
         if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
             self._index_extras(pod, False)
 
@@ -247,7 +258,9 @@ class Cluster:
         """A shortcut of `put` for a bound pod, which leaves the node's counts as they are."""
         self.pods[new.key] = new
         self._index_resend(new, new.needs_resend)
-        self._notify_budgets(new)
+        if self.budgets.by_key:
+            self._count_in_budgets(old, -1)
+            self._count_in_budgets(new, 1)
         if node := self.nodes.by_name.get(new.node):
             node.pods[new.key] = new
             self._index_evicting(new, node, new.evicting)
@@ -292,7 +305,8 @@ class Cluster:
             index_key(self.claim_users, pod.claim_key(claim.name), pod.key, present)
         if pod.needs_resend:
             self._index_resend(pod, present)
-        self._notify_budgets(pod)
+        if self.budgets.by_key:
+            self._count_in_budgets(pod, 1 if present else -1)
         if pod.gang and (pod.node or pod.waiting):
             self.gangs.index(pod, present)
 
@@ -318,9 +332,11 @@ class Cluster:
         if pod.non_preemptible:
             changes.notify(quota_wake_key(pod.namespace), move)
 
-    def _notify_budgets(self, pod: Pod) -> None:
-        if self.changes.listening and self.budgets.by_key and pod.key in self.pod_sets.of:
-            self.changes.notify(BUDGETS)
+    def _count_in_budgets(self, pod: Pod, sign: int) -> None:
+        if pod.key in self.pod_sets.of:
+            self.budgets.count(pod, sign)
+            if self.changes.listening:
+                self.changes.notify(BUDGETS)
 
 
 def _resend_order(pod: Pod) -> tuple[int, int]:

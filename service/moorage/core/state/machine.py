@@ -10,6 +10,7 @@ from moorage.core.model.names import same_uid
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.objects import ObjectEvents
 from moorage.core.state.pod_events import PodEvents
+from moorage.core.state.storage_events import StorageEvents
 from moorage.core.state.sync import LIMIT_US, Sync
 from moorage.core.state.timers import TimerKind
 from moorage.wire import objects as wire
@@ -27,8 +28,9 @@ class StateMachine:
 
     def __init__(self) -> None:
         self.cluster = Cluster()
-        self.pod_events = PodEvents(self.cluster)
-        self.object_events = ObjectEvents(self.cluster, self.pod_events)
+        storage_events = StorageEvents(self.cluster)
+        self.pod_events = PodEvents(self.cluster, storage_events)
+        self.object_events = ObjectEvents(self.cluster, self.pod_events, storage_events)
         self.position = 0  # of the last event
         self.seq = 0  # of the last decision
         self.ignored = 0
@@ -38,7 +40,7 @@ class StateMachine:
 
     def configure(self, config: Config) -> None:
         self.cluster.configure(config)
-        self.pod_events.review(lambda pod: not pod.node)
+        self.pod_events.review([*self.cluster.waiting, *self.cluster.held])
 
     def advance(self, time: datetime, early_rules: bool) -> None:
         """`early_rules` says that what follows was logged under rules 1 or 2.

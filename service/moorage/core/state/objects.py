@@ -13,9 +13,8 @@ from moorage.wire import objects as wire
 class ObjectEvents:
     """Stores and deletes every kind of object but pods."""
 
-    def __init__(self, cluster: Cluster, pod_events: PodEvents) -> None:
-        self._cluster, self._pod_events = cluster, pod_events
-        self._storage = StorageEvents(cluster)
+    def __init__(self, cluster: Cluster, pod_events: PodEvents, storage: StorageEvents) -> None:
+        self._cluster, self._pod_events, self._storage = cluster, pod_events, storage
         self.nodes = NodeEvents(cluster, pod_events, self._storage)
 
     def store(self, new: wire.AnyObject) -> None:
@@ -36,18 +35,17 @@ class ObjectEvents:
             cluster.objects[subject.kind][key] = subject
         else:
             del cluster.objects[subject.kind][key]
-        if not isinstance(subject, wire.Node):
-            cluster.changes.notify(OBJECTS)
         match subject:
             case wire.Node():
-                self.nodes.change(key, subject if exists else None)
+                with self._storage.changing_node(key):
+                    self.nodes.change(key, subject if exists else None)
             case wire.Namespace():
                 self._namespace(key, subject.metadata.labels if exists else {})
             case wire.PriorityClass():
-                cluster.admission.set_priority_class(key, subject if exists else None)
-                self._pod_events.review(lambda pod: not (pod.node and pod.priority_known))
+                self._priority_class(key, subject if exists else None)
             case wire.RuntimeClass():
-                self._pod_events.review(lambda pod: pod.template.spec.runtime_class_name == key)
+                if exists:  # a pod keeps what it has been given
+                    self._pod_events.review(cluster.dependents.lacking_part_of(subject))
             case wire.LimitRange():
                 cluster.admission.set_limit_range(key, subject if exists else None)
             case wire.PodDisruptionBudget():
@@ -87,17 +85,26 @@ class ObjectEvents:
     def _controller(self, controller: AnyController, exists: bool) -> None:
         cluster, reference = self._cluster, (controller.kind, controller.key)
         cluster.controllers.set(reference, controller if exists else None)
-        for pod in map(cluster.pods.__getitem__, cluster.waiting):
-            if pod.controller == reference:
-                cluster.changes.requeue(pod)
+        for key in cluster.dependents.waiting_under(reference):
+            cluster.changes.requeue(cluster.pods[key])
+
+    def _priority_class(self, name: str, new: wire.PriorityClass | None) -> None:
+        cluster, admission = self._cluster, self._cluster.admission
+        own, default = admission.given_by(name), admission.given_by("")
+        admission.set_priority_class(name, new)
+        if admission.given_by(name) != own:
+            self._pod_events.review(cluster.dependents.ranked_by(name))
+        if admission.given_by("") != default:
+            self._pod_events.review([*cluster.waiting, *cluster.held])
 
     def _namespace(self, name: str, labels: dict[str, str]) -> None:
         cluster, pod_sets = self._cluster, self._cluster.pod_sets
-        if pod_sets.relabels_namespace(name, labels):
-            pods = cluster.pods.values() if pod_sets.selects_namespaces() else ()
-            with cluster.reindexing([pod.key for pod in pods if pod.namespace == name]):
-                pod_sets.label_namespace(name, labels)
+        if moved := pod_sets.moved_by_labels(name, labels):
+            cluster.changes.notify(OBJECTS)
+        with cluster.reindexing(moved):
+            pod_sets.label_namespace(name, labels)
 
     def _budget(self, key: str, budget: wire.PodDisruptionBudget | None) -> None:
         self._cluster.budgets.set(key, budget)
         self._cluster.changes.notify(BUDGETS)
+        self._cluster.changes.notify(OBJECTS)

@@ -1,6 +1,6 @@
 """The life of a pod: what each event, decision and timer does to its record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -10,10 +10,10 @@ from moorage.core.pods.additions import Additions
 from moorage.core.pods.fields import EVENT_FIELDS, SPEC_FIELDS
 from moorage.core.pods.pod import Backoff, FailedStarts, Pod, Reservation
 from moorage.core.pods.template import Template
-from moorage.core.state.changes import claim_wake_key, free_volumes_wake_key
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.pod_reader import first_labels_of, read_pod, refreshed, with_runtime_class
-from moorage.core.state.storage import AssumedVolume, storage_class_of
+from moorage.core.state.storage import AssumedVolume
+from moorage.core.state.storage_events import StorageEvents
 from moorage.core.state.suspects import FailedBind
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Bind, Preempt
@@ -25,8 +25,8 @@ _spec_fields, _event_fields = attrgetter(*SPEC_FIELDS), attrgetter(*EVENT_FIELDS
 class PodEvents:
     """Each method makes a pod's next record, and gives it to `Cluster.put`."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, storage: StorageEvents) -> None:
+        self._cluster, self._storage = cluster, storage
         self.early_rules = False  # see `StateMachine.advance`
 
     def find(self, written: wire.Pod) -> Pod | None:
@@ -121,7 +121,7 @@ class PodEvents:
             if assumed and not (assumed.volume or self.early_rules):
                 nodes &= {assumed.node}  # a gang's members elsewhere have not asked for the volume
             if assumed and not nodes:
-                self._assume_volume(claim, None)
+                self._storage.assume(claim, None)
         backoffs = dict(pod.bind_backoffs or {})
         backoffs[pod.node] = backoffs.get(pod.node, Backoff()).after_failure(cluster.now_us)
         new = replace(
@@ -176,7 +176,7 @@ class PodEvents:
             bound = replace(bound, reservation=None, needs_resend=False)
         if decision.volumes:
             for name, volume in decision.volumes.items():
-                self._assume_volume(pod.claim_key(name), AssumedVolume(volume, decision.node))
+                self._storage.assume(pod.claim_key(name), AssumedVolume(volume, decision.node))
             bound = replace(bound, assumed_volumes=dict(decision.volumes))
         cluster.put(pod, bound)
 
@@ -212,10 +212,10 @@ class PodEvents:
         cluster, pod = self._cluster, self._cluster.pods[key]
         cluster.put(pod, refreshed(cluster, replace(pod, set_aside=aside, reported=False)))
 
-    def review(self, concerned: Callable[[Pod], bool]) -> None:
+    def review(self, keys: Iterable[str]) -> None:
         """Bring pods in line with a changed configuration, PriorityClass or RuntimeClass."""
         cluster = self._cluster
-        for pod in [pod for pod in cluster.pods.values() if concerned(pod) and not pod.finished]:
+        for pod in [cluster.pods[key] for key in keys]:
             new, before = refreshed(cluster, pod), (pod.template.written, pod.template.additions)
             if (after := with_runtime_class(cluster, *before)) != before:
                 new = replace(new, template=self._template(pod, *after))
@@ -296,13 +296,6 @@ class PodEvents:
     def _template(self, pod: Pod, spec: PodSpec, additions: Additions) -> Template:
         labels = dict(pod.template.key_values)
         return self._cluster.templates.get(pod.namespace, spec, labels, additions)
-
-    def _assume_volume(self, key: str, assumed: AssumedVolume | None) -> None:
-        cluster = self._cluster
-        with cluster.reindexing(cluster.claim_users.get(key, ())):
-            cluster.storage.assume(key, assumed)
-        cluster.changes.notify(claim_wake_key(key))
-        cluster.changes.notify(free_volumes_wake_key(storage_class_of(cluster.storage.claims[key])))
 
 
 def _content(template: Template) -> object:

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from itertools import count
 from operator import attrgetter
 
-from moorage.core.model.selectors import LabelIndex, Labels, Likeness, Selector, SelectorIndex
+from moorage.core.model.label_indexes import LabelIndex, SelectorIndex
+from moorage.core.model.selectors import Labels, Likeness, Selector
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import Pod
 from moorage.core.pods.pod_set import OBJECT_ROLES, UNREAD_ROLES, PodSet, Query, Role, query_in
 from moorage.core.state.changes import Changes
+from moorage.core.state.namespaces import Namespaces
 from moorage.core.state.open_transactions import OpenTransactions
-
-NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 
 
 class PodSets:
@@ -37,11 +37,9 @@ class PodSets:
         self._services: dict[str, PodSet] = {}
         self.by_query: dict[Query, PodSet] = {}
         self.of: dict[str, tuple[PodSet, ...]] = {}  # by pod; absent if it is in none
-        self._namespace_labels: dict[str, Labels] = {}
-        self._labels = LabelIndex(
-            lambda: ((key, pod.labels) for key, pod in pods.items() if not pod.finished)
-        )
-        self._by_namespace: dict[str | None, SelectorIndex[PodSet]] = {}
+        self.namespaces = Namespaces()
+        self._labels: LabelIndex[str] = LabelIndex()  # of the pods that have not finished
+        self._selectors: SelectorIndex[PodSet] = SelectorIndex()
         self._memo: dict[tuple[object, ...], tuple[PodSet, ...]] = {}
         self._numbers = count()
         self._unfilled: list[PodSet] | None = None  # within `together`
@@ -53,8 +51,8 @@ class PodSets:
             return pod_set
         pod_set = self.by_query[query] = PodSet(query, next(self._numbers))
         self._memo.clear()
-        index = self._by_namespace.setdefault(pod_set.namespace, SelectorIndex())
-        index.add(pod_set.selector, pod_set)
+        self._selectors.add(self._filed_under(pod_set), pod_set)
+        self.namespaces.count_query(query, 1)
         if self._unfilled is None:
             self._fill([pod_set])
         else:
@@ -89,13 +87,9 @@ class PodSets:
         unused = {s for s in self.by_query.values() if s.query.role not in OBJECT_ROLES} - used
         if unused:
             self._drop(unused, list(self.of))
-        anchors = (each.selector.anchor() for each in self.by_query.values())
-        for key in self._labels.by_key.keys() - {anchor.key for anchor in anchors if anchor}:
-            del self._labels.by_key[key]
 
     def add(self, pod: Pod) -> None:
-        if self._labels.by_key:
-            self._labels.add(pod.key, pod.labels)
+        self._labels.add(pod.key, pod.namespace, pod.labels)
         if self.by_query and (matching := self.matching(pod)):
             self.of[pod.key] = matching
             for pod_set in matching:
@@ -103,26 +97,19 @@ class PodSets:
                     pod_set.members.add(pod.key)
 
     def remove(self, pod: Pod) -> None:
-        if self._labels.by_key:
-            self._labels.remove(pod.key, pod.labels)
+        self._labels.remove(pod.key, pod.namespace, pod.labels)
         for pod_set in self.of.pop(pod.key, ()):
             pod_set.members.discard(pod.key)
 
-    def namespace_labels(self, name: str) -> Labels:
-        return self._namespace_labels.get(name) or {NAMESPACE_LABEL: name}
-
-    def relabels_namespace(self, name: str, labels: Labels) -> bool:
-        return {NAMESPACE_LABEL: name, **labels} != self.namespace_labels(name)
+    def moved_by_labels(self, namespace: str, labels: Labels) -> Collection[str]:
+        """The keys of the pods that may be in other sets once their namespace has these labels."""
+        pods = self._labels.by_namespace.get(namespace, ())
+        return pods if pods and self.namespaces.is_selected_otherwise(namespace, labels) else ()
 
     def label_namespace(self, name: str, labels: Labels) -> None:
-        """The namespace's pods have to be removed before this, and added again after."""
+        """The pods that this moves have to be removed before it, and added again after."""
         self._memo.clear()
-        self._namespace_labels.pop(name, None)
-        if self.relabels_namespace(name, labels):
-            self._namespace_labels[name] = {NAMESPACE_LABEL: name, **labels}
-
-    def selects_namespaces(self) -> bool:
-        return any(c.namespace_selector for query in self.by_query for c in query.clauses)
+        self.namespaces.set_labels(name, labels)
 
     def matching(self, pod: Pod) -> tuple[PodSet, ...]:
         key = (pod.namespace, pod.terminating, *pod.labels.items())
@@ -130,22 +117,31 @@ class PodSets:
         if found is None:
             if len(self._memo) >= self.MEMO_ENTRIES:
                 self._memo.clear()
-            indexes = filter(None, map(self._by_namespace.get, (pod.namespace, None)))
-            candidates = [each for index in indexes for each in index.candidates(pod.labels)]
+            labels = self.namespaces.with_namespace(pod.namespace, pod.labels)
+            candidates = self._selectors.candidates(labels)
             candidates.sort(key=attrgetter("number"))
             found = self._including(pod, candidates)
             # Pods with unlike labels share one tuple, if they are in the same sets.
             found = self._memo[key] = self._memo.setdefault(found, found)
         return found
 
+    def _filed_under(self, pod_set: PodSet) -> Selector:
+        scopes = map(self.namespaces.lasting_scope, pod_set.query.clauses)
+        return Selector.all_of([pod_set.selector, *scopes])
+
     def _including(self, pod: Pod, pod_sets: list[PodSet]) -> tuple[PodSet, ...]:
-        facts = (pod.namespace, self.namespace_labels(pod.namespace), pod.labels, pod.terminating)
+        facts = (pod.namespace, self.namespaces.labels(pod.namespace), pod.labels, pod.terminating)
         return tuple([each for each in pod_sets if each.includes(*facts)])
 
     def _fill(self, new: list[PodSet]) -> None:
         """Find the new sets' members. Pods that no selector tells apart are matched only once."""
-        selectors = [each.selector for each in new]
-        likeness = Likeness(selectors)
+        selectors = [
+            Selector.all_of(
+                [each.selector, *map(self.namespaces.present_scope, each.query.clauses)]
+            )
+            for each in new
+        ]
+        likeness = Likeness(each.selector for each in new)
         joined_by: dict[Hashable, list[Pod]] = {}
         joining: dict[tuple[PodSet, ...], list[Pod]] = {}
         for pod in map(self._pods.__getitem__, self._labels.candidates(selectors)):
@@ -177,10 +173,8 @@ class PodSets:
         self._memo.clear()
         for pod_set in dropped:
             del self.by_query[pod_set.query]
-            if index := self._by_namespace.get(pod_set.namespace):
-                index.remove(pod_set.selector, pod_set)
-                if not index.slots:
-                    del self._by_namespace[pod_set.namespace]
+            self._selectors.remove(self._filed_under(pod_set), pod_set)
+            self.namespaces.count_query(pod_set.query, -1)
         shorter: dict[tuple[PodSet, ...], tuple[tuple[PodSet, ...], bool]] = {}
         for key in keys:
             before = self.of[key]

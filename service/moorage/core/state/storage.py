@@ -6,9 +6,21 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.pod import Pod
+from moorage.core.state.attach_limits import AttachLimits
 from moorage.core.state.capacities import Capacities
+from moorage.core.state.demands import Demands
+from moorage.core.state.free_volumes import FreeVolumes
 from moorage.core.state.key_index import index_key
+from moorage.core.state.reaches import Reaches
+from moorage.core.state.storage_terms import (
+    asks_for_default_class,
+    is_bound,
+    is_default,
+    selected_node,
+    storage_class_of,
+)
 from moorage.wire.objects import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
 from moorage.wire.volumes import InTreeDisks
 
@@ -36,39 +48,12 @@ class AssumedVolume(NamedTuple):
     node: str
 
 
-def storage_class_of(each: PersistentVolume | PersistentVolumeClaim) -> str:
-    annotations = each.metadata.annotations
-    if annotations and annotations.storage_class is not None:
-        return annotations.storage_class
-    return each.spec.storage_class_name or ""
-
-
-def asks_for_default_class(claim: PersistentVolumeClaim) -> bool:
-    annotations = claim.metadata.annotations
-    is_annotated = annotations is not None and annotations.storage_class is not None
-    return claim.spec.storage_class_name is None and not (is_annotated or claim.spec.volume_name)
-
-
-def is_default(storage_class: StorageClass) -> bool:
-    notes = storage_class.metadata.annotations
-    return notes is not None and "true" in (notes.is_default, notes.is_default_beta)
-
-
-def selected_node(claim: PersistentVolumeClaim | None) -> str:
-    return claim.metadata.annotations.selected_node if claim and claim.metadata.annotations else ""
-
-
-def is_bound(claim: PersistentVolumeClaim) -> bool:
-    annotations = claim.metadata.annotations
-    return bool(claim.spec.volume_name and annotations and annotations.bind_completed is not None)
-
-
 class Storage:
     """The storage objects by name, and which volume each claim has or is assumed to have."""
 
     RECENT_DELETIONS = 5000
 
-    def __init__(self) -> None:
+    def __init__(self, nodes: NodeTable) -> None:
         # A snapshot stores these three.
         self.assumed_volumes: dict[str, AssumedVolume] = {}
         self.given_classes: dict[str, str] = {}  # by claim: the default class, as it was then
@@ -78,11 +63,16 @@ class Storage:
         self.volumes: dict[str, PersistentVolume] = {}
         self.classes: dict[str, StorageClass] = {}
         self.csi_nodes: dict[str, CSINode] = {}
-        self.capacities = Capacities()
         self.default_class = ""
-        self.volumes_of_class: dict[str, dict[str, PersistentVolume]] = {}
         self.claims_on: dict[str, set[str]] = {}  # by volume: the claims that name or were given it
         self.promised_to: dict[str, set[str]] = {}  # by node: the claims to be provisioned there
+        self.volumeless: dict[str, set[str]] = {}  # by class: the claims with no known volume
+        self.classless: set[str] = set()  # the claims that wait for there to be a default class
+        self.demands = Demands()
+        self.reaches = Reaches(nodes)
+        self.free_volumes = FreeVolumes(self.volumes, self.claims_on, self.reaches)
+        self.capacities = Capacities(self.reaches)
+        self.attach_limits = AttachLimits(nodes, self.csi_nodes)
 
     def volume_name(self, claim_key: str) -> str:
         if (claim := self.claims.get(claim_key)) and claim.spec.volume_name:
@@ -117,8 +107,15 @@ class Storage:
             if given and new and asks_for_default_class(new):
                 self.given_classes[key] = given
                 new = replace(new, spec=replace(new.spec, storage_class_name=given))
+            self.classless.discard(key)
+            if old and not old.spec.volume_name:
+                self.demands.remove(old)
             if new:
                 self.claims[key] = new
+                if not new.spec.volume_name:
+                    self.demands.add(new)
+                if asks_for_default_class(new):
+                    self.classless.add(key)
 
     def is_given_back(self, new: PersistentVolumeClaim) -> bool:
         """A provisioner that cannot serve the selected node removes the annotation."""
@@ -126,14 +123,15 @@ class Storage:
         return not selected_node(new) and self.assumed_volumes.get(new.key) == ("", before)
 
     def set_volume(self, name: str, new: PersistentVolume | None) -> None:
-        if old := self.volumes.pop(name, None):
-            del self.volumes_of_class[storage_class_of(old)][name]
-            if not self.volumes_of_class[storage_class_of(old)]:
-                del self.volumes_of_class[storage_class_of(old)]
+        old = self.volumes.pop(name, None)
+        if old:
+            self.free_volumes.index(old, present=False)
         if new:
-            self.volumes[name] = self.volumes_of_class.setdefault(storage_class_of(new), {})[
-                name
-            ] = new
+            self.volumes[name] = new
+            self.free_volumes.index(new, present=True)
+        if not (old and new):
+            for key in self.claims_on.get(name, ()):
+                self._index_volumeless(key, present=new is None)
 
     def set_class(self, name: str, new: StorageClass | None) -> None:
         """Of several default classes, the one that was added last counts."""
@@ -149,6 +147,7 @@ class Storage:
         self.csi_nodes.pop(name, None)
         if new:
             self.csi_nodes[name] = new
+        self.attach_limits.follow(name)
 
     def set_gone(self, node: str, is_gone: bool) -> None:
         """Recent deletions are kept even with no claim promised, since its event may be late."""
@@ -169,10 +168,10 @@ class Storage:
     def attachments(self, pod: Pod) -> frozenset[Attachment]:
         found = {each for volume in pod.template.spec.volumes for each in _in_tree(volume)}
         for claim in pod.volume_claims:
-            found.update(self._behind(pod.claim_key(claim.name)))
+            found.update(self.attachments_of(pod.claim_key(claim.name)))
         return frozenset(found)
 
-    def _behind(self, key: str) -> Iterator[Attachment]:
+    def attachments_of(self, key: str) -> Iterator[Attachment]:
         if key not in self.claims:
             return
         if volume := self.volumes.get(self.volume_name(key)):
@@ -200,9 +199,16 @@ class Storage:
     def _link(self, key: str, present: bool) -> None:
         if volume := self.volume_name(key):
             index_key(self.claims_on, volume, key, present)
+            self.free_volumes.claims_changed(volume)
         else:
             for node in self._promises(key):
                 index_key(self.promised_to, node, key, present)
+        if volume not in self.volumes:
+            self._index_volumeless(key, present)
+
+    def _index_volumeless(self, key: str, present: bool) -> None:
+        if claim := self.claims.get(key):
+            index_key(self.volumeless, storage_class_of(claim), key, present)
 
 
 def _in_tree(source: InTreeDisks) -> Iterator[Attachment]:

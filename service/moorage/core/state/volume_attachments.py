@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from moorage.core.state.changes import OBJECTS
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.key_index import index_key
 from moorage.core.state.occupancy import attached
@@ -54,4 +55,5 @@ class VolumeAttachments:
             cluster.nodes.journal.append(node.row)
             cluster.changes.room_freed(node)
             cluster.changes.notify(node)
+            cluster.changes.notify(OBJECTS)
             cluster.changes.notify(attached(attachment))
