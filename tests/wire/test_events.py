@@ -6,7 +6,7 @@ import pytest
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, parse_event
 from moorage.wire.fields import MAX_EVENT_BYTES
-from moorage.wire.mistakes import may_have_mistake
+from moorage.wire.mistakes import may_have_snake_case
 from tests.builders import avoiding, group, node, pod
 from tests.core.plain.reading import REQUIRED
 
@@ -139,4 +139,4 @@ def test_what_only_looks_like_a_mistake_is_accepted(record):
 
 
 def test_an_underscore_in_a_label_does_not_have_the_record_read_twice():
-    assert not may_have_mistake(json.dumps(pod("p", labels={"app_name": "my_app"})).encode())
+    assert not may_have_snake_case(json.dumps(pod("p", labels={"app_name": "my_app"})).encode())

@@ -116,7 +116,8 @@ class Engine:
             events = self._intake.settle(parsed)
         except InvalidEvent as error:
             return self.accept(error.with_traceback(None))
-        self._applying(events)
+        for event in events:
+            self.machine.apply(event)
         if type(parsed.object) is wire.Pod and parsed.object.status:
             events += self._applying(self._intake.expired_pods())
         return events, None

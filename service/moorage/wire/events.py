@@ -5,6 +5,7 @@ make allowance for `null`, to ignore other kinds, or to say exactly what is wron
 """
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Annotated, Any
 
 import msgspec
@@ -22,9 +23,10 @@ from moorage.wire.fields import (
     field_error,
     quoted,
 )
-from moorage.wire.mistakes import check_mistakes, may_have_mistake
-from moorage.wire.objects import KINDS, AnyObject, Pod, PodGroup, identity
+from moorage.wire.mistakes import check_mistakes, may_have_snake_case
+from moorage.wire.objects import KINDS, AnyButPod, AnyObject, Pod, PodGroup, identity
 from moorage.wire.resize import drop_unless_resizing
+from moorage.wire.shared_specs import LARGEST_SHARED_BYTES, UnreadPod, read_spec, shared_spec
 from moorage.wire.totals import check_totals
 
 UPSERTS = ("ADDED", "MODIFIED")
@@ -39,7 +41,7 @@ REPORT = "REPORT"  # gives a known pod's node or phase, and nothing else
 EXPIRED = "EXPIRED"  # removes a finished pod that nobody deleted
 
 MAX_REASON_LENGTH = 1024
-_BACKSLASH = ord("\\")
+_BACKSLASH, _UNDERSCORE = b"\\_"
 _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector")
 _KINDS_BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
 
@@ -53,17 +55,15 @@ class Event(Wire):
     object: AnyObject | None = None
     id: ShortName = ""
 
-    def __post_init__(self) -> None:
-        if self.time is not None and not 1970 <= self.time.year < 9000:
-            raise field_error(
-                "time", f"the year {self.time.year} is not from 1970 to 8999; mend it"
-            )
+
+class _UnreadEvent(Event):
+    object: UnreadPod | AnyButPod | None = None  # type: ignore[assignment]
 
 
 Input = tuple[Event | InvalidEvent, str]  # what a source read, and where it lies
 
-_decode_event = msgspec.json.Decoder(Event, strict=False).decode
-_decode_object = msgspec.json.Decoder(AnyObject, strict=False).decode
+_decode_event = msgspec.json.Decoder(_UnreadEvent, strict=False).decode
+_decode_object = msgspec.json.Decoder(UnreadPod | AnyButPod, strict=False).decode
 
 
 def parse_event(data: bytes | str | Mapping[str, Any] | None) -> Event | InvalidEvent:
@@ -95,27 +95,42 @@ def _as_json(data: object) -> bytes:
 def _parse_usual(record: bytes) -> Event | None:
     if _BACKSLASH in record and b"\\u0000" in record:  # one byte is far quicker to find
         return None
+    if _UNDERSCORE in record and may_have_snake_case(record):
+        return None
     try:
-        if may_have_mistake(record):
-            return None
-        event = _decode_event(record)
-        if event.object is None and not event.type:
-            event.object = _decode_object(record)
-        return _finish(event)
+        read = _decode_event(record)
+        subject, is_checked = read.object, False
+        if subject is None and not read.type:
+            subject = _decode_object(record)
+        if type(subject) is UnreadPod:
+            written, status = bytes(subject.spec), subject.status
+            is_checked = len(written) <= LARGEST_SHARED_BYTES and not (
+                status and (status.container_statuses or status.init_container_statuses)
+            )
+            spec = shared_spec(written) if is_checked else read_spec(written)
+            subject = Pod(spec, status, metadata=subject.metadata, api_version=subject.api_version)
+        event = Event(read.type, read.time, read.seq, read.reason, read.kinds, subject, read.id)
+        if event.time:
+            _check_time(event.time)
+        return _finish(event, is_checked)
     except ValueError:  # includes msgspec's errors and bad UTF-8
         return None
 
 
-def _finish(event: Event) -> Event:
-    """Check what depends on the event's type, and drop what that type does not need."""
+def _check_time(time: datetime) -> None:
+    if not 1970 <= time.year < 9000:
+        raise field_error("time", f"the year {time.year} is not from 1970 to 8999; mend it")
+
+
+def _finish(event: Event, is_checked: bool = False) -> Event:
+    """Check what depends on the event's type, and drop what that type does not need.
+
+    `is_checked` says that the object is a pod with a shared spec, which has been through this.
+    """
     subject = event.object
-    if event.type in WITHOUT_OBJECT:
-        for kind in event.kinds:
-            if problem := wrong_case(kind, _KINDS_BY_LOWER_CASE):
-                raise field_error("kinds", problem)
-        sync_id = event.id if event.type in SYNC_TYPES else ""
-        return Event(event.type, event.time, kinds=event.kinds, id=sync_id)
     if event.type not in UPSERTS:
+        if event.type in WITHOUT_OBJECT:
+            return _finish_without_object(event)
         event.type = event.type or "ADDED"
         check_choice("type", event.type, INPUT_TYPES)
     if subject is None:
@@ -126,6 +141,8 @@ def _finish(event: Event) -> Event:
     if event.reason:
         event.reason = event.reason[:MAX_REASON_LENGTH]
     if event.type in UPSERTS:
+        if is_checked:
+            return event
         if type(subject) is Pod:
             drop_unless_resizing(subject)
         elif type(subject) is PodGroup and subject.spec.minimum is None:
@@ -140,6 +157,14 @@ def _finish(event: Event) -> Event:
             raise field_error("spec.nodeName", "is missing; name the node where the pod failed")
         named.spec.node_name = subject.spec.node_name
     return event
+
+
+def _finish_without_object(event: Event) -> Event:
+    for kind in event.kinds:
+        if problem := wrong_case(kind, _KINDS_BY_LOWER_CASE):
+            raise field_error("kinds", problem)
+    sync_id = event.id if event.type in SYNC_TYPES else ""
+    return Event(event.type, event.time, kinds=event.kinds, id=sync_id)
 
 
 def _is_foreign(kind: str, api_version: object) -> bool:
@@ -172,6 +197,8 @@ def _convert(document: dict[str, Any]) -> Event:
     if document.get("type") not in SYNC_TYPES:  # a producer's own `id` may be of any type
         document = document | {"id": ""}
     event = msgspec.convert(document | {"object": None}, Event, strict=False)
+    if event.time:
+        _check_time(event.time)
     subject = document.get("object")
     if event.type in WITHOUT_OBJECT or (subject is None and event.type):
         refuse_nul(event.id, "id")

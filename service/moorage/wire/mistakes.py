@@ -12,7 +12,6 @@ from moorage.wire.fields import field_error
 from moorage.wire.objects import KINDS
 
 MISPLACED = ("requests", "limits")  # they belong in `resources`, not directly in a pod's spec
-_UNDERSCORE = ord("_")
 _END_OF_SNAKE_CASE_KEY = re.compile(rb'_[a-z]+"(?=\s*:)')
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -22,25 +21,16 @@ class _Spec(msgspec.Struct, gc=False):
     limits: None = None
 
 
-class _Object(msgspec.Struct, gc=False):
-    spec: _Spec | None = None
+_decode_without_misplaced = msgspec.json.Decoder(_Spec).decode
 
 
-class _Event(_Object):
-    object: _Object | None = None
+def refuse_misplaced(spec: bytes) -> None:
+    """A quick test of a pod's spec. If it raises, `check_mistakes` has the words for it."""
+    _decode_without_misplaced(spec)
 
 
-_decode_without_misplaced = msgspec.json.Decoder(_Event).decode
-
-
-def may_have_mistake(record: bytes) -> bool:
+def may_have_snake_case(record: bytes) -> bool:
     """A quick test that clears most records, so that they need not be read as plain data."""
-    try:
-        _decode_without_misplaced(record)
-    except msgspec.ValidationError:
-        return True
-    if _UNDERSCORE not in record:
-        return False
     # Labels such as `app_name` are common, so the whole key is looked up.
     for found in _END_OF_SNAKE_CASE_KEY.finditer(record):
         start = record.rfind(b'"', 0, found.start()) + 1

@@ -334,9 +334,8 @@ class StatefulSet(Object):
     spec: SelectsByExpression = field(default_factory=SelectsByExpression)
 
 
-AnyObject = (
-    Pod
-    | Node
+AnyButPod = (
+    Node
     | Namespace
     | PriorityClass
     | RuntimeClass
@@ -355,6 +354,7 @@ AnyObject = (
     | ReplicaSet
     | StatefulSet
 )
+AnyObject = Pod | AnyButPod
 KINDS: dict[str, type[AnyObject]] = {kind.__name__: kind for kind in get_args(AnyObject)}
 
 

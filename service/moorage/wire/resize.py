@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from moorage.wire.objects import Pod
-from moorage.wire.pods import Container, ContainerStatus
+from moorage.wire.pods import Container, ContainerStatus, PodSpec
 
 
 def reported_containers(pod: Pod) -> Iterator[tuple[int, Container, ContainerStatus]]:
@@ -30,9 +30,11 @@ def drop_unless_resizing(pod: Pod) -> None:
         if not all(_is_as_asked(container, found) for _, container, found in reported):
             return
         status.container_statuses = status.init_container_statuses = ()
-    for container in pod.spec.containers:
-        container.name = ""
-    for container in pod.spec.init_containers:
+    drop_container_names(pod.spec)
+
+
+def drop_container_names(spec: PodSpec) -> None:
+    for container in spec.containers + spec.init_containers:
         container.name = ""
 
 

@@ -37,12 +37,7 @@ _REQUIREMENTS = ("requirements", MAX_REQUIREMENTS, "list many values under one k
 
 def check_totals(subject: AnyObject) -> None:
     if isinstance(subject, Pod):
-        spec = subject.spec
-        if spec.affinity or spec.topology_spread_constraints:
-            _check_rules(spec)
-        # One container alone is within the totals, by its own limits.
-        if len(spec.containers) > 1 or spec.init_containers or spec.resources or spec.overhead:
-            _check_containers(spec)
+        check_spec_totals(subject.spec)
         if subject.status:
             _check_statuses(subject.status)
     elif isinstance(subject, Node):
@@ -61,6 +56,14 @@ def check_totals(subject: AnyObject) -> None:
         amounts = [each for limit in subject.spec.limits for each in limit.amounts.values()]
         count, remedy = len(set[str]().union(*amounts)), "have the pods request the others"
         _check("spec.limits", count, "resources", MAX_ADDED_RESOURCES, remedy)
+
+
+def check_spec_totals(spec: PodSpec) -> None:
+    if spec.affinity or spec.topology_spread_constraints:
+        _check_rules(spec)
+    # One container alone is within the totals, by its own limits.
+    if len(spec.containers) > 1 or spec.init_containers or spec.resources or spec.overhead:
+        _check_containers(spec)
 
 
 def amounts_in(spec: PodSpec) -> Iterator[Amounts]:

@@ -78,6 +78,7 @@ class Rules:
     def __init__(self, key: RulesKey, pod_set_for: PodSetFor) -> None:
         namespace, spec, labels = key.namespace, key.spec, dict(key.key_values)
         self.namespace, self.spec = namespace, spec
+        self.reads_labels = bool(label_keys(spec))  # so two pods with one spec may differ in rules
         self.images = tuple(each.image for each in (*spec.init_containers, *spec.containers))
         self.tolerations = tolerations_of(spec.tolerations)
         self.ports = tuple(ports_of(spec))

@@ -94,6 +94,7 @@ class Cluster:
     def configure(self, config: Config) -> None:
         self.config = config
         self.profiles = {each.scheduler_name: each for each in config.profiles}
+        self.templates.forget_models()
 
     def profile_for(self, scheduler_name: str) -> Profile | None:
         return self.profiles.get(scheduler_name) if self.profiles else self.config.fallback
@@ -121,6 +122,31 @@ class Cluster:
             self.timers.set(TimerKind.BACKOFF, new.key, new.next_backoff_end_us)
         if old is not None and old.gang:
             self.gangs.forget_failures_if_empty(old.gang)
+
+    def add(self, pod: Pod) -> None:
+        """A shortcut of `put` for a pod that has just arrived, and has not finished."""
+        if self.transactions:
+            self.transactions.refuse_any("adding a pod")
+        self.pods[pod.key] = pod
+        self.pod_sets.add(pod)
+        self._enter(pod)
+
+    def bind(self, old: Pod, new: Pod) -> None:
+        """A shortcut of `put` for a bind of a pod that waits."""
+        if old.reservation or old.gang or old.volume_claims or not old.waiting or self.transactions:
+            self.put(old, new)
+            return
+        key = old.key
+        del self.waiting[key]
+        self.unreported.discard(key)
+        self.changes.stopped_waiting(key)
+        if old.controller or old.template.names_a_class:
+            self.dependents.index(old, False)
+            self.dependents.index(new, True)
+        self.pods[key] = new
+        self._index_bound(new, 1)
+        if self.budgets.by_key:
+            self._count_in_budgets(new, 1)
 
     def failed_starts_of(self, pod: Pod) -> FailedStarts:
         found = self.gangs.failed_starts.get(pod.gang) if pod.gang else pod.failed_starts

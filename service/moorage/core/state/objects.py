@@ -35,6 +35,8 @@ class ObjectEvents:
             cluster.objects[subject.kind][key] = subject
         else:
             del cluster.objects[subject.kind][key]
+        if isinstance(subject, wire.PriorityClass | wire.RuntimeClass | wire.LimitRange):
+            cluster.templates.forget_models()
         match subject:
             case wire.Node():
                 with self._storage.changing_node(key):

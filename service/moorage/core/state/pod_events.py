@@ -36,12 +36,13 @@ class PodEvents:
     def upsert(self, written: wire.Pod, position: int, seq: int = 0) -> None:
         cluster, key = self._cluster, written.key
         old = cluster.pods.get(key)
-        if old and not same_uid(old.uid, written.metadata.uid):
-            self._delete(old)
-            self._end_uid(key, old.uid)
-            old = None
-        if old and old.finished:
-            return
+        if old:
+            if not same_uid(old.uid, written.metadata.uid):
+                self._delete(old)
+                self._end_uid(key, old.uid)
+                old = None
+            elif old.finished:
+                return
         if cluster.past_attempts.left_out:
             cluster.past_attempts.take_name(key, written.metadata.uid)
         new = read_pod(cluster, written, key, position, old)
@@ -53,7 +54,10 @@ class PodEvents:
         if new.node:
             cluster.bindings += 1
             new = replace(new, bound_order=cluster.bindings)
-        cluster.put(None, new)
+        if new.finished:
+            cluster.put(None, new)
+        else:
+            cluster.add(new)
 
     def count_rejected(self, written: wire.Pod, position: int, seq: int) -> None:
         """A pod that runs takes up room even if its event was rejected.
@@ -178,7 +182,7 @@ class PodEvents:
             for name, volume in decision.volumes.items():
                 self._storage.assume(pod.claim_key(name), AssumedVolume(volume, decision.node))
             bound = replace(bound, assumed_volumes=dict(decision.volumes))
-        cluster.put(pod, bound)
+        cluster.bind(pod, bound)
 
     def preempt(self, decision: Preempt) -> None:
         cluster = self._cluster
