@@ -56,7 +56,7 @@ _NOT_COMPARED: dict[type, set[str]] = {
     NodeInfo: {"row"},
     NodeCounts: {"_sums"},
     PodSet: {"number", "_matcher", "_scopes"},
-    PodSets: {"_memo", "_numbers", "_changes", "_transactions"},
+    PodSets: {"_memo", "_memo_keys", "_misses_left", "_numbers", "_changes", "_transactions"},
     Occupancy: {"_attached"},
     Controllers: {"_compiled"},
     Budgets: {"version"},

@@ -20,7 +20,7 @@ class Scheduler:
     def apply(self, event: bytes | str | Mapping[str, Any]) -> None:
         """Take one event, or a bare object, as JSON or as a mapping. May raise `InvalidEvent`."""
         parsed = parse_event(event)
-        if isinstance(parsed, Event) and parsed.time:
+        if type(parsed) is Event and parsed.time:
             self._engine.accept_time(parsed.time)
         _, error = self._engine.accept(parsed)
         if error:

@@ -1,7 +1,8 @@
 """Input events, and the one place that decides whether a record is one.
 
-A well-formed record takes a single typed decode. Anything else is read again as plain data, to
-make allowance for `null`, to ignore other kinds, or to say exactly what is wrong.
+A well-formed record takes a typed decode, and replicas share that of their spec. Anything else is
+read again as plain data, to make allowance for `null`, to ignore other kinds, or to say exactly
+what is wrong.
 """
 
 from collections.abc import Mapping
@@ -42,6 +43,7 @@ EXPIRED = "EXPIRED"  # removes a finished pod that nobody deleted
 
 MAX_REASON_LENGTH = 1024
 _BACKSLASH, _UNDERSCORE = b"\\_"
+_CORE = ("v1", "")  # as an apiVersion
 _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector")
 _KINDS_BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
 
@@ -99,22 +101,30 @@ def _parse_usual(record: bytes) -> Event | None:
         return None
     try:
         read = _decode_event(record)
-        subject, is_checked = read.object, False
+        subject = read.object
         if subject is None and not read.type:
             subject = _decode_object(record)
-        if type(subject) is UnreadPod:
-            written, status = bytes(subject.spec), subject.status
-            is_checked = len(written) <= LARGEST_SHARED_BYTES and not (
-                status and (status.container_statuses or status.init_container_statuses)
-            )
-            spec = shared_spec(written) if is_checked else read_spec(written)
-            subject = Pod(spec, status, metadata=subject.metadata, api_version=subject.api_version)
-        event = Event(read.type, read.time, read.seq, read.reason, read.kinds, subject, read.id)
-        if event.time:
-            _check_time(event.time)
-        return _finish(event, is_checked)
+        if read.time:
+            _check_time(read.time)
+        if not isinstance(subject, UnreadPod):
+            return _finish(_with_object(read, subject))
+        written, status = bytes(subject.spec), subject.status
+        is_shared = len(written) <= LARGEST_SHARED_BYTES and not (
+            status and (status.container_statuses or status.init_container_statuses)
+        )
+        spec = shared_spec(written) if is_shared else read_spec(written)
+        pod = Pod(spec, status, metadata=subject.metadata)
+        if is_shared and read.type in UPSERTS and subject.api_version in _CORE and not read.reason:
+            # There is nothing left for `_finish` to check or to drop.
+            return Event(read.type, read.time, read.seq, "", read.kinds, pod)
+        pod.api_version = subject.api_version
+        return _finish(_with_object(read, pod))
     except ValueError:  # includes msgspec's errors and bad UTF-8
         return None
+
+
+def _with_object(read: _UnreadEvent, subject: AnyObject | None) -> Event:
+    return Event(read.type, read.time, read.seq, read.reason, read.kinds, subject, read.id)
 
 
 def _check_time(time: datetime) -> None:
@@ -122,27 +132,26 @@ def _check_time(time: datetime) -> None:
         raise field_error("time", f"the year {time.year} is not from 1970 to 8999; mend it")
 
 
-def _finish(event: Event, is_checked: bool = False) -> Event:
-    """Check what depends on the event's type, and drop what that type does not need.
-
-    `is_checked` says that the object is a pod with a shared spec, which has been through this.
-    """
+def _finish(event: Event) -> Event:
+    """Check what depends on the event's type, and drop what that type does not need."""
     subject = event.object
+    if event.type in WITHOUT_OBJECT:
+        for kind in event.kinds:
+            if problem := wrong_case(kind, _KINDS_BY_LOWER_CASE):
+                raise field_error("kinds", problem)
+        sync_id = event.id if event.type in SYNC_TYPES else ""
+        return Event(event.type, event.time, kinds=event.kinds, id=sync_id)
     if event.type not in UPSERTS:
-        if event.type in WITHOUT_OBJECT:
-            return _finish_without_object(event)
         event.type = event.type or "ADDED"
         check_choice("type", event.type, INPUT_TYPES)
     if subject is None:
         raise field_error("object", f"is missing; {event.type} needs the object that it is about")
-    if subject.api_version != "v1" and _is_foreign(subject.kind, subject.api_version):
+    if subject.api_version not in _CORE and _is_foreign(subject.kind, subject.api_version):
         return Event(IGNORED, event.time, kinds=(subject.kind,))
     subject.api_version = event.id = ""
     if event.reason:
         event.reason = event.reason[:MAX_REASON_LENGTH]
     if event.type in UPSERTS:
-        if is_checked:
-            return event
         if type(subject) is Pod:
             drop_unless_resizing(subject)
         elif type(subject) is PodGroup and subject.spec.minimum is None:
@@ -157,14 +166,6 @@ def _finish(event: Event, is_checked: bool = False) -> Event:
             raise field_error("spec.nodeName", "is missing; name the node where the pod failed")
         named.spec.node_name = subject.spec.node_name
     return event
-
-
-def _finish_without_object(event: Event) -> Event:
-    for kind in event.kinds:
-        if problem := wrong_case(kind, _KINDS_BY_LOWER_CASE):
-            raise field_error("kinds", problem)
-    sync_id = event.id if event.type in SYNC_TYPES else ""
-    return Event(event.type, event.time, kinds=event.kinds, id=sync_id)
 
 
 def _is_foreign(kind: str, api_version: object) -> bool:

@@ -21,6 +21,17 @@ _NEAR_MISS = re.compile(r"\s*([\d.]+)\s*([kmgtpe])i?b?\s*", re.ASCII | re.IGNORE
 def thousandths(quantity: Quantity) -> int:
     """The quantity in thousandths of its unit, rounded up as an API server stores it."""
     text = str(quantity)
+    whole = text.rstrip("mkKMGTPEi")
+    unit = _THOUSANDTHS_IN.get(text[len(whole) :])
+    is_usual = whole.isdigit() and whole.isascii() and len(text) <= MAX_LENGTH
+    amount = int(whole) * unit if unit and is_usual else _in_any_form(text)
+    # Kubernetes reads "8Ei", the usual size of an unlimited volume, as the largest quantity.
+    if amount > (LARGEST + 1) * 1000:
+        raise ValueError(f"{_quoted(text)} is too large; the limit is 8Ei")
+    return amount
+
+
+def _in_any_form(text: str) -> int:
     form = _FORM.fullmatch(text) if len(text) <= MAX_LENGTH else None
     if form is None:
         raise ValueError(f"{_quoted(text)} is not a quantity; {_remedy(text)}")
@@ -30,10 +41,11 @@ def thousandths(quantity: Quantity) -> int:
     amount: int = digits * 10**power if power >= 0 else -(-digits // 10**-power)
     if sign == "-" and amount:
         raise ValueError(f"{_quoted(text)} is negative; write 0 or more")
-    # Kubernetes reads "8Ei", the usual size of an unlimited volume, as the largest quantity.
-    if amount > (LARGEST + 1) * 1000:
-        raise ValueError(f"{_quoted(text)} is too large; the limit is 8Ei")
     return amount
+
+
+# Most quantities are a whole number of one of these, which takes no regular expression to read.
+_THOUSANDTHS_IN = {unit: _in_any_form(f"1{unit}") for unit in ("", *"mkMGTPE", *_POWERS_OF_TWO)}
 
 
 def in_units(resource: str, amount: int) -> int:

@@ -27,6 +27,21 @@ class Requests(msgspec.Struct, gc=False):
 
 
 def requests_of(spec: PodSpec) -> Requests:
+    if len(spec.containers) == 1 and not (spec.init_containers or spec.resources or spec.overhead):
+        asked = _requests(spec.containers[0].resources)  # there is nothing to add up
+        requests = scored = _finish(asked)
+        if "cpu" not in asked or "memory" not in asked:
+            scored = _finish(_SCORED_WHEN_UNSET | asked)
+    else:
+        requests, scored = _added_up(spec)
+    entries = []
+    for name in scored:
+        entries.append((name, requests.get(name, 0), scored[name]))
+    return Requests(requests, scored, tuple(entries))
+
+
+def _added_up(spec: PodSpec) -> tuple[Amounts, Amounts]:
+    """The requests, and the same as scores count them."""
     containers = [_requests(each.resources) for each in spec.containers or _NO_CONTAINERS]
     inits = [(each, _requests(each.resources)) for each in spec.init_containers]
     requests = _peak(containers, inits)
@@ -49,8 +64,7 @@ def requests_of(spec: PodSpec) -> Requests:
     if inits or any(defaults.keys() - each.keys() for each in containers):
         filled = [defaults | each for each in containers]
         scored = _finish(_peak(filled, [(c, defaults | n) for c, n in inits]) | pod_level, overhead)
-    entries = tuple([(name, requests.get(name, 0), amount) for name, amount in scored.items()])
-    return Requests(requests, scored, entries)
+    return requests, scored
 
 
 def limits_of(spec: PodSpec) -> Amounts:
@@ -72,7 +86,10 @@ def _limits(resources: Resources | None) -> Amounts:
 
 
 def _thousandths(written: Mapping[str, Quantity]) -> Amounts:
-    return {name: thousandths(quantity) for name, quantity in written.items()}
+    amounts = {}
+    for name in written:
+        amounts[name] = thousandths(written[name])
+    return amounts
 
 
 def _peak(containers: list[Amounts], inits: list[tuple[Container, Amounts]]) -> Amounts:
@@ -89,10 +106,13 @@ def _peak(containers: list[Amounts], inits: list[tuple[Container, Amounts]]) -> 
     return _larger(running, starting) if starting else running
 
 
-def _finish(amounts: Amounts, overhead: Amounts) -> Amounts:
+def _finish(amounts: Amounts, overhead: Amounts | None = None) -> Amounts:
     if overhead:
         amounts = _sum(amounts, overhead)
-    units = {name: in_units(name, amount) for name, amount in amounts.items() if amount}
+    units = {}
+    for name, amount in amounts.items():
+        if amount:
+            units[name] = in_units(name, amount)
     units[PODS] = 1
     return units
 

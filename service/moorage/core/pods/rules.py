@@ -10,7 +10,7 @@ from moorage.core.model.node_terms import preferred_terms, required_terms, toler
 from moorage.core.model.selectors import EVERYTHING, NOTHING, Labels, Requirement, Selector
 from moorage.core.pods.exclusive import disks_of, ports_of
 from moorage.core.pods.pod_set import Clause, PodSet, Query, Role, query_in
-from moorage.wire.pods import PodSpec
+from moorage.wire.pods import Container, PodSpec
 from moorage.wire.rules import Affinity, PodAffinity, PodAffinityTerm, SpreadConstraint
 
 # The labels that `matchLabelKeys` and `mismatchLabelKeys` name, with the pod's values for them.
@@ -62,8 +62,8 @@ class RulesKey(msgspec.Struct, array_like=True):
         # This lists what is taken out, so a new field of the spec is in the key from the start.
         unsized = replace(
             spec,
-            containers=tuple([replace(each, resources=None) for each in spec.containers]),
-            init_containers=tuple([replace(each, resources=None) for each in spec.init_containers]),
+            containers=tuple(map(_unsized, spec.containers)),
+            init_containers=spec.init_containers and tuple(map(_unsized, spec.init_containers)),
             resources=None,
             overhead=None,
             priority=None,
@@ -128,6 +128,10 @@ def label_keys(spec: PodSpec) -> list[str]:
             for term in (*terms.required, *[each.pod_affinity_term for each in terms.preferred]):
                 keys += term.match_label_keys + term.mismatch_label_keys
     return keys
+
+
+def _unsized(container: Container) -> Container:
+    return replace(container, resources=None)
 
 
 def _selector(rule: PodAffinityTerm | SpreadConstraint, labels: Labels) -> Selector:

@@ -75,7 +75,7 @@ class StateMachine:
         if self.sync and event.type != "BOOKMARK":
             self.sync.note(event)
             self.sync.active_us = now_us
-        if isinstance(subject, wire.Pod):
+        if type(subject) is wire.Pod:
             if event.type in UPSERTS:
                 self.pod_events.upsert(subject, self.position, event.seq)
             else:

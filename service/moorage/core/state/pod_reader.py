@@ -34,8 +34,8 @@ def read_pod(
     pod = replace(
         model, key=key, uid=meta.uid, labels=labels, arrival=position, since_us=cluster.now_us
     )
-    if wire.GANG_LABEL in labels and labels[wire.GANG_LABEL]:
-        pod = replace(pod, gang=f"{namespace}/{labels[wire.GANG_LABEL]}")
+    if gang := labels.get(wire.GANG_LABEL):
+        pod = replace(pod, gang=f"{namespace}/{gang}")
     if meta.owner_references:
         pod = replace(pod, controller=_controller(meta, namespace))
     if meta.deletion_timestamp is not None:
@@ -56,7 +56,7 @@ def read_pod(
 def _model(
     cluster: Cluster, written: wire.Pod, namespace: str, old: Pod | None, like: Hashable = None
 ) -> Pod:
-    """A record with all that follows from the spec. It is kept as `like`, if replicas can use it."""
+    """A record with what follows from the spec. It is kept as `like`, if replicas can use it."""
     meta, status = written.metadata, written.status
     spec, required_node, volume_claims = split_per_pod(written.spec, meta.name)
     additions = NO_ADDITIONS

@@ -40,7 +40,7 @@ class PodSets:
         self.namespaces = Namespaces()
         self._labels: LabelIndex[str] = LabelIndex()  # of the pods that have not finished
         self._selectors: SelectorIndex[PodSet] = SelectorIndex()
-        self._memo: dict[tuple[object, ...], tuple[PodSet, ...]] = {}
+        self._forget_matches()
         self._numbers = count()
         self._unfilled: list[PodSet] | None = None  # within `together`
 
@@ -50,7 +50,6 @@ class PodSets:
         if pod_set := self.by_query.get(query):
             return pod_set
         pod_set = self.by_query[query] = PodSet(query, next(self._numbers))
-        self._memo.clear()
         self._selectors.add(self._filed_under(pod_set), pod_set)
         self.namespaces.count_query(query, 1)
         if self._unfilled is None:
@@ -108,22 +107,29 @@ class PodSets:
 
     def label_namespace(self, name: str, labels: Labels) -> None:
         """The pods that this moves have to be removed before it, and added again after."""
-        self._memo.clear()
+        self._forget_matches()
         self.namespaces.set_labels(name, labels)
 
     def matching(self, pod: Pod) -> tuple[PodSet, ...]:
         key = (pod.namespace, pod.terminating, *pod.labels.items())
         found = self._memo.get(key)
         if found is None:
-            if len(self._memo) >= self.MEMO_ENTRIES:
-                self._memo.clear()
+            if self._misses_left == 0:
+                self._forget_matches()
+            self._misses_left -= 1
             labels = self.namespaces.with_namespace(pod.namespace, pod.labels)
             candidates = self._selectors.candidates(labels)
             candidates.sort(key=attrgetter("number"))
             found = self._including(pod, candidates)
             # Pods with unlike labels share one tuple, if they are in the same sets.
             found = self._memo[key] = self._memo.setdefault(found, found)
+            self._memo_keys.add(key, pod.namespace, pod.labels)
         return found
+
+    def _forget_matches(self) -> None:
+        self._memo: dict[tuple[object, ...], tuple[PodSet, ...]] = {}
+        self._memo_keys: LabelIndex[tuple[object, ...]] = LabelIndex()  # for a new set to find
+        self._misses_left = self.MEMO_ENTRIES
 
     def _filed_under(self, pod_set: PodSet) -> Selector:
         scopes = map(self.namespaces.lasting_scope, pod_set.query.clauses)
@@ -141,6 +147,8 @@ class PodSets:
             )
             for each in new
         ]
+        for key in self._memo_keys.candidates(selectors):
+            self._memo.pop(key, None)
         likeness = Likeness(each.selector for each in new)
         joined_by: dict[Hashable, list[Pod]] = {}
         joining: dict[tuple[PodSet, ...], list[Pod]] = {}
@@ -170,7 +178,7 @@ class PodSets:
 
     def _drop(self, dropped: set[PodSet], keys: Collection[str]) -> None:
         """`keys` are those of all their members, and perhaps of other pods in `of`."""
-        self._memo.clear()
+        self._forget_matches()
         for pod_set in dropped:
             del self.by_query[pod_set.query]
             self._selectors.remove(self._filed_under(pod_set), pod_set)

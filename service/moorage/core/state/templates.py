@@ -13,6 +13,7 @@ from moorage.core.state.pod_sets import PodSets
 from moorage.wire.pods import PodSpec
 
 _encode = msgspec.json.Encoder().encode
+_Key = tuple[str, bytes, KeyValues | None]
 
 
 class Templates:
@@ -23,7 +24,7 @@ class Templates:
 
     def __init__(self, pod_sets: PodSets) -> None:
         self._pod_sets = pod_sets
-        self._templates: dict[tuple[str, bytes, KeyValues | None], Template] = {}
+        self._templates: dict[_Key, Template] = {}
         self._weight = 0
         self._rules: dict[bytes, Rules] = {}
         # For `read_pod`. A key holds the id of the spec, which is kept so that no other takes that.
@@ -38,17 +39,19 @@ class Templates:
         is_plain = additions is NO_ADDITIONS or additions == NO_ADDITIONS
         encoded = _encode(spec if is_plain else (spec, additions))
         # This finds only a spec that takes no values from labels, and spares looking for its keys.
-        template = self._templates.get((namespace, encoded, None))
-        if template is None:
-            keys = label_keys(spec)
+        key: _Key = (namespace, encoded, None)
+        template = self._templates.get(key)
+        values: KeyValues = ()
+        has_terms = spec.affinity or spec.topology_spread_constraints
+        if template is None and has_terms and (keys := label_keys(spec)):
             values = tuple([(each, labels[each]) for each in keys if each in labels])
-            key = (namespace, encoded, values if keys else None)
+            key = (namespace, encoded, values)
             template = self._templates.get(key)
-            if template is None:
-                whole = spec if is_plain else with_additions(spec, additions)
-                rules = self._rules_for(RulesKey.of(namespace, whole, values))
-                template = self._templates[key] = Template(spec, additions, whole, values, rules)
-                self._weight += self._weigh(encoded)
+        if template is None:
+            whole = spec if is_plain else with_additions(spec, additions)
+            rules = self._rules_for(RulesKey.of(namespace, whole, values))
+            template = self._templates[key] = Template(spec, additions, whole, values, rules)
+            self._weight += self._weigh(encoded)
         return template
 
     def keep_model(self, like: Hashable, spec: PodSpec, model: Pod) -> None:
