@@ -8,18 +8,20 @@ more pods share its answer.
 - `pod_filters`, `allocate` and `wake_keys` see the whole `Pod`.
 
 The first two groups are asked again whenever any node object changes, and the last at every turn.
-So a hook may work things out from the node objects, and keep them in what it returns. It must not
-look at the pods on the nodes: only the `passes` or `of` that it returns may do that.
+So a hook may work things out from the node objects, and keep them in what it returns. It has to
+read their labels through `NodeTable.label`, as `nodes/masks.py` does: a change to a label that was
+never asked for there counts as no change. It must not look at the pods on the nodes: only the
+`passes` or `of` that it returns may do that.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from enum import Enum, auto
 from typing import ClassVar
 
 import msgspec
 import numpy as np
 
-from moorage.core.columns.counts import NodeCounts
+from moorage.core.columns.counts import Domains, NodeCounts
 from moorage.core.columns.rows import Array, Column, Feasible, Rows, Values
 from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import NodeInfo
@@ -31,6 +33,8 @@ from moorage.core.state.changes import ANYTHING, WakeKey
 from moorage.core.state.occupancy import Occupancy, can_be_watched
 from moorage.core.state.storage import Storage
 from moorage.wire.config import Config, Profile
+
+NODE_NAME = "\0name"  # stands for a label that holds the name. Input with a NUL is refused.
 
 
 class Scope(Enum):
@@ -56,6 +60,15 @@ class Filter(msgspec.Struct):
     # For NODE_PODS: no node takes two pods whose filters give the same value here. It is optional,
     # and lets the search for a gang's domain skip those with too few nodes.
     exclusive_in: Hashable = None
+    # Finds afresh the domains over which it adds up counts, if it reads other nodes in no other
+    # way. A refused pod is then not tried again for each node that joins one of them. A filter
+    # that is NODE_PODS only while each domain has one node has to give this.
+    domains: Callable[[], Sequence[Domains]] | None = None
+    # For STATIC, these keep a refused pod from being tried again for each node that is added. The
+    # first is set by `static_filter`. The second is optional: pairs of a label's key, or NODE_NAME,
+    # and the values of which every node that passes has one.
+    shared_by: Hashable = None
+    only_labels: Collection[tuple[str, frozenset[str]]] = ()
     # These two only choose which reasons a node gives, to match kube-scheduler's.
     pre_filter: bool = False  # its reason comes before those of all other plugins
     reported_together: bool = False  # a node gives this reason along with the plugin's others
@@ -182,9 +195,13 @@ class Plugin:
         return [ANYTHING]
 
     def static_filter(
-        self, reason: str, mask: Callable[[], Array], shared_by: Hashable = None
+        self,
+        reason: str,
+        mask: Callable[[], Array],
+        shared_by: Hashable = None,
+        only_labels: Collection[tuple[str, frozenset[str]]] = (),
     ) -> list[Filter]:
-        """A STATIC filter that passes the nodes in `mask()`, or no filter if all nodes pass.
+        """A STATIC filter that passes the nodes in `mask()`. It costs nothing if all nodes pass.
 
         Each node's entry must follow from that node's object alone. If the mask is costly, give
         all that it reads of the pod as `shared_by`: pods that are equal in that share one mask.
@@ -194,7 +211,11 @@ class Plugin:
             passing = np.asarray(mask(), bool)
             return Column(passing) if (self.nodes.present.array & ~passing).any() else None
 
-        column = (
-            compute() if shared_by is None else self.nodes.memo.get((reason, shared_by), compute)
-        )
-        return [Filter(reason, Scope.STATIC, lambda rows: rows.read(column))] if column else []
+        key = None if shared_by is None else (reason, shared_by)
+        column = self.nodes.memo.get(key, compute) if key else compute()
+        passes = (lambda rows: rows.read(column)) if column else every_node
+        return [Filter(reason, Scope.STATIC, passes, shared_by=key, only_labels=only_labels)]
+
+
+def every_node(rows: Rows) -> Values:
+    return True

@@ -44,11 +44,6 @@ def resource_wake_key(name: str) -> WakeKey:
     return ("resource", name)
 
 
-def node_wake_key(name: str) -> WakeKey:
-    """For a node that may not exist yet."""
-    return ("node", name)
-
-
 class Move(NamedTuple):
     """A bound pod or a reservation came to a node, left it, or changed there."""
 
@@ -79,7 +74,7 @@ class Changes:
         self.left: list[str] = []
         self.entered: dict[str, None] = {}
         self.listening = False  # while no pod is parked, nothing else is worth noting
-        self.watched: set[WakeKey] = set()
+        self.watched: dict[WakeKey, int] = {}  # with the number of watchers
         self.notes: Notes | None = None
 
     def stopped_waiting(self, key: str) -> None:
@@ -100,10 +95,11 @@ class Changes:
             self.notes = None
 
     def watch(self, key: WakeKey) -> None:
-        self.watched.add(key)
+        self.watched[key] = self.watched.get(key, 0) + 1
 
     def unwatch(self, key: WakeKey) -> None:
-        self.watched.remove(key)
+        if left := self.watched.pop(key) - 1:
+            self.watched[key] = left
 
     def notify(self, key: WakeKey, move: Move | None = None) -> None:
         if key in self.watched:
@@ -134,7 +130,7 @@ class Changes:
         if self.listening:
             self._open_notes().changed_nodes.add(node)
             self.room_freed(node)
-            for key in (node, node_wake_key(node.name), NODES, OBJECTS):
+            for key in (node, NODES, OBJECTS):
                 self.notify(key)
             for name in node.allocatable:
                 self.notify(resource_wake_key(name))
