@@ -17,6 +17,7 @@ from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Precedence
 from moorage.core.policy.reservations import reservations_for
 from moorage.core.scheduling.loop import SchedulingLoop
+from moorage.core.state.arrivals import Arrivals
 from moorage.core.state.intake import Intake
 from moorage.core.state.machine import StateMachine
 from moorage.core.state.pod_reader import no_profile, read_pod
@@ -45,6 +46,7 @@ class Engine:
         self.machine = StateMachine()
         self._cluster = self.machine.cluster
         self._intake = Intake(self.machine)
+        self._arrivals = Arrivals(self.machine)
         self.precedence = Precedence(self._cluster)
         self.classes = ClassCache(self._cluster)
         self.loop = SchedulingLoop(self.machine, self.precedence, self.classes)
@@ -110,15 +112,19 @@ class Engine:
 
     def accept(self, parsed: Event | InvalidEvent) -> tuple[list[Event], InvalidEvent | None]:
         """Apply new input. Returns the events to log, and the error if the input was refused."""
-        if isinstance(parsed, InvalidEvent):
+        if not isinstance(parsed, Event):
             return self._applying(self._intake.settle(placeholder(parsed))), parsed
-        try:
-            events = self._intake.settle(parsed)
-        except InvalidEvent as error:
-            return self.accept(error.with_traceback(None))
-        for event in events:
-            self.machine.apply(event)
-        if type(parsed.object) is wire.Pod and parsed.object.status:
+        written = parsed.object
+        if type(written) is wire.Pod and self._arrivals.take(parsed, written):
+            events = [parsed]
+        else:
+            try:
+                events = self._intake.settle(parsed)
+            except InvalidEvent as error:
+                return self.accept(error.with_traceback(None))
+            for event in events:
+                self.machine.apply(event)
+        if type(written) is wire.Pod and written.status:
             events += self._applying(self._intake.expired_pods())
         return events, None
 

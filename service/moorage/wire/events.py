@@ -109,9 +109,7 @@ def _parse_usual(record: bytes) -> Event | None:
         if not isinstance(subject, UnreadPod):
             return _finish(_with_object(read, subject))
         written, status = bytes(subject.spec), subject.status
-        is_shared = len(written) <= LARGEST_SHARED_BYTES and not (
-            status and (status.container_statuses or status.init_container_statuses)
-        )
+        is_shared = len(written) <= LARGEST_SHARED_BYTES and not (status and status.has_containers)
         spec = shared_spec(written) if is_shared else read_spec(written)
         pod = Pod(spec, status, metadata=subject.metadata)
         if is_shared and read.type in UPSERTS and subject.api_version in _CORE and not read.reason:

@@ -21,12 +21,8 @@ class _Spec(msgspec.Struct, gc=False):
     limits: None = None
 
 
-_decode_without_misplaced = msgspec.json.Decoder(_Spec).decode
-
-
-def refuse_misplaced(spec: bytes) -> None:
-    """A quick test of a pod's spec. If it raises, `check_mistakes` has the words for it."""
-    _decode_without_misplaced(spec)
+# A quick test of a pod's spec. If it raises, `check_mistakes` has the words for it.
+refuse_misplaced = msgspec.json.Decoder(_Spec).decode
 
 
 def may_have_snake_case(record: bytes) -> bool:

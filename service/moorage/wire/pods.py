@@ -160,6 +160,10 @@ class PodStatus(Wire):
             self.conditions = (*read, _INFEASIBLE) if self.resize_is_infeasible else tuple(read)
 
     @property
+    def has_containers(self) -> bool:
+        return bool(self.container_statuses or self.init_container_statuses)
+
+    @property
     def is_ready(self) -> bool:
         return all(each.status == "True" for each in self.conditions if each.type == "Ready")
 

@@ -9,7 +9,7 @@ from moorage.wire.pods import Container, ContainerStatus, PodSpec
 def reported_containers(pod: Pod) -> Iterator[tuple[int, Container, ContainerStatus]]:
     """Each container or sidecar whose status has `resources`, with its place among them all."""
     spec, status = pod.spec, pod.status
-    if status is None or not (status.container_statuses or status.init_container_statuses):
+    if status is None or not status.has_containers:
         return
     by_name = {each.name: each for each in status.container_statuses}
     by_name |= {each.name: each for each in status.init_container_statuses}
@@ -23,7 +23,7 @@ def reported_containers(pod: Pod) -> Iterator[tuple[int, Container, ContainerSta
 def drop_unless_resizing(pod: Pod) -> None:
     """Every running pod has these statuses. They and the containers' names would swell the log."""
     status = pod.status
-    if status and (status.container_statuses or status.init_container_statuses):
+    if status and status.has_containers:
         reported = list(reported_containers(pod))
         if reported and status.resize_is_infeasible:
             return

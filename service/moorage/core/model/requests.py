@@ -1,6 +1,7 @@
 """What a pod asks of a node's resources."""
 
 from collections.abc import Mapping
+from itertools import repeat
 
 import msgspec
 
@@ -34,9 +35,7 @@ def requests_of(spec: PodSpec) -> Requests:
             scored = _finish(_SCORED_WHEN_UNSET | asked)
     else:
         requests, scored = _added_up(spec)
-    entries = []
-    for name in scored:
-        entries.append((name, requests.get(name, 0), scored[name]))
+    entries = zip(scored, map(requests.get, scored, repeat(0)), scored.values(), strict=True)
     return Requests(requests, scored, tuple(entries))
 
 

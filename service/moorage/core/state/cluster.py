@@ -49,6 +49,42 @@ class Cluster:
     the new one. `core/audit.py` checks the indexes against ones that are built from nothing.
     """
 
+    # Python 3.11 finds attributes and methods more slowly once an instance's dict has 30 keys.
+    __slots__ = (
+        "admission",
+        "bindings",
+        "bound_by_priority",
+        "budgets",
+        "changes",
+        "claim_users",
+        "config",
+        "controllers",
+        "dependents",
+        "evicting",
+        "gangs",
+        "held",
+        "in_hand",
+        "nodes",
+        "non_preemptible_use",
+        "now_us",
+        "objects",
+        "occupancy",
+        "on_unknown_node",
+        "past_attempts",
+        "pod_sets",
+        "pods",
+        "profiles",
+        "reserved",
+        "storage",
+        "suspects",
+        "templates",
+        "timers",
+        "to_resend",
+        "transactions",
+        "unreported",
+        "waiting",
+    )
+
     def __init__(self) -> None:
         # A snapshot stores these, with what `storage`, `budgets`, `gangs`, `past_attempts` and
         # `suspects` remember of earlier events.
@@ -94,7 +130,7 @@ class Cluster:
     def configure(self, config: Config) -> None:
         self.config = config
         self.profiles = {each.scheduler_name: each for each in config.profiles}
-        self.templates.forget_models()
+        self.templates.models.clear()
 
     def profile_for(self, scheduler_name: str) -> Profile | None:
         return self.profiles.get(scheduler_name) if self.profiles else self.config.fallback
@@ -123,13 +159,17 @@ class Cluster:
         if old is not None and old.gang:
             self.gangs.forget_failures_if_empty(old.gang)
 
-    def add(self, pod: Pod) -> None:
-        """A shortcut of `put` for a pod that has just arrived, and has not finished."""
-        if self.transactions:
-            self.transactions.refuse_any("adding a pod")
-        self.pods[pod.key] = pod
+    def add_waiting(self, pod: Pod) -> None:
+        """A shortcut of `put` for a new pod that waits, and has no gang and no claims."""
+        key = pod.key
+        self.pods[key] = pod
         self.pod_sets.add(pod)
-        self._enter(pod)
+        self.waiting[key] = self.changes.entered[key] = None
+        self.unreported.add(key)
+        if pod.controller or pod.template.names_a_class:
+            self.dependents.index(pod, True)
+        if self.budgets.by_key:
+            self._count_in_budgets(pod, 1)
 
     def bind(self, old: Pod, new: Pod) -> None:
         """A shortcut of `put` for a bind of a pod that waits."""

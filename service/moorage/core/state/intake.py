@@ -28,21 +28,13 @@ class Intake:
 
     def settle(self, event: Event) -> list[Event]:
         """What to log for an event. Raises if it is well formed, but has no place here."""
-        written, past = event.object, self._cluster.past_attempts
-        if type(written) is not wire.Pod:
-            self._check(event)
-            return [event]
-        key, uid = written.key, written.metadata.uid
-        known = self._cluster.pods.get(key)
-        if uid and not (known and known.uid == uid) and past.has_ended(key, uid):
-            if event.type in UPSERTS:
-                raise _attempt_is_over(written, "has ended")
-            return _passed_over(event, written)
-        if (known or written.status) and _is_update(event, written):
-            if known and same_uid(known.uid, uid):
-                return _settle_update(event, written, known)
-            if _says_only_that_it_runs(written):
-                return _passed_over(event, written)  # or a pod that asks for nothing would be bound
+        subject = event.object
+        if type(subject) is wire.Pod:
+            return self._settle_pod(event, subject)
+        if type(subject) is wire.Node and event.type in UPSERTS:
+            self._machine.object_events.nodes.check_resources(subject)
+        elif event.type in SYNC_CLOSES:
+            self._check_open(event)
         return [event]
 
     def overdue_sync(self) -> list[Event]:
@@ -59,12 +51,6 @@ class Intake:
         oldest = islice(past.finished.in_order(), min(excess, _MOST_EXPIRED_AT_ONCE))
         return [Event(EXPIRED, object=self._cluster.pods[key].identity()) for key in oldest]
 
-    def _check(self, event: Event) -> None:
-        if type(event.object) is wire.Node and event.type in UPSERTS:
-            self._machine.object_events.nodes.check_resources(event.object)
-        elif event.type in SYNC_CLOSES:
-            self._check_open(event)
-
     def _check_open(self, event: Event) -> None:
         sync = self._machine.sync
         if sync and sync.id == event.id:
@@ -75,9 +61,19 @@ class Intake:
             remedy = "this one has closed already, so do nothing"
         raise InvalidEvent(f"{problem}; {remedy}", event.type, event.id)
 
-
-def _is_update(event: Event, written: wire.Pod) -> bool:
-    return event.type in UPSERTS or bool(event.type == REJECTED and written.spec.node_name)
+    def _settle_pod(self, event: Event, written: wire.Pod) -> list[Event]:
+        key, uid = written.key, written.metadata.uid
+        known = self._cluster.pods.get(key)
+        if not (known and known.uid == uid) and self._cluster.past_attempts.has_ended(key, uid):
+            if event.type in UPSERTS:
+                raise _attempt_is_over(written, "has ended")
+            return _passed_over(event, written)
+        is_update = event.type in UPSERTS or (event.type == REJECTED and written.spec.node_name)
+        if is_update and known and same_uid(known.uid, uid):
+            return _settle_update(event, written, known)
+        if written.status and is_update and _says_only_that_it_runs(written):
+            return _passed_over(event, written)  # or a pod that asks for nothing would be bound
+        return [event]
 
 
 def _settle_update(event: Event, written: wire.Pod, known: Pod) -> list[Event]:

@@ -36,7 +36,7 @@ class ObjectEvents:
         else:
             del cluster.objects[subject.kind][key]
         if isinstance(subject, wire.PriorityClass | wire.RuntimeClass | wire.LimitRange):
-            cluster.templates.forget_models()
+            cluster.templates.models.clear()
         match subject:
             case wire.Node():
                 with self._storage.changing_node(key):

@@ -54,10 +54,7 @@ class PodEvents:
         if new.node:
             cluster.bindings += 1
             new = replace(new, bound_order=cluster.bindings)
-        if new.finished:
-            cluster.put(None, new)
-        else:
-            cluster.add(new)
+        cluster.put(None, new)
 
     def count_rejected(self, written: wire.Pod, position: int, seq: int) -> None:
         """A pod that runs takes up room even if its event was rejected.

@@ -1,7 +1,5 @@
 """Making a pod's record from its object, and working out its priority and whether it waits."""
 
-from collections.abc import Hashable
-
 from msgspec.structs import replace
 
 from moorage.core.model.clock import microseconds
@@ -25,16 +23,36 @@ def read_pod(
     """
     meta, status = written.metadata, written.status
     namespace, labels = meta.namespace or "default", meta.labels
-    if old or meta.annotations:
-        model = _model(cluster, written, namespace, old)
-    else:
-        like = (id(written.spec), namespace, status and status.qos_class)
-        found = cluster.templates.models.get(like)
-        model = found[1] if found else _model(cluster, written, namespace, None, like)
-    pod = replace(
-        model, key=key, uid=meta.uid, labels=labels, arrival=position, since_us=cluster.now_us
+    spec, required_node, volume_claims = split_per_pod(written.spec, meta.name)
+    additions = NO_ADDITIONS
+    if old or spec.runtime_class_name or cluster.admission.defaults:
+        spec, additions = _admit(cluster, written, spec, old)
+    if status and status.has_containers:
+        spec = _without_names(spec)
+        if written.spec.node_name or (old and old.node):
+            additions = replace(additions, resize=resize_of(written))
+    first_labels = first_labels_of(old) if old else labels
+    annotated_policy = meta.annotations.preemption_policy if meta.annotations else ""
+    priority, policy, priority_known = cluster.admission.priority_of(spec, annotated_policy)
+    pod = Pod(
+        key=key,
+        namespace=namespace,
+        uid=meta.uid,
+        labels=labels,
+        template=cluster.templates.get(namespace, spec, first_labels, additions),
+        arrival=position,
+        since_us=cluster.now_us,
+        waiting=True,
+        priority=priority,
+        policy=policy,
+        priority_known=priority_known,
+        node=written.spec.node_name,
+        required_node=required_node,
+        volume_claims=volume_claims,
+        annotated_policy=annotated_policy,
     )
-    if gang := labels.get(wire.GANG_LABEL):
+    group = written.spec.scheduling_group
+    if gang := labels.get(wire.GANG_LABEL) or (group and group.pod_group_name):
         pod = replace(pod, gang=f"{namespace}/{gang}")
     if meta.owner_references:
         pod = replace(pod, controller=_controller(meta, namespace))
@@ -48,51 +66,7 @@ def read_pod(
             nominated_node="" if pod.node else status.nominated_node_name,
             start_us=microseconds(status.start_time) if status.start_time else None,
         )
-    if (pod.terminating or pod.finished) and why_not_waiting(cluster, pod):
-        return replace(pod, waiting=False)
-    return pod
-
-
-def _model(
-    cluster: Cluster, written: wire.Pod, namespace: str, old: Pod | None, like: Hashable = None
-) -> Pod:
-    """A record with what follows from the spec. It is kept as `like`, if replicas can use it."""
-    meta, status = written.metadata, written.status
-    spec, required_node, volume_claims = split_per_pod(written.spec, meta.name)
-    additions = NO_ADDITIONS
-    if old or spec.runtime_class_name or cluster.admission.defaults:
-        spec, additions = _admit(cluster, written, spec, old)
-    if status and (status.container_statuses or status.init_container_statuses):
-        spec, like = _without_names(spec), None
-        if written.spec.node_name or (old and old.node):
-            additions = replace(additions, resize=resize_of(written))
-    first_labels = first_labels_of(old) if old else meta.labels
-    annotated_policy = meta.annotations.preemption_policy if meta.annotations else ""
-    priority, policy, priority_known = cluster.admission.priority_of(spec, annotated_policy)
-    group = written.spec.scheduling_group
-    model = Pod(
-        key="",
-        namespace=namespace,
-        uid="",
-        labels={},
-        template=cluster.templates.get(namespace, spec, first_labels, additions),
-        arrival=0,
-        since_us=0,
-        waiting=True,
-        priority=priority,
-        policy=policy,
-        priority_known=priority_known,
-        node=written.spec.node_name,
-        required_node=required_node,
-        volume_claims=volume_claims,
-        gang=f"{namespace}/{group.pod_group_name}" if group and group.pod_group_name else "",
-        annotated_policy=annotated_policy,
-    )
-    if why_not_waiting(cluster, model):
-        model = replace(model, waiting=False)
-    if like and not (volume_claims or model.template.rules.reads_labels):
-        cluster.templates.keep_model(like, written.spec, model)
-    return model
+    return replace(pod, waiting=False) if why_not_waiting(cluster, pod) else pod
 
 
 def why_not_waiting(cluster: Cluster, pod: Pod) -> str:

@@ -1,7 +1,5 @@
 """The templates that are in use, each stored once."""
 
-from collections.abc import Hashable
-
 import msgspec
 
 from moorage.core.model.selectors import Labels
@@ -20,15 +18,15 @@ class Templates:
     """Gives equal specs the same `Template`, and those that differ in size the same `Rules`."""
 
     WEIGHT_BYTES = 1024
-    MOST_MODELS = 1024
 
     def __init__(self, pod_sets: PodSets) -> None:
         self._pod_sets = pod_sets
         self._templates: dict[_Key, Template] = {}
         self._weight = 0
         self._rules: dict[bytes, Rules] = {}
-        # For `read_pod`. A key holds the id of the spec, which is kept so that no other takes that.
-        self.models: dict[Hashable, tuple[PodSpec, Pod]] = {}
+        # For `Arrivals`, by the id of a spec: that spec, so that no other takes its id, the rest of
+        # the pod's object, and its record. They rest on the configuration and on admission too.
+        self.models: dict[int, tuple[PodSpec, tuple[object, ...], Pod]] = {}
 
     def __len__(self) -> int:
         """A large template counts as many, so that a few unused ones are worth a sweep."""
@@ -54,17 +52,8 @@ class Templates:
             self._weight += self._weigh(encoded)
         return template
 
-    def keep_model(self, like: Hashable, spec: PodSpec, model: Pod) -> None:
-        if len(self.models) >= self.MOST_MODELS:
-            self.forget_models()
-        self.models[like] = spec, model
-
-    def forget_models(self) -> None:
-        """They rest on the configuration, and on all the objects that admission reads."""
-        self.models.clear()
-
     def keep_only(self, used: set[Template]) -> set[Rules]:
-        self.forget_models()
+        self.models.clear()
         rules = {template.rules for template in used}
         self._templates = {key: each for key, each in self._templates.items() if each in used}
         self._rules = {key: each for key, each in self._rules.items() if each in rules}
