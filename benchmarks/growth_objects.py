@@ -286,6 +286,22 @@ def large_volume(factor: int) -> Case:
     return _unserved(200 * factor, _local(0, 100)), volumes
 
 
+def node_without_volumes(factor: int) -> Case:
+    """A node with no volume arrives while 200 or 2,000 pods wait for one."""
+    return _unserved(200 * factor, _local(0, 100)), [large_node(f"new{n}") for n in TIMED]
+
+
+def node_out_of_reach(factor: int) -> Case:
+    """A node arrives while 200 or 2,000 pods wait whose volumes are on nodes that are gone."""
+    prepared = _nodes(100)
+    for n in range(200 * factor):
+        bound = claim(f"c{n}", 1, volumeName=f"v{n}")
+        bound["metadata"]["annotations"] = {"pv.kubernetes.io/bind-completed": "yes"}
+        prepared += [volume(f"v{n}", 1, {HOST: f"gone{n}"}), bound]
+        prepared.append(small_pod(f"w{n}", volumes=mounting(f"c{n}")))
+    return prepared, [large_node(f"new{n}") for n in TIMED]
+
+
 def capacity_update(factor: int) -> Case:
     """A node's capacity grows, but not enough for any of 200 or 2,000 pods that wait."""
     return _unserved(200 * factor, _provisioned(100)), [_capacity(n, 2000) for n in TIMED]
@@ -322,6 +338,8 @@ CASES: dict[str, Callable[[int], Case]] = {
         shared_claim,
         small_volume,
         large_volume,
+        node_without_volumes,
+        node_out_of_reach,
         capacity_update,
     )
 }

@@ -13,6 +13,7 @@ from moorage.core.engine import Engine
 from moorage.core.placement.context import PodContext
 from moorage.core.scheduling import placer
 from moorage.core.snapshot import capture, restore
+from moorage.core.state.cluster import Cluster
 from moorage.core.state.pod_events import PodEvents
 from moorage.log.replica import load
 from moorage.log.store import open_log
@@ -27,17 +28,17 @@ from tests.service.harness import Serve, eventually, run_events
 POISON = {"poison": "yes"}
 PLANTED = """
 from moorage.core.placement.context import PodContext
-from moorage.core.state.pod_events import PodEvents
-upsert, judge = PodEvents.upsert, PodContext.__init__
-def fail_to_apply(self, written, *arguments):
-    upsert(self, written, *arguments)
-    if written.key == "default/bad-event":
+from moorage.core.state.cluster import Cluster
+add, judge = Cluster.add_waiting, PodContext.__init__
+def fail_to_apply(self, pod):
+    add(self, pod)
+    if pod.key == "default/bad-event":
         raise KeyError("planted")
 def fail_to_judge(self, pod, *rest):
     judge(self, pod, *rest)
     if pod.key == "default/bad-pod":
         raise MemoryError
-PodEvents.upsert, PodContext.__init__ = fail_to_apply, fail_to_judge
+Cluster.add_waiting, PodContext.__init__ = fail_to_apply, fail_to_judge
 """
 SLOW_RECOVERY = """
 import asyncio, logging, os
@@ -68,6 +69,7 @@ def plant(monkeypatch, owner, name, is_poison):
 @pytest.fixture
 def bad_events(monkeypatch):
     plant(monkeypatch, PodEvents, "upsert", lambda _, pod, *__: "poison" in pod.metadata.labels)
+    plant(monkeypatch, Cluster, "add_waiting", lambda _, pod: "poison" in pod.labels)
 
 
 @pytest.fixture

@@ -26,8 +26,15 @@ from moorage.wire.fields import (
 )
 from moorage.wire.mistakes import check_mistakes, may_have_snake_case
 from moorage.wire.objects import KINDS, AnyButPod, AnyObject, Pod, PodGroup, identity
+from moorage.wire.pods import PodSpec
 from moorage.wire.resize import drop_unless_resizing
-from moorage.wire.shared_specs import LARGEST_SHARED_BYTES, UnreadPod, read_spec, shared_spec
+from moorage.wire.shared_specs import (
+    LARGEST_SHARED_BYTES,
+    UnreadPod,
+    check_node_name,
+    read_spec,
+    shared_spec,
+)
 from moorage.wire.totals import check_totals
 
 UPSERTS = ("ADDED", "MODIFIED")
@@ -44,6 +51,7 @@ EXPIRED = "EXPIRED"  # removes a finished pod that nobody deleted
 MAX_REASON_LENGTH = 1024
 _BACKSLASH, _UNDERSCORE = b"\\_"
 _CORE = ("v1", "")  # as an apiVersion
+_NO_SPEC = PodSpec()
 _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector")
 _KINDS_BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
 
@@ -110,12 +118,16 @@ def _parse_usual(record: bytes) -> Event | None:
             return _finish(_with_object(read, subject))
         written, status = bytes(subject.spec), subject.status
         is_shared = len(written) <= LARGEST_SHARED_BYTES and not (status and status.has_containers)
-        spec = shared_spec(written) if is_shared else read_spec(written)
-        pod = Pod(spec, status, metadata=subject.metadata)
         if is_shared and read.type in UPSERTS and subject.api_version in _CORE and not read.reason:
             # There is nothing left for `_finish` to check or to drop.
+            pod = Pod(shared_spec(written), status, metadata=subject.metadata)
             return Event(read.type, read.time, read.seq, "", read.kinds, pod)
-        pod.api_version = subject.api_version
+        if read.type == "DELETED" and written.isascii():  # so it is UTF-8, though it goes unread
+            check_node_name(written)
+            spec = _NO_SPEC
+        else:
+            spec = shared_spec(written) if is_shared else read_spec(written)
+        pod = Pod(spec, status, metadata=subject.metadata, api_version=subject.api_version)
         return _finish(_with_object(read, pod))
     except ValueError:  # includes msgspec's errors and bad UTF-8
         return None

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import msgspec
 
+from moorage.wire.fields import Name, Wire
 from moorage.wire.mistakes import refuse_misplaced
 from moorage.wire.objects import Object
 from moorage.wire.pods import PodSpec, PodStatus
@@ -19,6 +20,13 @@ class UnreadPod(Object, tag="Pod"):
 
     spec: msgspec.Raw = msgspec.Raw(b"{}")
     status: PodStatus | None = None
+
+
+class _Placed(Wire):
+    node_name: Name = ""
+
+
+check_node_name = msgspec.json.Decoder(_Placed, strict=False).decode
 
 
 def read_spec(written: bytes) -> PodSpec:

@@ -18,7 +18,7 @@ from moorage.core.state.demands import wanted_by
 from moorage.core.state.shelf import NO_OFFER
 from moorage.core.state.storage import Storage
 from moorage.core.state.storage_terms import VolumeKind, kind_of, size_of, storage_class_of
-from moorage.core.state.storage_topology import nodes_allowed_by
+from moorage.core.state.storage_topology import OnlyLabels, labels_required_by, nodes_allowed_by
 from moorage.wire.objects import PersistentVolumeClaim
 
 _UNREACHABLE = "node(s) didn't match PersistentVolume's node affinity"
@@ -37,9 +37,11 @@ class VolumeBinding(VolumePlugin):
         volumes = [storage.volumes.get(storage.volume_name(claim.key)) for claim in bound]
         if volumes:
             reachable = self.nodes.present.array.copy()
+            labels: OnlyLabels = []
             for volume in filter(None, volumes):
                 reachable &= nodes_allowed_by(self.nodes, volume)
-            yield self._filter(_UNREACHABLE, reachable)
+                labels += labels_required_by(self.nodes, volume)
+            yield replace(self._filter(_UNREACHABLE, reachable), only_labels=labels)
             if not all(volumes):
                 yield self._filter(_MISSING, ~reachable)
         for claim in unbound:

@@ -1,9 +1,11 @@
 """The nodes that can reach a volume, and those on which a class can provision one."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from moorage.core.columns.rows import Array
-from moorage.core.model.node_terms import required_terms
+from moorage.core.model.node_terms import NodeTerm, only_labels, required_terms
 from moorage.core.model.selectors import EVERYTHING, Requirement, Selector
 from moorage.core.nodes.masks import selected_by
 from moorage.core.nodes.table import NodeTable
@@ -11,6 +13,12 @@ from moorage.wire.objects import CSIStorageCapacity, PersistentVolume, StorageCl
 
 Reach = frozenset[Selector]  # the nodes whose labels meet any of these
 _EVERYWHERE: Reach = frozenset([EVERYTHING])
+OnlyLabels = list[tuple[str, frozenset[str]]]
+
+
+class _Allowed(NamedTuple):
+    packed: Array  # a bit for each row
+    labels: OnlyLabels
 
 
 def reach_of(source: PersistentVolume | StorageClass | CSIStorageCapacity) -> Reach:
@@ -38,17 +46,28 @@ def nodes_within(nodes: NodeTable, reach: Reach) -> Array:
 
 
 def nodes_allowed_by(nodes: NodeTable, source: PersistentVolume | StorageClass) -> Array:
-    """The answer is kept until the source or a node changes, since its terms may be very large."""
-    known, name = _known(nodes, source), source.key
-    if name not in known:
-        known[name] = np.packbits(nodes_within(nodes, reach_of(source)))
-        nodes.memo.charge(256 + known[name].nbytes)
-    return np.unpackbits(known[name], count=nodes.size).view(bool)
+    return np.unpackbits(_allowed_by(nodes, source).packed, count=nodes.size).view(bool)
+
+
+def labels_required_by(nodes: NodeTable, volume: PersistentVolume) -> OnlyLabels:
+    """See `Filter.only_labels`."""
+    return _allowed_by(nodes, volume).labels
 
 
 def forget_nodes_of(nodes: NodeTable, source: PersistentVolume | StorageClass) -> None:
     _known(nodes, source).pop(source.key, None)
 
 
-def _known(nodes: NodeTable, source: PersistentVolume | StorageClass) -> dict[str, Array]:
+def _allowed_by(nodes: NodeTable, source: PersistentVolume | StorageClass) -> _Allowed:
+    """The answer is kept until the source or a node changes, since its terms may be very large."""
+    known, name = _known(nodes, source), source.key
+    if name not in known:
+        reach = reach_of(source)
+        labels = only_labels(NodeTerm(each, frozenset()) for each in reach)
+        known[name] = _Allowed(np.packbits(nodes_within(nodes, reach)), labels)
+        nodes.memo.charge(512 + nodes.size // 8 + 64 * sum(len(values) for _, values in labels))
+    return known[name]
+
+
+def _known(nodes: NodeTable, source: PersistentVolume | StorageClass) -> dict[str, _Allowed]:
     return nodes.memo.get(type(source), dict)
