@@ -137,6 +137,7 @@ class Engine:
         made: list[Decision] = []
         for _ in self.steps(made, max_decisions):
             pass
+        self._sweep_if_grown()  # so that the next event does not pay for this cycle's new classes
         return made
 
     def steps(self, made: list[Decision], max_decisions: float) -> Iterator[int]:
@@ -166,12 +167,14 @@ class Engine:
 
     def trim_caches(self) -> None:
         """Keep what is derived within bounds. This changes no decision."""
-        cluster = self._cluster
         self.loop.catch_up()
-        if cluster.nodes.memo.charged_bytes > self.classes.LIMIT_BYTES:
+        if self._cluster.nodes.memo.charged_bytes > self.classes.LIMIT_BYTES:
             self.loop.drop_caches()
+        self._sweep_if_grown()
+
+    def _sweep_if_grown(self) -> None:
         # A sweep reads every pod, so it waits for enough growth to pay for it.
-        growth = self.SWEEP_AFTER * (1 + len(cluster.pods) // 50_000)
+        growth = self.SWEEP_AFTER * (1 + len(self._cluster.pods) // 50_000)
         if self._derived_count() > 2 * self._kept_at_last_sweep + growth:
             self._sweep()
 
@@ -181,6 +184,7 @@ class Engine:
         return events
 
     def _sweep(self) -> None:
+        self.loop.catch_up()
         cluster, lanes = self._cluster, self.loop.pending.lanes.values()
         rules = cluster.templates.keep_only({pod.template for pod in cluster.pods.values()})
         shapes = self.classes.keep_only({lane.pod_class for lane in lanes if lane.pod_class})

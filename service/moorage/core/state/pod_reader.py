@@ -20,6 +20,8 @@ def read_pod(
 
     From `old` it takes only what an API server fixes when a pod arrives: what its RuntimeClass and
     a LimitRange gave it, and the labels that `matchLabelKeys` reads.
+
+    `Arrivals` copies records, so it has to compare all that is read here outside the spec.
     """
     meta, status = written.metadata, written.status
     namespace, labels = meta.namespace or "default", meta.labels
