@@ -80,18 +80,6 @@ def placed(decisions):
     return [(each.pod.removeprefix("default/"), getattr(each, "node", None)) for each in decisions]
 
 
-@pytest.fixture
-def calls(monkeypatch):
-    """`calls(owner, name)` gives a list that grows with each call of that function."""
-
-    def watch(owner, name):
-        made, function = [], getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args: made.append(args) or function(*args))
-        return made
-
-    return watch
-
-
 def test_namespaces_and_values_do_not_multiply():
     engine = Engine()
     wide = term(expression("app", "In", names(1000)), namespaces=[*names(999), "default"])

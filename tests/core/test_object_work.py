@@ -30,18 +30,6 @@ from tests.core.schedulers import RealScheduler, both_schedulers, play
 from tests.storage_builders import claim, local_class, mounting, volume
 
 
-@pytest.fixture
-def calls(monkeypatch):
-    """`calls(owner, name)` gives a list that grows with each call of that function."""
-
-    def watch(owner, name):
-        made, function = [], getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args: made.append(args) or function(*args))
-        return made
-
-    return watch
-
-
 def test_a_pod_is_tested_only_against_the_selectors_that_it_meets(calls):
     def labels(a, b):
         return {"a-common": "yes", "row": str(a), "column": str(b)}

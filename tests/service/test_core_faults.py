@@ -28,8 +28,8 @@ from tests.service.harness import Serve, eventually, run_events
 POISON = {"poison": "yes"}
 PLANTED = """
 from moorage.core.placement.context import PodContext
-from moorage.core.state.cluster import Cluster
-add, judge = Cluster.add_waiting, PodContext.__init__
+from moorage.core.state.pod_sets import PodSets
+add, judge = PodSets.add, PodContext.__init__
 def fail_to_apply(self, pod):
     add(self, pod)
     if pod.key == "default/bad-event":
@@ -38,7 +38,7 @@ def fail_to_judge(self, pod, *rest):
     judge(self, pod, *rest)
     if pod.key == "default/bad-pod":
         raise MemoryError
-Cluster.add_waiting, PodContext.__init__ = fail_to_apply, fail_to_judge
+PodSets.add, PodContext.__init__ = fail_to_apply, fail_to_judge
 """
 SLOW_RECOVERY = """
 import asyncio, logging, os

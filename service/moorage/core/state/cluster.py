@@ -51,6 +51,7 @@ class Cluster:
 
     # Python 3.11 finds attributes and methods more slowly once an instance's dict has 30 keys.
     __slots__ = (
+        "__weakref__",
         "admission",
         "bindings",
         "bound_by_priority",
