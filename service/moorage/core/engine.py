@@ -17,6 +17,7 @@ from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Precedence
 from moorage.core.policy.reservations import reservations_for
 from moorage.core.scheduling.loop import SchedulingLoop
+from moorage.core.state.arrivals import Arrivals
 from moorage.core.state.intake import Intake
 from moorage.core.state.machine import StateMachine
 from moorage.core.state.pod_reader import no_profile, read_pod
@@ -45,6 +46,7 @@ class Engine:
         self.machine = StateMachine()
         self._cluster = self.machine.cluster
         self._intake = Intake(self.machine)
+        self._arrivals = Arrivals(self.machine)
         self.precedence = Precedence(self._cluster)
         self.classes = ClassCache(self._cluster)
         self.loop = SchedulingLoop(self.machine, self.precedence, self.classes)
@@ -110,14 +112,19 @@ class Engine:
 
     def accept(self, parsed: Event | InvalidEvent) -> tuple[list[Event], InvalidEvent | None]:
         """Apply new input. Returns the events to log, and the error if the input was refused."""
-        if isinstance(parsed, InvalidEvent):
+        if not isinstance(parsed, Event):
             return self._applying(self._intake.settle(placeholder(parsed))), parsed
-        try:
-            events = self._intake.settle(parsed)
-        except InvalidEvent as error:
-            return self.accept(error.with_traceback(None))
-        self._applying(events)
-        if type(parsed.object) is wire.Pod and parsed.object.status:
+        written = parsed.object
+        if type(written) is wire.Pod and self._arrivals.take(parsed, written):
+            events = [parsed]
+        else:
+            try:
+                events = self._intake.settle(parsed)
+            except InvalidEvent as error:
+                return self.accept(error.with_traceback(None))
+            for event in events:
+                self.machine.apply(event)
+        if type(written) is wire.Pod and written.status:
             events += self._applying(self._intake.expired_pods())
         return events, None
 
@@ -130,6 +137,7 @@ class Engine:
         made: list[Decision] = []
         for _ in self.steps(made, max_decisions):
             pass
+        self._sweep_if_grown()  # so that the next event does not pay for this cycle's new classes
         return made
 
     def steps(self, made: list[Decision], max_decisions: float) -> Iterator[int]:
@@ -159,12 +167,14 @@ class Engine:
 
     def trim_caches(self) -> None:
         """Keep what is derived within bounds. This changes no decision."""
-        cluster = self._cluster
         self.loop.catch_up()
-        if cluster.nodes.memo.charged_bytes > self.classes.LIMIT_BYTES:
+        if self._cluster.nodes.memo.charged_bytes > self.classes.LIMIT_BYTES:
             self.loop.drop_caches()
+        self._sweep_if_grown()
+
+    def _sweep_if_grown(self) -> None:
         # A sweep reads every pod, so it waits for enough growth to pay for it.
-        growth = self.SWEEP_AFTER * (1 + len(cluster.pods) // 50_000)
+        growth = self.SWEEP_AFTER * (1 + len(self._cluster.pods) // 50_000)
         if self._derived_count() > 2 * self._kept_at_last_sweep + growth:
             self._sweep()
 
@@ -174,6 +184,7 @@ class Engine:
         return events
 
     def _sweep(self) -> None:
+        self.loop.catch_up()
         cluster, lanes = self._cluster, self.loop.pending.lanes.values()
         rules = cluster.templates.keep_only({pod.template for pod in cluster.pods.values()})
         shapes = self.classes.keep_only({lane.pod_class for lane in lanes if lane.pod_class})

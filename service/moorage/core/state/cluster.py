@@ -24,6 +24,7 @@ from moorage.core.state.changes import (
     quota_wake_key,
 )
 from moorage.core.state.controllers import Controllers
+from moorage.core.state.dependents import Dependents
 from moorage.core.state.gangs import Gangs
 from moorage.core.state.key_index import index_key
 from moorage.core.state.occupancy import Occupancy, attached
@@ -48,6 +49,43 @@ class Cluster:
     the new one. `core/audit.py` checks the indexes against ones that are built from nothing.
     """
 
+    # Python 3.11 finds attributes and methods more slowly once an instance's dict has 30 keys.
+    __slots__ = (
+        "__weakref__",
+        "admission",
+        "bindings",
+        "bound_by_priority",
+        "budgets",
+        "changes",
+        "claim_users",
+        "config",
+        "controllers",
+        "dependents",
+        "evicting",
+        "gangs",
+        "held",
+        "in_hand",
+        "nodes",
+        "non_preemptible_use",
+        "now_us",
+        "objects",
+        "occupancy",
+        "on_unknown_node",
+        "past_attempts",
+        "pod_sets",
+        "pods",
+        "profiles",
+        "reserved",
+        "storage",
+        "suspects",
+        "templates",
+        "timers",
+        "to_resend",
+        "transactions",
+        "unreported",
+        "waiting",
+    )
+
     def __init__(self) -> None:
         # A snapshot stores these, with what `storage`, `budgets`, `gangs`, `past_attempts` and
         # `suspects` remember of earlier events.
@@ -65,7 +103,7 @@ class Cluster:
         # The rest follows from what is stored.
         self.profiles: dict[str, Profile] = {}
         self.nodes = NodeTable()
-        self.storage = Storage()
+        self.storage = Storage(self.nodes)
         self.admission = Admission()
         self.controllers = Controllers()
         self.pod_sets = PodSets(self.pods, self.nodes.by_name, self.changes, self.transactions)
@@ -77,6 +115,8 @@ class Cluster:
         self.past_attempts = PastAttempts(self.pods)
         self.suspects = SuspectNodes(self.timers, self.changes)
         self.waiting: dict[str, None] = {}
+        self.held: dict[str, None] = {}  # on no node, and neither waiting nor finished
+        self.dependents = Dependents()
         self.unreported: OrderedKeys[int] = OrderedKeys(self.pods, attrgetter("order"))
         self.to_resend = OrderedKeys(self.pods, _resend_order)
         self.claim_users: dict[str, set[str]] = {}
@@ -91,6 +131,7 @@ class Cluster:
     def configure(self, config: Config) -> None:
         self.config = config
         self.profiles = {each.scheduler_name: each for each in config.profiles}
+        self.templates.models.clear()
 
     def profile_for(self, scheduler_name: str) -> Profile | None:
         return self.profiles.get(scheduler_name) if self.profiles else self.config.fallback
@@ -118,6 +159,35 @@ class Cluster:
             self.timers.set(TimerKind.BACKOFF, new.key, new.next_backoff_end_us)
         if old is not None and old.gang:
             self.gangs.forget_failures_if_empty(old.gang)
+
+    def add_waiting(self, pod: Pod) -> None:
+        """A shortcut of `put` for a new pod that waits, and has no gang and no claims."""
+        key = pod.key
+        self.pods[key] = pod
+        self.pod_sets.add(pod)
+        self.waiting[key] = self.changes.entered[key] = None
+        self.unreported.add(key)
+        if pod.controller or pod.template.names_a_class:
+            self.dependents.index(pod, True)
+        if self.budgets.by_key:
+            self._count_in_budgets(pod, 1)
+
+    def bind(self, old: Pod, new: Pod) -> None:
+        """A shortcut of `put` for a bind of a pod that waits."""
+        if old.reservation or old.gang or old.volume_claims or not old.waiting or self.transactions:
+            self.put(old, new)
+            return
+        key = old.key
+        del self.waiting[key]
+        self.unreported.discard(key)
+        self.changes.stopped_waiting(key)
+        if old.controller or old.template.names_a_class:
+            self.dependents.index(old, False)
+            self.dependents.index(new, True)
+        self.pods[key] = new
+        self._index_bound(new, 1)
+        if self.budgets.by_key:
+            self._count_in_budgets(new, 1)
 
     def failed_starts_of(self, pod: Pod) -> FailedStarts:
         found = self.gangs.failed_starts.get(pod.gang) if pod.gang else pod.failed_starts
@@ -192,6 +262,10 @@ class Cluster:
                 self._index_reservation(pod, pod.reservation.node, True)
             elif not pod.reported:
                 self.unreported.add(key)
+        else:
+            self.held[key] = None
+        if pod.controller or pod.template.names_a_class:
+            self.dependents.index(pod, True)
         if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
             self._index_extras(pod, True)
 
@@ -205,6 +279,10 @@ class Cluster:
             self.changes.stopped_waiting(key)
             if pod.reservation:
                 self._index_reservation(pod, pod.reservation.node, False)
+        else:
+            del self.held[key]
+        if pod.controller or pod.template.names_a_class:
+            self.dependents.index(pod, False)
         if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
             self._index_extras(pod, False)
 
@@ -247,7 +325,9 @@ class Cluster:
         """A shortcut of `put` for a bound pod, which leaves the node's counts as they are."""
         self.pods[new.key] = new
         self._index_resend(new, new.needs_resend)
-        self._notify_budgets(new)
+        if self.budgets.by_key:
+            self._count_in_budgets(old, -1)
+            self._count_in_budgets(new, 1)
         if node := self.nodes.by_name.get(new.node):
             node.pods[new.key] = new
             self._index_evicting(new, node, new.evicting)
@@ -292,7 +372,8 @@ class Cluster:
             index_key(self.claim_users, pod.claim_key(claim.name), pod.key, present)
         if pod.needs_resend:
             self._index_resend(pod, present)
-        self._notify_budgets(pod)
+        if self.budgets.by_key:
+            self._count_in_budgets(pod, 1 if present else -1)
         if pod.gang and (pod.node or pod.waiting):
             self.gangs.index(pod, present)
 
@@ -318,9 +399,11 @@ class Cluster:
         if pod.non_preemptible:
             changes.notify(quota_wake_key(pod.namespace), move)
 
-    def _notify_budgets(self, pod: Pod) -> None:
-        if self.changes.listening and self.budgets.by_key and pod.key in self.pod_sets.of:
-            self.changes.notify(BUDGETS)
+    def _count_in_budgets(self, pod: Pod, sign: int) -> None:
+        if pod.key in self.pod_sets.of:
+            self.budgets.count(pod, sign)
+            if self.changes.listening:
+                self.changes.notify(BUDGETS)
 
 
 def _resend_order(pod: Pod) -> tuple[int, int]:
