@@ -9,6 +9,7 @@ import pytest
 import moorage
 from moorage.core.cycle import RULES_VERSION, Cycle, fold
 from moorage.core.engine import Engine
+from moorage.core.nodes.table import NodeTable
 from moorage.core.scheduling import loop
 from moorage.core.state.storage import Storage
 from moorage.core.views import stats_of
@@ -128,6 +129,7 @@ def generation(n):
 
 def test_memory_stays_flat_while_everything_comes_and_goes(monkeypatch):
     monkeypatch.setattr(Engine, "SWEEP_AFTER", 40)
+    monkeypatch.setattr(NodeTable, "MOST_LABELS_NOTED", 5)
     monkeypatch.setattr(Storage, "RECENT_DELETIONS", 5)
     engine, sizes = Engine(), []
     feed(engine, node("lasting", "0"), pod("lasting", "99"))

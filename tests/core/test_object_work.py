@@ -85,6 +85,22 @@ def test_a_volume_wakes_only_the_pods_that_it_suits(calls):
     assert len(turns) == 1
 
 
+def test_a_volume_that_suits_many_pods_wakes_only_the_one_that_takes_it(calls):
+    scheduler = waiting_for_volumes([50, 40, 10, 30])
+    turns = calls(loop, "attempt")
+    (bind,) = play(scheduler, volume("v", 45))
+    assert bind["volumes"] == {"c40": "v"}
+    assert not play(scheduler, large_node("without volumes"))
+    assert len(turns) == 1
+
+
+def test_a_pod_that_lacks_a_large_volume_wakes_when_its_claim_asks_for_less():
+    scheduler = waiting_for_volumes([50])
+    assert not play(scheduler, volume("v", 45))
+    (bind,) = play(scheduler, claim("c50", 45))
+    assert bind["volumes"] == {"c50": "v"}
+
+
 @both_schedulers
 def test_claims_take_the_smallest_volumes_that_reach_the_node_and_are_left(make_scheduler):
     volumes = [

@@ -12,6 +12,7 @@ from moorage.core.cycle import redecide
 from moorage.core.engine import Engine
 from moorage.core.placement.context import PodContext
 from moorage.core.scheduling import placer
+from moorage.core.scheduling.waking import condition
 from moorage.core.snapshot import capture, restore
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.pod_events import PodEvents
@@ -165,7 +166,7 @@ async def test_only_the_member_that_fails_leaves_its_gang(bad_turns):
 
 
 async def test_a_fault_in_what_one_member_waits_for_costs_only_that_member(monkeypatch):
-    plant(monkeypatch, PodContext, "wake_keys", lambda context: context.pod.key == "default/bad")
+    plant(monkeypatch, condition, "limit_wake_keys", lambda _, pod: pod.key == "default/bad")
     events = [node("n1", "1"), group(2), member("bad", "3"), member("other", "2")]
     assert await outcomes(events) == ["unschedulable bad aside", "unschedulable other"]
 

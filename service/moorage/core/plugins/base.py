@@ -100,6 +100,15 @@ class Need(msgspec.Struct, gc=False):
     reason: str
 
 
+class Supply(msgspec.Struct):
+    """A node that has less than `amount` of this fails one of the plugin's `pod_filters`."""
+
+    name: str  # it is no resource's, and supplies of one name have the same `of_nodes`
+    amount: int
+    of_nodes: Callable[[], Array]  # as things are when it is called; it never rises unnotified
+    holds_until: WakeKey
+
+
 class Score(msgspec.Struct):
     """A whole number from 0 to 100 for each node, whichever others are feasible. It is cached."""
 
@@ -199,6 +208,10 @@ class Plugin:
         but slow with many such pods waiting: return `()` if the filters depend on nothing else.
         """
         return [ANYTHING]
+
+    def supplies(self, pod: Pod, storage: Storage) -> Iterable[Supply]:
+        """Optional. After a wake key is notified, a pod is tried only if a node has all these."""
+        return ()
 
     def static_filter(
         self,

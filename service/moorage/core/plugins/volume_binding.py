@@ -1,25 +1,28 @@
 """Keeps a pod where its volumes can be reached, and finds volumes for claims that wait for it."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
-from moorage.core.columns.rows import Array, Column
+from moorage.core.columns.rows import Array, Column, Values
 from moorage.core.model.names import ZONE
+from moorage.core.model.selectors import EVERYTHING
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
 from moorage.core.nodes.table import NodeTable
-from moorage.core.plugins.base import Filter, PreFilterFailed, Scope
+from moorage.core.plugins.base import Filter, PreFilterFailed, Scope, Supply
 from moorage.core.plugins.volumes import VolumePlugin, find_claim
 from moorage.core.pods.pod import Allocation, Pod, VolumeClaim
 from moorage.core.state.changes import WakeKey, free_volumes_wake_key
-from moorage.core.state.demands import wanted_by
-from moorage.core.state.shelf import NO_OFFER
+from moorage.core.state.shelf import NO_OFFER, grade
 from moorage.core.state.storage import Storage
-from moorage.core.state.storage_terms import VolumeKind, kind_of, size_of, storage_class_of
+from moorage.core.state.storage_events import capacity_wake_key, claim_state_wake_key
+from moorage.core.state.storage_terms import Demand, VolumeKind, kind_of, size_of, storage_class_of
 from moorage.core.state.storage_topology import OnlyLabels, labels_required_by, nodes_allowed_by
-from moorage.wire.objects import PersistentVolumeClaim
+from moorage.wire.objects import PersistentVolumeClaim, StorageClass
+from moorage.wire.quantity import LARGEST
 
 _UNREACHABLE = "node(s) didn't match PersistentVolume's node affinity"
 _NONE_TO_BIND = "node(s) didn't find available persistent volumes to bind"
@@ -78,7 +81,29 @@ class VolumeBinding(VolumePlugin):
             if pod.reservation or pod.gang:
                 yield free_volumes_wake_key(storage_class_of(found))
             else:
-                yield from wanted_by(found)
+                yield from (Demand.of(found), capacity_wake_key(storage_class_of(found)))
+
+    def supplies(self, pod: Pod, storage: Storage) -> Iterator[Supply]:
+        for key in storage.unsettled_claims(pod) if self.name in self.profile.filters else ():
+            claim, until = storage.claims[key], claim_state_wake_key(key)
+            if storage.free_volumes.kept_for(claim):
+                continue
+            # Claims with selectors of their own can be ruled out together only by the first.
+            own, is_sized = Demand.of(claim), _is_sized(claim)
+            for demand in dict.fromkeys([own._replace(selector=EVERYTHING), own]):
+                of_nodes = partial(self._highest_grades, storage, demand, is_sized)
+                yield Supply(f"\0{demand, is_sized}", grade(size_of(claim)), of_nodes, until)
+
+    def _highest_grades(self, storage: Storage, demand: Demand, is_sized: bool) -> Array:
+        """Of the largest volume that each node has free, or could have provisioned."""
+        grades = storage.free_volumes.highest_grades(demand, self.nodes.size)
+        storage_class = storage.classes.get(demand.kind.storage_class)
+        if storage_class and _provisions(storage_class):
+            most: Values = LARGEST
+            if is_sized and storage_class.provisioner in storage.capacities.drivers:
+                most = storage.capacities.highest_grades(storage_class.key, self.nodes.size)
+            np.maximum(grades, most, out=grades, where=nodes_allowed_by(self.nodes, storage_class))
+        return grades
 
     def _usable(self, pod: Pod, storage: Storage, claim: VolumeClaim) -> PersistentVolumeClaim:
         found = find_claim(storage, pod, claim)
@@ -160,14 +185,14 @@ class _Matching:
 
     def _provisionable_for(self, claim: PersistentVolumeClaim, rows: Array) -> Array:
         storage_class = self._storage.classes[storage_class_of(claim)]
-        if storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
+        if not _provisions(storage_class):
             return np.zeros(len(rows), bool)
         return rows & nodes_allowed_by(self._nodes, storage_class)
 
     def _with_space_for(self, claim: PersistentVolumeClaim, rows: Array) -> Array:
         capacities, name = self._storage.capacities, storage_class_of(claim)
-        is_sized = claim.spec.resources and "storage" in claim.spec.resources.requests
-        if not is_sized or self._storage.classes[name].provisioner not in capacities.drivers:
+        is_tracked = self._storage.classes[name].provisioner in capacities.drivers
+        if not (is_tracked and _is_sized(claim)):
             return rows
         return capacities.with_room(rows, name, size_of(claim))
 
@@ -176,6 +201,14 @@ def _is_made_for_gang(pod: Pod, storage: Storage, claim: PersistentVolumeClaim) 
     """Other pods wait for such a volume, but it is not made until the gang is bound."""
     is_for_many = not {"ReadWriteMany", "ReadOnlyMany"}.isdisjoint(claim.spec.access_modes)
     return bool(pod.gang and is_for_many and storage.promised_node(claim))
+
+
+def _provisions(storage_class: StorageClass) -> bool:
+    return storage_class.provisioner not in ("", "kubernetes.io/no-provisioner")
+
+
+def _is_sized(claim: PersistentVolumeClaim) -> bool:
+    return claim.spec.resources is not None and "storage" in claim.spec.resources.requests
 
 
 def _is_owned_by(claim: PersistentVolumeClaim, pod: Pod) -> bool:

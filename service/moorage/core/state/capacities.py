@@ -35,6 +35,11 @@ class Capacities:
         has_room: Array = self._by_class[storage_class].best(rows, size) != NO_OFFER
         return has_room
 
+    def highest_grades(self, storage_class: str, rows: int) -> Array:
+        """See `Shelf.highest_grades`."""
+        shelf = self._by_class.get(storage_class)
+        return shelf.highest_grades(rows) if shelf else np.zeros(rows, np.int64)
+
 
 def largest_volume(capacity: CSIStorageCapacity) -> int:
     """In thousandths of a byte, but rounded up to a whole one; negative if it states no size."""

@@ -72,6 +72,13 @@ class FreeVolumes:
         traits = access_modes | _UNCLAIMED
         return self.shelves[kind].best(rows, size_of(claim), traits, selector, taken)
 
+    def highest_grades(self, demand: Demand, rows: int) -> Array:
+        """See `Shelf.highest_grades`."""
+        if demand.kind not in self.shelves:
+            return np.zeros(rows, np.int64)
+        traits = demand.access_modes | _UNCLAIMED
+        return self.shelves[demand.kind].highest_grades(rows, traits, demand.selector)
+
     def _traits(self, volume: PersistentVolume) -> int:
         return access_modes_of(volume) | (0 if volume.key in self._claimed else _UNCLAIMED)
 

@@ -13,8 +13,14 @@ from moorage.core.model.label_indexes import LabelIndex
 from moorage.core.model.selectors import EVERYTHING, Labels, Selector
 from moorage.core.state.reaches import Reaches
 from moorage.core.state.storage_topology import Reach
+from moorage.wire.quantity import LARGEST
 
 NO_OFFER = -1
+
+
+def grade(size: int) -> int:
+    """A size as an int64 that is above 0, and is no lower for a larger one."""
+    return min(size // 1000 + 1, LARGEST)
 
 
 class _Offer(NamedTuple):
@@ -37,6 +43,7 @@ class Shelf:
         self._sorted: list[tuple[int, str]] = []  # by place
         self._slots = array("i")  # by place
         self._reach_numbers, self._traits = array("i"), array("B")  # by slot
+        self._grades = array("q")  # by slot
         self._spare_slots: list[int] = []
 
     def add(self, name: str, size: int, reach: Reach, labels: Labels, traits: int) -> None:
@@ -44,9 +51,11 @@ class Shelf:
             self._spare_slots.append(len(self._traits))
             self._reach_numbers.append(0)
             self._traits.append(0)
+            self._grades.append(0)
         slot = self._spare_slots.pop()
         self.offers[name] = _Offer(slot, size, labels)
         self._reach_numbers[slot], self._traits[slot] = self._reaches.use(reach), traits
+        self._grades[slot] = grade(size)
         self._labels.add(slot, "", labels)
         place = bisect_left(self._sorted, (size, name))
         self._sorted.insert(place, (size, name))
@@ -100,10 +109,23 @@ class Shelf:
         best[best == past_the_end] = NO_OFFER
         return best
 
+    def highest_grades(self, rows: int, traits: int = 0, selector: Selector = EVERYTHING) -> Array:
+        """For each row, the `grade` of the largest offer that will do, or 0."""
+        places, reach_of_offer = self._suitable(0, traits, selector)
+        grades = np.array(self._grades).take(np.array(self._slots, np.intp).take(places))
+        by_reach, by_row = (
+            np.zeros(len(self._reaches.by_number), np.int64),
+            np.zeros(rows, np.int64),
+        )
+        np.maximum.at(by_reach, reach_of_offer, grades)
+        reach_of_pair, row_of_pair = self._reaches.pairs()
+        np.maximum.at(by_row, row_of_pair, by_reach[reach_of_pair])
+        return by_row
+
     def contents(self) -> object:
         """For audits: all that it holds, without the slots, which depend on the past."""
         reaches = [self._reaches.by_number[self._reach_numbers[slot]] for slot in self._slots]
-        traits = [self._traits[slot] for slot in self._slots]
+        traits = [(self._traits[slot], self._grades[slot]) for slot in self._slots]
         names = {offer.slot: name for name, offer in self.offers.items()}
         labelled = {
             (key, value, names.get(slot))

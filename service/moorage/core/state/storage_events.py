@@ -32,6 +32,11 @@ def storage_class_wake_key(name: str) -> WakeKey:
     return (STORAGE_CLASSES, name)
 
 
+def capacity_wake_key(storage_class: str) -> WakeKey:
+    """For a node on which the class can provision more than before."""
+    return ("capacity", storage_class)
+
+
 class StorageEvents:
     """In each method, None stands for an object that has been deleted."""
 
@@ -111,9 +116,8 @@ class StorageEvents:
             storage.capacities.add(new)
             name = new.storage_class_name
             changes.notify(free_volumes_wake_key(name))
-            if changes.listening:
-                for wanted in storage.demands.between(name, covered, largest_volume(new)):
-                    changes.notify(wanted)
+            if largest_volume(new) > covered:
+                changes.notify(capacity_wake_key(name))
 
     @contextmanager
     def changing_node(self, name: str) -> Iterator[None]:
@@ -153,8 +157,8 @@ class StorageEvents:
         changes, storage = self._cluster.changes, self._storage
         self._volume_changed(volume)
         if changes.listening and storage.free_volumes.is_on_offer(volume):
-            for wanted in storage.demands.met_by(volume):
-                changes.notify(wanted)
+            for demand in storage.demands.met_by(volume):
+                changes.notify(demand)
 
     def _volume_changed(self, volume: wire.PersistentVolume) -> None:
         changes = self._cluster.changes

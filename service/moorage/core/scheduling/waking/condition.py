@@ -14,6 +14,7 @@ from moorage.core.cache.evaluate import passing
 from moorage.core.columns.rows import Values
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.plugins.base import Supply
 from moorage.core.policy.limits import Excess, excess_of, limit_wake_keys
 from moorage.core.scheduling.attraction import Attraction
 from moorage.core.scheduling.room import Replicas, replicas_in
@@ -67,7 +68,6 @@ class Conditions:
             return WakeCondition(keys, excess=excess)
         groups = []  # those that room could help
         for group in replicas_in(unit):
-            reservations.cluster.in_hand = group.first.pod
             if _room_could_help(group.first, keys):
                 groups.append(group)
         room = None
@@ -76,6 +76,11 @@ class Conditions:
             room = self._for_gang(unit, groups, gated) if unit.gang else self._for_pod(unit, gated)
         if reservations.is_holder:
             return WakeCondition(keys.union(self._validity_keys(unit)), room, _counts(unit))
+        if room and not unit.gang and (supplies := _supplies(first)):
+            keys.update([each.holds_until for each in supplies])
+            amounts = dict(sorted((each.name, each.amount) for each in supplies))
+            columns = {each.name: each.of_nodes for each in supplies}
+            room = replace(room, needs=[*room.needs, *amounts.items()], supplies=columns)
         shared = unit.gang and ANYTHING not in blocked_by
         return WakeCondition(keys, room, likeness=_gang_likeness(unit) if shared else None)
 
@@ -205,9 +210,15 @@ def _room_could_help(context: PodContext, keys: set[WakeKey]) -> bool:
 
 
 def _keys_of_its_own(context: PodContext) -> Iterator[WakeKey]:
+    context.cluster.in_hand = context.pod
     yield from limit_wake_keys(context.cluster, context.pod)
     for plugin in context.pod_class.per_pod_plugins:
         yield from plugin.wake_keys(context.pod, context.cluster.storage)
+
+
+def _supplies(context: PodContext) -> list[Supply]:
+    plugins, storage = context.pod_class.per_pod_plugins, context.cluster.storage
+    return [each for plugin in plugins for each in plugin.supplies(context.pod, storage)]
 
 
 def _counts(unit: Unit) -> frozenset[WakeKey]:

@@ -1,6 +1,6 @@
 """The least room without which a unit can do nothing, and the test of whether it is there."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 
 import msgspec
@@ -35,6 +35,7 @@ class RoomWanted(msgspec.Struct):
     count: int = 1
     # A label whose value all those nodes have to share, until a key of `candidates` is notified.
     within: str = ""
+    supplies: Mapping[str, Callable[[], Array]] = {}  # those of `needs` that are no resources
 
 
 class Room:
@@ -45,6 +46,7 @@ class Room:
         self._nodes, level = reservations.cluster.nodes, reservations.precedence.level
         evicts = wanted.use is Use.RECLAIMABLE
         self._reclaimable = reclaimables.of(level(reservations.head)) if evicts else None
+        self._supplies, self._supplied = wanted.supplies, dict[str, Array]()
 
     def rows_with(self, needs: Needs, mask: Array) -> Array:
         """Those of the mask that have that room."""
@@ -92,6 +94,10 @@ class Room:
         return int(self.most_together(copies, rows, within)[0])
 
     def _column(self, name: str) -> Array:
+        if name in self._supplies:
+            if name not in self._supplied:
+                self._supplied[name] = self._supplies[name]()
+            return self._supplied[name]
         found = self._reclaimable
         return (found.room(name) if found else self._nodes.resource(name).free).array
 
