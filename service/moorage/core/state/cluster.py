@@ -16,6 +16,7 @@ from moorage.core.state.attempts import PastAttempts
 from moorage.core.state.budgets import Budgets
 from moorage.core.state.changes import (
     ANY_POD,
+    ANYTHING,
     BUDGETS,
     LOWEST_PRIORITY,
     Changes,
@@ -188,6 +189,10 @@ class Cluster:
         self._index_bound(new, 1)
         if self.budgets.by_key:
             self._count_in_budgets(new, 1)
+
+    def mark_victim(self, pod: Pod, charged_budgets: tuple[str, ...]) -> None:
+        """A shortcut of `put` for a bound pod that is named as a victim."""
+        self._put_in_place(pod, replace(pod, evicting=True, charged_budgets=charged_budgets))
 
     def failed_starts_of(self, pod: Pod) -> FailedStarts:
         found = self.gangs.failed_starts.get(pod.gang) if pod.gang else pod.failed_starts
@@ -385,19 +390,14 @@ class Cluster:
 
     def _pod_moved(self, pod: Pod, node: NodeInfo, sign: int) -> None:
         """Notify every key that the pod counts under. The arguments are those of a `Move`."""
-        changes = self.changes
-        if not changes.watched:
-            return
-        move = Move(pod, node, sign)
-        changes.notify(node, move)
-        changes.notify(ANY_POD, move)
-        for key in self.occupancy.touched_by(pod):
-            changes.notify(key, move)
+        keys = [node, ANY_POD, ANYTHING, *self.occupancy.touched_by(pod)]
         if pod.volume_claims or pod.template.spec.volumes:
-            for attachment in self.storage.attachments(pod):
-                changes.notify(attached(attachment), move)
-        if pod.non_preemptible:
-            changes.notify(quota_wake_key(pod.namespace), move)
+            keys += map(attached, self.storage.attachments(pod))
+        if pod.policy in NON_PREEMPTIBLE:
+            keys.append(quota_wake_key(pod.namespace))
+        for key in keys:
+            if key in self.changes.watched:
+                self.changes.notify(key, Move(pod, node, sign))
 
     def _count_in_budgets(self, pod: Pod, sign: int) -> None:
         if pod.key in self.pod_sets.of:

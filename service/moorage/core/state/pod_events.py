@@ -187,7 +187,7 @@ class PodEvents:
         for victim in (cluster.pods[each.pod] for each in decision.victims):
             if not victim.evicting:
                 budgets = cluster.budgets.charge(victim, strict) if cluster.budgets.by_key else ()
-                cluster.put(victim, replace(victim, evicting=True, charged_budgets=budgets))
+                cluster.mark_victim(victim, budgets)
         pod = cluster.pods[decision.pod]
         victims = tuple([cluster.pods[each.pod].bound_order for each in decision.victims])
         since_us = cluster.now_us

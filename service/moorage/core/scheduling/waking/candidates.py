@@ -38,6 +38,7 @@ class CandidateSets:
         self._slots = Slots[tuple[Hashable, frozenset[WakeKey]]]()
         self._numbers: dict[Hashable, int] = {}
         self._users = Counter[int]()
+        self._last: tuple[Candidates, int] | None = None  # the last taken, if it has no keys
         self._watchers = Watchers[int](changes)
         self._arrays = arrays = self._slots.arrays
         self._eligible, self._open = Masks(nodes, arrays, "eligible"), Masks(nodes, arrays, "open")
@@ -45,6 +46,9 @@ class CandidateSets:
 
     def take(self, candidates: Candidates) -> int:
         """Their number. Its masks are now up to date."""
+        if self._last and self._last[0] is candidates:
+            self._users[self._last[1]] += 1
+            return self._last[1]
         identity = candidates.shared_by, candidates.keys
         number = self._numbers.get(identity)
         if number is None:
@@ -55,6 +59,7 @@ class CandidateSets:
         self._arrays["notified"][number] = False
         self._eligible.set(number, candidates.eligible)
         self._open.set(number, candidates.open)
+        self._last = None if candidates.keys else (candidates, number)
         return number
 
     def give_back(self, number: int) -> None:
@@ -66,6 +71,7 @@ class CandidateSets:
             self._eligible.forget(number)
             self._open.forget(number)
             self._slots.give_back(number)
+            self._last = None
 
     def was_notified(self, numbers: Values) -> Values:
         return self._arrays["notified"][numbers]

@@ -10,6 +10,7 @@ from functools import reduce
 import msgspec
 from msgspec.structs import replace
 
+from moorage.core.cache.compiled import CompiledShape
 from moorage.core.cache.evaluate import passing
 from moorage.core.columns.rows import Values
 from moorage.core.placement.context import PodContext
@@ -55,10 +56,14 @@ class Conditions:
 
     def __init__(self, reclaimables: Reclaimables, topologies: Topologies) -> None:
         self._reclaimables, self._topologies = reclaimables, topologies
+        # Those of the last shape that only its STATIC filters speak for. Its holders come in runs.
+        self._plain: tuple[CompiledShape, Candidates] | None = None
 
     def of(self, unit: Unit, blocked_by: Sequence[WakeKey]) -> WakeCondition:
         """`blocked_by` is what other than room stood in the way of a preemption."""
         first, reservations = unit.members[0], unit.reservations
+        if first.pod.reservation and (condition := self._of_plain_holder(first)):
+            return condition
         keys = {gang_wake_key(first.pod.gang)} if first.pod.gang else set()
         if not reservations.is_holder and (
             excess := excess_of(
@@ -83,6 +88,23 @@ class Conditions:
             room = replace(room, needs=[*room.needs, *amounts.items()], supplies=columns)
         shared = unit.gang and ANYTHING not in blocked_by
         return WakeCondition(keys, room, likeness=_gang_likeness(unit) if shared else None)
+
+    def _of_plain_holder(self, context: PodContext) -> WakeCondition | None:
+        """A shortcut for one that only its node, and room elsewhere, can affect."""
+        pod, shape = context.pod, context.shape
+        if pod.gang or pod.non_preemptible or context.pod_class.per_pod_plugins:
+            return None
+        if shape.node_filters or shape.watches:
+            return None
+        if self._plain is None or self._plain[0] is not shape:
+            entry = context.pod_class.entry
+            self._plain = (
+                shape,
+                Candidates(entry, _eligible(context), Mask(True), frozenset(), True),
+            )
+        use, needs = Use.FREE_TO_A_HOLDER, context.size.needs
+        room = RoomWanted(use, context.reservations, self._plain[1], needs)
+        return WakeCondition([context.cluster.nodes.by_name[pod.intended_node]], room)
 
     def _keys(self, context: PodContext) -> Iterator[WakeKey]:
         """What can change the answer for the pod, other than a node changing or gaining room."""

@@ -104,6 +104,8 @@ class Parking:
 
     def follow(self, notes: Notes) -> None:
         """Wake the lanes that have to be tried whatever the room, and make others due."""
+        if not (notes.notified or notes.freed_nodes or self._waiters[Use.RECLAIMABLE]):
+            return
         self._follow_layout()
         self._topologies.follow(notes)
         woken = [lane for key in notes.notified for lane in self._watchers.of(key)]
