@@ -221,7 +221,8 @@ def _beside_gang(members, pool):
         pod(f"m{n}", cpu, {GROUP_LABEL: "job"} | labels, **spec)
         for n, (cpu, labels, spec) in enumerate(members)
     ]
-    return [*pool, group(len(pods)), *pods], [pod(f"p{n}", "1m") for n in range(WATCHED)]
+    running = pod("running", "1m", nodeName="n0")
+    return [*pool, running, group(len(pods)), *pods], [pod(f"p{n}", "1m") for n in range(WATCHED)]
 
 
 @case

@@ -8,6 +8,7 @@ import moorage
 from moorage.core.audit import audit
 from moorage.core.nodes.table import NodeTable
 from moorage.core.scheduling import loop
+from moorage.core.scheduling.waking.topologies import Topologies
 from moorage.core.scheduling.waking.waiters import Waiters
 from tests.builders import (
     GROUP_LABEL,
@@ -33,6 +34,7 @@ def work(case, waiting, monkeypatch):
     for event in prepared:
         scheduler.apply(event)
     scheduler.schedule()
+    scheduler._engine.loop.drop_caches()  # as a sweep does, which must cost the lanes nothing
 
     def counting(function):
         return lambda *arguments: counted.append(function) or function(*arguments)
@@ -53,11 +55,13 @@ def test_an_event_causes_no_more_work_beside_a_longer_backlog(case, monkeypatch)
     assert work(case, 120, monkeypatch) <= work(case, 30, monkeypatch) + 6
 
 
-@pytest.mark.parametrize("case", [name for name in CASES if name.startswith("gang_with")])
+@pytest.mark.parametrize(
+    "case", [name for name in CASES if name.startswith(("gang_with", "gang_in"))]
+)
 def test_a_gang_that_a_bound_rules_out_is_not_tried_after_each_bind(case, monkeypatch):
     prepared, watched = CASES[case](30, 66)
     scheduler, tried = moorage.Scheduler(), []
-    for event in [*prepared, watched.pop()]:
+    for event in prepared:
         scheduler.apply(event)
     scheduler.schedule()
     attempt = loop.attempt
@@ -160,6 +164,7 @@ def waking_everything(scheduler):
 def test_a_backlog_is_decided_as_if_every_lane_woke_at_every_change(number, monkeypatch):
     monkeypatch.setattr(NodeTable, "SPARE_ROWS", 3)
     monkeypatch.setattr(Waiters, "CELLS_PER_TEST", [8, 1000][number % 2])
+    monkeypatch.setattr(Topologies, "MOST", [64, 64, 3][number % 3])
     backlog = Backlog(f"{SEED} {number}")
     config = {"preemption": {"nonPreemptibleQuota": {"*": {"cpu": "5"}}}}
     sparing, eager = moorage.Scheduler(config), moorage.Scheduler(config)
@@ -170,6 +175,8 @@ def test_a_backlog_is_decided_as_if_every_lane_woke_at_every_change(number, monk
             sparing.apply(event)
             eager.apply(event)
         decisions = sparing.schedule()
+        if backlog.random.random() < 0.1:
+            sparing._engine.loop.drop_caches()
         assert decisions == waking_everything(eager)
         backlog.note(decisions)
         events = [e for _ in range(backlog.random.choice([1, 1, 3])) for e in backlog.change()]

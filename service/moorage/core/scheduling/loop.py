@@ -87,6 +87,7 @@ class SchedulingLoop:
         self._cluster.nodes.drop_caches()
         self._classes.forget()
         self.reclaimables.forget()
+        self.parking.topologies.find_again()
 
     def lane_key(self, pod: Pod) -> tuple[Hashable, PodClass | None]:
         """The key of the lane that the pod belongs in, and the class of all that lane's pods."""

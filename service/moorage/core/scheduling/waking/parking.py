@@ -59,8 +59,8 @@ class Parking:
         self._limited = Limited[Lane](self._changes)
         self._alike: dict[Hashable, _Alike] = {}
         self._by_row = self._nodes.by_row  # the table makes a new list when it renumbers its rows
-        self._topologies = Topologies(self._nodes, self._changes)
-        self.conditions = Conditions(reclaimables, self._topologies)
+        self.topologies = Topologies(self._nodes, self._changes)
+        self.conditions = Conditions(reclaimables, self.topologies)
         self.any_due = False
 
     def park(self, lane: Lane, until: WakeCondition) -> None:
@@ -81,6 +81,7 @@ class Parking:
             keys |= until.counts
         alike = self._wait_for(until.room, until.likeness, place, lane) if until.room else None
         limited = until.excess and (until.excess, self._limited.add(lane, until.excess, place))
+        self.topologies.make_room()
         self._parked[lane] = _Parked(place, keys, alike, holder, limited)
 
     def wake(self, lane: Lane) -> None:
@@ -107,11 +108,11 @@ class Parking:
         if not (notes.notified or notes.freed_nodes or self._waiters[Use.RECLAIMABLE]):
             return
         self._follow_layout()
-        self._topologies.follow(notes)
+        self.topologies.follow(notes)
         woken = [lane for key in notes.notified for lane in self._watchers.of(key)]
         for use, waiters in self._waiters.items():
             if waiters:
-                waiters.follow(notes, self._helping(use, notes), self._topologies.all)
+                waiters.follow(notes, self._helping(use, notes), self.topologies.all)
                 self.any_due |= waiters.any_due
         self._limited.follow(notes)
         self._holders.follow(notes)
@@ -152,7 +153,7 @@ class Parking:
         if not self._parked:
             self._changes.unwatch(NODES)
             self._changes.listen(False)
-            self._topologies.forget()
+            self.topologies.forget()
 
     def _wait_for(self, room: RoomWanted, likeness: Hashable, place: int, lane: Lane) -> _Alike:
         """The lane has just been found blocked, so its likes are too, and wait for what it does."""

@@ -22,7 +22,7 @@ class Topology:
 
     def __init__(self, nodes: NodeTable, filters: Sequence[Filter]) -> None:
         self._nodes, self._layout, self._filters = nodes, nodes.layout, filters
-        self.found = self._find()
+        self.found, self._times_found = self._find(), 0
         # For each row that last changed, one that was judged before as this one is now.
         self.like_rows: dict[int, int] = {}
 
@@ -50,11 +50,15 @@ class Topology:
                 self.like_rows[row] = int(alike.argmax()) if moved[row] else row
         return True
 
+    def find_again(self) -> None:
+        """The nodes are the same, but their domains have been dropped and may get other codes."""
+        self.found = self._find()
+        self._times_found += 1
+
     def domains_of(self, node: NodeInfo) -> tuple[int, ...]:
         """Those in which the TOPOLOGY filters count the node's pods."""
-        return tuple(
-            [node.read(d.counted_in) for d, scope in self.found if scope is Scope.TOPOLOGY]
-        )
+        codes = [node.read(d.counted_in) for d, scope in self.found if scope is Scope.TOPOLOGY]
+        return self._times_found, *codes
 
     def _find(self) -> _Found:
         return tuple([(d, f.scope) for f in self._filters if f.domains for d in f.domains()])
@@ -63,6 +67,8 @@ class Topology:
 class Topologies:
     """Keeps each `Topology` for as long as it is watched."""
 
+    MOST = 64  # each holds arrays over the nodes, and is gone through when one changes
+
     def __init__(self, nodes: NodeTable, changes: Changes) -> None:
         self._nodes, self._changes = nodes, changes
         self.forget()
@@ -70,23 +76,38 @@ class Topologies:
     def forget(self) -> None:
         self.all: list[Topology] = []
         self._by_domains: dict[_Found, Topology] = {}
-        self._kept = 0
 
     def key_for(self, filters: Sequence[Filter]) -> WakeKey:
         """It is notified when a change to a node may alter their answers for other nodes."""
         if any(each.scope is Scope.TOPOLOGY and not each.domains for each in filters):
             return NODES
         new = Topology(self._nodes, filters)
-        topology = self._by_domains.setdefault(new.found, new)
-        if topology is new:
+        if new.found not in self._by_domains:
+            if len(self.all) >= self.MOST:
+                return NODES
             self.all.append(new)
-        return topology
+        return self._by_domains.setdefault(new.found, new)
 
     def follow(self, notes: Notes) -> None:
         """Add to the notes those that have changed."""
-        if NODES in notes.notified or len(self.all) > 2 * self._kept + 64:
-            self.all = [each for each in self.all if each in self._changes.watched]
-            for each in self.all if NODES in notes.notified else ():
-                if not each.follow(notes.changed_nodes):
+        if NODES in notes.notified:
+            for each in self.all:
+                if each in self._changes.watched and not each.follow(notes.changed_nodes):
                     notes.notified[each] = None
-            self._by_domains, self._kept = {each.found: each for each in self.all}, len(self.all)
+            self._keep_watched()
+
+    def make_room(self) -> None:
+        """Call this only while every key that has been given out is watched, or never will be."""
+        if len(self.all) >= self.MOST:
+            self._keep_watched()
+
+    def find_again(self) -> None:
+        """For when the caches have been dropped, so that new lanes go on sharing with old ones."""
+        self._keep_watched()
+        for each in self.all:
+            each.find_again()
+        self._keep_watched()
+
+    def _keep_watched(self) -> None:
+        self.all = [each for each in self.all if each in self._changes.watched]
+        self._by_domains = {each.found: each for each in self.all}
