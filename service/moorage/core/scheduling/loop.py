@@ -10,10 +10,11 @@ from typing import assert_never
 from moorage.core.cache.classes import ClassCache, PodClass
 from moorage.core.placement.diagnosis import FitError
 from moorage.core.placement.reclaimable import Reclaimables
-from moorage.core.pods.pod import Pod
+from moorage.core.pods.pod import NO_ALLOCATION, Pod
 from moorage.core.policy.precedence import Precedence
 from moorage.core.scheduling.attempt import Blocked, Bound, GaveUp, Preempting, attempt
 from moorage.core.scheduling.decisions import DecisionWriter
+from moorage.core.scheduling.direct import direct_node
 from moorage.core.scheduling.fit import fit_error
 from moorage.core.scheduling.parking import Parking
 from moorage.core.scheduling.pending import Lane, Pending
@@ -65,7 +66,11 @@ class SchedulingLoop:
                 break
             lane, key = turn
             self.last_turn = lane.queued_at
-            self._take_turn(out, lane, cluster.pods[key])
+            pod = cluster.pods[key]
+            if lane.pod_class and (node := direct_node(cluster, pod, lane.pod_class)):
+                out.bind(pod, node.name, NO_ALLOCATION)
+            else:
+                self._take_turn(out, lane, pod)
             yield len(made)
 
     def catch_up(self) -> None:
