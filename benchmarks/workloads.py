@@ -1,7 +1,8 @@
 """Benchmark workloads: a cluster, then the pending pods that are timed.
 
 The first six follow the shapes and sizes of Kubernetes' scheduler_perf suite. `deployments`
-and `unique` are there because real pods do not arrive in long identical runs.
+and `unique` are there because real pods do not arrive in long identical runs, and their `-used`
+variants because real nodes are not equally used.
 """
 
 import random
@@ -112,6 +113,21 @@ def unique() -> Workload:
     return Workload(mixed_nodes(random.Random(2)), waiting)
 
 
+def unevenly_used(workload: Workload) -> Workload:
+    """The same with one more pod on each node, which leaves no two nodes equally used."""
+    hosts = [each["metadata"]["name"] for each in workload.cluster if each["kind"] == "Node"]
+    random.Random(3).shuffle(hosts)
+    running = [
+        api_pod(
+            f"agent{i}",
+            {"cpu": f"{50 + i % 499}m", "memory": f"{2**27 + i * 2**17}"},
+            nodeName=name,
+        )
+        for i, name in enumerate(hosts)
+    ]
+    return Workload(workload.cluster + running, workload.pending)
+
+
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "basic": lambda: uniform(5000, 1000, 10000),
     "node-affinity": lambda: uniform(5000, 5000, 10000, affinity=node_in(ZONE, ["z0", "z1"])),
@@ -126,5 +142,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "crowded-host": lambda: crowded_anti_affinity(HOST),
     "crowded-region": lambda: crowded_anti_affinity(REGION),
     "deployments": deployments,
+    "deployments-used": lambda: unevenly_used(deployments()),
     "unique": unique,
+    "unique-used": lambda: unevenly_used(unique()),
 }

@@ -12,8 +12,10 @@ import numpy as np
 from moorage.core.cache.compiled import CompiledShape, CompiledSize
 from moorage.core.cache.evaluate import cached_total
 from moorage.core.cache.pipeline import Pipeline
+from moorage.core.cache.records import record_of_total
 from moorage.core.cache.row_memo import RowMemo
-from moorage.core.columns.rows import Array, Column, SomeRows
+from moorage.core.columns.rows import Array, SomeRows, first_of_best
+from moorage.core.kernel import Record
 from moorage.core.nodes.table import NodeTable
 from moorage.core.plugins.base import Plugin
 from moorage.core.plugins.shape import Shape, ShapeKey
@@ -44,9 +46,12 @@ class PodClass:
     """Pods that no `filters`, `score`, `needs` or `size_score` hook can tell apart."""
 
     __slots__ = (
-        "_compiled",
         "_nodes",
+        "_parameters",
         "_position",
+        "_record",
+        "_shape",
+        "_size",
         "_stamp",
         "_totals",
         "cache",
@@ -57,7 +62,7 @@ class PodClass:
         "template",
         "worth_caching",
     )
-    # Up to this many changed rows are quicker one at a time, and beyond this share, all at once.
+    # NumPy is quicker on this few changed rows one at a time. Beyond this share, all are redone.
     FEW_ROWS = 6
     MANY_ROWS_SHARE = 0.4
 
@@ -71,64 +76,92 @@ class PodClass:
         self.cache, self.entry, self.template = cache, entry, template
         self.per_pod_plugins = per_pod_plugins  # they are asked about each pod of the class
         self._nodes, self.pipeline = cache.nodes, entry.pipeline
-        # Most classes that are used once are never used again, so nothing is kept at first.
+        # Most classes that are used once are never used again, so at first a class keeps what it
+        # has worked out only until the next new class is used.
         self.worth_caching = False
         self.forget()
 
     def forget(self) -> None:
-        self._compiled: tuple[CompiledShape, CompiledSize] | None = None
+        self._shape: CompiledShape | None = None
+        self._size: CompiledSize | None = None
+        self._record: Record | None = None
+        self._parameters: tuple[int, ...] | None = None  # None until a record has been asked for
         self._stamp: Hashable = None
-        self._totals: Column | None = None
+        self._totals: Array | None = None
         self._position = -1  # in the journal, when `_totals` was last brought up to date
         self.memos: dict[Hashable, RowMemo] = {}
 
-    def compiled(self) -> tuple[CompiledShape, CompiledSize]:
-        compiled = self._compiled
-        if compiled is None or compiled[0].version != self._nodes.memo.version:
-            shape = self.entry.compiled()
-            compiled = shape, CompiledSize(self._nodes, self.pipeline, self.template)
+    def shape(self) -> CompiledShape:
+        shape = self._shape
+        if shape is None or shape.version != self._nodes.memo.version:
+            if not self.worth_caching:
+                self.cache.make_newest(self)
+            shape = self._shape = self.entry.compiled()
+            self._size = self._record = self._parameters = None
             if self._stamp != shape.stamp:
                 self._stamp, self._totals = shape.stamp, None
                 self.memos.clear()
-            if self.worth_caching:
-                self._compiled = compiled
-            self.worth_caching = True
-        return compiled
+        return shape
 
-    def totals(self, shape: CompiledShape, size: CompiledSize) -> Array:
-        """The `cached_total` of every row, up to date. The caller must not write to it."""
-        cache, nodes, totals = self.cache, self._nodes, self._totals
+    def compiled(self) -> tuple[CompiledShape, CompiledSize]:
+        shape = self.shape()
+        if self._size is None:
+            self._size = CompiledSize(self._nodes, self.pipeline, self.template)
+        return shape, self._size
+
+    def totals(self) -> tuple[Array, int]:
+        """The `cached_total` of every row, up to date and not to be written to, and the best row.
+
+        That is the first with the highest total, or -1 if all are 0.
+        """
+        cache, nodes, shape = self.cache, self._nodes, self.shape()
         if cache.transactions:
             cache.transactions.refuse_unjournalled("reading a class's totals")
-        journal = nodes.journal
-        changed = None if totals is None else journal.since(self._position)
-        self._position = journal.position
-        if totals is None or changed is None or len(changed) > self.MANY_ROWS_SHARE * nodes.size:
+        if self._parameters is None:
+            self._record, self._parameters = record_of_total(
+                nodes, self.pipeline, shape, self.template.requests
+            )
+        journal, totals, changed = nodes.journal, self._totals, None
+        if totals is None:
+            totals = np.empty(nodes.size, self.pipeline.total_type)
+            if self.worth_caching:
+                nodes.memo.charge(totals.nbytes)
+        elif cache.reuse:
+            changed = journal.since(self._position)
+        if changed is None or len(changed) > self.MANY_ROWS_SHARE * nodes.size:
             cache.computed += 1
-            fresh: Array = cached_total(shape, size, nodes.all)
-            if self._compiled and cache.reuse:
-                fresh = fresh.astype(self.pipeline.total_type)
-                if totals is None:
-                    nodes.memo.charge(fresh.nbytes)
-                self._totals = Column(fresh)
-            return fresh
-        cache.reused += 1
-        if len(changed) > self.FEW_ROWS:
+            changed = None
+        else:
+            cache.reused += 1
+        if self._record:
+            best = self._record.refresh(totals, changed, self._parameters)
+        else:
+            best = self._refresh(totals, changed)
+        self._totals, self._position = totals, journal.position
+        return totals, best
+
+    def _refresh(self, totals: Array, changed: memoryview | None) -> int:
+        """As `Record.refresh` does it, but with NumPy."""
+        nodes, (shape, size) = self._nodes, self.compiled()
+        if changed is None:
+            totals[:] = cached_total(shape, size, nodes.all)
+        elif len(changed) > self.FEW_ROWS:
             rows = np.asarray(changed)
-            fresh = cached_total(shape, size, SomeRows(nodes.size, rows))
-            totals.array[rows] = fresh.astype(totals.array.dtype)
+            totals[rows] = cached_total(shape, size, SomeRows(nodes.size, rows)).astype(
+                totals.dtype
+            )
         else:
             for row in changed.tolist():
                 node = nodes.by_row[row]
-                totals.cells[row] = 0 if node is None else int(cached_total(shape, size, node))
-        return totals.array
+                totals[row] = 0 if node is None else int(cached_total(shape, size, node))
+        return first_of_best(totals)
 
     def trusted_totals(self, shape: CompiledShape) -> dict[int, int]:
         """By row, the cached totals that `totals` would not work out again. It is for audits."""
         changed = self._nodes.journal.since(self._position)
         if self._totals is None or changed is None or self._stamp != shape.stamp:
             return {}
-        totals = enumerate(self._totals.array.tolist())
+        totals = enumerate(self._totals.tolist())
         return {row: total for row, total in totals if row not in changed}
 
 
@@ -142,6 +175,7 @@ class ClassCache:
         self._pipelines: dict[str, Pipeline] = {}
         self._shapes: dict[ShapeKey, ShapeEntry] = {}
         self._classes: dict[Hashable, PodClass] = {}
+        self._newest: PodClass | None = None
         self.reuse = True  # switched off only to measure what the cache gains
         self.reused = self.computed = 0
 
@@ -167,6 +201,13 @@ class ClassCache:
         required_node = pod.required_node if plain.entry.shape.reads_required_node else ""
         full = (*key[:3], required_node, plain.pipeline.per_pod_plugins(pod))
         return self._classes.get(full) or self._create(*full)
+
+    def make_newest(self, pod_class: PodClass) -> None:
+        """The new class before it forgets all, but is worth caching if it is used again."""
+        before, self._newest = self._newest, pod_class
+        if before and before is not pod_class:
+            before.forget()
+            before.worth_caching = True
 
     def forget(self) -> None:
         """Drop every cached result; the classes themselves stay."""

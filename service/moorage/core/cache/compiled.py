@@ -5,8 +5,11 @@ Both hold only until a node object changes, which `version` tells.
 
 from functools import cached_property
 
+import numpy as np
+
 from moorage.core.cache.contenders import Contenders
 from moorage.core.cache.pipeline import Pipeline, Stage, Weighted, of_scope
+from moorage.core.columns.recording import is_parameter
 from moorage.core.columns.rows import Column
 from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import Totals
@@ -44,20 +47,24 @@ class CompiledShape:
             (name, score.reads_all_nodes and self.version) for name, _, score in self.node_scores
         ]
         self.stamp = (nodes.layout, len(self.node_filters), *stamps)
+        self.total_is_recordable = (
+            self._total_type == np.uint16
+            and all(each.recordable for each in self.node_filters)
+            and all(score.recordable for _, _, score in self.node_scores)
+        )
 
     @cached_property
     def eligible(self) -> Column:
         """The nodes that pass the STATIC filters."""
-        eligible = self._nodes.present
+        nodes = self._nodes
+        mask = nodes.present.array.copy()
         for each in of_scope(Scope.STATIC, self.stages):
-            eligible = Column(eligible.array & each.passes(self._nodes.all))
-            self._nodes.memo.charge(self._nodes.size)
-        return eligible
+            mask &= each.passes(nodes.all)
+        return nodes.memo.get(mask.tobytes(), lambda: Column(mask))
 
     @cached_property
     def contenders(self) -> Contenders:
-        reads = {each for _, _, score in self.relative_scores for each in score.reads}
-        return Contenders(self._nodes, reads, self._total_type)
+        return Contenders(self._nodes, self.relative_scores, self._total_type)
 
 
 class CompiledSize:
@@ -81,7 +88,7 @@ class CompiledSize:
 
 
 def _room_for(nodes: NodeTable, need: Need) -> Filter:
-    if need.amount <= 0:
+    if not is_parameter(need.amount) and need.amount <= 0:
         raise BrokenPlugin(f'need "{need.reason}" is for {need.amount}; leave it out')
     free, amount = nodes.resource(need.resource).free, need.amount
     return Filter(

@@ -10,37 +10,58 @@ from typing import Any
 
 import numpy as np
 
+from moorage.core.cache.pipeline import Weighted, adding
 from moorage.core.columns.counts import NodeCounts
+from moorage.core.columns.recording import RecordedFeasible, record
 from moorage.core.columns.rows import Array, Column, Feasible
 from moorage.core.nodes.table import NodeTable
+from moorage.core.plugins.base import RelativeScore
 
 
 class Contenders:
-    """Picks those nodes for one shape, given all that its relative scores read."""
+    """Picks those nodes for one shape, by all that its relative scores read, and scores them."""
 
     # Past these limits, scoring every feasible node is quicker.
     MOST_CELLS = 24
     MOST_EXCEPTIONS = 400
 
-    def __init__(self, nodes: NodeTable, reads: set[Column | NodeCounts], total_type: Any) -> None:
+    def __init__(
+        self, nodes: NodeTable, scores: list[Weighted[RelativeScore]], total_type: Any
+    ) -> None:
+        self._scores, self._record = scores, None
+        if total_type == np.uint16 and all(score.recordable for _, _, score in scores):
+            self._record = record(lambda: adding(scores, RecordedFeasible(), 0.0))
+            nodes.memo.charge(self._record.nbytes if self._record else 0)
+        reads = {each for _, _, score in scores for each in score.reads}
         columns = frozenset(each for each in reads if isinstance(each, Column))
         self._counts = [each.by_node for each in reads if isinstance(each, NodeCounts)]
         self._cells = nodes.memo.get(
             (columns, total_type), lambda: _cells(nodes, columns, total_type)
         )
 
-    def among(self, totals: Array) -> Feasible:
-        if self._cells is None or sum(map(len, self._counts)) > self.MOST_EXCEPTIONS:
-            return Feasible(totals)
-        exceptions = {node.row for counts in self._counts for node in counts}
-        in_cells = self._cells * totals
-        # A cell with no feasible node gives row 0, which does no harm even if it is feasible.
+    def best(self, totals: Array) -> int:
+        """The first row whose total is highest with the relative scores, or -1 if all are 0."""
+        cells = self._cells if sum(map(len, self._counts)) <= self.MOST_EXCEPTIONS else None
+        counts = () if cells is None else self._counts
+        exceptions = [node.row for each in counts for node in each]
+        if self._record:
+            return self._record.choose(totals, cells, exceptions)
+        rows = Feasible(totals) if cells is None else _among(totals, cells, set(exceptions))
+        if len(rows.positions) <= 1:
+            return int(rows.positions[0]) if len(rows.positions) else -1
+        finished = adding(self._scores, rows, totals[rows.positions].astype(float))
+        return int(rows.positions[finished.argmax()])
+
+
+def _among(totals: Array, cells: Array, exceptions: set[int]) -> Feasible:
+    in_cells = cells * totals
+    # A cell with no feasible node gives row 0, which does no harm even if it is feasible.
+    best = in_cells.argmax(1).tolist()
+    if not exceptions.isdisjoint(best):
+        in_cells[:, list(exceptions)] = 0
         best = in_cells.argmax(1).tolist()
-        if not exceptions.isdisjoint(best):
-            in_cells[:, list(exceptions)] = 0
-            best = in_cells.argmax(1).tolist()
-        rows = sorted(filter(totals.data.__getitem__, exceptions.union(best)))
-        return Feasible(totals, np.fromiter(rows, np.intp, len(rows)))
+    rows = sorted(filter(totals.data.__getitem__, exceptions.union(best)))
+    return Feasible(totals, np.fromiter(rows, np.intp, len(rows)))
 
 
 def _cells(nodes: NodeTable, columns: frozenset[Column], total_type: Any) -> Array | None:

@@ -1,10 +1,7 @@
 """Running filters and scores on some rows. Every answer about a node is worked out here."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from moorage.core.cache.compiled import CompiledShape, CompiledSize
-from moorage.core.cache.pipeline import Weighted
+from moorage.core.cache.pipeline import adding
 from moorage.core.columns.rows import Rows, Values
 from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import NodeInfo
@@ -26,13 +23,6 @@ def passing(filters: list[Filter], rows: Rows) -> Values:
                 raise BrokenPlugin(f'filter "{each.reason}" gave {verdict}; write `== 0`, not `~`')
             passed = verdict if passed is True else passed & verdict
     return passed
-
-
-def adding(scores: Sequence[Weighted[Any]], rows: Rows, total: Values) -> Values:
-    """`total` plus the weighted scores. An array is added to in place."""
-    for _, weight, score in scores:
-        total += score.of(rows) if weight == 1 else score.of(rows) * weight
-    return total
 
 
 def cached_total(shape: CompiledShape, size: CompiledSize, rows: Rows) -> Values:

@@ -1,11 +1,12 @@
 """The plugins of one profile, in the order in which they are asked."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from operator import attrgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from moorage.core.columns.rows import Rows, Values
 from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.plugins import ALWAYS_ON, PLUGINS
@@ -55,7 +56,9 @@ class Pipeline:
         self._scoring = [each for each in scoring if each[0].overrides(Plugin.score)]
         self._size_scoring = [each for each in scoring if each[0].overrides(Plugin.size_score)]
         self.honours_required_node = "NodeAffinity" in enabled
-        self.total_type = np.min_scalar_type(1 + 100 * sum(profile.weights.values()))
+        # The kernel takes only uint16, which is enough unless the weights add up to over 655.
+        highest_total = 1 + 100 * sum(profile.weights.values())
+        self.total_type = np.promote_types(np.min_scalar_type(highest_total), np.uint16)
 
     def filters(self, shape: Shape) -> list[Stage[Filter]]:
         return self._stages((plugin, plugin.filters(shape)) for plugin in self._filtering)
@@ -103,6 +106,13 @@ class Pipeline:
             if kept:
                 stages.append((place, kept))
         return stages
+
+
+def adding(scores: Sequence[Weighted[Any]], rows: Rows, total: Values) -> Values:
+    """`total` plus the weighted scores. An array is added to in place."""
+    for _, weight, score in scores:
+        total += score.of(rows) if weight == 1 else score.of(rows) * weight
+    return total
 
 
 def of_scope(scope: Scope, stages: Iterable[Stage[Filter]]) -> list[Filter]:

@@ -86,10 +86,23 @@ class Feasible(SomeRows):
 
     __slots__ = ("mask",)
 
+    rint: Callable[[Values], Values] = staticmethod(np.rint)
+    # This is for one number only, because the last bit of np.log differs between processors.
+    log: Callable[[Values], Values] = staticmethod(math.log)
+    lowest: Callable[[Values], Values] = staticmethod(lambda values: lowest(values))
+    highest: Callable[[Values], Values] = staticmethod(lambda values: highest(values))
+
     def __init__(self, mask: Array, positions: Array | None = None) -> None:
         self.mask = mask  # over the whole table: not zero for each feasible row
         self.size = len(mask)
         self.positions = mask.nonzero()[0] if positions is None else positions
+
+    def count(self) -> Values:
+        """How many rows are feasible, shown or not."""
+        return np.count_nonzero(self.mask)
+
+    def distinct(self, codes: Values) -> Values:
+        return np.count_nonzero(np.bincount(codes))
 
     def within(self, column: Column) -> "Feasible":
         return Feasible(self.mask * column.array, self.positions[self.read(column)])
@@ -117,6 +130,12 @@ class OneRow(Rows):
 
     def outside(self, nodes: Collection["OneRow"]) -> Values:
         return self not in nodes
+
+
+def first_of_best(totals: Array) -> int:
+    """The first row with the highest total, or -1 if that is 0."""
+    row = int(totals.argmax())
+    return row if totals[row] else -1
 
 
 def highest(values: Array) -> Any:

@@ -1,15 +1,20 @@
 """Choosing a node for a pod: its class's cached totals, with all that is not cached on top."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 
+import numpy as np
+
+from moorage.core.cache.classes import PodClass
 from moorage.core.cache.compiled import CompiledShape
-from moorage.core.cache.evaluate import adding, passing
-from moorage.core.columns.rows import Array, Feasible
+from moorage.core.cache.evaluate import passing
+from moorage.core.cache.pipeline import adding
+from moorage.core.columns.rows import Array, Feasible, first_of_best
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
-from moorage.core.nodes.table import NodeTable
 from moorage.core.placement.beside_reservations import fits_now, room_beside_reservations
 from moorage.core.placement.context import PodContext
+from moorage.core.plugins.base import Filter
 
 
 def intended_or_best_node(context: PodContext, avoided: Collection[str]) -> NodeInfo | None:
@@ -31,34 +36,47 @@ def best_node(context: PodContext, avoided: Collection[str]) -> NodeInfo | None:
         node = nodes.by_name.get(pod.required_node)
         return node if node and fits_now(context, node) else None
 
-    totals = context.pod_class.totals(shape, context.size)
-    best = _first_of_best(nodes, totals)
-    if best is None:
-        return None
-    reserved = context.reservations.reserved
-    if shape.topology_filters or context.per_pod_stages:
-        filters = shape.topology_filters + context.pod_filters()
-        # If the best node passes and nothing can displace it, the others need not be asked.
-        if shape.relative_scores or reserved or avoided or not passing(filters, best):
-            passed = passing(filters, nodes.all)
-            totals = totals if passed is True else totals * passed
-            best = _first_of_best(nodes, totals)
-    if reserved and best:
-        totals = totals * room_beside_reservations(context)
-        best = _first_of_best(nodes, totals)
-    if shape.relative_scores and best:
-        best = nodes.by_row[_best_with_relative_scores(shape, totals)]
+    filters = shape.topology_filters + context.pod_filters()
+    room = partial(room_beside_reservations, context) if context.reservations.reserved else None
+    best = best_of_class(context.pod_class, shape, filters, room)
     if avoided and best and best.name in avoided:
         # Relative scores still range over all the feasible nodes, as an explanation shows them.
-        return _first_of_best(nodes, final_totals(context) * ~named(nodes, avoided)) or best
+        row = first_of_best(final_totals(context) * ~named(nodes, avoided))
+        return best if row < 0 else nodes.by_row[row]
     return best
+
+
+def best_of_class(
+    pod_class: PodClass,
+    shape: CompiledShape,
+    filters: list[Filter],
+    room: Callable[[], Array] | None = None,
+) -> NodeInfo | None:
+    """The class's best node of those that also pass `filters`, and are in the mask `room()`."""
+    nodes = pod_class.cache.nodes
+    totals, row = pod_class.totals()
+    best = None if row < 0 else nodes.by_row[row]
+    if best is None:
+        return None
+    # If the best node passes and nothing can displace it, the others need not be asked.
+    if filters and (shape.relative_scores or room or not passing(filters, best)):
+        passed = passing(filters, nodes.all)
+        if passed is not True:
+            totals = totals * np.asarray(passed, bool)
+            row = first_of_best(totals)
+    if room and row >= 0:
+        totals = totals * room()
+        row = first_of_best(totals)
+    if shape.relative_scores and row >= 0:
+        row = shape.contenders.best(totals)
+    return None if row < 0 else nodes.by_row[row]
 
 
 def final_totals(context: PodContext) -> Array:
     """For every row, all the scores added up, or 0 if the pod does not fit there."""
     shape, nodes = context.shape, context.cluster.nodes
     passed = passing(shape.topology_filters + context.pod_filters(), nodes.all)
-    totals = context.pod_class.totals(shape, context.size) * passed
+    totals = context.pod_class.totals()[0] * passed
     if context.reservations.reserved:
         totals = totals * room_beside_reservations(context)
     final: Array = totals.astype(float)
@@ -66,16 +84,3 @@ def final_totals(context: PodContext) -> Array:
         rows = Feasible(totals)
         final[rows.positions] = adding(shape.relative_scores, rows, final[rows.positions])
     return final
-
-
-def _first_of_best(nodes: NodeTable, totals: Array) -> NodeInfo | None:
-    row = totals.argmax()
-    return nodes.by_row[row] if totals[row] else None
-
-
-def _best_with_relative_scores(shape: CompiledShape, totals: Array) -> int:
-    rows = shape.contenders.among(totals)
-    if len(rows.positions) == 1:
-        return int(rows.positions[0])
-    finished = adding(shape.relative_scores, rows, totals[rows.positions].astype(float))
-    return int(rows.positions[finished.argmax()])

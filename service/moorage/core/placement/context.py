@@ -48,7 +48,7 @@ class PodContext:
         failure = shape.pre_filter_failure
         if pod_class.per_pod_plugins and not failure:
             failure = self._add_pod_filters()
-        self.blocker = blocker(pod, reservations, failure)
+        self.blocker = blocker(self.cluster, pod, failure, reservations)
 
     @property
     def level(self) -> Level:

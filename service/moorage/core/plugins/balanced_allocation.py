@@ -18,11 +18,9 @@ class NodeResourcesBalancedAllocation(Plugin):
         names, usual = self.nodes.memo.get((self, *requests), lambda: self._compared(requests))
         if not names:
             return None
-        parts = [(self.nodes.resource(name), float(requests.get(name, 0))) for name in names]
-        if usual:
-            return Score(_evenness_of_two(*parts), resources_only=True)
-        deviation = _deviation(parts)
-        return Score(lambda rows: rows.floor((1.0 - deviation(rows)) * 100.0), resources_only=True)
+        parts = [(self.nodes.resource(name), requests.get(name, 0) * 1.0) for name in names]
+        evenness = _evenness_of_two(*parts) if usual else _evenness(parts)
+        return Score(evenness, resources_only=True, recordable=True)
 
     def _compared(self, requests: Amounts) -> tuple[list[str], bool]:
         """The resources that count, and whether they are two that every node has."""
@@ -51,10 +49,10 @@ def _evenness_of_two(first: Part, second: Part) -> Callable[[Rows], Values]:
     return evenness
 
 
-def _deviation(parts: list[Part]) -> Callable[[Rows], Values]:
-    """The standard deviation of the fractions in use, among the resources that a node has."""
+def _evenness(parts: list[Part]) -> Callable[[Rows], Values]:
+    """By the standard deviation of the fractions in use, among the resources that a node has."""
 
-    def deviation(rows: Rows) -> Values:
+    def evenness(rows: Rows) -> Values:
         fractions = [
             (_fraction(rows, resource, wanted), (rows.read(resource.capacity) > 0) * 1.0)
             for resource, wanted in parts
@@ -70,6 +68,7 @@ def _deviation(parts: list[Part]) -> Callable[[Rows], Values]:
             squares = squares + (fraction - mean) * (fraction - mean) * has
         # For two, kube-scheduler takes half the gap, which rounds differently from the root.
         of_many = rows.sqrt(squares / rows.maximum(count, 1.0))
-        return (most - least) * 0.5 * (count == 2) + of_many * (count > 2)
+        deviation = (most - least) * 0.5 * (count == 2) + of_many * (count > 2)
+        return rows.floor((1.0 - deviation) * 100.0)
 
-    return deviation
+    return evenness

@@ -10,6 +10,10 @@ more pods share its answer.
 The first two groups are asked again whenever any node object changes, and the last at every turn.
 So a hook may work things out from the node objects, and keep them in what it returns. It must not
 look at the pods on the nodes: only the `passes` or `of` that it returns may do that.
+
+A filter or a score may say that it is `recordable`: each time that it is called, it does the same
+arithmetic on the same columns, and reads nothing else that changes as pods come and go. It is then
+called once, and the compiled kernel repeats what it did. That changes only the speed.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -59,6 +63,7 @@ class Filter(msgspec.Struct):
     # These two only choose which reasons a node gives, to match kube-scheduler's.
     pre_filter: bool = False  # its reason comes before those of all other plugins
     reported_together: bool = False  # a node gives this reason along with the plugin's others
+    recordable: bool = False  # it matters only for NODE_PODS
 
     def __post_init__(self) -> None:
         if self.scope is not Scope.TOPOLOGY and not self.watches:
@@ -92,6 +97,7 @@ class Score(msgspec.Struct):
     reads_all_nodes: bool = False
     # It reads only the node's resources, so nodes of one size and load are scored just once.
     resources_only: bool = False
+    recordable: bool = False
 
 
 class RelativeScore(msgspec.Struct):
@@ -100,6 +106,7 @@ class RelativeScore(msgspec.Struct):
     of: Callable[[Feasible], Values]
     # All that it reads of a node. Of nodes that are alike in these, it is asked about only one.
     reads: Sequence[Column | NodeCounts]
+    recordable: bool = False
 
 
 class PreFilterFailed(Exception):

@@ -19,7 +19,7 @@ class ImageLocality(Plugin):
             return None
         scores = self.nodes.memo.get((self.name, images), lambda: self._scores(images))
         # One node coming or going changes how widespread an image is, and so every row.
-        return Score(lambda rows: rows.read(scores), reads_all_nodes=True)
+        return Score(lambda rows: rows.read(scores), reads_all_nodes=True, recordable=True)
 
     def _scores(self, images: tuple[str, ...]) -> Column:
         present = np.zeros(self.nodes.size)

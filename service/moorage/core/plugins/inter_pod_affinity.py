@@ -7,7 +7,7 @@ from operator import and_
 import numpy as np
 
 from moorage.core.columns.counts import Domains, DomainSums, NodeCounts
-from moorage.core.columns.rows import Rows, Values, highest, lowest
+from moorage.core.columns.rows import Feasible, Rows, Values
 from moorage.core.model.names import HOSTNAME
 from moorage.core.nodes.domains import domains_by_label
 from moorage.core.nodes.masks import labelled
@@ -62,12 +62,13 @@ class InterPodAffinity(Plugin):
             if weight_of.get(each.query.role)
         ]
 
-        def relative(rows: Rows) -> Values:
+        def relative(rows: Feasible) -> Values:
             pull: Values = sum(sums.of(rows) * weight for sums, weight in parts)
-            least, most = lowest(pull), highest(pull)
-            return np.floor(100 * ((pull - least) / (most - least))) if most > least else 0
+            least, most = rows.lowest(pull), rows.highest(pull)
+            return rows.floor(100 * ((pull - least) / (most - least + (most == least))))
 
-        return RelativeScore(relative, [sums.source for sums, _ in parts]) if parts else None
+        reads = [sums.source for sums, _ in parts]
+        return RelativeScore(relative, reads, recordable=True) if parts else None
 
     def _near(self, shape: Shape, wanted: PodSet) -> Iterator[Filter]:
         keys = frozenset(term.topology for term in shape.rules.requires)
@@ -86,7 +87,11 @@ class InterPodAffinity(Plugin):
         sums = counts.over(self.nodes.memo, domains)
         if domains.per_node:
             return Filter(
-                reason, Scope.NODE_PODS, lambda rows: sums.test(_none, rows), helped_by=()
+                reason,
+                Scope.NODE_PODS,
+                lambda rows: sums.test(_none, rows),
+                helped_by=(),
+                recordable=True,
             )
         return Filter(
             reason,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from moorage.core.columns.rows import Array, Column, Rows, Values, highest
+from moorage.core.columns.rows import Array, Column, Feasible, Rows, Values
 from moorage.core.model.node_terms import NodeTerms, preferred_terms, required_terms
 from moorage.core.nodes.masks import named, selected_by, selected_by_any, selected_by_term
 from moorage.core.nodes.table import NodeTable
@@ -27,6 +27,12 @@ def required_by(nodes: NodeTable, shape: Shape) -> Array:
 
 def requirement_key(shape: Shape) -> object:
     return shape.rules.node_selector, shape.rules.required_nodes, shape.required_node
+
+
+def percent_of_highest(rows: Feasible, column: Column) -> Values:
+    values = rows.read(column)
+    most = rows.highest(values)
+    return rows.floor(100 * values / (most + (most == 0)))
 
 
 class NodeAffinity(Plugin):
@@ -79,11 +85,9 @@ class NodeAffinity(Plugin):
 
         weights = self.nodes.memo.get((self.name, preferences), add_up)
 
-        def relative(rows: Rows) -> Values:
-            met = rows.read(weights)
-            return np.floor(100 * met / (highest(met) or 1))
-
-        return RelativeScore(relative, [weights])
+        return RelativeScore(
+            lambda rows: percent_of_highest(rows, weights), [weights], recordable=True
+        )
 
 
 def _only_names(terms: NodeTerms) -> frozenset[str] | None:

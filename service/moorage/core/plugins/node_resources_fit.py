@@ -40,7 +40,7 @@ class NodeResourcesFit(Plugin):
         parts = [(resource, amounts.get(name, 0) * 100.0, w) for name, resource, w in scored]
         strategy = self.profile.fit.scoring_strategy.type
         if strategy == "RequestedToCapacityRatio":
-            return Score(_by_curve(parts, self._curve), resources_only=True)
+            return Score(_by_curve(parts, self._curve), resources_only=True, recordable=True)
         share = _percent_left if strategy == "LeastAllocated" else _percent_taken
 
         def mean(rows: Rows) -> Values:
@@ -54,7 +54,7 @@ class NodeResourcesFit(Plugin):
                 total = score
             return 0.0 if total is None else rows.floor(total / rows.read(weights))
 
-        return Score(mean, resources_only=True)
+        return Score(mean, resources_only=True, recordable=True)
 
     def _ignores(self, name: str) -> bool:
         arguments, group = self.profile.fit, name.partition("/")[0]
@@ -97,7 +97,7 @@ def _by_curve(parts: Parts, curve: Column) -> Callable[[Rows], Values]:
         total = weights = 0.0
         for resource, wanted, weight in parts:
             score = rows.look_up(curve, _percent_taken(rows, resource, wanted))
-            counted = ((score > 0) & (rows.read(resource.capacity) > 0)) * weight
+            counted = ((score > 0) & (rows.read(resource.capacity) > 0)) * float(weight)
             total += score * counted
             weights += counted
         return rows.floor(total / rows.maximum(weights, 1.0) + 0.5)

@@ -1,12 +1,11 @@
 """Keeps the pods of a selector even across zones, hosts or other domains."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from moorage.core.columns.counts import Domains, DomainSums
-from moorage.core.columns.rows import Array, Column, Feasible, Rows, Values, highest, lowest
+from moorage.core.columns.rows import Column, Feasible, Rows, Values, lowest
 from moorage.core.model.names import HOSTNAME
 from moorage.core.nodes.domains import domains_by_node
 from moorage.core.nodes.masks import labelled, tolerated
@@ -46,7 +45,7 @@ class PodTopologySpread(Plugin):
             return scores
 
         reads = [each for part in parts for each in (part.counts.source, part.labelled) if each]
-        return RelativeScore(relative, reads)
+        return RelativeScore(relative, reads, recordable=scored is None)
 
     def _labelled(self, key: str) -> Iterator[Filter]:
         yield from self.static_filter(
@@ -107,11 +106,10 @@ class _Crowding:
     def __init__(self, counts: DomainSums, max_skew: int, labelled: Column | None) -> None:
         self.counts, self.labelled, self._offset = counts, labelled, float(max_skew - 1)
 
-    def of(self, rows: Feasible) -> Array:
+    def of(self, rows: Feasible) -> Values:
         domains = self.counts.domains
-        occupied = rows.mask if domains.per_node else np.bincount(rows.read(domains.codes))
-        # Scalar math.log, because the last bit of np.log differs between processors.
-        crowding: Array = self.counts.of(rows) * math.log(np.count_nonzero(occupied) + 2)
+        occupied = rows.count() if domains.per_node else rows.distinct(rows.read(domains.codes))
+        crowding = self.counts.of(rows) * rows.log(occupied + 2)
         crowding += self._offset
         return crowding * rows.read(self.labelled) if self.labelled else crowding
 
@@ -120,14 +118,11 @@ def _normalise(parts: list[_Crowding], rows: Feasible) -> Values:
     crowding = parts[0].of(rows)
     for part in parts[1:]:
         crowding += part.of(rows)
-    np.rint(crowding, out=crowding)
-    least, most = lowest(crowding), highest(crowding)
-    if least == most:
-        return 100
-    np.subtract(most + least, crowding, out=crowding)
-    crowding *= 100.0
-    crowding /= most
-    return np.floor(crowding, out=crowding)
+    crowding = rows.rint(crowding)
+    least, most = rows.lowest(crowding), rows.highest(crowding)
+    # Where no node is crowded at all, this makes each score 100, and not 0 over 0.
+    idle = most == 0
+    return rows.floor((most + least + idle - crowding) * 100.0 / (most + idle))
 
 
 def _keys(spreads: list[Spread]) -> frozenset[str]:

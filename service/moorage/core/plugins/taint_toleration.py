@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
-from moorage.core.columns.rows import Column, Rows, Values, highest
+from moorage.core.columns.rows import Column
 from moorage.core.model.node_terms import tolerates
 from moorage.core.nodes.masks import tolerated
 from moorage.core.plugins.base import Filter, Plugin, RelativeScore, Score
+from moorage.core.plugins.node_affinity import percent_of_highest
 from moorage.core.plugins.shape import Shape
 
 
@@ -35,9 +34,6 @@ class TaintToleration(Plugin):
         objections = self.nodes.memo.get((self.name, tolerations), count_objections)
         if objections is None:
             return Score(lambda rows: 100, constant=True)
-
-        def relative(rows: Rows) -> Values:
-            counts = rows.read(objections)
-            return 100 - np.floor(100 * counts / (highest(counts) or 1))
-
-        return RelativeScore(relative, [objections])
+        return RelativeScore(
+            lambda rows: 100 - percent_of_highest(rows, objections), [objections], recordable=True
+        )
