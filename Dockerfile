@@ -1,9 +1,12 @@
 FROM python:3.12-slim AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
 WORKDIR /source
-COPY pyproject.toml constraints.txt README.md ./
+COPY pyproject.toml hatch_build.py constraints.txt README.md ./
 COPY service service
 COPY migrations migrations
 RUN python -m venv /opt/moorage && /opt/moorage/bin/pip install --no-cache-dir -c constraints.txt .
+# An install goes on without the kernel if compiling fails, but an image should have it.
+RUN /opt/moorage/bin/python -c "import moorage.core._kernel"
 
 FROM python:3.12-slim
 COPY --from=build /opt/moorage /opt/moorage

@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Installing also compiles the kernel.
+INSTALLED_FROM := pyproject.toml constraints.txt hatch_build.py service/moorage/core/_kernel.c
 
 .PHONY: demo test test-orchestrators lint format bench constraints
 
@@ -37,10 +39,10 @@ constraints: .venv/installed-dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+.venv/installed: $(INSTALLED_FROM) | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt --editable .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/installed-dev: $(INSTALLED_FROM) | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt --editable '.[dev]'
 	@touch $@ .venv/installed

@@ -17,6 +17,7 @@ SOURCE, BUILT = "service/moorage/core/_kernel.c", "_kernel.abi3.so"
 # None of these changes a result. The last two only let floor and sqrt run on vectors.
 FLAGS = [
     "-O3",
+    "-funroll-loops",
     "-fno-strict-aliasing",
     "-ffp-contract=off",
     "-fno-trapping-math",

@@ -39,10 +39,15 @@ def median_of_runs(run: Callable[[], float]) -> float:
 
 def rate(workload: Workload, reuse: bool = True, batch: int = BATCH) -> float:
     """Pods a second, with decoding and the victims' deletions included."""
-    return median_of_runs(lambda: _one_run(workload, reuse, batch))
+    return median_of_runs(lambda: one_run(workload, reuse, batch))
 
 
-def _one_run(workload: Workload, reuse: bool, batch: int) -> float:
+def one_run(
+    workload: Workload,
+    reuse: bool = True,
+    batch: int = BATCH,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
     scheduler = scheduler_with(workload.cluster)
     scheduler._engine.classes.reuse = reuse
     deletions = {
@@ -52,7 +57,7 @@ def _one_run(workload: Workload, reuse: bool, batch: int) -> float:
     }
     arrivals = [encoded("ADDED", each) for each in workload.pending]
     bound = 0
-    start = time.perf_counter()
+    start = clock()
     for offset in range(0, len(arrivals), batch):
         events = arrivals[offset : offset + batch]
         while events:
@@ -60,7 +65,7 @@ def _one_run(workload: Workload, reuse: bool, batch: int) -> float:
             bound += [each["type"] for each in decisions].count("bind")
             victims = (victim for each in decisions for victim in each.get("victims", ()))
             events = [deletions[victim["pod"]] for victim in victims]
-    elapsed = time.perf_counter() - start
+    elapsed = clock() - start
     if bound < 0.9 * len(arrivals):  # the trace alone does not quite fit
         raise RuntimeError(f"only {bound} of {len(arrivals)} pods were bound")
     return len(arrivals) / elapsed

@@ -5,9 +5,11 @@ GPU shares are counted per node, in thousandths, not per card.
 """
 
 import csv
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from benchmarks.workloads import Workload
+from benchmarks.workloads import WORKLOADS, Workload, unevenly_used
 from tests.builders import Object, api_node, api_pod, node_in
 
 GPU, MODEL = "example.com/gpu-milli", "example.com/gpu-model"
@@ -38,3 +40,11 @@ def pod_of(row: dict[str, str]) -> Object:
 def workload(folder: Path) -> Workload:
     nodes, pods = rows(folder / "nodes.csv"), rows(folder / "pods.csv")
     return Workload(list(map(node_of, nodes)), list(map(pod_of, pods)))
+
+
+def workloads_with(folder: Path | None) -> dict[str, Callable[[], Workload]]:
+    """All the workloads, with those of the trace if its folder is given."""
+    if folder is None:
+        return WORKLOADS
+    openb = partial(workload, folder)
+    return WORKLOADS | {"openb": openb, "openb-used": lambda: unevenly_used(openb())}

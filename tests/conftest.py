@@ -6,6 +6,8 @@ import uuid
 
 import pytest
 
+from moorage.core import kernel
+
 ADDRESSES = {name: os.environ.get(name, "") for name in ("MOORAGE_KAFKA", "MOORAGE_DB")}
 
 
@@ -22,13 +24,28 @@ def _interruptible_commands():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def _missing(why):
+    if os.environ.get("CI") == "true":
+        pytest.fail(why, pytrace=False)
+    pytest.skip(why)
+
+
 def _address(variable, service):
     if not ADDRESSES[variable]:
-        why = f"NO {service}: {variable} is not set; run `make test` or `scripts/services pytest`"
-        if os.environ.get("CI") == "true":
-            pytest.fail(why, pytrace=False)
-        pytest.skip(why)
+        _missing(
+            f"NO {service}: {variable} is not set; run `make test` or `scripts/services pytest`"
+        )
     return ADDRESSES[variable]
+
+
+@pytest.fixture(scope="session")
+def compiled_kernel():
+    if kernel.module is None:
+        _missing(
+            "NO KERNEL: it was not compiled, so only NumPy is tested; install a C compiler and "
+            "Python's headers, and then run `.venv/bin/pip install --editable .`"
+        )
+    return kernel.module
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,11 @@
-"""The wheel works in an empty environment outside the checkout, migrations included."""
+"""The wheel works in an empty environment outside the checkout, with or without a compiler."""
 
 import os
 import signal
 import subprocess
 import sys
 import venv
+import zipfile
 
 import pytest
 
@@ -41,6 +42,28 @@ def test_run(home, installed):
     assert decisions(result)[0]["type"] == "bind"
     assert (home / "log.db").stat().st_size
     assert list(home.glob("env/lib/*/site-packages/moorage/py.typed"))
+
+
+@pytest.mark.usefixtures("compiled_kernel")
+def test_the_kernel_is_shipped_and_can_be_switched_off(home, installed, monkeypatch):
+    (wheel,) = (home / "dist").glob("*.whl")
+    assert "-cp311-abi3-" in wheel.name
+    assert "(compiled kernel)" in moorage("--version", **installed).stdout
+    monkeypatch.setenv("MOORAGE_NO_KERNEL", "1")
+    assert "(NumPy, " in moorage("--version", **installed).stdout
+
+
+def test_a_machine_with_no_compiler_installs_and_decides_the_same(home, installed, monkeypatch):
+    run = ("run", EXAMPLES / "cluster.yaml", "-o", "json")
+    wanted = decisions(moorage(*run, **installed))
+    monkeypatch.setenv("CC", str(home / "no-such-compiler"))
+    check(sys.executable, "-m", "build", "--wheel", "--outdir", home / "plain", ROOT)
+    (wheel,) = (home / "plain").glob("*-py3-none-any.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(home / "plain")
+    monkeypatch.setenv("PYTHONPATH", str(home / "plain"))
+    assert "(NumPy, " in moorage("--version", **installed).stdout
+    assert decisions(moorage(*run, **installed)) == wanted
 
 
 def test_the_page_is_shipped(home):

@@ -86,7 +86,7 @@ def test_nested_transactions_leave_nothing_behind_even_after_an_error(engine):
 
 def totals(engine):
     pod_class = next(iter(engine.classes))
-    return pod_class.totals()
+    return pod_class.totals(pod_class.shape())
 
 
 # Each with whether it is allowed in a journalled transaction.

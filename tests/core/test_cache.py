@@ -7,13 +7,29 @@ from types import FunctionType, ModuleType
 import pytest
 
 import moorage
+from moorage.core.cache import classes
+from moorage.core.columns.rows import Feasible
 from moorage.core.cycle import RULES_VERSION, Cycle, fold
 from moorage.core.engine import Engine
 from moorage.core.scheduling import loop
 from moorage.core.state.storage import Storage
 from moorage.core.views import stats_of
 from moorage.wire.events import parse_event
-from tests.builders import at, avoiding, deleted, group, member, node, pinned_to, pod
+from tests.builders import (
+    api_node,
+    api_pod,
+    at,
+    avoiding,
+    deleted,
+    group,
+    member,
+    node,
+    pinned_to,
+    pod,
+    pod_term,
+    service,
+    spread_over,
+)
 from tests.core.plain.reading import ZONE
 from tests.core.plain.records import GROUP_LABEL
 from tests.core.schedulers import play
@@ -54,10 +70,10 @@ def test_what_differs_between_replicas_does_not_split_their_class(per_pod):
     scenery = [each for n in range(30) for each in (node(f"n{n}"), *bound_claim(f"c{n}"))]
     feed(engine, *scenery, pod("shy", nodeName="n0", affinity=avoiding({"app": "web"})))
     feed(engine, pod("p0", **per_pod(0)), pod("p1", **per_pod(1)))
-    classes, computed = len(engine.classes), stats_of(engine).cache_computed
+    known, computed = len(engine.classes), stats_of(engine).cache_computed
     decisions = feed(engine, *(pod(f"p{n}", **per_pod(n)) for n in range(2, 30)))
     assert [type(each).__name__ for each in decisions] == ["Bind"] * 28
-    assert len(engine.classes) == classes
+    assert len(engine.classes) == known
     assert stats_of(engine).cache_computed <= computed + 1
 
 
@@ -159,6 +175,67 @@ def test_each_of_many_like_pods_is_judged_once(gang):
     pods = [(member if gang else pod)(f"p{n}") for n in range(40)]
     assert len(feed(engine, *map(node, "abcdefghij"), *gang, *pods)) == 40
     assert lookups(engine) == 40
+
+
+def mixed_pods(count):
+    """Each is of a size of its own, and between them they use every relative score."""
+    web = {"app": "web"}
+    preferred = [
+        {"weight": 1, "preference": {"matchExpressions": [{"key": "a", "operator": "Exists"}]}}
+    ]
+    rules = [
+        {},
+        {"affinity": avoiding({"app": "absent"})},
+        {"affinity": pod_term("podAntiAffinity", web, ZONE, weight=5)},
+        {
+            "affinity": {
+                "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}
+            }
+        },
+        {"topologySpreadConstraints": spread_over(ZONE, web, 1)},
+    ]
+    taints = [{"key": "old", "effect": "PreferNoSchedule"}]
+    size = {"cpu": "64", "memory": "64Gi"}
+    nodes = [api_node(f"n{n}", size, {ZONE: f"z{n % 2}"}, taints=taints[:n]) for n in range(4)]
+    pods = [api_pod(f"p{n}", {"cpu": f"{n + 1}m"}, web, **rules[n % 5]) for n in range(count)]
+    return [*nodes, service("web", web), *pods]
+
+
+def counting(monkeypatch, owner, name):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: calls.append(given) or original(*given))
+    return calls
+
+
+def test_the_usual_plugins_are_recorded_once_for_all_sizes(monkeypatch, compiled_kernel):
+    by_numpy = [
+        counting(monkeypatch, classes, "cached_total"),
+        counting(monkeypatch, Feasible, "read"),
+    ]
+    records = counting(monkeypatch, compiled_kernel, "Record")
+    feed(Engine(), *mixed_pods(5))
+    of_few = len(records)
+    assert len(feed(Engine(), *mixed_pods(50))) == 50
+    assert len(records) == 2 * of_few > 0
+    assert by_numpy == [[], []]
+
+
+def test_a_plain_pod_that_fits_takes_no_whole_turn(monkeypatch):
+    turns = counting(monkeypatch, loop, "unit_of")
+    assert len(feed(Engine(), *mixed_pods(20))) == 20
+    assert turns == []
+
+
+def test_a_pod_that_does_not_fit_has_all_nodes_judged_only_once():
+    engine = Engine()
+    feed(engine, node("n"), pod("p", "99"))
+    assert stats_of(engine).cache_computed == 1
+
+
+def test_classes_that_are_used_once_keep_no_totals():
+    engine = Engine()
+    feed(engine, *mixed_pods(20))
+    assert sum(bool(each.trusted_totals(each.entry.compiled())) for each in engine.classes) == 1
 
 
 def test_a_scheduler_that_only_takes_events_keeps_no_deleted_node(monkeypatch):

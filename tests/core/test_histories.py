@@ -1,6 +1,7 @@
 """The cached scheduler makes exactly the plain one's decisions, however it is run.
 
 MOORAGE_HISTORIES=50 makes every test here fifty times as long, and MOORAGE_SEED changes the dice.
+Every other history is played without the compiled kernel.
 A failing history is cut down and printed; it belongs in scenarios/regressions.yaml.
 """
 
@@ -14,6 +15,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
+from moorage.core import kernel
 from moorage.core.audit import audit
 from moorage.core.cache import classes
 from moorage.core.cache.classes import ClassCache, PodClass
@@ -61,13 +63,20 @@ def for_histories(theme, count, check):
     @given(st.integers(0, 2**64))
     def run(number):
         history = write_history(THEMES[theme], f"{SEED} {check.__name__} {number}")
-        try:
-            check(history)
-        except Exception:
-            history = cut_down(check, history)
-            print(describe(history))
-            check(history)
-            raise
+        with pytest.MonkeyPatch.context() as patch:
+            if number % 2:
+                patch.setattr(kernel, "module", None)
+            try:
+                check(history)
+            except Exception:
+                history = cut_down(check, history)
+                print(
+                    "with the kernel" if kernel.module else "with NumPy",
+                    describe(history),
+                    sep="\n",
+                )
+                check(history)
+                raise
 
     run()
 
@@ -221,7 +230,11 @@ TINY_LIMITS = {
         (Contenders, "MOST_CELLS", 2),
         (Contenders, "MOST_EXCEPTIONS", 1),
     ],
-    "rows refreshed one by one": [(PodClass, "FEW_ROWS", 999), (PodClass, "MANY_ROWS_SHARE", 999)],
+    "rows refreshed one by one": [
+        (kernel, "module", None),
+        (PodClass, "FEW_ROWS", 999),
+        (PodClass, "MANY_ROWS_SHARE", 999),
+    ],
     "rows refreshed together": [(PodClass, "FEW_ROWS", 0), (PodClass, "MANY_ROWS_SHARE", 999)],
 }
 
@@ -257,6 +270,7 @@ def test_large_histories_reach_every_size_of_refresh_and_of_table(monkeypatch):
         compare(history, probing=False)
 
     monkeypatch.setattr(classes, "cached_total", spy)
+    monkeypatch.setattr(kernel, "module", None)
     wanted = {"NodeInfo", "SomeRows", "AllRows", "grown", "compacted"}
     for number in range(40):
         watched(write_history(THEMES["large"], number))

@@ -196,6 +196,46 @@ def test_a_static_filter_is_not_shared_between_shapes_unless_it_asks_to_be(engin
     assert nodes_of(feed(engine_with(ByClass), *nodes, *pods)) == ["b", "a"]
 
 
+def test_a_filter_that_reads_changing_state_is_asked_each_time_by_default(engine_with):
+    class OneEach(Plugin):
+        def filters(self, shape):
+            return [by_pods_on_node(self.nodes, lambda pods: not pods)]
+
+    events = [node("large", "64"), node("small"), pod("a"), pod("b"), pod("c")]
+    assert nodes_of(feed(engine_with(OneEach), *events)) == ["large", "small", {"no": 2}]
+
+
+@pytest.mark.usefixtures("compiled_kernel")
+def test_an_audit_finds_a_filter_that_is_not_recordable_as_it_says(engine_with):
+    class OneEach(Plugin):
+        def filters(self, shape):
+            return [replace(by_pods_on_node(self.nodes, lambda pods: not pods), recordable=True)]
+
+    engine = engine_with(OneEach)
+    feed(engine, node("m"), node("n"), pod("a"), pod("b"))
+    with pytest.raises(BrokenInvariant, match="has cached"):
+        audit(engine)
+
+
+LARGE = {
+    "by arithmetic": lambda template: (template.requests.amounts["cpu"] > 1000) * 100.0,
+    "by a branch": lambda template: 100.0 if template.requests.amounts["cpu"] > 1000 else 0.0,
+    "by its spec": lambda template: ("'2'" in repr(template.spec.containers)) * 100.0,
+}
+
+
+@pytest.mark.parametrize("points_for", LARGE.values(), ids=LARGE)
+def test_a_recordable_size_score_tells_sizes_apart_however_it_reads_them(engine_with, points_for):
+    class LargeOnFast(Plugin):
+        def size_score(self, template):
+            fast, points = Column(labelled(self.nodes, ["fast"])), points_for(template)
+            return Score(lambda rows: rows.read(fast) * points, recordable=True)
+
+    nodes = [node("slow", "64"), node("fast", "8", labels={"fast": ""})]
+    pods = [pod("a", "1"), pod("b", "2"), pod("c", "500m")]
+    assert nodes_of(feed(engine_with(LargeOnFast), *nodes, *pods)) == ["slow", "fast", "slow"]
+
+
 def fail_without_reason(*_):
     raise PreFilterFailed("")
 

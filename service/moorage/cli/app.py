@@ -23,6 +23,7 @@ from moorage.cli import (
     watch,
 )
 from moorage.cli.printing import complain
+from moorage.core import kernel
 from moorage.wire.errors import MoorageError
 
 COULD_NOT_RUN = 2
@@ -64,7 +65,8 @@ def print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        print(f"moorage {version('moorage')}")
+        path = "compiled kernel" if kernel.module else "NumPy, without the compiled kernel"
+        print(f"moorage {version('moorage')} ({path})")
         raise typer.Exit
 
 
@@ -72,7 +74,12 @@ def print_version(wanted: bool) -> None:
 def moorage(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=print_version, is_eager=True, help="Print the version."),
+        typer.Option(
+            "--version",
+            callback=print_version,
+            is_eager=True,
+            help="Print the version, and whether the compiled kernel runs.",
+        ),
     ] = False,
 ) -> None:
     """An event-sourced cluster scheduler that gives kube-scheduler's answers and explains them.
@@ -109,4 +116,6 @@ def main() -> None:
         sys.exit(COULD_NOT_RUN)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be beyond the locale's characters
         sys.stdout.reconfigure(errors="backslashreplace")
+    if os.environ.get("MOORAGE_NO_KERNEL"):
+        kernel.switch_off()
     app(prog_name="moorage")

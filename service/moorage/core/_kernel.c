@@ -83,7 +83,7 @@ static int hold(PyObject *array, Py_buffer *view, const char *formats, int flags
     char format = written[0] == 'l' ? 'q' : written[0];
     Py_ssize_t size = format == '?' ? 1 : format == 'H' ? 2 : 8;
     if (format && !written[1] && strchr(formats, format) && view->itemsize == size &&
-        (uintptr_t)view->buf % size == 0)
+        ((uintptr_t)view->buf & (size - 1)) == 0)
         return format;
     PyBuffer_Release(view);
     return refuse("an array is of the wrong type");
@@ -158,16 +158,15 @@ VECTORISED static int run(Record *record, Rows rows, double *memory, Py_ssize_t 
         const Py_ssize_t n = step->uniform ? 1 : rows.count, given = a->uniform ? 1 : rows.count;
         step->result = out;
         switch (step->op) {
-        case OP_read:
-            if (step->format == '?') {
-                const uint8_t *restrict column = step->array;
-                if (at) EACH(column[at[i]] != 0);
-                else EACH(column[rows.first + i] != 0);
-            } else if (at) {
-                for (Py_ssize_t i = 0; i < n; i++)
-                    memcpy(out + i, (const int64_t *)step->array + at[i], 8);
-            } else step->result = (const int64_t *)step->array + rows.first;
+        case OP_read: {
+            const uint8_t *bools = step->array;
+            const int64_t *cells = step->array, first = rows.first;
+            if (step->format == '?' && at) EACH(bools[at[i]]);
+            else if (step->format == '?') EACH(bools[first + i]);
+            else if (at) for (Py_ssize_t i = 0; i < n; i++) memcpy(out + i, cells + at[i], 8);
+            else step->result = cells + first;
             break;
+        }
         case OP_look_up: {
             const double *restrict table = step->array, last = (double)(step->length - 1);
             UNARY(double, table[(Py_ssize_t)clip(x, last)])
@@ -201,15 +200,20 @@ VECTORISED static int run(Record *record, Rows rows, double *memory, Py_ssize_t 
     return 0;
 }
 
+/* Adding this leaves a whole number in the low bits. Unlike a cast, that is defined for any double. */
+static inline Total as_total(double x) {
+    union { double real; uint64_t bits; } sum = {x + 0x1p52};
+    return (Total)sum.bits;
+}
+
 VECTORISED static void store(const Step *answer, Rows rows, Total *restrict totals) {
     const double *restrict xs = answer->result;
     if (rows.positions || answer->uniform)
         for (Py_ssize_t i = 0; i < rows.count; i++)
             totals[rows.positions ? rows.positions[i] : rows.first + i] =
-                (Total)clip(xs[answer->uniform ? 0 : i], UINT16_MAX);
+                as_total(xs[answer->uniform ? 0 : i]);
     else
-        for (Py_ssize_t i = 0; i < rows.count; i++)
-            totals[rows.first + i] = (Total)(int32_t)clip(xs[i], UINT16_MAX);
+        for (Py_ssize_t i = 0; i < rows.count; i++) totals[rows.first + i] = as_total(xs[i]);
 }
 
 /* The first row with the highest total, or -1 if that is 0. `members`, if given, multiplies them. */

@@ -109,12 +109,14 @@ class PodClass:
             self._size = CompiledSize(self._nodes, self.pipeline, self.template)
         return shape, self._size
 
-    def totals(self) -> tuple[Array, int]:
+    def totals(self, shape: CompiledShape) -> tuple[Array, int]:
         """The `cached_total` of every row, up to date and not to be written to, and the best row.
 
         That is the first with the highest total, or -1 if all are 0.
         """
-        cache, nodes, shape = self.cache, self._nodes, self.shape()
+        cache, nodes = self.cache, self._nodes
+        if shape is not self._shape:  # the class has forgotten it since
+            shape = self.shape()
         if cache.transactions:
             cache.transactions.refuse_unjournalled("reading a class's totals")
         if self._parameters is None:
@@ -174,6 +176,7 @@ class ClassCache:
         self._cluster, self.nodes, self.transactions = cluster, cluster.nodes, cluster.transactions
         self._pipelines: dict[str, Pipeline] = {}
         self._shapes: dict[ShapeKey, ShapeEntry] = {}
+        self._entries: dict[Hashable, ShapeEntry] = {}  # the same, by all the sets of a pod
         self._classes: dict[Hashable, PodClass] = {}
         self._newest: PodClass | None = None
         self.reuse = True  # switched off only to measure what the cache gains
@@ -217,13 +220,14 @@ class ClassCache:
             entry.forget()
 
     def reset(self) -> None:
-        self._pipelines, self._shapes, self._classes = {}, {}, {}
+        self._pipelines, self._shapes, self._entries, self._classes = {}, {}, {}, {}
 
     def keep_only(self, used: set[PodClass]) -> list[Shape]:
         """Drop the other classes, and return the shapes that remain."""
         entries = {each.entry for each in used}
         self._classes = {key: each for key, each in self._classes.items() if each in used}
         self._shapes = {key: each for key, each in self._shapes.items() if each in entries}
+        self._entries.clear()
         return [entry.shape for entry in entries]
 
     def _create(
@@ -234,20 +238,35 @@ class ClassCache:
         required_node: str,
         per_pod_plugins: tuple[Plugin, ...],
     ) -> PodClass:
+        seen = (template.rules, pod_sets, controller, required_node)
+        entry = self._entries.get(seen) or self._entries.setdefault(
+            seen, self._entry(template, *seen[1:])
+        )
+        # Pods that differ only in sets that no plugin is shown are of one class.
+        rest = (controller, required_node, per_pod_plugins)
+        key = (template, entry.shape.pod_sets, *rest)
+        found = self._classes.get(key)
+        if found is None:
+            found = self._classes[key] = PodClass(self, entry, template, per_pod_plugins)
+        if pod_sets != entry.shape.pod_sets:
+            self._classes[(template, pod_sets, *rest)] = found
+        return found
+
+    def _entry(
+        self,
+        template: Template,
+        pod_sets: tuple[PodSet, ...],
+        controller: Controller | None,
+        required_node: str,
+    ) -> ShapeEntry:
         spread = [each.pod_set for each in template.rules.spreads]
         read = tuple([s for s in pod_sets if s.query.role not in UNREAD_ROLES or s in spread])
         key = ShapeKey(template.rules, read, controller, required_node)
-        entry = self._shapes.get(key)
-        if entry is None:
+        if key not in self._shapes:
             pipeline = self._pipeline(template.spec.scheduler_name)
             shape = Shape(key, pipeline.profile, self._cluster.pod_sets.get)
-            entry = self._shapes[key] = ShapeEntry(self.nodes, pipeline, shape)
-        # Pods that differ only in sets that no plugin is shown are of one class.
-        rest = (controller, required_node, per_pod_plugins)
-        found = self._classes.get((template, read, *rest))
-        found = found or PodClass(self, entry, template, per_pod_plugins)
-        self._classes[(template, read, *rest)] = self._classes[(template, pod_sets, *rest)] = found
-        return found
+            self._shapes[key] = ShapeEntry(self.nodes, pipeline, shape)
+        return self._shapes[key]
 
     def _pipeline(self, scheduler_name: str) -> Pipeline:
         """A pod that no profile serves can still be explained, by the default profile."""

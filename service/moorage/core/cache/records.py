@@ -5,6 +5,7 @@ the sizes that name the same resources: the size hooks are shown a template whos
 parameters. A hook that needs to know more of it than that raises, and leaves its classes to NumPy.
 """
 
+from functools import partial
 from types import SimpleNamespace
 from typing import cast
 
@@ -34,20 +35,23 @@ def record_of_total(
     parameters = (*amounts.values(), *scored.values())
     if not shape.total_is_recordable or max(parameters) > _LARGEST_PARAMETER:
         return None, ()
-
-    def total() -> Values:
-        size = CompiledSize(nodes, pipeline, _any_size(requests))
-        if not all(score.recordable for _, _, score in size.scores):
-            raise Unrecordable
-        return cached_total(shape, size, RecordedRows())
-
-    # Most shapes add nothing to a total but their eligible nodes, and those are often the same.
-    owner = shape if shape.node_filters or shape.node_scores else shape.eligible
-    key = (owner, pipeline, *amounts, None, *scored)
-    return nodes.memo.get(key, lambda: record(total)), parameters
+    names = (*amounts, None, *scored)
+    if names not in shape.records:
+        # Most shapes add nothing to a total but their eligible nodes, which are often the same.
+        owner = shape if shape.node_filters or shape.node_scores else shape.eligible
+        shape.records[names] = nodes.memo.get(
+            (owner, pipeline, names),
+            partial(record, partial(_total, nodes, pipeline, shape, requests)),
+        )
+    return shape.records[names], parameters
 
 
-def _any_size(requests: Requests) -> Template:
-    amounts = {name: parameter(i) for i, name in enumerate(requests.amounts)}
-    scored = {name: parameter(i) for i, name in enumerate(requests.scored, len(amounts))}
-    return cast(Template, SimpleNamespace(requests=SimpleNamespace(amounts=amounts, scored=scored)))
+def _total(nodes: NodeTable, pipeline: Pipeline, shape: CompiledShape, like: Requests) -> Values:
+    requests = SimpleNamespace(
+        amounts={name: parameter(i) for i, name in enumerate(like.amounts)},
+        scored={name: parameter(i) for i, name in enumerate(like.scored, len(like.amounts))},
+    )
+    size = CompiledSize(nodes, pipeline, cast(Template, SimpleNamespace(requests=requests)))
+    if not all(score.recordable for _, _, score in size.scores):
+        raise Unrecordable
+    return cached_total(shape, size, RecordedRows())

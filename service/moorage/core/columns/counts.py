@@ -5,7 +5,10 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from moorage.core.columns.memo import NodeMemo
-from moorage.core.columns.rows import Array, Column, OneRow, Rows, Values
+from moorage.core.columns.rows import Array, Column, OneRow, Rows, Values, lowest
+
+_FEW_DOMAINS = 16
+_MASKS_KEPT = 8
 
 
 class Domains:
@@ -21,6 +24,19 @@ class Domains:
         # Where a node's pods are counted, which may be nowhere although it is in a domain.
         self.counted_in = Column(codes * counted)
         self.populated = np.bincount(self.counted_in.array)[1:].nonzero()[0] + 1
+        self.few_populated: list[int] = self.populated[:_FEW_DOMAINS].tolist()
+        self._masks: dict[bytes, Column] = {}
+        self.nbytes = (3 * 8 + _MASKS_KEPT) * len(codes)  # at most; `NodeMemo` charges for it
+
+    def mask(self, verdicts: Array) -> Column:
+        """Each row's verdict, given each domain's. A few zones give the same ones over and over."""
+        key = verdicts.tobytes()
+        if key not in self._masks:
+            if len(self._masks) == _MASKS_KEPT:
+                self._masks.clear()
+            self._masks[key] = Column(verdicts.take(self.codes.array))
+            self._masks[key].array.flags.writeable = False
+        return self._masks[key]
 
 
 class DomainSums:
@@ -30,18 +46,27 @@ class DomainSums:
         self.domains, by_node = domains, counts.by_node
         # `source` is what makes one node's sum differ from another's, for `RelativeScore.reads`.
         self.source = counts if domains.per_node else domains.codes
-        rows = np.fromiter([node.row for node in by_node], np.intp, len(by_node))
-        amounts = np.fromiter(by_node.values(), float, len(by_node))
-        sums = np.bincount(domains.counted_in.array[rows], amounts, domains.length).astype(float)
-        sums[0] = 0
+        sums, self.total = np.zeros(domains.length), 0
+        if by_node:
+            rows = np.fromiter([node.row for node in by_node], np.intp, len(by_node))
+            amounts = np.fromiter(by_node.values(), float, len(by_node))
+            np.add.at(sums, domains.counted_in.array[rows], amounts)
+            sums[0] = 0
+            self.total = int(sums.sum())
         self.sums = Column(sums, follows_pods=True)
-        self.total = int(sums.sum())
         self._by_row = Column(sums[1:], follows_pods=True) if domains.per_node else None
 
     def add(self, row: int, amount: int) -> None:
         if code := self.domains.counted_in.cells[row]:
             self.sums.cells[code] += amount
             self.total += amount
+
+    def least(self) -> float:
+        """The lowest sum of a domain in which pods are counted. There has to be such a domain."""
+        domains = self.domains
+        if len(domains.few_populated) < _FEW_DOMAINS:
+            return float(min(map(self.sums.cells.__getitem__, domains.few_populated)))
+        return float(lowest(self.sums.array.take(domains.populated)))
 
     def of(self, rows: Rows) -> Values:
         """For each row, the sum in its domain."""
@@ -53,7 +78,7 @@ class DomainSums:
         """For each row, whether the sum in its domain passes the test."""
         if self._by_row or isinstance(rows, OneRow):
             return passes(self.of(rows))
-        return passes(self.sums.array).take(rows.read(self.domains.codes), mode="clip")
+        return rows.read(self.domains.mask(passes(self.sums.array)))
 
 
 class NodeCounts:

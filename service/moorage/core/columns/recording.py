@@ -69,7 +69,7 @@ class Term:
     __add__, __radd__ = _arithmetic("add"), _arithmetic("add", True)
     __sub__, __rsub__ = _arithmetic("subtract"), _arithmetic("subtract", True)
     __mul__, __rmul__ = _arithmetic("multiply"), _arithmetic("multiply", True)
-    __truediv__, __rtruediv__ = _arithmetic("divide"), _arithmetic("divide", True)
+    __rtruediv__ = _arithmetic("divide", True)
     __lt__, __gt__ = _comparison("less"), _comparison("less", True)
     __le__, __ge__ = _comparison("at_most"), _comparison("at_most", True)
     __eq__, __ne__ = _comparison("equal"), _comparison("unequal")
@@ -80,6 +80,12 @@ class Term:
     # Python and NumPy would otherwise make up an answer to each of these.
     __bool__ = __hash__ = __str__ = __array__ = _refuse
     __array_ufunc__ = None
+
+    def __truediv__(self, divisor: Values) -> "Term":
+        # Halving is the same to the last bit, and division is by far the slowest step.
+        if type(divisor) is float and divisor == 2:
+            return _arithmetic("multiply")(self, 0.5)
+        return _arithmetic("divide")(self, divisor)
 
 
 def parameter(place: int) -> Values:

@@ -54,7 +54,7 @@ def best_of_class(
 ) -> NodeInfo | None:
     """The class's best node of those that also pass `filters`, and are in the mask `room()`."""
     nodes = pod_class.cache.nodes
-    totals, row = pod_class.totals()
+    totals, row = pod_class.totals(shape)
     best = None if row < 0 else nodes.by_row[row]
     if best is None:
         return None
@@ -76,7 +76,7 @@ def final_totals(context: PodContext) -> Array:
     """For every row, all the scores added up, or 0 if the pod does not fit there."""
     shape, nodes = context.shape, context.cluster.nodes
     passed = passing(shape.topology_filters + context.pod_filters(), nodes.all)
-    totals = context.pod_class.totals()[0] * passed
+    totals = context.pod_class.totals(shape)[0] * passed
     if context.reservations.reserved:
         totals = totals * room_beside_reservations(context)
     final: Array = totals.astype(float)

@@ -52,7 +52,11 @@ class NodeResourcesFit(Plugin):
                 if total is not None:
                     score += total
                 total = score
-            return 0.0 if total is None else rows.floor(total / rows.read(weights))
+            if total is None:
+                return 0.0
+            return rows.floor(
+                total / (rows.read(weights) if isinstance(weights, Column) else weights)
+            )
 
         return Score(mean, resources_only=True, recordable=True)
 
@@ -61,8 +65,8 @@ class NodeResourcesFit(Plugin):
         listed = name in arguments.ignored_resources or group in arguments.ignored_resource_groups
         return listed and not group.endswith("kubernetes.io")
 
-    def _scored(self, amounts: Amounts) -> tuple[list[tuple[str, Resource, int]], Column]:
-        """The resources that count, with their weights, and each node's sum of those."""
+    def _scored(self, amounts: Amounts) -> tuple[list[tuple[str, Resource, int]], Column | float]:
+        """The resources that count, with their weights, and their sum on each node or on all."""
         scored = [
             (each.name, self.nodes.resource(each.name), each.weight or 1)
             for each in scored_among(self.profile.fit.scoring_strategy.resources, amounts)
@@ -71,7 +75,9 @@ class NodeResourcesFit(Plugin):
         total = np.zeros(self.nodes.size)
         for _, resource, weight in scored:
             total += weight * (resource.capacity.array > 0)
-        return scored, Column(np.maximum(total, 1))
+        most = float(sum(weight for _, _, weight in scored))
+        everywhere = (total[self.nodes.present.array] == most).all()
+        return scored, most if everywhere else Column(np.maximum(total, 1))
 
     @cached_property
     def _curve(self) -> Column:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from moorage.core.columns.counts import Domains, DomainSums
-from moorage.core.columns.rows import Column, Feasible, Rows, Values, lowest
+from moorage.core.columns.rows import Column, Feasible, Rows, Values
 from moorage.core.model.names import HOSTNAME
 from moorage.core.nodes.domains import domains_by_node
 from moorage.core.nodes.masks import labelled, tolerated
@@ -68,8 +68,8 @@ class PodTopologySpread(Plugin):
         slack = spread.constraint.max_skew - shape.counts_itself(spread)
 
         def passes(rows: Rows) -> Values:
-            emptiest = lowest(counts.sums.array.take(domains.populated)) if enough_domains else 0
-            return counts.test(lambda count: count <= emptiest + slack, rows)
+            most = counts.least() + slack if enough_domains else slack
+            return counts.test(lambda count: count <= most, rows)
 
         return Filter(_UNEVEN, Scope.TOPOLOGY, passes, watches=(spread.pod_set.members_by_node,))
 
