@@ -209,9 +209,9 @@ def test_any_list_of_steps_is_refused_or_runs_within_its_arrays(compiled_kernel)
     arrays = [wild, wild[:0], wild[:9], np.full(300, -HUGE), np.ones(300, bool), wild[::2]]
     operands = [*range(-1, 6), *range(4), 1e300, 2**70, None, *arrays]
     for _ in range(300):
-        steps = ((compiled_kernel.read, wild),)
+        steps, operations = ((compiled_kernel.read, wild),), dice.sample(range(-1, 30), 8)
         for _ in range(60):
-            longer = (*steps, (dice.randrange(-1, 30), *dice.choices(operands, k=2)))
+            longer = (*steps, (dice.choice(operations), *dice.choices(operands, k=2)))
             try:
                 made, steps = compiled_kernel.Record(longer), longer
             except (ValueError, TypeError, OverflowError):
