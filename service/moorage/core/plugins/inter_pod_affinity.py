@@ -1,13 +1,13 @@
 """Draws pods toward others and keeps them apart, by their own terms and by those of others."""
 
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from operator import and_
 
 import numpy as np
 
 from moorage.core.columns.counts import Domains, DomainSums, NodeCounts
-from moorage.core.columns.rows import Feasible, Rows, Values
+from moorage.core.columns.rows import Array, Feasible, Rows, Values
 from moorage.core.model.names import HOSTNAME
 from moorage.core.nodes.domains import domains_by_label
 from moorage.core.nodes.masks import labelled
@@ -28,6 +28,12 @@ def _none(count: Values) -> Values:
     return count == 0
 
 
+def _one_to_a_domain(sums: DomainSums, _: Array, evicts: bool) -> Array:
+    most = np.where(evicts | _none(sums.sums.array), 1.0, 0.0)
+    most[0] = np.inf
+    return most
+
+
 class InterPodAffinity(Plugin):
     def filters(self, shape: Shape) -> Iterator[Filter]:
         rules = shape.rules
@@ -36,18 +42,23 @@ class InterPodAffinity(Plugin):
         if rules.meets_all_repels and self.config.anti_affinity_match == "all":
             keys = tuple(term.topology for term in rules.repels)
             yield self._apart(
-                _TOO_NEAR, rules.meets_all_repels.members_by_node, self._sharing_all(keys)
+                _TOO_NEAR, rules.meets_all_repels.members_by_node, partial(self._sharing_all, keys)
             )
         else:
             for term in rules.repels:
-                domains = domains_by_label(self.nodes, term.topology)
+                domains = partial(domains_by_label, self.nodes, term.topology)
                 apart = self._apart(_TOO_NEAR, term.pod_set.members_by_node, domains)
-                if term.topology == HOSTNAME and term.pod_set in shape.pod_sets:
-                    apart.exclusive_in = term.pod_set
+                repels_itself = term.pod_set in shape.pod_sets
+                if term.topology == HOSTNAME:
+                    apart.repels = term.pod_set
+                    apart.exclusive_in = term.pod_set if repels_itself else None
+                if repels_itself:
+                    sums = self._sums(term.pod_set.members_by_node, term.topology)
+                    apart.most_by_domain = partial(_one_to_a_domain, sums)
                 yield apart
         for pod_set in shape.pod_sets:
             if pod_set.query.role is Role.REPELS:
-                domains = domains_by_label(self.nodes, pod_set.query.subject)
+                domains = partial(domains_by_label, self.nodes, pod_set.query.subject)
                 yield self._apart(_UNWELCOME, pod_set.term_owners, domains)
 
     def score(self, shape: Shape) -> RelativeScore | None:
@@ -81,9 +92,16 @@ class InterPodAffinity(Plugin):
                 return True
             return reduce(and_, [sums.test(_some, rows) for sums in counts])
 
-        yield Filter(_NOT_NEAR, Scope.TOPOLOGY, passes, watches=(wanted.members_by_node,))
+        yield Filter(
+            _NOT_NEAR,
+            Scope.TOPOLOGY,
+            passes,
+            watches=(wanted.members_by_node,),
+            domains=lambda: [domains_by_label(self.nodes, key) for key in sorted(keys)],
+        )
 
-    def _apart(self, reason: str, counts: NodeCounts, domains: Domains) -> Filter:
+    def _apart(self, reason: str, counts: NodeCounts, find: Callable[[], Domains]) -> Filter:
+        domains = find()
         sums = counts.over(self.nodes.memo, domains)
         if domains.per_node:
             return Filter(
@@ -91,6 +109,7 @@ class InterPodAffinity(Plugin):
                 Scope.NODE_PODS,
                 lambda rows: sums.test(_none, rows),
                 helped_by=(),
+                domains=lambda: [find()],
                 recordable=True,
             )
         return Filter(
@@ -98,6 +117,7 @@ class InterPodAffinity(Plugin):
             Scope.TOPOLOGY,
             lambda rows: not sums.total or sums.test(_none, rows),
             watches=(counts,),
+            domains=lambda: [find()],
         )
 
     def _sums(self, counts: NodeCounts, key: str) -> DomainSums:

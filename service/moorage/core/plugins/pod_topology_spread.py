@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from moorage.core.columns.counts import Domains, DomainSums
-from moorage.core.columns.rows import Column, Feasible, Rows, Values
+from moorage.core.columns.rows import Array, Column, Feasible, Rows, Values, lowest
 from moorage.core.model.names import HOSTNAME
 from moorage.core.nodes.domains import domains_by_node
 from moorage.core.nodes.masks import labelled, tolerated
@@ -71,7 +71,20 @@ class PodTopologySpread(Plugin):
             most = counts.least() + slack if enough_domains else slack
             return counts.test(lambda count: count <= most, rows)
 
-        return Filter(_UNEVEN, Scope.TOPOLOGY, passes, watches=(spread.pod_set.members_by_node,))
+        def most_by_domain(members: Array, evicts: bool) -> Values:
+            now = counts.sums.array
+            fullest = now + np.bincount(domains.counted_in.array, members, domains.length)
+            emptiest = lowest(fullest.take(domains.populated)) if enough_domains else 0
+            return np.maximum(emptiest + spread.constraint.max_skew - (0 if evicts else now), 0)
+
+        return Filter(
+            _UNEVEN,
+            Scope.TOPOLOGY,
+            passes,
+            watches=(spread.pod_set.members_by_node,),
+            domains=lambda: [self._domains(shape, spread, keys)],
+            most_by_domain=most_by_domain if shape.counts_itself(spread) else None,
+        )
 
     def _crowding(self, shape: Shape, spread: Spread, needed: frozenset[str]) -> "_Crowding":
         key = spread.constraint.topology_key
