@@ -1,16 +1,22 @@
 """What shares a class, what stays parked, and that nothing derived grows for ever."""
 
 import gc
+import random
 import sys
+from itertools import islice
 from types import FunctionType, ModuleType
 
 import pytest
 
 import moorage
-from moorage.core.cache import classes
+from moorage.core import kernel
+from moorage.core.audit import audit
+from moorage.core.cache import classes, similar_sizes
 from moorage.core.columns.rows import Feasible
 from moorage.core.cycle import RULES_VERSION, Cycle, fold
 from moorage.core.engine import Engine
+from moorage.core.model.errors import BrokenInvariant
+from moorage.core.nodes.table import NodeTable
 from moorage.core.scheduling import loop
 from moorage.core.state.storage import Storage
 from moorage.core.views import stats_of
@@ -144,6 +150,7 @@ def generation(n):
 
 def test_memory_stays_flat_while_everything_comes_and_goes(monkeypatch):
     monkeypatch.setattr(Engine, "SWEEP_AFTER", 40)
+    monkeypatch.setattr(NodeTable, "MOST_LABELS_NOTED", 5)
     monkeypatch.setattr(Storage, "RECENT_DELETIONS", 5)
     engine, sizes = Engine(), []
     feed(engine, node("lasting", "0"), pod("lasting", "99"))
@@ -218,6 +225,54 @@ def test_the_usual_plugins_are_recorded_once_for_all_sizes(monkeypatch, compiled
     assert len(feed(Engine(), *mixed_pods(50))) == 50
     assert len(records) == 2 * of_few > 0
     assert by_numpy == [[], []]
+
+
+def similar_pods(seed):
+    """Batches of events in which pods of close but unequal sizes overfill a pool, or leave."""
+    dice, gpu = random.Random(seed), {"example.com/gpu": "1"}
+    sizes = [{"cpu": dice.choice("248"), "memory": dice.choice(["4Gi", "16Gi"])} for _ in range(70)]
+    yield [api_node(f"n{n}", size | (gpu if n % 2 else {})) for n, size in enumerate(sizes)]
+    for n in range(450):
+        requests = {"cpu": f"{dice.randint(770, 890)}m", "memory": f"{2**29 + n * 2**18}"}
+        if n % 100 > 90:
+            requests = {"cpu": requests["cpu"]} | gpu
+        yield [api_pod(f"p{n}", requests), *([deleted(pod(f"p{n // 2}"))] if n % 9 == 8 else [])]
+
+
+@pytest.mark.usefixtures("compiled_kernel")
+def test_new_sizes_close_to_earlier_ones_are_placed_alike_without_judging_all_nodes(monkeypatch):
+    engine = Engine()
+    got = [feed(engine, *events) for events in similar_pods(1)]
+    audit(engine)
+    binds = sum(isinstance(each, moorage.Bind) for batch in got for each in batch)
+    assert 300 < binds < 450
+    assert stats_of(engine).cache_computed - (450 - binds) < binds / 2
+    monkeypatch.setattr(kernel, "module", None)
+    engine = Engine()
+    assert [feed(engine, *events) for events in similar_pods(1)] == got
+
+
+@pytest.mark.usefixtures("compiled_kernel")
+def test_an_audit_finds_a_ceiling_that_is_too_low(monkeypatch):
+    monkeypatch.setattr(similar_sizes, "upper_bound", lambda total: total * 0.0 + 1.0)
+    engine = Engine()
+    for events in islice(similar_pods(1), 10):
+        feed(engine, *events)
+    with pytest.raises(BrokenInvariant, match="above the ceiling"):
+        audit(engine)
+
+
+def test_what_a_change_to_a_node_outdates_is_freed_without_the_garbage_collector():
+    engine = Engine()
+    gc.collect()
+    gc.disable()
+    try:
+        for events in (*islice(similar_pods(1), 30), mixed_pods(10), [node("new"), pod("last")]):
+            feed(engine, *events)
+        engine.loop.drop_caches()
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
 
 
 def test_a_plain_pod_that_fits_takes_no_whole_turn(monkeypatch):

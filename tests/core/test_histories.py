@@ -20,6 +20,7 @@ from moorage.core.audit import audit
 from moorage.core.cache import classes
 from moorage.core.cache.classes import ClassCache, PodClass
 from moorage.core.cache.contenders import Contenders
+from moorage.core.cache.similar_sizes import SimilarSizes
 from moorage.core.columns.journal import Journal
 from moorage.core.cycle import Cycle, fold, redecide
 from moorage.core.engine import Engine
@@ -235,7 +236,12 @@ TINY_LIMITS = {
         (PodClass, "FEW_ROWS", 999),
         (PodClass, "MANY_ROWS_SHARE", 999),
     ],
-    "rows refreshed together": [(PodClass, "FEW_ROWS", 0), (PodClass, "MANY_ROWS_SHARE", 999)],
+    "rows refreshed together, and ceilings for unlike sizes": [
+        (PodClass, "FEW_ROWS", 0),
+        (PodClass, "MANY_ROWS_SHARE", 999),
+        (SimilarSizes, "LEADING_BITS", 1),
+        (SimilarSizes, "MOST_CHANGED_SHARE", 999),
+    ],
 }
 
 

@@ -10,6 +10,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from moorage.core.columns.intervals import upper_bound
 from moorage.core.columns.recording import RecordedFeasible, RecordedRows, parameter, record
 from moorage.core.columns.rows import AllRows, Column, Feasible, first_of_best
 
@@ -121,6 +122,23 @@ def test_random_arithmetic_that_compares_rows_is_numpys_to_the_last_bit():
         assert made.choose(totals, None, []) == last, f"{seed}: not the first row that differs"
 
 
+def test_no_parameters_within_a_range_give_more_than_its_upper_bound():
+    rows, bounded = RecordedRows(), 0
+    for seed in range(1000):
+        table, dice = Table(seed), random.Random(seed)
+        term = Expression(seed, table, rows, [parameter(0), parameter(1)] * 3).real(4)
+        # The parameters are near the values that they are compared with.
+        ends = (*sorted(dice.choices(range(5), k=2)), *sorted(dice.choices(range(1, 200), k=2)))
+        amounts = dice.randint(*ends[:2]), dice.randint(*ends[2:])
+        wanted = Expression(seed, table, AllRows(table.size), [*amounts] * 3).real(4)
+        made = record(lambda: upper_bound(term) >= rows.read(Column(wanted)))  # noqa: B023
+        if made and upper_bound(term) is not term:
+            totals, bounded = np.zeros(table.size, np.uint16), bounded + 1
+            made.refresh(totals, None, ends)
+            assert totals.all(), seed
+    assert bounded > 150
+
+
 def test_the_logarithm_of_any_count_of_nodes_is_pythons():
     counts, rows = np.arange(2.0, 50_000), RecordedFeasible()
     wanted = Column(np.array([math.log(int(each)) for each in counts]))
@@ -140,6 +158,8 @@ def test_the_best_row_is_the_first_of_equals_with_or_without_cells():
         totals = np.empty(size, np.uint16)
         best = record(lambda: rows.read(given)).refresh(totals, None, ())  # noqa: B023
         assert best == first_of_best(given.array), seed
+        ceilings = totals + rng.integers(0, 2, size, np.uint16)
+        assert record(lambda: rows.read(given)).best_under(ceilings, ()) == best, seed  # noqa: B023
 
         zones, exceptions = rng.integers(0, 3, size), rng.integers(0, size, seed % 9)
         bonus = Column(rng.integers(0, 3, 3)[zones] * 1.0)
@@ -222,6 +242,7 @@ def test_any_list_of_steps_is_refused_or_runs_within_its_arrays(compiled_kernel)
                 ran["choose"] += 1
             with contextlib.suppress(ValueError):
                 assert -1 <= made.refresh(guarded[1:-1], None, (1, 2)) < 300
+                assert -1 <= made.best_under(guarded[1:-1], (1, 2)) < 300
                 ran["refresh"] += 1
             assert guarded[0] == guarded[-1] == 1
     assert min(ran["choose"], ran["refresh"]) > 300

@@ -258,11 +258,15 @@ static int set_parameters(Record *record, PyObject *parameters) {
     return 0;
 }
 
+static double *memory_for_totals(Record *record, Py_ssize_t size) {
+    if (record->compares_rows) return refuse("a total cannot depend on other rows"), NULL;
+    if (size > record->rows) return refuse("a column is too short"), NULL;
+    return scratch(sizeof(double) * BLOCK * record->slots);
+}
+
 static int refresh_rows(Record *record, Total *totals, Py_ssize_t size, const Py_buffer *changed) {
     Py_ssize_t count = changed ? changed->len / 8 : size;
-    if (record->compares_rows) return refuse("a total cannot depend on other rows");
-    if (size > record->rows) return refuse("a column is too short");
-    double *memory = scratch(sizeof(double) * BLOCK * record->slots);
+    double *memory = memory_for_totals(record, size);
     if (!memory) return -1;
     /* They are copied before they are checked, in case `totals` is the same memory. */
     int64_t positions[BLOCK];
@@ -290,6 +294,54 @@ static PyObject *refresh(PyObject *self, PyObject *const *args, Py_ssize_t given
     PyBuffer_Release(&totals);
     PyBuffer_Release(&changed);
     return best;
+}
+
+typedef struct { Py_ssize_t row; Total total; } Best;
+
+static int judge(Record *record, Rows rows, double *memory, Best *best) {
+    if (run(record, rows, memory, BLOCK) < 0) return -1;
+    const Step *answer = record->steps + record->count - 1;
+    for (Py_ssize_t i = 0; i < rows.count; i++) {
+        Total total = as_total(((const double *)answer->result)[answer->uniform ? 0 : i]);
+        if (total + (rows.positions[i] < best->row) > best->total)
+            *best = (Best){rows.positions[i], total};
+    }
+    return 0;
+}
+
+/* The row with the highest ceiling is judged first, and then only those that might beat the best. */
+VECTORISED static int search(Record *record, const Total *ceilings, Py_ssize_t size, Best *best) {
+    enum { GROUP = 16, BATCH = 48 };
+    double *memory = memory_for_totals(record, size);
+    int64_t positions[BATCH + GROUP] = {first_of_best(ceilings, NULL, size)};
+    Rows rows = {positions[0] >= 0, positions};
+    if (!memory || (rows.count && judge(record, rows, memory, best) < 0)) return -1;
+    rows.count = 0;
+    for (Py_ssize_t first = 0; first < size; first += GROUP) {
+        Total tied = first < best->row, to_beat = best->total - tied, some = size - first < GROUP;
+        if (!some)
+            for (int i = 0; i < GROUP; i++) some |= ceilings[first + i] > to_beat;
+        for (Py_ssize_t row = first; some && row < first + GROUP && row < size; row++) {
+            positions[rows.count] = row;
+            rows.count += ceilings[row] > to_beat;
+        }
+        if (rows.count >= BATCH || (rows.count && first + GROUP >= size)) {
+            if (judge(record, rows, memory, best) < 0) return -1;
+            rows.count = 0;
+        }
+    }
+    return 0;
+}
+
+static PyObject *best_under(PyObject *self, PyObject *const *args, Py_ssize_t given) {
+    Py_buffer ceilings = {0};
+    Best best = {-1, 0};
+    if (given != 2) return refuse("best_under takes ceilings and parameters"), NULL;
+    int failed = hold(args[0], &ceilings, "H", 0) < 0 ||
+                 set_parameters((Record *)self, args[1]) < 0 ||
+                 search((Record *)self, ceilings.buf, ceilings.len / 2, &best) < 0;
+    PyBuffer_Release(&ceilings);
+    return failed ? NULL : PyLong_FromSsize_t(best.row);
 }
 
 /* Lists the rows that `Contenders` would, and returns how many, or -1. It spoils `left`. */
@@ -454,6 +506,7 @@ static PyObject *nbytes(PyObject *self, void *unused) {
 
 static PyMethodDef methods[] = {
     {"refresh", (PyCFunction)(void (*)(void))refresh, METH_FASTCALL},
+    {"best_under", (PyCFunction)(void (*)(void))best_under, METH_FASTCALL},
     {"choose", (PyCFunction)(void (*)(void))choose, METH_FASTCALL},
     {NULL},
 };

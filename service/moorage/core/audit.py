@@ -191,6 +191,8 @@ def _check_totals(pod_class: PodClass, place: str) -> None:
                 f"{place}, a class has cached {total} for row {row}, and not {fresh[row]}; "
                 "look for a filter with too narrow a scope, or a score that reads other nodes"
             )
+    if any(ceiling < fresh[row] for row, ceiling in pod_class.trusted_ceilings().items()):
+        raise BrokenInvariant(f"{place}, a class's total is above the ceiling for similar sizes")
     if fresh.any():
         feasible = Feasible(fresh > 0)
         for name, _, score in (*size.scores, *shape.scores):

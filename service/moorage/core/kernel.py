@@ -21,6 +21,9 @@ class Record(Protocol):
         Returns the first row with the highest total, or -1 if none is feasible.
         """
 
+    def best_under(self, ceilings: Any, parameters: tuple[int, ...], /) -> int:
+        """The row that `refresh` would return, given that no row's answer is above its ceiling."""
+
     def choose(self, totals: Any, cells: Any, exceptions: list[int], /) -> int:
         """The first feasible row whose total plus its answer is highest, or -1.
 

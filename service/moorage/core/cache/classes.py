@@ -1,8 +1,9 @@
 """Equivalence classes, and the cache of what the nodes say to each.
 
 A class is a shape and a size. It keeps one number for each node (see `cached_total`). Reading the
-numbers first works out again the rows that the journal shows to have changed. Filters and scores
-that look beyond one node are not cached: `placement/choose.py` applies them on top.
+numbers first works out again the rows that the journal shows to have changed: in the kernel if the
+class has a record (see `records.py`), and otherwise with NumPy. Filters and scores that look beyond
+one node are not cached: `placement/choose.py` applies them on top.
 """
 
 from collections.abc import Hashable, Iterator
@@ -12,8 +13,9 @@ import numpy as np
 from moorage.core.cache.compiled import CompiledShape, CompiledSize
 from moorage.core.cache.evaluate import cached_total
 from moorage.core.cache.pipeline import Pipeline
-from moorage.core.cache.records import record_of_total
+from moorage.core.cache.records import recorded_total
 from moorage.core.cache.row_memo import RowMemo
+from moorage.core.cache.similar_sizes import SimilarSizes
 from moorage.core.columns.rows import Array, SomeRows, first_of_best
 from moorage.core.kernel import Record
 from moorage.core.nodes.table import NodeTable
@@ -85,7 +87,7 @@ class PodClass:
         self._shape: CompiledShape | None = None
         self._size: CompiledSize | None = None
         self._record: Record | None = None
-        self._parameters: tuple[int, ...] | None = None  # None until a record has been asked for
+        self._parameters: tuple[int, ...] = ()  # until a record has been looked for
         self._stamp: Hashable = None
         self._totals: Array | None = None
         self._position = -1  # in the journal, when `_totals` was last brought up to date
@@ -97,7 +99,7 @@ class PodClass:
             if not self.worth_caching:
                 self.cache.make_newest(self)
             shape = self._shape = self.entry.compiled()
-            self._size = self._record = self._parameters = None
+            self._size, self._record, self._parameters = None, None, ()
             if self._stamp != shape.stamp:
                 self._stamp, self._totals = shape.stamp, None
                 self.memos.clear()
@@ -119,10 +121,8 @@ class PodClass:
             shape = self.shape()
         if cache.transactions:
             cache.transactions.refuse_unjournalled("reading a class's totals")
-        if self._parameters is None:
-            self._record, self._parameters = record_of_total(
-                nodes, self.pipeline, shape, self.template.requests
-            )
+        if not self._parameters:
+            self._find_record(shape)
         journal, totals, changed = nodes.journal, self._totals, None
         if totals is None:
             totals = np.empty(nodes.size, self.pipeline.total_type)
@@ -142,6 +142,24 @@ class PodClass:
         self._totals, self._position = totals, journal.position
         return totals, best
 
+    def best_at_first_use(self, shape: CompiledShape) -> int | None:
+        """The best row, if it can be had without the totals, which may never be needed again."""
+        cache = self.cache
+        if self._parameters or shape is not self._shape or cache.transactions or not cache.reuse:
+            return None
+        similar_sizes = self._find_record(shape)
+        ceilings = similar_sizes and similar_sizes.ceilings(self._parameters)
+        if ceilings is None or self._record is None:
+            return None
+        cache.reused += 1
+        return self._record.best_under(ceilings, self._parameters)
+
+    def _find_record(self, shape: CompiledShape) -> SimilarSizes | None:
+        requests = self.template.requests
+        total, self._parameters = recorded_total(self._nodes, self.pipeline, shape, requests)
+        self._record = total.record if total else None
+        return total.similar_sizes if total else None
+
     def _refresh(self, totals: Array, changed: memoryview | None) -> int:
         """As `Record.refresh` does it, but with NumPy."""
         nodes, (shape, size) = self._nodes, self.compiled()
@@ -149,9 +167,8 @@ class PodClass:
             totals[:] = cached_total(shape, size, nodes.all)
         elif len(changed) > self.FEW_ROWS:
             rows = np.asarray(changed)
-            totals[rows] = cached_total(shape, size, SomeRows(nodes.size, rows)).astype(
-                totals.dtype
-            )
+            fresh = cached_total(shape, size, SomeRows(nodes.size, rows))
+            totals[rows] = fresh.astype(totals.dtype)
         else:
             for row in changed.tolist():
                 node = nodes.by_row[row]
@@ -160,11 +177,15 @@ class PodClass:
 
     def trusted_totals(self, shape: CompiledShape) -> dict[int, int]:
         """By row, the cached totals that `totals` would not work out again. It is for audits."""
-        changed = self._nodes.journal.since(self._position)
-        if self._totals is None or changed is None or self._stamp != shape.stamp:
-            return {}
-        totals = enumerate(self._totals.tolist())
-        return {row: total for row, total in totals if row not in changed}
+        totals = self._totals if self._stamp == shape.stamp else None
+        return self._nodes.journal.unchanged(self._position, totals)
+
+    def trusted_ceilings(self) -> dict[int, int]:
+        """The same, of the ceilings that it shares with similar sizes."""
+        shape, requests = self.entry.compiled(), self.template.requests
+        total, parameters = recorded_total(self._nodes, self.pipeline, shape, requests)
+        similar_sizes = total.similar_sizes if total else None
+        return similar_sizes.trusted_ceilings(parameters) if similar_sizes else {}
 
 
 class ClassCache:

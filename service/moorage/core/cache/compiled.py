@@ -5,6 +5,7 @@ Both hold only until a node object changes, which `version` tells.
 
 from collections.abc import Hashable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from moorage.core.cache.contenders import Contenders
 from moorage.core.cache.pipeline import Pipeline, Stage, Weighted, of_scope
 from moorage.core.columns.recording import is_parameter
 from moorage.core.columns.rows import Column
-from moorage.core.kernel import Record
 from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import Totals
 from moorage.core.nodes.table import NodeTable
@@ -49,7 +49,7 @@ class CompiledShape:
             (name, score.reads_all_nodes and self.version) for name, _, score in self.node_scores
         ]
         self.stamp = (nodes.layout, len(self.node_filters), *stamps)
-        self.records: dict[Hashable, Record | None] = {}  # see `record_of_total`
+        self.recorded: dict[Hashable, Any] = {}  # what `recorded_total` has found for it
         self.total_is_recordable = (
             self._total_type == np.uint16
             and all(each.recordable for each in self.node_filters)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moorage.core.columns.rows import Column
+from moorage.core.columns.rows import Array, Column
 
 
 class Journal:
@@ -31,6 +31,13 @@ class Journal:
             return None
         rows: memoryview = self._rows.cells[position - start : self.position - start]
         return rows
+
+    def unchanged(self, position: int, values: Array | None) -> dict[int, int]:
+        """By row, those of the values, worked out at that position, that still hold."""
+        changed = self.since(position)
+        if values is None or changed is None:
+            return {}
+        return {row: value for row, value in enumerate(values.tolist()) if row not in changed}
 
     def forget(self) -> None:
         """Make every reader start over, because the rows have been renumbered."""

@@ -63,7 +63,7 @@ class Term:
 
     __slots__ = ("kind", "operands", "operation")
 
-    def __init__(self, kind: type, operation: str, *operands: object) -> None:
+    def __init__(self, kind: type, operation: str, *operands: Any) -> None:
         self.kind, self.operation, self.operands = kind, operation, operands
 
     __add__, __radd__ = _arithmetic("add"), _arithmetic("add", True)

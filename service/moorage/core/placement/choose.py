@@ -54,6 +54,10 @@ def best_of_class(
 ) -> NodeInfo | None:
     """The class's best node of those that also pass `filters`, and are in the mask `room()`."""
     nodes = pod_class.cache.nodes
+    if not (pod_class.worth_caching or filters or room or shape.relative_scores):
+        found = pod_class.best_at_first_use(shape)
+        if found is not None:
+            return None if found < 0 else nodes.by_row[found]
     totals, row = pod_class.totals(shape)
     best = None if row < 0 else nodes.by_row[row]
     if best is None:
