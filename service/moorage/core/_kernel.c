@@ -31,7 +31,8 @@
 #define MOST_STEPS 4096
 #define MOST_CODE (1 << 24)
 
-/* Each operation, with what it takes: a result that is real or whole, an array, a number, nothing. */
+/* Each operation, with what it takes: a real or a whole result, an array, a number, or nothing.
+ * Those from `lowest` on compare rows. */
 #define OPERATIONS(X) \
     X(constant, "n-") X(parameter, "n-") X(read, "a-") X(look_up, "ra") X(to_real, "w-") \
     X(add, "rr") X(subtract, "rr") X(multiply, "rr") X(divide, "rr") \
@@ -200,7 +201,7 @@ VECTORISED static int run(Record *record, Rows rows, double *memory, Py_ssize_t 
     return 0;
 }
 
-/* Adding this leaves a whole number in the low bits. Unlike a cast, that is defined for any double. */
+/* The sum has the whole number in its low bits. Unlike a cast, this is defined for any double. */
 static inline Total as_total(double x) {
     union { double real; uint64_t bits; } sum = {x + 0x1p52};
     return (Total)sum.bits;
@@ -216,21 +217,22 @@ VECTORISED static void store(const Step *answer, Rows rows, Total *restrict tota
         for (Py_ssize_t i = 0; i < rows.count; i++) totals[rows.first + i] = as_total(xs[i]);
 }
 
-/* The first row with the highest total, or -1 if that is 0. `members`, if given, multiplies them. */
-VECTORISED static Py_ssize_t first_of_best(const Total *totals, const Total *members, Py_ssize_t n) {
+/* The first row with the highest total, or -1 if that is 0. Any `members` multiply the totals. */
+#define MEMBER(row) (members ? (Total)((unsigned)totals[row] * members[row]) : totals[row])
+VECTORISED
+static Py_ssize_t first_of_best(const Total *totals, const Total *members, Py_ssize_t n) {
     Total best = 0;
     Py_ssize_t row = -1;
     for (Py_ssize_t first = 0; first < n; first += BLOCK) {
         Py_ssize_t end = first + BLOCK < n ? first + BLOCK : n;
         Total most = 0;
         for (Py_ssize_t i = first; i < end; i++) {
-            Total total = members ? (Total)((unsigned)totals[i] * members[i]) : totals[i];
+            Total total = MEMBER(i);
             most = total > most ? total : most;
         }
         if (most > best) best = most, row = first;
     }
-    while (best && row < n - 1 && (Total)((unsigned)totals[row] * (members ? members[row] : 1)) != best)
-        row++;
+    while (best && row < n - 1 && MEMBER(row) != best) row++;
     return row;
 }
 
@@ -245,7 +247,7 @@ VECTORISED static Py_ssize_t count_feasible(const Total *totals, Py_ssize_t n) {
     return count;
 }
 
-/* The methods of a record */
+/* The methods of a record, which `kernel.py` describes */
 
 static int set_parameters(Record *record, PyObject *parameters) {
     for (Step *step = record->steps, *end = step + record->count; step < end; step++) {
@@ -271,7 +273,8 @@ static int refresh_rows(Record *record, Total *totals, Py_ssize_t size, const Py
     /* They are copied before they are checked, in case `totals` is the same memory. */
     int64_t positions[BLOCK];
     for (Py_ssize_t first = 0; first < count; first += BLOCK) {
-        Rows rows = {count - first < BLOCK ? count - first : BLOCK, changed ? positions : NULL, first};
+        Py_ssize_t left = count - first;
+        Rows rows = {left < BLOCK ? left : BLOCK, changed ? positions : NULL, first};
         for (Py_ssize_t i = 0; changed && i < rows.count; i++) {
             positions[i] = ((const int64_t *)changed->buf)[first + i];
             if (positions[i] < 0 || positions[i] >= size) return refuse("there is no such row");
@@ -289,7 +292,8 @@ static PyObject *refresh(PyObject *self, PyObject *const *args, Py_ssize_t given
     if (hold(args[0], &totals, "H", PyBUF_WRITABLE) >= 0 &&
         (args[1] == Py_None || hold(args[1], &changed, "q", 0) >= 0) &&
         set_parameters((Record *)self, args[2]) >= 0 &&
-        refresh_rows((Record *)self, totals.buf, totals.len / 2, changed.obj ? &changed : NULL) >= 0)
+        refresh_rows((Record *)self, totals.buf, totals.len / 2,
+                     changed.obj ? &changed : NULL) >= 0)
         best = PyLong_FromSsize_t(first_of_best(totals.buf, NULL, totals.len / 2));
     PyBuffer_Release(&totals);
     PyBuffer_Release(&changed);
@@ -309,7 +313,7 @@ static int judge(Record *record, Rows rows, double *memory, Best *best) {
     return 0;
 }
 
-/* The row with the highest ceiling is judged first, and then only those that might beat the best. */
+/* The row with the highest ceiling is judged first, then only those that might beat the best. */
 VECTORISED static int search(Record *record, const Total *ceilings, Py_ssize_t size, Best *best) {
     enum { GROUP = 16, BATCH = 48 };
     double *memory = memory_for_totals(record, size);
@@ -373,7 +377,8 @@ static PyObject *choose_row(Record *record, const Total *totals, Py_ssize_t size
     int64_t *positions = (int64_t *)(memory + stride * record->slots);
     if (cells) {
         Total *left = memcpy(positions + stride, totals, sizeof(Total) * size);
-        if ((rows.count = contenders(left, size, cells, exceptions, positions, room)) < 0) return NULL;
+        rows.count = contenders(left, size, cells, exceptions, positions, room);
+        if (rows.count < 0) return NULL;
     } else
         for (Py_ssize_t row = 0; row < size && rows.count < room; row++)
             if (totals[row]) positions[rows.count++] = row;
@@ -385,8 +390,9 @@ static PyObject *choose_row(Record *record, const Total *totals, Py_ssize_t size
     int64_t best = positions[0];
     double most = -INFINITY;
     for (Py_ssize_t i = 0; i < rows.count; i++) {
-        double total = totals[positions[i]] + ((const double *)answer->result)[answer->uniform ? 0 : i];
-        if (total > most || (total == most && positions[i] < best)) most = total, best = positions[i];
+        int64_t row = positions[i];
+        double total = totals[row] + ((const double *)answer->result)[answer->uniform ? 0 : i];
+        if (total > most || (total == most && row < best)) most = total, best = row;
     }
     return PyLong_FromLongLong(best);
 }
@@ -399,7 +405,8 @@ static PyObject *choose(PyObject *self, PyObject *const *args, Py_ssize_t given)
     if (hold(args[0], &totals, "H", 0) >= 0 &&
         (args[1] == Py_None || hold(args[1], &cells, "H", 0) >= 0) &&
         set_parameters((Record *)self, NULL) >= 0)
-        best = choose_row((Record *)self, totals.buf, totals.len / 2, cells.obj ? &cells : NULL, args[2]);
+        best = choose_row((Record *)self, totals.buf, totals.len / 2,
+                          cells.obj ? &cells : NULL, args[2]);
     PyBuffer_Release(&totals);
     PyBuffer_Release(&cells);
     return best;
@@ -444,7 +451,8 @@ static int take_step(Record *record, int index, PyObject *written) {
         if (takes != 'r' && takes != 'w') continue;
         long earlier = PyLong_AsLong(operands[side]);
         if (earlier < 0 || earlier >= index) return refuse("an operand is no earlier step");
-        if (record->steps[earlier].whole != (takes == 'w')) return refuse("an operand is of the wrong type");
+        if (record->steps[earlier].whole != (takes == 'w'))
+            return refuse("an operand is of the wrong type");
         *(side ? &step->b : &step->a) = (int)earlier;
         step->uniform &= record->steps[earlier].uniform;
     }
@@ -462,7 +470,8 @@ static void assign_slots(Record *record) {
     for (int i = 0; i < record->count; i++) {
         int a = steps[i].a, b = steps[i].b;
         if (!steps[i].uniform) steps[i].slot = spares ? spare[--spares] : record->slots++;
-        if (a != i && !steps[a].uniform && last_read[a] == i) spare[spares++] = (short)steps[a].slot;
+        if (a != i && !steps[a].uniform && last_read[a] == i)
+            spare[spares++] = (short)steps[a].slot;
         if (b != i && b != a && !steps[b].uniform && last_read[b] == i)
             spare[spares++] = (short)steps[b].slot;
     }
@@ -486,7 +495,8 @@ static int take_steps(Record *record, PyObject *steps) {
 static PyObject *new_record(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     PyObject *steps, *self;
     if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &steps)) return NULL;
-    if ((self = PyType_GenericAlloc(type, 0)) && take_steps((Record *)self, steps) < 0) Py_CLEAR(self);
+    self = PyType_GenericAlloc(type, 0);
+    if (self && take_steps((Record *)self, steps) < 0) Py_CLEAR(self);
     return self;
 }
 
@@ -515,7 +525,9 @@ static PyType_Slot slots[] = {
     {Py_tp_new, new_record}, {Py_tp_dealloc, free_record},
     {Py_tp_methods, methods}, {Py_tp_getset, properties}, {0},
 };
-static PyType_Spec spec = {"moorage.core._kernel.Record", sizeof(Record), 0, Py_TPFLAGS_DEFAULT, slots};
+static PyType_Spec spec = {
+    "moorage.core._kernel.Record", sizeof(Record), 0, Py_TPFLAGS_DEFAULT, slots,
+};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "moorage.core._kernel", NULL, -1};
 
 PyMODINIT_FUNC PyInit__kernel(void) {

@@ -10,12 +10,12 @@ from moorage.core.state.cluster import Cluster
 
 def direct_node(cluster: Cluster, pod: Pod, pod_class: PodClass) -> NodeInfo | None:
     """The node that a whole turn would bind the pod to, or None if it takes one to tell."""
+    cluster.in_hand = pod
     # A reservation of the pod's own is among the cluster's.
     if cluster.reserved or pod_class.per_pod_plugins:
         return None
     if pod.gang or pod.nominated_node or pod.required_node:
         return None
-    cluster.in_hand = pod
     shape = pod_class.shape()
     if blocker(cluster, pod, shape.pre_filter_failure, None):
         return None
