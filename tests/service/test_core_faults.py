@@ -8,10 +8,11 @@ from functools import partial
 import pytest
 
 from moorage.core import culprits
+from moorage.core.cache.classes import PodClass
 from moorage.core.cycle import redecide
 from moorage.core.engine import Engine
 from moorage.core.placement.context import PodContext
-from moorage.core.scheduling import placer
+from moorage.core.scheduling import loop as scheduling
 from moorage.core.snapshot import capture, restore
 from moorage.core.state.pod_events import PodEvents
 from moorage.log.replica import load
@@ -38,6 +39,16 @@ def fail_to_judge(self, pod, *rest):
     if pod.key == "default/bad-pod":
         raise MemoryError
 PodEvents.upsert, PodContext.__init__ = fail_to_apply, fail_to_judge
+"""
+PLANTED += """
+from moorage.core.scheduling import loop as scheduling
+direct_node = scheduling.direct_node
+def fail_to_bind_directly(cluster, pod, pod_class):
+    node = direct_node(cluster, pod, pod_class)
+    if pod.key == "default/bad-pod":
+        raise MemoryError
+    return node
+scheduling.direct_node = fail_to_bind_directly
 """
 SLOW_RECOVERY = """
 import asyncio, logging, os
@@ -72,7 +83,13 @@ def bad_events(monkeypatch):
 
 @pytest.fixture
 def bad_turns(monkeypatch):
-    plant(monkeypatch, PodContext, "__init__", lambda _, pod, *__: "poison" in pod.labels)
+    plant_in_turns(monkeypatch, lambda pod: "poison" in pod.labels)
+
+
+def plant_in_turns(monkeypatch, is_poison):
+    """In a pod's direct turn, and in its whole one."""
+    plant(monkeypatch, scheduling, "direct_node", lambda _, pod, __: is_poison(pod))
+    plant(monkeypatch, PodContext, "__init__", lambda _, pod, *__: is_poison(pod))
 
 
 @pytest.fixture
@@ -169,10 +186,10 @@ async def test_a_fault_in_what_one_member_waits_for_costs_only_that_member(monke
 
 
 async def test_a_node_that_fails_every_turn_costs_no_pod(monkeypatch):
-    def is_there(context, *_):
-        return "bad" in context.cluster.nodes.by_name
+    def is_there(pod_class):
+        return "bad" in pod_class.cache.nodes.by_name
 
-    plant(monkeypatch, placer, "best_node", is_there)
+    plant(monkeypatch, PodClass, "shape", is_there)
     nodes = [large_node(name) for name in ("n1", "n2", "bad", "n3", "n4")]
     events = [at(1, nodes[0]), *nodes[1:], at(2, small_pod("a")), small_pod("b")]
     assert await outcomes(events) == ["rejected bad aside", "bind a", "bind b"]
@@ -181,11 +198,11 @@ async def test_a_node_that_fails_every_turn_costs_no_pod(monkeypatch):
 def plant_in_pool(monkeypatch, is_poison):
     """Every turn fails while such a pod is on a node."""
 
-    def is_there(context, *_):
-        nodes = context.cluster.nodes.by_name.values()
+    def is_there(pod_class):
+        nodes = pod_class.cache.nodes.by_name.values()
         return any(is_poison(pod) for info in nodes for pod in info.pods.values())
 
-    plant(monkeypatch, placer, "best_node", is_there)
+    plant(monkeypatch, PodClass, "shape", is_there)
 
 
 async def test_running_pods_that_fail_every_turn_keep_their_room_and_cost_no_other(
@@ -244,7 +261,7 @@ async def test_the_search_for_a_culprit_has_one_copy_of_the_pool_at_a_time(monke
 
 
 async def test_a_core_that_fails_every_turn_stops_and_costs_no_pod(monkeypatch):
-    plant(monkeypatch, placer, "best_node", lambda *_: True)
+    plant(monkeypatch, PodClass, "shape", lambda *_: True)
     with pytest.raises(CoreFault, match="ZeroDivisionError: planted"):
         await outcomes([large_node("n1"), small_pod("a"), small_pod("b")])
 
@@ -253,7 +270,7 @@ async def test_a_sync_has_a_pod_tried_again(monkeypatch, tmp_path):
     db, bad = tmp_path / "log.db", small_pod("bad", labels=POISON)
     sync = [{"type": "SYNC_BEGIN"}, large_node("n1"), bad, {"type": "SYNC_END"}]
     with monkeypatch.context() as faulty_release:
-        plant(faulty_release, PodContext, "__init__", lambda _, pod, *__: "poison" in pod.labels)
+        plant_in_turns(faulty_release, lambda pod: "poison" in pod.labels)
         events = [at(1, large_node("n1")), bad, at(2, sync[0]), *sync[1:]]
         assert await outcomes(events, db) == ["unschedulable bad aside"] * 2
     [cycle] = await run_events(db, "default", sync)
@@ -304,7 +321,7 @@ async def test_replicas_that_fail_alike_share_their_recoveries(request, fault, r
 
 async def test_a_fault_that_does_not_come_again_costs_nothing(monkeypatch, recoveries):
     once = [True]
-    plant(monkeypatch, PodContext, "__init__", lambda *_: once and once.pop())
+    plant_in_turns(monkeypatch, lambda _: once and once.pop())
     assert await outcomes([large_node("n1"), small_pod("a"), small_pod("b")]) == [
         "bind a",
         "bind b",
@@ -313,14 +330,14 @@ async def test_a_fault_that_does_not_come_again_costs_nothing(monkeypatch, recov
 
 
 async def test_a_turn_that_never_ends_is_a_fault_too(monkeypatch):
-    def spin(_, pod, *__):
+    def spin(pod):
         while "poison" in pod.labels:
             pass
 
     monkeypatch.setattr(offline, "Loop", partial(loop.Loop, cycle_limit_s=60))  # as in `serve`
     monkeypatch.setattr(threads, "LOOK_EVERY_S", 0.02)
     monkeypatch.setattr(threads, "STUCK_AFTER_LOOKS", 40)
-    plant(monkeypatch, PodContext, "__init__", spin)
+    plant_in_turns(monkeypatch, spin)
     events = [large_node("n1"), small_pod("endless", labels=POISON), small_pod("a")]
     assert await outcomes(events) == ["unschedulable endless aside", "bind a"]
 

@@ -70,11 +70,7 @@ class SchedulingLoop:
                 break
             lane, key = turn
             self.last_turn = lane.queued_at
-            pod = cluster.pods[key]
-            if lane.pod_class and (node := direct_node(cluster, pod, lane.pod_class)):
-                out.bind(pod, node.name, NO_ALLOCATION)
-            else:
-                self._take_turn(out, lane, pod)
+            self._take_turn(out, lane, cluster.pods[key])
             yield len(made)
 
     def catch_up(self) -> None:
@@ -114,6 +110,9 @@ class SchedulingLoop:
                 self.parking.wake_if_ahead(lane, place)
 
     def _take_turn(self, out: DecisionWriter, lane: Lane, pod: Pod) -> None:
+        if lane.pod_class and (node := direct_node(self._cluster, pod, lane.pod_class)):
+            out.bind(pod, node.name, NO_ALLOCATION)
+            return
         if lane.pod_class is None and self._only_awaits_members(pod.gang):
             self.parking.park(lane, WakeCondition([gang_wake_key(pod.gang)]))
             return
