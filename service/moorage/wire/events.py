@@ -1,10 +1,12 @@
 """Input events, and the one place that decides whether a record is one.
 
-A well-formed record takes a single typed decode. Anything else is read again as plain data, to
-make allowance for `null`, to ignore other kinds, or to say exactly what is wrong.
+A well-formed record takes a typed decode, and replicas share that of their spec. Anything else is
+read again as plain data, to make allowance for `null`, to ignore other kinds, or to say exactly
+what is wrong.
 """
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Annotated, Any
 
 import msgspec
@@ -22,9 +24,17 @@ from moorage.wire.fields import (
     field_error,
     quoted,
 )
-from moorage.wire.mistakes import check_mistakes, may_have_mistake
-from moorage.wire.objects import KINDS, AnyObject, Pod, PodGroup, identity
+from moorage.wire.mistakes import check_mistakes, may_have_snake_case
+from moorage.wire.objects import KINDS, AnyButPod, AnyObject, Pod, PodGroup, identity
+from moorage.wire.pods import PodSpec
 from moorage.wire.resize import drop_unless_resizing
+from moorage.wire.shared_specs import (
+    LARGEST_SHARED_BYTES,
+    UnreadPod,
+    check_node_name,
+    read_spec,
+    shared_spec,
+)
 from moorage.wire.totals import check_totals
 
 UPSERTS = ("ADDED", "MODIFIED")
@@ -39,7 +49,9 @@ REPORT = "REPORT"  # gives a known pod's node or phase, and nothing else
 EXPIRED = "EXPIRED"  # removes a finished pod that nobody deleted
 
 MAX_REASON_LENGTH = 1024
-_BACKSLASH = ord("\\")
+_BACKSLASH, _UNDERSCORE = b"\\_"
+_CORE = ("v1", "")  # as an apiVersion
+_NO_SPEC = PodSpec()
 _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector")
 _KINDS_BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
 
@@ -53,17 +65,15 @@ class Event(Wire):
     object: AnyObject | None = None
     id: ShortName = ""
 
-    def __post_init__(self) -> None:
-        if self.time is not None and not 1970 <= self.time.year < 9000:
-            raise field_error(
-                "time", f"the year {self.time.year} is not from 1970 to 8999; mend it"
-            )
+
+class _UnreadEvent(Event):
+    object: UnreadPod | AnyButPod | None = None  # type: ignore[assignment]
 
 
 Input = tuple[Event | InvalidEvent, str]  # what a source read, and where it lies
 
-_decode_event = msgspec.json.Decoder(Event, strict=False).decode
-_decode_object = msgspec.json.Decoder(AnyObject, strict=False).decode
+_decode_event = msgspec.json.Decoder(_UnreadEvent, strict=False).decode
+_decode_object = msgspec.json.Decoder(UnreadPod | AnyButPod, strict=False).decode
 
 
 def parse_event(data: bytes | str | Mapping[str, Any] | None) -> Event | InvalidEvent:
@@ -95,15 +105,41 @@ def _as_json(data: object) -> bytes:
 def _parse_usual(record: bytes) -> Event | None:
     if _BACKSLASH in record and b"\\u0000" in record:  # one byte is far quicker to find
         return None
+    if _UNDERSCORE in record and may_have_snake_case(record):
+        return None
     try:
-        if may_have_mistake(record):
-            return None
-        event = _decode_event(record)
-        if event.object is None and not event.type:
-            event.object = _decode_object(record)
-        return _finish(event)
+        read = _decode_event(record)
+        subject = read.object
+        if subject is None and not read.type:
+            subject = _decode_object(record)
+        if read.time:
+            _check_time(read.time)
+        if not isinstance(subject, UnreadPod):
+            return _finish(_with_object(read, subject))
+        written, status = bytes(subject.spec), subject.status
+        is_shared = len(written) <= LARGEST_SHARED_BYTES and not (status and status.has_containers)
+        if is_shared and read.type in UPSERTS and subject.api_version in _CORE and not read.reason:
+            # There is nothing left for `_finish` to check or to drop.
+            pod = Pod(shared_spec(written), status, metadata=subject.metadata)
+            return Event(read.type, read.time, read.seq, "", read.kinds, pod)
+        if read.type == "DELETED" and written.isascii():  # so it is UTF-8, though it goes unread
+            check_node_name(written)
+            spec = _NO_SPEC
+        else:
+            spec = shared_spec(written) if is_shared else read_spec(written)
+        pod = Pod(spec, status, metadata=subject.metadata, api_version=subject.api_version)
+        return _finish(_with_object(read, pod))
     except ValueError:  # includes msgspec's errors and bad UTF-8
         return None
+
+
+def _with_object(read: _UnreadEvent, subject: AnyObject | None) -> Event:
+    return Event(read.type, read.time, read.seq, read.reason, read.kinds, subject, read.id)
+
+
+def _check_time(time: datetime) -> None:
+    if not 1970 <= time.year < 9000:
+        raise field_error("time", f"the year {time.year} is not from 1970 to 8999; mend it")
 
 
 def _finish(event: Event) -> Event:
@@ -120,7 +156,7 @@ def _finish(event: Event) -> Event:
         check_choice("type", event.type, INPUT_TYPES)
     if subject is None:
         raise field_error("object", f"is missing; {event.type} needs the object that it is about")
-    if subject.api_version != "v1" and _is_foreign(subject.kind, subject.api_version):
+    if subject.api_version not in _CORE and _is_foreign(subject.kind, subject.api_version):
         return Event(IGNORED, event.time, kinds=(subject.kind,))
     subject.api_version = event.id = ""
     if event.reason:
@@ -172,6 +208,8 @@ def _convert(document: dict[str, Any]) -> Event:
     if document.get("type") not in SYNC_TYPES:  # a producer's own `id` may be of any type
         document = document | {"id": ""}
     event = msgspec.convert(document | {"object": None}, Event, strict=False)
+    if event.time:
+        _check_time(event.time)
     subject = document.get("object")
     if event.type in WITHOUT_OBJECT or (subject is None and event.type):
         refuse_nul(event.id, "id")

@@ -1,6 +1,6 @@
 """The least room without which a unit can do nothing, and the test of whether it is there."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 
 import msgspec
@@ -12,6 +12,8 @@ from moorage.core.policy.reservations import Reservations
 from moorage.core.scheduling.waking.candidates import Candidates
 
 Needs = Sequence[tuple[str, Values]]  # by resource, one amount or one for each of several units
+
+_FEW_ROWS = 8  # whose reservations are quicker to add up one by one
 
 
 class Use(Enum):
@@ -33,6 +35,7 @@ class RoomWanted(msgspec.Struct):
     count: int = 1
     # A label whose value all those nodes have to share, until a key of `candidates` is notified.
     within: str = ""
+    supplies: Mapping[str, Callable[[], Array]] = {}  # those of `needs` that are no resources
 
 
 class Room:
@@ -43,35 +46,26 @@ class Room:
         self._nodes, level = reservations.cluster.nodes, reservations.precedence.level
         evicts = wanted.use is Use.RECLAIMABLE
         self._reclaimable = reclaimables.of(level(reservations.head)) if evicts else None
+        self._supplies, self._supplied = wanted.supplies, dict[str, Array]()
 
     def rows_with(self, needs: Needs, mask: Array) -> Array:
-        """Those of the mask that have that room, if reservations are left out."""
-        rows = mask.nonzero()[0]
+        """Those of the mask that have that room."""
+        rows = (mask & self._nodes.present.array).nonzero()[0]
         for name, amount in needs:
             if amount and len(rows):
                 rows = rows[self._column(name)[rows] >= amount]
+        for name, amount in needs if self._reservations.reserved else ():
+            if len(rows):
+                rows = rows[self._beside_reservations(name, rows) >= amount]
         return rows
-
-    def is_on_any(self, needs: Needs, rows: Array) -> bool:
-        """`rows` are from `rows_with`."""
-        if not self._reservations.reserved:
-            return len(rows) > 0
-        return any(
-            all(self._beside_reservations(name, row) >= amount for name, amount in needs)
-            for row in rows.data
-        )
 
     def copies(self, needs: Needs, rows: Array, most: Values) -> Array:
         """For each row, how many pods of each unit it could take, up to `most`."""
         copies = np.empty((len(rows), np.size(most)), np.int64)
         copies[:] = most
-        by_row, is_one = self._nodes.by_row, not np.any(most > 1)
-        listed = enumerate(rows.tolist() if self._reservations.reserved else ())
-        reserved = [(index, row) for index, row in listed if (n := by_row[row]) and n.reserved]
-        for name, amounts in needs:
-            room = np.maximum(self._column(name)[rows], 0)[:, None]
-            for index, row in reserved:
-                room[index] = self._beside_reservations(name, row)
+        is_one = not np.any(most > 1)
+        for name, amounts in needs if len(rows) else ():
+            room = self._beside_reservations(name, rows)[:, None]
             if is_one:  # division is far slower
                 copies *= room >= amounts
             else:
@@ -100,12 +94,21 @@ class Room:
         return int(self.most_together(copies, rows, within)[0])
 
     def _column(self, name: str) -> Array:
+        if name in self._supplies:
+            if name not in self._supplied:
+                self._supplied[name] = self._supplies[name]()
+            return self._supplied[name]
         found = self._reclaimable
         return (found.room(name) if found else self._nodes.resource(name).free).array
 
-    def _beside_reservations(self, name: str, row: int) -> int:
-        room: int = self._column(name).item(row)
-        node = self._nodes.by_row[row]
-        for pod in self._reservations.on(node) if node and node.reserved else ():
-            room -= pod.template.requests.amounts.get(name, 0)
-        return max(room, 0)
+    def _beside_reservations(self, name: str, rows: Array) -> Array:
+        room, reservations = self._column(name)[rows], self._reservations
+        if reservations.reserved and len(rows) > _FEW_ROWS:
+            room = room - reservations.taken(name)[rows]
+        elif reservations.reserved:
+            for index, node in enumerate(map(self._nodes.by_row.__getitem__, rows.tolist())):
+                pods = reservations.on(node) if node else ()
+                taken = sum([pod.template.requests.amounts.get(name, 0) for pod in pods])
+                room[index] = max(room.item(index) - taken, 0)
+        left: Array = np.maximum(room, 0).astype(np.int64, copy=False)
+        return left
