@@ -208,18 +208,9 @@ def mixed_pods(count):
     return [*nodes, service("web", web), *pods]
 
 
-def counting(monkeypatch, owner, name):
-    calls, original = [], getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *given: calls.append(given) or original(*given))
-    return calls
-
-
-def test_the_usual_plugins_are_recorded_once_for_all_sizes(monkeypatch, compiled_kernel):
-    by_numpy = [
-        counting(monkeypatch, classes, "cached_total"),
-        counting(monkeypatch, Feasible, "read"),
-    ]
-    records = counting(monkeypatch, compiled_kernel, "Record")
+def test_the_usual_plugins_are_recorded_once_for_all_sizes(calls, compiled_kernel):
+    by_numpy = [calls(classes, "cached_total"), calls(Feasible, "read")]
+    records = calls(compiled_kernel, "Record")
     feed(Engine(), *mixed_pods(5))
     of_few = len(records)
     assert len(feed(Engine(), *mixed_pods(50))) == 50
@@ -275,8 +266,8 @@ def test_what_a_change_to_a_node_outdates_is_freed_without_the_garbage_collector
         gc.enable()
 
 
-def test_a_plain_pod_that_fits_takes_no_whole_turn(monkeypatch):
-    turns = counting(monkeypatch, loop, "unit_of")
+def test_a_plain_pod_that_fits_takes_no_whole_turn(calls):
+    turns = calls(loop, "unit_of")
     assert len(feed(Engine(), *mixed_pods(20))) == 20
     assert turns == []
 
