@@ -1,20 +1,41 @@
 """What shares a class, what stays parked, and that nothing derived grows for ever."""
 
 import gc
+import random
 import sys
+from itertools import islice
 from types import FunctionType, ModuleType
 
 import pytest
 
 import moorage
+from moorage.core import kernel
+from moorage.core.audit import audit
+from moorage.core.cache import classes, similar_sizes
+from moorage.core.columns.rows import Feasible
 from moorage.core.cycle import RULES_VERSION, Cycle, fold
 from moorage.core.engine import Engine
+from moorage.core.model.errors import BrokenInvariant
 from moorage.core.nodes.table import NodeTable
 from moorage.core.scheduling import loop
 from moorage.core.state.storage import Storage
 from moorage.core.views import stats_of
 from moorage.wire.events import parse_event
-from tests.builders import at, avoiding, deleted, group, member, node, pinned_to, pod
+from tests.builders import (
+    api_node,
+    api_pod,
+    at,
+    avoiding,
+    deleted,
+    group,
+    member,
+    node,
+    pinned_to,
+    pod,
+    pod_term,
+    service,
+    spread_over,
+)
 from tests.core.plain.reading import ZONE
 from tests.core.plain.records import GROUP_LABEL
 from tests.core.schedulers import play
@@ -55,10 +76,10 @@ def test_what_differs_between_replicas_does_not_split_their_class(per_pod):
     scenery = [each for n in range(30) for each in (node(f"n{n}"), *bound_claim(f"c{n}"))]
     feed(engine, *scenery, pod("shy", nodeName="n0", affinity=avoiding({"app": "web"})))
     feed(engine, pod("p0", **per_pod(0)), pod("p1", **per_pod(1)))
-    classes, computed = len(engine.classes), stats_of(engine).cache_computed
+    known, computed = len(engine.classes), stats_of(engine).cache_computed
     decisions = feed(engine, *(pod(f"p{n}", **per_pod(n)) for n in range(2, 30)))
     assert [type(each).__name__ for each in decisions] == ["Bind"] * 28
-    assert len(engine.classes) == classes
+    assert len(engine.classes) == known
     assert stats_of(engine).cache_computed <= computed + 1
 
 
@@ -161,6 +182,106 @@ def test_each_of_many_like_pods_is_judged_once(gang):
     pods = [(member if gang else pod)(f"p{n}") for n in range(40)]
     assert len(feed(engine, *map(node, "abcdefghij"), *gang, *pods)) == 40
     assert lookups(engine) == 40
+
+
+def mixed_pods(count):
+    """Each is of a size of its own, and between them they use every relative score."""
+    web = {"app": "web"}
+    preferred = [
+        {"weight": 1, "preference": {"matchExpressions": [{"key": "a", "operator": "Exists"}]}}
+    ]
+    rules = [
+        {},
+        {"affinity": avoiding({"app": "absent"})},
+        {"affinity": pod_term("podAntiAffinity", web, ZONE, weight=5)},
+        {
+            "affinity": {
+                "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}
+            }
+        },
+        {"topologySpreadConstraints": spread_over(ZONE, web, 1)},
+    ]
+    taints = [{"key": "old", "effect": "PreferNoSchedule"}]
+    size = {"cpu": "64", "memory": "64Gi"}
+    nodes = [api_node(f"n{n}", size, {ZONE: f"z{n % 2}"}, taints=taints[:n]) for n in range(4)]
+    pods = [api_pod(f"p{n}", {"cpu": f"{n + 1}m"}, web, **rules[n % 5]) for n in range(count)]
+    return [*nodes, service("web", web), *pods]
+
+
+def test_the_usual_plugins_are_recorded_once_for_all_sizes(calls, compiled_kernel):
+    by_numpy = [calls(classes, "cached_total"), calls(Feasible, "read")]
+    records = calls(compiled_kernel, "Record")
+    feed(Engine(), *mixed_pods(5))
+    of_few = len(records)
+    assert len(feed(Engine(), *mixed_pods(50))) == 50
+    assert len(records) == 2 * of_few > 0
+    assert by_numpy == [[], []]
+
+
+def similar_pods(seed):
+    """Batches of events in which pods of close but unequal sizes overfill a pool, or leave."""
+    dice, gpu = random.Random(seed), {"example.com/gpu": "1"}
+    sizes = [{"cpu": dice.choice("248"), "memory": dice.choice(["4Gi", "16Gi"])} for _ in range(70)]
+    yield [api_node(f"n{n}", size | (gpu if n % 2 else {})) for n, size in enumerate(sizes)]
+    for n in range(450):
+        requests = {"cpu": f"{dice.randint(770, 890)}m", "memory": f"{2**29 + n * 2**18}"}
+        if n % 100 > 90:
+            requests = {"cpu": requests["cpu"]} | gpu
+        yield [api_pod(f"p{n}", requests), *([deleted(pod(f"p{n // 2}"))] if n % 9 == 8 else [])]
+
+
+@pytest.mark.usefixtures("compiled_kernel")
+def test_new_sizes_close_to_earlier_ones_are_placed_alike_without_judging_all_nodes(monkeypatch):
+    engine = Engine()
+    got = [feed(engine, *events) for events in similar_pods(1)]
+    audit(engine)
+    binds = sum(isinstance(each, moorage.Bind) for batch in got for each in batch)
+    assert 300 < binds < 450
+    assert stats_of(engine).cache_computed - (450 - binds) < binds / 2
+    monkeypatch.setattr(kernel, "module", None)
+    engine = Engine()
+    assert [feed(engine, *events) for events in similar_pods(1)] == got
+
+
+@pytest.mark.usefixtures("compiled_kernel")
+def test_an_audit_finds_a_ceiling_that_is_too_low(monkeypatch):
+    monkeypatch.setattr(similar_sizes, "upper_bound", lambda total: total * 0.0 + 1.0)
+    engine = Engine()
+    for events in islice(similar_pods(1), 10):
+        feed(engine, *events)
+    with pytest.raises(BrokenInvariant, match="above the ceiling"):
+        audit(engine)
+
+
+def test_what_a_change_to_a_node_outdates_is_freed_without_the_garbage_collector():
+    engine = Engine()
+    gc.collect()
+    gc.disable()
+    try:
+        for events in (*islice(similar_pods(1), 30), mixed_pods(10), [node("new"), pod("last")]):
+            feed(engine, *events)
+        engine.loop.drop_caches()
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
+
+
+def test_a_plain_pod_that_fits_takes_no_whole_turn(calls):
+    turns = calls(loop, "unit_of")
+    assert len(feed(Engine(), *mixed_pods(20))) == 20
+    assert turns == []
+
+
+def test_a_pod_that_does_not_fit_has_all_nodes_judged_only_once():
+    engine = Engine()
+    feed(engine, node("n"), pod("p", "99"))
+    assert stats_of(engine).cache_computed == 1
+
+
+def test_classes_that_are_used_once_keep_no_totals():
+    engine = Engine()
+    feed(engine, *mixed_pods(20))
+    assert sum(bool(each.trusted_totals(each.entry.compiled())) for each in engine.classes) == 1
 
 
 def test_a_scheduler_that_only_takes_events_keeps_no_deleted_node(monkeypatch):

@@ -1,8 +1,9 @@
 """Equivalence classes, and the cache of what the nodes say to each.
 
 A class is a shape and a size. It keeps one number for each node (see `cached_total`). Reading the
-numbers first works out again the rows that the journal shows to have changed. Filters and scores
-that look beyond one node are not cached: `placement/choose.py` applies them on top.
+numbers first works out again the rows that the journal shows to have changed: in the kernel if the
+class has a record (see `records.py`), and otherwise with NumPy. Filters and scores that look beyond
+one node are not cached: `placement/choose.py` applies them on top.
 """
 
 from collections.abc import Hashable, Iterator
@@ -12,8 +13,11 @@ import numpy as np
 from moorage.core.cache.compiled import CompiledShape, CompiledSize
 from moorage.core.cache.evaluate import cached_total
 from moorage.core.cache.pipeline import Pipeline
+from moorage.core.cache.records import recorded_total
 from moorage.core.cache.row_memo import RowMemo
-from moorage.core.columns.rows import Array, Column, SomeRows
+from moorage.core.cache.similar_sizes import SimilarSizes
+from moorage.core.columns.rows import Array, SomeRows, first_of_best
+from moorage.core.kernel import Record
 from moorage.core.nodes.table import NodeTable
 from moorage.core.plugins.base import Plugin
 from moorage.core.plugins.shape import Shape, ShapeKey
@@ -44,9 +48,12 @@ class PodClass:
     """Pods that no `filters`, `score`, `needs` or `size_score` hook can tell apart."""
 
     __slots__ = (
-        "_compiled",
         "_nodes",
+        "_parameters",
         "_position",
+        "_record",
+        "_shape",
+        "_size",
         "_stamp",
         "_totals",
         "cache",
@@ -57,7 +64,7 @@ class PodClass:
         "template",
         "worth_caching",
     )
-    # Up to this many changed rows are quicker one at a time, and beyond this share, all at once.
+    # NumPy is quicker on this few changed rows one at a time. Beyond this share, all are redone.
     FEW_ROWS = 6
     MANY_ROWS_SHARE = 0.4
 
@@ -71,65 +78,114 @@ class PodClass:
         self.cache, self.entry, self.template = cache, entry, template
         self.per_pod_plugins = per_pod_plugins  # they are asked about each pod of the class
         self._nodes, self.pipeline = cache.nodes, entry.pipeline
-        # Most classes that are used once are never used again, so nothing is kept at first.
+        # Most classes that are used once are never used again, so at first a class keeps what it
+        # has worked out only until the next new class is used.
         self.worth_caching = False
         self.forget()
 
     def forget(self) -> None:
-        self._compiled: tuple[CompiledShape, CompiledSize] | None = None
+        self._shape: CompiledShape | None = None
+        self._size: CompiledSize | None = None
+        self._record: Record | None = None
+        self._parameters: tuple[int, ...] = ()  # until a record has been looked for
         self._stamp: Hashable = None
-        self._totals: Column | None = None
+        self._totals: Array | None = None
         self._position = -1  # in the journal, when `_totals` was last brought up to date
         self.memos: dict[Hashable, RowMemo] = {}
 
-    def compiled(self) -> tuple[CompiledShape, CompiledSize]:
-        compiled = self._compiled
-        if compiled is None or compiled[0].version != self._nodes.memo.version:
-            shape = self.entry.compiled()
-            compiled = shape, CompiledSize(self._nodes, self.pipeline, self.template)
+    def shape(self) -> CompiledShape:
+        shape = self._shape
+        if shape is None or shape.version != self._nodes.memo.version:
+            if not self.worth_caching:
+                self.cache.make_newest(self)
+            shape = self._shape = self.entry.compiled()
+            self._size, self._record, self._parameters = None, None, ()
             if self._stamp != shape.stamp:
                 self._stamp, self._totals = shape.stamp, None
                 self.memos.clear()
-            if self.worth_caching:
-                self._compiled = compiled
-            self.worth_caching = True
-        return compiled
+        return shape
 
-    def totals(self, shape: CompiledShape, size: CompiledSize) -> Array:
-        """The `cached_total` of every row, up to date. The caller must not write to it."""
-        cache, nodes, totals = self.cache, self._nodes, self._totals
+    def compiled(self) -> tuple[CompiledShape, CompiledSize]:
+        shape = self.shape()
+        if self._size is None:
+            self._size = CompiledSize(self._nodes, self.pipeline, self.template)
+        return shape, self._size
+
+    def totals(self, shape: CompiledShape) -> tuple[Array, int]:
+        """The `cached_total` of every row, up to date and not to be written to, and the best row.
+
+        That is the first with the highest total, or -1 if all are 0.
+        """
+        cache, nodes = self.cache, self._nodes
+        if shape is not self._shape:  # the class has forgotten it since
+            shape = self.shape()
         if cache.transactions:
             cache.transactions.refuse_unjournalled("reading a class's totals")
-        journal = nodes.journal
-        changed = None if totals is None else journal.since(self._position)
-        self._position = journal.position
-        if totals is None or changed is None or len(changed) > self.MANY_ROWS_SHARE * nodes.size:
+        if not self._parameters:
+            self._find_record(shape)
+        journal, totals, changed = nodes.journal, self._totals, None
+        if totals is None:
+            totals = np.empty(nodes.size, self.pipeline.total_type)
+            if self.worth_caching:
+                nodes.memo.charge(totals.nbytes)
+        elif cache.reuse:
+            changed = journal.since(self._position)
+        if changed is None or len(changed) > self.MANY_ROWS_SHARE * nodes.size:
             cache.computed += 1
-            fresh: Array = cached_total(shape, size, nodes.all)
-            if self._compiled and cache.reuse:
-                fresh = fresh.astype(self.pipeline.total_type)
-                if totals is None:
-                    nodes.memo.charge(fresh.nbytes)
-                self._totals = Column(fresh)
-            return fresh
+            changed = None
+        else:
+            cache.reused += 1
+        if self._record:
+            best = self._record.refresh(totals, changed, self._parameters)
+        else:
+            best = self._refresh(totals, changed)
+        self._totals, self._position = totals, journal.position
+        return totals, best
+
+    def best_at_first_use(self, shape: CompiledShape) -> int | None:
+        """The best row, if it can be had without the totals, which may never be needed again."""
+        cache = self.cache
+        if self._parameters or shape is not self._shape or cache.transactions or not cache.reuse:
+            return None
+        similar_sizes = self._find_record(shape)
+        ceilings = similar_sizes and similar_sizes.ceilings(self._parameters)
+        if ceilings is None or self._record is None:
+            return None
         cache.reused += 1
-        if len(changed) > self.FEW_ROWS:
+        return self._record.best_under(ceilings, self._parameters)
+
+    def _find_record(self, shape: CompiledShape) -> SimilarSizes | None:
+        requests = self.template.requests
+        total, self._parameters = recorded_total(self._nodes, self.pipeline, shape, requests)
+        self._record = total.record if total else None
+        return total.similar_sizes if total else None
+
+    def _refresh(self, totals: Array, changed: memoryview | None) -> int:
+        """As `Record.refresh` does it, but with NumPy."""
+        nodes, (shape, size) = self._nodes, self.compiled()
+        if changed is None:
+            totals[:] = cached_total(shape, size, nodes.all)
+        elif len(changed) > self.FEW_ROWS:
             rows = np.asarray(changed)
             fresh = cached_total(shape, size, SomeRows(nodes.size, rows))
-            totals.array[rows] = fresh.astype(totals.array.dtype)
+            totals[rows] = fresh.astype(totals.dtype)
         else:
             for row in changed.tolist():
                 node = nodes.by_row[row]
-                totals.cells[row] = 0 if node is None else int(cached_total(shape, size, node))
-        return totals.array
+                totals[row] = 0 if node is None else int(cached_total(shape, size, node))
+        return first_of_best(totals)
 
     def trusted_totals(self, shape: CompiledShape) -> dict[int, int]:
         """By row, the cached totals that `totals` would not work out again. It is for audits."""
-        changed = self._nodes.journal.since(self._position)
-        if self._totals is None or changed is None or self._stamp != shape.stamp:
-            return {}
-        totals = enumerate(self._totals.array.tolist())
-        return {row: total for row, total in totals if row not in changed}
+        totals = self._totals if self._stamp == shape.stamp else None
+        return self._nodes.journal.unchanged(self._position, totals)
+
+    def trusted_ceilings(self) -> dict[int, int]:
+        """The same, of the ceilings that it shares with similar sizes."""
+        shape, requests = self.entry.compiled(), self.template.requests
+        total, parameters = recorded_total(self._nodes, self.pipeline, shape, requests)
+        similar_sizes = total.similar_sizes if total else None
+        return similar_sizes.trusted_ceilings(parameters) if similar_sizes else {}
 
 
 class ClassCache:
@@ -141,7 +197,9 @@ class ClassCache:
         self._cluster, self.nodes, self.transactions = cluster, cluster.nodes, cluster.transactions
         self._pipelines: dict[str, Pipeline] = {}
         self._shapes: dict[ShapeKey, ShapeEntry] = {}
+        self._entries: dict[Hashable, ShapeEntry] = {}  # the same, by all the sets of a pod
         self._classes: dict[Hashable, PodClass] = {}
+        self._newest: PodClass | None = None
         self.reuse = True  # switched off only to measure what the cache gains
         self.reused = self.computed = 0
 
@@ -168,6 +226,13 @@ class ClassCache:
         full = (*key[:3], required_node, plain.pipeline.per_pod_plugins(pod))
         return self._classes.get(full) or self._create(*full)
 
+    def make_newest(self, pod_class: PodClass) -> None:
+        """The new class before it forgets all, but is worth caching if it is used again."""
+        before, self._newest = self._newest, pod_class
+        if before and before is not pod_class:
+            before.forget()
+            before.worth_caching = True
+
     def forget(self) -> None:
         """Drop every cached result; the classes themselves stay."""
         for pod_class in self._classes.values():
@@ -176,13 +241,14 @@ class ClassCache:
             entry.forget()
 
     def reset(self) -> None:
-        self._pipelines, self._shapes, self._classes = {}, {}, {}
+        self._pipelines, self._shapes, self._entries, self._classes = {}, {}, {}, {}
 
     def keep_only(self, used: set[PodClass]) -> list[Shape]:
         """Drop the other classes, and return the shapes that remain."""
         entries = {each.entry for each in used}
         self._classes = {key: each for key, each in self._classes.items() if each in used}
         self._shapes = {key: each for key, each in self._shapes.items() if each in entries}
+        self._entries.clear()
         return [entry.shape for entry in entries]
 
     def _create(
@@ -193,20 +259,35 @@ class ClassCache:
         required_node: str,
         per_pod_plugins: tuple[Plugin, ...],
     ) -> PodClass:
+        seen = (template.rules, pod_sets, controller, required_node)
+        entry = self._entries.get(seen) or self._entries.setdefault(
+            seen, self._entry(template, *seen[1:])
+        )
+        # Pods that differ only in sets that no plugin is shown are of one class.
+        rest = (controller, required_node, per_pod_plugins)
+        key = (template, entry.shape.pod_sets, *rest)
+        found = self._classes.get(key)
+        if found is None:
+            found = self._classes[key] = PodClass(self, entry, template, per_pod_plugins)
+        if pod_sets != entry.shape.pod_sets:
+            self._classes[(template, pod_sets, *rest)] = found
+        return found
+
+    def _entry(
+        self,
+        template: Template,
+        pod_sets: tuple[PodSet, ...],
+        controller: Controller | None,
+        required_node: str,
+    ) -> ShapeEntry:
         spread = [each.pod_set for each in template.rules.spreads]
         read = tuple([s for s in pod_sets if s.query.role not in UNREAD_ROLES or s in spread])
         key = ShapeKey(template.rules, read, controller, required_node)
-        entry = self._shapes.get(key)
-        if entry is None:
+        if key not in self._shapes:
             pipeline = self._pipeline(template.spec.scheduler_name)
             shape = Shape(key, pipeline.profile, self._cluster.pod_sets.get)
-            entry = self._shapes[key] = ShapeEntry(self.nodes, pipeline, shape)
-        # Pods that differ only in sets that no plugin is shown are of one class.
-        rest = (controller, required_node, per_pod_plugins)
-        found = self._classes.get((template, read, *rest))
-        found = found or PodClass(self, entry, template, per_pod_plugins)
-        self._classes[(template, read, *rest)] = self._classes[(template, pod_sets, *rest)] = found
-        return found
+            self._shapes[key] = ShapeEntry(self.nodes, pipeline, shape)
+        return self._shapes[key]
 
     def _pipeline(self, scheduler_name: str) -> Pipeline:
         """A pod that no profile serves can still be explained, by the default profile."""

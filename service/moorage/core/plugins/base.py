@@ -12,6 +12,10 @@ So a hook may work things out from the node objects, and keep them in what it re
 read their labels through `NodeTable.label`, as `nodes/masks.py` does: a change to a label that was
 never asked for there counts as no change. It must not look at the pods on the nodes: only the
 `passes` or `of` that it returns may do that.
+
+A filter or a score may say that it is `recordable`: each time that it is called, it does the same
+arithmetic on the same columns, and reads nothing else that changes as pods come and go. It is then
+called once, and the compiled kernel repeats what it did. That changes only the speed.
 """
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
@@ -78,6 +82,7 @@ class Filter(msgspec.Struct):
     # These two only choose which reasons a node gives, to match kube-scheduler's.
     pre_filter: bool = False  # its reason comes before those of all other plugins
     reported_together: bool = False  # a node gives this reason along with the plugin's others
+    recordable: bool = False  # it matters only for NODE_PODS
 
     def __post_init__(self) -> None:
         if self.scope is not Scope.TOPOLOGY and not self.watches:
@@ -120,6 +125,7 @@ class Score(msgspec.Struct):
     reads_all_nodes: bool = False
     # It reads only the node's resources, so nodes of one size and load are scored just once.
     resources_only: bool = False
+    recordable: bool = False
 
 
 class RelativeScore(msgspec.Struct):
@@ -128,6 +134,7 @@ class RelativeScore(msgspec.Struct):
     of: Callable[[Feasible], Values]
     # All that it reads of a node. Of nodes that are alike in these, it is asked about only one.
     reads: Sequence[Column | NodeCounts]
+    recordable: bool = False
 
 
 class PreFilterFailed(Exception):

@@ -7,7 +7,7 @@ from operator import and_
 import numpy as np
 
 from moorage.core.columns.counts import Domains, DomainSums, NodeCounts
-from moorage.core.columns.rows import Array, Rows, Values, highest, lowest
+from moorage.core.columns.rows import Array, Feasible, Rows, Values
 from moorage.core.model.names import HOSTNAME
 from moorage.core.nodes.domains import domains_by_label
 from moorage.core.nodes.masks import labelled
@@ -73,12 +73,13 @@ class InterPodAffinity(Plugin):
             if weight_of.get(each.query.role)
         ]
 
-        def relative(rows: Rows) -> Values:
+        def relative(rows: Feasible) -> Values:
             pull: Values = sum(sums.of(rows) * weight for sums, weight in parts)
-            least, most = lowest(pull), highest(pull)
-            return np.floor(100 * ((pull - least) / (most - least))) if most > least else 0
+            least, most = rows.lowest(pull), rows.highest(pull)
+            return rows.floor(100 * ((pull - least) / (most - least + (most == least))))
 
-        return RelativeScore(relative, [sums.source for sums, _ in parts]) if parts else None
+        reads = [sums.source for sums, _ in parts]
+        return RelativeScore(relative, reads, recordable=True) if parts else None
 
     def _near(self, shape: Shape, wanted: PodSet) -> Iterator[Filter]:
         keys = frozenset(term.topology for term in shape.rules.requires)
@@ -109,6 +110,7 @@ class InterPodAffinity(Plugin):
                 lambda rows: sums.test(_none, rows),
                 helped_by=(),
                 domains=lambda: [find()],
+                recordable=True,
             )
         return Filter(
             reason,

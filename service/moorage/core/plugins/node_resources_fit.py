@@ -40,7 +40,7 @@ class NodeResourcesFit(Plugin):
         parts = [(resource, amounts.get(name, 0) * 100.0, w) for name, resource, w in scored]
         strategy = self.profile.fit.scoring_strategy.type
         if strategy == "RequestedToCapacityRatio":
-            return Score(_by_curve(parts, self._curve), resources_only=True)
+            return Score(_by_curve(parts, self._curve), resources_only=True, recordable=True)
         share = _percent_left if strategy == "LeastAllocated" else _percent_taken
 
         def mean(rows: Rows) -> Values:
@@ -52,17 +52,21 @@ class NodeResourcesFit(Plugin):
                 if total is not None:
                     score += total
                 total = score
-            return 0.0 if total is None else rows.floor(total / rows.read(weights))
+            if total is None:
+                return 0.0
+            return rows.floor(
+                total / (rows.read(weights) if isinstance(weights, Column) else weights)
+            )
 
-        return Score(mean, resources_only=True)
+        return Score(mean, resources_only=True, recordable=True)
 
     def _ignores(self, name: str) -> bool:
         arguments, group = self.profile.fit, name.partition("/")[0]
         listed = name in arguments.ignored_resources or group in arguments.ignored_resource_groups
         return listed and not group.endswith("kubernetes.io")
 
-    def _scored(self, amounts: Amounts) -> tuple[list[tuple[str, Resource, int]], Column]:
-        """The resources that count, with their weights, and each node's sum of those."""
+    def _scored(self, amounts: Amounts) -> tuple[list[tuple[str, Resource, int]], Column | float]:
+        """The resources that count, with their weights, and their sum on each node or on all."""
         scored = [
             (each.name, self.nodes.resource(each.name), each.weight or 1)
             for each in scored_among(self.profile.fit.scoring_strategy.resources, amounts)
@@ -71,7 +75,9 @@ class NodeResourcesFit(Plugin):
         total = np.zeros(self.nodes.size)
         for _, resource, weight in scored:
             total += weight * (resource.capacity.array > 0)
-        return scored, Column(np.maximum(total, 1))
+        most = float(sum(weight for _, _, weight in scored))
+        everywhere = (total[self.nodes.present.array] == most).all()
+        return scored, most if everywhere else Column(np.maximum(total, 1))
 
     @cached_property
     def _curve(self) -> Column:
@@ -97,7 +103,7 @@ def _by_curve(parts: Parts, curve: Column) -> Callable[[Rows], Values]:
         total = weights = 0.0
         for resource, wanted, weight in parts:
             score = rows.look_up(curve, _percent_taken(rows, resource, wanted))
-            counted = ((score > 0) & (rows.read(resource.capacity) > 0)) * weight
+            counted = ((score > 0) & (rows.read(resource.capacity) > 0)) * float(weight)
             total += score * counted
             weights += counted
         return rows.floor(total / rows.maximum(weights, 1.0) + 0.5)

@@ -1,4 +1,4 @@
-"""Why a pod has to wait whatever the nodes are like. `PodContext` asks this for every pod."""
+"""Why a pod has to wait whatever the nodes are like. Every turn asks this, however short."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -20,8 +20,13 @@ class Excess(NamedTuple):
     left: Callable[[], int]  # the same for all units with that key that have no reservation
 
 
-def blocker(pod: Pod, reservations: Reservations, pre_filter_failure: str) -> str:
-    """The first such reason, or "". A pod that is on a node already is within its quota."""
+def blocker(
+    cluster: Cluster, pod: Pod, pre_filter_failure: str, reservations: Reservations | None
+) -> str:
+    """The first such reason, or "". A pod that is on a node already is within its quota.
+
+    `reservations` may be None only while the cluster has none.
+    """
     spec = pod.template.spec
     if not pod.priority_known:
         return f'priorityclass "{spec.priority_class_name}" not found'
@@ -29,15 +34,13 @@ def blocker(pod: Pod, reservations: Reservations, pre_filter_failure: str) -> st
         return pod.template.conflict
     if spec.resource_claims:
         return "pod has resourceClaims, which Moorage cannot place"
-    if pod.gang and pod.gang not in reservations.cluster.gangs.minimums:
+    if pod.gang and pod.gang not in cluster.gangs.minimums:
         return f'podgroup "{pod.gang.partition("/")[2]}" not found'
     if pre_filter_failure:
         return pre_filter_failure
-    return (
-        _over_quota(reservations.cluster, pod, reservations)
-        if pod.policy in NON_PREEMPTIBLE and not pod.node
-        else ""
-    )
+    if pod.policy in NON_PREEMPTIBLE and not pod.node:
+        return _over_quota(cluster, pod, reservations)
+    return ""
 
 
 def limit_wake_keys(cluster: Cluster, pod: Pod) -> Iterator[WakeKey]:

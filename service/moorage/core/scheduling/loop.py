@@ -10,10 +10,11 @@ from typing import assert_never
 from moorage.core.cache.classes import ClassCache, PodClass
 from moorage.core.placement.diagnosis import FitError
 from moorage.core.placement.reclaimable import Reclaimables
-from moorage.core.pods.pod import Pod
+from moorage.core.pods.pod import NO_ALLOCATION, Pod
 from moorage.core.policy.precedence import Precedence
 from moorage.core.scheduling.attempt import Blocked, Bound, GaveUp, Preempting, attempt
 from moorage.core.scheduling.decisions import DecisionWriter
+from moorage.core.scheduling.direct import direct_node
 from moorage.core.scheduling.fit import fit_error, too_few_members
 from moorage.core.scheduling.pending import Lane, Pending
 from moorage.core.scheduling.resend import resend
@@ -110,6 +111,9 @@ class SchedulingLoop:
                 self.parking.wake_if_ahead(lane, place)
 
     def _take_turn(self, out: DecisionWriter, lane: Lane, pod: Pod) -> None:
+        if lane.pod_class and (node := direct_node(self._cluster, pod, lane.pod_class)):
+            out.bind(pod, node.name, NO_ALLOCATION)
+            return
         if lane.pod_class is None and self._only_awaits_members(pod.gang):
             self.parking.park(lane, WakeCondition([gang_wake_key(pod.gang)]))
             return
