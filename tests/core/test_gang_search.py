@@ -180,7 +180,7 @@ def test_racks_that_other_pods_keep_a_gang_out_of_do_not_use_up_its_search():
 def test_a_gang_that_just_misses_every_rack_is_not_tried_again_at_each_bind(monkeypatch):
     scheduler, turns = RealScheduler(), []
     members = [member("l", 2), *(member(f"w{n}", 15, near=("rack", "l")) for n in range(4))]
-    play(scheduler, *racks(3, 4, 16), group(5), *members)
+    play(scheduler, *racks(3, 4, 16), pod("first", "10m"), group(5), *members)
     monkeypatch.setattr(
         loop, "attempt", lambda unit, *rest: turns.append(unit.gang) or attempt(unit, *rest)
     )
