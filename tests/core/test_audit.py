@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from moorage.core.audit import audit
 from moorage.core.engine import Engine
 from moorage.core.model.errors import BrokenInvariant
+from moorage.core.model.requests import Requests
 from moorage.core.model.selectors import EVERYTHING
 from moorage.core.pods.pod import Allocation
 from moorage.core.pods.pod_set import Role, query_in
@@ -52,7 +53,7 @@ DRIFTS = {
     "term_owners": lambda c: the_set(c).term_owners.add(c.nodes.by_name["a"], -1),
     "nodes_using": lambda c: c.occupancy.nodes_using.add("port", c.nodes.by_name["b"], 1),
     "attached": lambda c: c.occupancy.attached_by("driver").add(c.nodes.by_name["b"], 1),
-    "totals": lambda c: c.nodes.load(c.nodes.by_name["b"], [("cpu", 1, 1)]),
+    "totals": lambda c: c.nodes.load(c.nodes.by_name["b"], Requests({"cpu": 1}, {"cpu": 1}), 1),
     "the columns": lambda c: c.nodes.resource("cpu").free.array.fill(0),
     "timers": lambda c: c.timers.set(TimerKind.FAILED_BIND, "", 5),
     "old record": lambda c: c.pods.update({"default/web": replace(c.pods["default/web"])}),

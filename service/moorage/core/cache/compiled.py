@@ -27,6 +27,7 @@ class CompiledShape:
     def __init__(self, nodes: NodeTable, pipeline: Pipeline, shape: Shape) -> None:
         self.version = nodes.memo.version
         self._nodes, self._total_type = nodes, pipeline.total_type
+        self._pipeline, self._shape = pipeline, shape
         self.pre_filter_failure = ""
         try:
             self.stages = pipeline.filters(shape)
@@ -64,6 +65,11 @@ class CompiledShape:
         for each in of_scope(Scope.STATIC, self.stages):
             mask &= each.passes(nodes.all)
         return nodes.memo.get(mask.tobytes(), lambda: Column(mask))
+
+    @cached_property
+    def static_filters(self) -> list[Filter]:
+        """With those that refuse none of the nodes that there are now."""
+        return self._pipeline.static_filters(self._shape)
 
     @cached_property
     def contenders(self) -> Contenders:

@@ -1,7 +1,6 @@
 """What a pod asks of a node's resources."""
 
 from collections.abc import Mapping
-from itertools import repeat
 
 import msgspec
 
@@ -21,10 +20,6 @@ class Requests(msgspec.Struct, gc=False):
 
     amounts: Amounts  # only what is above zero, and one of `pods`
     scored: Amounts  # the same, with an unset cpu or memory request at its default
-    entries: tuple[tuple[str, int, int], ...]  # resource, requested, scored
-
-    def negated(self) -> list[tuple[str, int, int]]:
-        return [(name, -requested, -scored) for name, requested, scored in self.entries]
 
 
 def requests_of(spec: PodSpec) -> Requests:
@@ -35,8 +30,7 @@ def requests_of(spec: PodSpec) -> Requests:
             scored = _finish(_SCORED_WHEN_UNSET | asked)
     else:
         requests, scored = _added_up(spec)
-    entries = zip(scored, map(requests.get, scored, repeat(0)), scored.values(), strict=True)
-    return Requests(requests, scored, tuple(entries))
+    return Requests(requests, scored)
 
 
 def _added_up(spec: PodSpec) -> tuple[Amounts, Amounts]:

@@ -12,7 +12,7 @@ import numpy as np
 from moorage.core.columns.journal import Journal
 from moorage.core.columns.memo import NodeMemo
 from moorage.core.columns.rows import AllRows, Array, Column
-from moorage.core.model.requests import Amounts
+from moorage.core.model.requests import Amounts, Requests
 from moorage.core.nodes.info import NO_TOTALS, NodeInfo
 from moorage.core.nodes.resource import Resource
 from moorage.wire.objects import Node
@@ -59,13 +59,14 @@ class NodeTable:
     def resource(self, name: str) -> Resource:
         return self.resources.get(name, self._unoffered)
 
-    def load(self, node: NodeInfo, entries: Iterable[tuple[str, int, int]]) -> None:
-        """Add the `entries` of a pod's `Requests` to the node's totals, and to the columns."""
-        totals, row = node.totals, node.row
-        for name, requested, scored in entries:
-            allocatable, was_requested, was_scored = totals.get(name, NO_TOTALS)
-            requested += was_requested
-            scored += was_scored
+    def load(self, node: NodeInfo, requests: Requests, sign: int) -> None:
+        """Add a pod's requests to the node's totals and to the columns, or take them away."""
+        totals, row, amounts = node.totals, node.row, requests.amounts
+        for name, amount in requests.scored.items():
+            allocatable, requested, scored = totals.get(name, NO_TOTALS)
+            scored += sign * amount
+            if name in amounts:
+                requested += sign * amounts[name]
             totals[name] = allocatable, requested, scored
             if allocatable:
                 free, used, spare_x100 = self.resources[name].load_cells
@@ -200,7 +201,7 @@ class NodeTable:
         _, requested, scored = node.totals.pop(name, NO_TOTALS)
         node.totals[name] = amount, 0, 0
         self.resources[name].offer(node.row, amount)
-        self.load(node, [(name, requested, scored)])
+        self.load(node, Requests({name: requested}, {name: scored}), 1)
 
     def _drop_unstated(self, names: Amounts) -> None:
         for name in names:

@@ -18,7 +18,7 @@ from moorage.core.scheduling.direct import direct_node
 from moorage.core.scheduling.fit import fit_error, too_few_members
 from moorage.core.scheduling.pending import Lane, Pending
 from moorage.core.scheduling.resend import resend
-from moorage.core.scheduling.unit import alike_key, lacks_members, unit_of
+from moorage.core.scheduling.unit import lacks_members, likeness_of, unit_of
 from moorage.core.scheduling.waking.condition import WakeCondition
 from moorage.core.scheduling.waking.parking import Parking
 from moorage.core.state.changes import gang_wake_key
@@ -97,7 +97,7 @@ class SchedulingLoop:
         pod_class = self._classes.class_of(pod)
         if pod.reservation:
             return pod.key, pod_class
-        return alike_key(self._precedence, pod, pod_class), pod_class
+        return likeness_of(self._precedence, pod, pod_class, pod.gang), pod_class
 
     def _add(self, pod: Pod) -> None:
         lane_key, pod_class = self.lane_key(pod)

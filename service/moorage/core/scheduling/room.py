@@ -15,7 +15,7 @@ from moorage.core.placement.context import PodContext
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Level
-from moorage.core.scheduling.unit import Unit, alike_key
+from moorage.core.scheduling.unit import Unit, likeness_of
 from moorage.wire.quantity import LARGEST
 
 Room = Callable[[str], Array]  # how much of a resource each node has to give
@@ -54,7 +54,7 @@ class Replicas:
 def replicas_in(unit: Unit) -> list[Replicas]:
     precedence, found = unit.reservations.precedence, dict[Hashable, Replicas]()
     for member in unit.members:
-        likeness = alike_key(precedence, member.pod, member.pod_class)
+        likeness = likeness_of(precedence, member.pod, member.pod_class)
         if likeness not in found:
             found[likeness] = Replicas(member)
         found[likeness].keys.append(member.pod.key)

@@ -74,14 +74,13 @@ def lacks_members(cluster: Cluster, key: str) -> bool:
     return gang.bound + len(gang.waiting) < cluster.gangs.to_be_bound(key)
 
 
-def alike_key(precedence: Precedence, pod: Pod, pod_class: PodClass) -> Hashable:
-    """Pods with equal keys and no reservation get the same answer from every node and limit."""
-    return likeness_of(precedence, pod, pod_class), pod.gang
+def likeness_of(precedence: Precedence, pod: Pod, pod_class: PodClass, gang: str = "") -> Hashable:
+    """Equal for pods with no reservation that get the same answer from every node and limit.
 
-
-def likeness_of(precedence: Precedence, pod: Pod, pod_class: PodClass) -> Hashable:
-    """`alike_key`, but for the pod's gang."""
-    key = (pod_class, precedence.level(pod), pod.policy, pod.priority_known, pod.nominated_node)
+    Leave out the pod's `gang` only to compare whole gangs, or what the filters say.
+    """
+    level = precedence.level(pod)
+    key = (pod_class, level, pod.policy, pod.priority_known, pod.nominated_node, gang)
     if not pod_class.per_pod_plugins:
         return key
     # A pod that may preempt no more has failed to start, so `BindBackoff` brings it here.

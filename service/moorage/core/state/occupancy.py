@@ -43,10 +43,9 @@ class Occupancy:
         template, rules = pod.template, pod.template.rules
         if sign > 0:
             node.pods[pod.key] = pod
-            self._nodes.load(node, template.requests.entries)
         else:
             del node.pods[pod.key]
-            self._nodes.load(node, template.requests.negated())
+        self._nodes.load(node, template.requests, sign)
         if pod.key in self._pod_sets_of:
             for pod_set in self._pod_sets_of[pod.key]:
                 pod_set.members_by_node.add(node, sign)

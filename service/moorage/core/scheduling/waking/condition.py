@@ -206,8 +206,7 @@ def _wanted_by(
 
 
 def _eligible(context: PodContext) -> Mask:
-    filters = context.pod_class.pipeline.static_filters(context.pod_class.entry.shape)
-    return Mask.behind(context.shape.eligible.array, filters)
+    return Mask.behind(context.shape.eligible.array, context.shape.static_filters)
 
 
 def _by_its_own_filters(context: PodContext) -> Mask:
