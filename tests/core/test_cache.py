@@ -16,6 +16,7 @@ from moorage.core.columns.rows import Feasible
 from moorage.core.cycle import RULES_VERSION, Cycle, fold
 from moorage.core.engine import Engine
 from moorage.core.model.errors import BrokenInvariant
+from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.scheduling import loop
 from moorage.core.state.storage import Storage
@@ -27,6 +28,7 @@ from tests.builders import (
     at,
     avoiding,
     deleted,
+    gang,
     group,
     member,
     node,
@@ -306,3 +308,21 @@ def test_a_backlog_that_failed_on_one_node_takes_one_turn_when_room_is_freed(
     monkeypatch.setattr(loop, "attempt", lambda *given: turns.append(given) or attempt(*given))
     assert [each.pod for each in play(scheduler, deleted(backlog[0]))] == ["default/p1"]
     assert len(turns) == 2  # the bind, and the next pod's finding no room
+
+
+def test_an_engine_that_is_dropped_leaves_no_node_behind():
+    def nodes_alive():
+        for _ in range(3):  # each frees what the one before has let go of
+            gc.collect()
+        return sum(isinstance(each, NodeInfo) for each in gc.get_objects())
+
+    before, engine, app = nodes_alive(), Engine(), {"app": "web"}
+    apart = {"affinity": avoiding(app)}
+    feed(engine, *[node(f"n{n}") for n in range(40)])
+    feed(engine, *[pod(f"low{n}", "3", app, **apart) for n in range(41)])
+    high = [pod(f"high{n}", "3", app, priority=1, **apart) for n in range(3)]
+    assert len(feed(engine, *high, *gang("g", 2, "3", priority=2))) == 5
+    assert feed(engine, deleted(pod("low0")), pod("late", "3", priority=1))
+    assert nodes_alive() == before + 40
+    del engine
+    assert nodes_alive() == before

@@ -56,6 +56,12 @@ class NodeTable:
         self.memo = NodeMemo()
         self._lay_out()
 
+    def __del__(self) -> None:
+        # A pod's rules lead back to its node, and the garbage collector does not look inside pods.
+        for node in self.by_name.values():
+            for pods in (node.pods, node.evicting, node.reserved):
+                pods.clear()
+
     def resource(self, name: str) -> Resource:
         return self.resources.get(name, self._unoffered)
 

@@ -48,7 +48,7 @@ class Templates:
         if template is None:
             whole = spec if is_plain else with_additions(spec, additions)
             rules = self._rules_for(RulesKey.of(namespace, whole, values))
-            template = self._templates[key] = Template.of(spec, additions, whole, values, rules)
+            template = self._templates[key] = Template(spec, additions, whole, values, rules)
             self._weight += self._weigh(encoded)
         return template
 

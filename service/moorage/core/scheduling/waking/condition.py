@@ -62,6 +62,7 @@ class Conditions:
     def of(self, unit: Unit, blocked_by: Sequence[WakeKey]) -> WakeCondition:
         """`blocked_by` is what other than room stood in the way of a preemption."""
         first, reservations = unit.members[0], unit.reservations
+        reservations.memos.clear()  # they are of this turn alone, and `reservations` is kept
         if first.pod.reservation and (condition := self._of_plain_holder(first)):
             return condition
         keys = {gang_wake_key(first.pod.gang)} if first.pod.gang else set()
