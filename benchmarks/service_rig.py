@@ -1,19 +1,24 @@
 """What the benchmarks of the service share: real servers, a cluster, and a count of decisions."""
 
+import argparse
 import asyncio
 import contextlib
 import json
 import time
 import uuid
 from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
 from typing import NamedTuple
 
-from scripts.local_services import Kafka, Postgres
+import asyncpg
+
+from scripts.local_services import Kafka, Postgres, _children
 from tests.builders import HOST, ZONE, deleted, thing
 from tests.service.harness import Serve, Topics
 
 NODES = 5000
 POOL = "benchmark"
+HERE = Path(__file__).resolve().parent.parent
 
 
 def node(number: int, **labels: str) -> bytes:
@@ -49,16 +54,70 @@ async def usage(serve: Serve) -> Usage:
     return Usage(metrics["process_cpu_seconds_total"], resident_mb)
 
 
+def held_mb(serve: Serve) -> float:
+    """The process's resident memory, and what its children do not share with it."""
+    held_kb = _sum_kb(Path(f"/proc/{serve.process.pid}/status"), "VmRSS")
+    for child in _children(serve.process.pid):
+        with contextlib.suppress(OSError):  # it has ended meanwhile
+            held_kb += _sum_kb(Path(f"/proc/{child}/smaps_rollup"), "Private_")
+    return held_kb * 1024 / 1e6
+
+
+def _sum_kb(file: Path, prefix: str) -> int:
+    lines = file.read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(prefix))
+
+
+@contextlib.asynccontextmanager
+async def memory_of(serve: Serve) -> AsyncIterator[list[float]]:
+    """The list grows by `held_mb` ten times a second."""
+    readings = [held_mb(serve)]
+
+    async def read() -> None:
+        while True:
+            await asyncio.sleep(0.1)
+            readings.append(held_mb(serve))
+
+    reading = asyncio.create_task(read())
+    try:
+        yield readings
+    finally:
+        reading.cancel()
+
+
+def checkout(path: str) -> Path:
+    """The type of an `--against` option. Without the check, the installed code would be run."""
+    if not Path(path, "service/moorage").is_dir():
+        raise argparse.ArgumentTypeError(f"{path} has no service/moorage; name a checkout")
+    return Path(path).resolve()
+
+
 class Rig:
-    def __init__(self, kafka: str, db: str, pool: str = POOL) -> None:
-        self.kafka, self.db, self.pool = kafka, db, pool
+    def __init__(self, kafka: str, db: str, pool: str = POOL, code: Path = HERE) -> None:
+        self.kafka, self.db, self.pool, self.code = kafka, db, pool, code
         self.topics = Topics(kafka, pool)
         self.topics.create(self.topics.events)
         self.topics.create(self.topics.decisions)
         self.consumer = self.topics.consumer(**{"fetch.queue.backoff.ms": 1})
 
     def serve(self, **options: str) -> Serve:
-        return Serve(self.kafka, self.db, self.pool, **options)
+        env = {"PYTHONPATH": str(self.code / "service")}
+        return Serve(self.kafka, self.db, self.pool, env=env, **options)
+
+    @contextlib.asynccontextmanager
+    async def apart(self, code: Path) -> AsyncIterator["Rig"]:
+        """A new pool in a new database on the same servers, to be served by that checkout."""
+        name = f"run{uuid.uuid4().hex[:8]}"
+        connection = await asyncpg.connect(self.db)
+        await connection.execute(f"CREATE DATABASE {name}")
+        other = Rig(self.kafka, f"{self.db.rpartition('/')[0]}/{name}", name, code)
+        try:
+            yield other
+        finally:
+            other.consumer.close()
+            # Vacuuming it would take time from the next run.
+            await connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+            await connection.close()
 
     async def schedule(self, events: Iterable[bytes], decisions: int) -> float:
         """Seconds from producing the first event to consuming the last of that many binds."""

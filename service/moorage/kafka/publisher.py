@@ -3,8 +3,13 @@
 Starting a producer fences the pool's previous one and settles its open transaction. Only then is
 the topic read for the last `seq` in it, and publishing goes on from there. A producer that has
 failed is never used again, so this is also the only way to recover.
+
+A transaction is opened while its decisions are still being committed to the log, which takes one of
+its three requests out of their way. It has no record until then, so it holds no consumer back. And
+none is opened without decisions to come, so none times out in a pool that is idle.
 """
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -58,6 +63,9 @@ class Publisher:
         self._partition = TopicPartition(decisions_topic(pool), DECISIONS_PARTITION)
         self._log_id = log_id.encode()
         self._records_sent = 0
+        self._expected = 0  # the last decision that has been made
+        self._is_idle = False  # the last transaction ended well, and the next is not open
+        self._opened_early: asyncio.Future[None] | None = None  # ends with that transaction
         self.seq = 0  # the last decision in the topic
         self.offset = 0  # any later one will lie here or after
 
@@ -66,7 +74,7 @@ class Publisher:
             transactional_id=self._transactional_id, transaction_timeout_ms=TRANSACTION_TIMEOUT_MS
         )
         self._producer = await self._opened.enter_async_context(starting)
-        self._records_sent = 0
+        self._records_sent, self._opened_early = 0, None
 
     async def close(self) -> None:
         await self._opened.aclose()
@@ -113,11 +121,28 @@ class Publisher:
         last_seq = msgspec.json.decode(last.value, type=_Numbered).seq if last else 0
         return Survey(end, last_seq, other_log.decode(errors="replace"))
 
+    def expect(self, seq: int) -> None:
+        """The decisions up to this one will soon be published. A failure shows only then."""
+        self._expected = seq
+        if self._is_idle and seq > self.seq:
+            self._is_idle = False
+            # aiokafka would tell the broker only when it has the first batch.
+            manager = self._producer._txn_manager
+            if not manager.is_fatal_error():
+                manager.begin_transaction()
+                manager.maybe_add_partition_to_txn(self._partition)
+                self._opened_early = ended = manager.wait_for_transaction_end()
+                ended.add_done_callback(lambda _: ended.cancelled() or ended.exception())
+
     async def publish(self, decisions: Sequence[Decision]) -> None:
         """One transaction for those that are not in the topic yet."""
-        decisions = [decision for decision in decisions if decision.seq > self.seq]
-        if not decisions:
-            return
+        if decisions := [decision for decision in decisions if decision.seq > self.seq]:
+            self._is_idle = False
+            await self._publish(decisions)
+        self._is_idle = not self._opened_early
+        self.expect(self._expected)
+
+    async def _publish(self, decisions: Sequence[Decision]) -> None:
         if self._records_sent > RECORDS_PER_PRODUCER:
             raise SpentProducer("the producer has used up its sequence numbers")
         try:
@@ -134,7 +159,11 @@ class Publisher:
         topic, partition = self._partition
         offset = self.offset
         async with self._brokers.deadline("publish to"):
-            await self._producer.begin_transaction()
+            opened, self._opened_early = self._opened_early, None
+            if not opened:
+                await self._producer.begin_transaction()
+            elif opened.done():
+                opened.result()  # the broker's refusal
             # aiokafka would commit a transaction in which a batch failed, so each is awaited.
             for batch in self._batches(decisions):
                 stored = await (await self._producer.send_batch(batch, topic, partition=partition))

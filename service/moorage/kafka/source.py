@@ -38,6 +38,7 @@ class EventReader:
         self._topic = topic
         self._partitions = [TopicPartition(topic, number) for number in start.partitions]
         self.cursor = start
+        self.caught_up = False  # the last fetch brought all that there was
         self._undrawn: dict[int, deque[Record]] = {}
         self._last_drawn: dict[int, Record] = {}
         # Where the consumer is, which is past aborted records and markers too.
@@ -66,7 +67,8 @@ class EventReader:
             for each in self._partitions:
                 self._positions[each.partition] = await self._consumer.position(each)
         self._undrawn = {each.partition: deque(records) for each, records in arrived.items()}
-        if arrived and sum(map(len, arrived.values())) < BATCH_RECORDS and self._is_at_end():
+        self.caught_up = sum(map(len, arrived.values())) < BATCH_RECORDS and self._is_at_end()
+        if arrived and self.caught_up:
             # Fetching ahead would bring the next record or two, and keep the rest a cycle longer.
             self._consumer.pause(*self._partitions)
         offsets = self.cursor.partitions

@@ -1,7 +1,6 @@
 """The leader's source: Kafka's records, at the time of the leader's clock."""
 
 import asyncio
-import time
 from datetime import UTC, datetime
 
 from moorage.core.cycle import Cycle
@@ -9,8 +8,6 @@ from moorage.kafka.source import EventReader
 from moorage.log.rows import Cursor
 from moorage.server.loop import Batch
 
-# A trickle of input would otherwise cost a row, a commit and a transaction for each record.
-CYCLE_SPACING_S = 0.01
 CYCLE_LIMIT_S = 0.25
 POLL_S = 0.05
 
@@ -21,10 +18,8 @@ class LiveSource:
         self._reader = reader
         self._stopping = stopping
         self._held_until = held_until
-        self._last_batch_at = 0.0
 
     async def read(self, previous: Cycle | None, deadline: datetime | None) -> Batch | None:
-        await asyncio.sleep(self._last_batch_at + CYCLE_SPACING_S - time.monotonic())
         while not self._stopping.is_set():
             held = self._is_held()
             wait_s = POLL_S
@@ -33,8 +28,8 @@ class LiveSource:
             elif deadline and deadline > previous.time:
                 wait_s = min(POLL_S, max(0, (deadline - datetime.now(UTC)).total_seconds()))
             if await self._reader.fetch(wait_s) or wait_s == 0:
-                self._last_batch_at = time.monotonic()
-                return Batch(datetime.now(UTC), self._reader.inputs(), partial=held)
+                inputs, caught_up = self._reader.inputs(), self._reader.caught_up
+                return Batch(datetime.now(UTC), inputs, partial=held, caught_up=caught_up)
         return None
 
     def cursor(self) -> Cursor:

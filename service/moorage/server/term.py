@@ -93,6 +93,10 @@ class Term:
                 name = each.name if isinstance(each, Rejected) else each.pod
                 logger.error("set aside", extra={"object": name, "seq": each.seq})
 
+        def on_cycle(seconds: float) -> None:
+            self.metrics.time(seconds)
+            publisher.expect(self.replica.engine.seq)
+
         self.status.phase = Phase.LEADER
         self.metrics.track_lag(reader, publisher)
         logger.info("leading", extra={"epoch": self.lease.epoch, "seq": self.replica.engine.seq})
@@ -102,7 +106,7 @@ class Term:
             source,
             deliver,
             config=self.config,
-            on_cycle=self.metrics.time,
+            on_cycle=on_cycle,
             cycle_limit_s=CYCLE_LIMIT_S,
             recovering=self.status.recovering,
         )
