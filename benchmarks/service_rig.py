@@ -18,6 +18,8 @@ from tests.service.harness import Serve, Topics
 
 NODES = 5000
 POOL = "benchmark"
+# As in Kafka's own start script. The tests' serial collector stops the broker for 50 ms at a time.
+PRODUCTION_JAVA = ["-Xms1G", "-Xmx1G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20"]
 HERE = Path(__file__).resolve().parent.parent
 
 
@@ -157,7 +159,7 @@ async def rig(full_jit: bool = False) -> AsyncIterator[Rig]:
     """With `full_jit` the broker runs as in production: quicker, once it has warmed up."""
     kafka = Kafka()
     if full_jit:
-        kafka.java_options.remove("-XX:TieredStopAtLevel=1")
+        kafka.java_options = PRODUCTION_JAVA
     with kafka, Postgres() as postgres:
         started = Rig(kafka.hosts, postgres.url)
         try:

@@ -13,13 +13,11 @@ from moorage.log.rows import Row
 def append_statement(pool: str, epoch: int, holder: str, rows: Sequence[Row]) -> str:
     """Inserts nothing unless the lease is held and the rows follow the log's head."""
     columns = Row.__struct_fields__
-    arrays = (
-        f"ARRAY[{','.join(_literal(getattr(row, name)) for row in rows)}]" for name in columns
-    )
+    arrays = (f"ARRAY[{','.join(literal(getattr(row, name)) for row in rows)}]" for name in columns)
     return f"""
         WITH fence AS (
             UPDATE pools SET head = {rows[-1].cycle}
-            WHERE pool = {_literal(pool)} AND epoch = {epoch} AND holder = {_literal(holder)}
+            WHERE pool = {literal(pool)} AND epoch = {epoch} AND holder = {literal(holder)}
                 AND head = {rows[0].cycle - 1}
             RETURNING pool
         )
@@ -28,7 +26,7 @@ def append_statement(pool: str, epoch: int, holder: str, rows: Sequence[Row]) ->
     """
 
 
-def _literal(value: int | str | bytes) -> str:
+def literal(value: int | str | bytes) -> str:
     if isinstance(value, bytes):
         return f"decode('{b64encode(value).decode()}','base64')"
     if isinstance(value, str):  # E'' means the same whatever standard_conforming_strings is

@@ -65,13 +65,14 @@ class Database:
                     await connection.execute(_GIVE_WAY)
                 yield connection
 
-    async def change(self, statement: Insert | Update | str) -> int:
+    async def change(self, statement: Insert | Update | str, may_wait: bool = False) -> int:
         """Commit one quick write, and return the number of rows. Read committed.
 
-        Postgres commits it unasked, so a process that is paused or cut off holds no lock.
+        Postgres commits it unasked, so a process that is paused or cut off holds no lock. With
+        `may_wait`, it has as long as a transaction to get past the locks of others.
         """
         with self._explained():
-            return await self._backend.change(statement)
+            return await self._backend.change(statement, may_wait)
 
     def reset_connections(self) -> None:
         """Drop every connection, and choose the host anew: what broke one breaks the others."""

@@ -52,8 +52,9 @@ class Postgres:
         async with self._begin(self._engine, LONGEST_IN_TRANSACTION_S) as (connection, _):
             yield connection
 
-    async def change(self, statement: ClauseElement | str) -> int:
-        async with self._begin(self._autocommit, LONGEST_CHANGE_S) as (connection, driver):
+    async def change(self, statement: ClauseElement | str, may_wait: bool) -> int:
+        longest_s = LONGEST_IN_TRANSACTION_S if may_wait else LONGEST_CHANGE_S
+        async with self._begin(self._autocommit, longest_s) as (connection, driver):
             # A message that also sets the isolation level can carry no parameters.
             if not isinstance(statement, str):
                 inline = {"literal_binds": True}

@@ -4,8 +4,10 @@ Format 2 has types of event that a reader of format 1 would pass over, and so co
 """
 
 import zlib
+from collections.abc import Callable
 from datetime import datetime
 from importlib.metadata import version
+from typing import TypeVar
 
 import cramjam
 import msgspec
@@ -13,10 +15,13 @@ import msgspec
 from moorage.core.cycle import Cycle
 from moorage.core.engine import Engine
 from moorage.core.model.clock import microseconds, time_at
+from moorage.core.model.stored_names import CYCLE_NAMES
 from moorage.log.errors import DamagedLog, NewerLog
+from moorage.wire.decisions import Decision
 
 FORMAT = 2
 RELEASE = version("moorage")
+T = TypeVar("T")
 
 
 class PartitionOffset(msgspec.Struct, frozen=True, array_like=True):
@@ -40,6 +45,14 @@ class Entry(msgspec.Struct, frozen=True):
 
     cycle: Cycle
     cursor: Cursor | None = None
+
+
+class _Decided(msgspec.Struct, rename=CYCLE_NAMES.__getitem__):
+    decisions: list[Decision]
+
+
+class _DecidedEntry(msgspec.Struct):
+    cycle: _Decided
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -70,10 +83,17 @@ class Row(msgspec.Struct, frozen=True):
             raise DamagedLog(self.cycle, "does not follow from the cycles before it")
 
     def decode(self) -> Entry:
+        return self._read(_decode)
+
+    def decisions(self) -> list[Decision]:
+        """Quicker than `decode`, which also builds the events."""
+        return self._read(_decode_decisions).cycle.decisions
+
+    def _read(self, decode: Callable[[bytes], T]) -> T:
         self.verify()
         try:
             if self.format <= FORMAT:
-                return _decode(decompress(self.body))
+                return decode(decompress(self.body))
             detail = f"format {self.format}"
         except msgspec.ValidationError as error:
             detail = str(error)
@@ -85,6 +105,7 @@ class Row(msgspec.Struct, frozen=True):
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Entry).decode
+_decode_decisions = msgspec.json.Decoder(_DecidedEntry).decode
 
 
 def encode_row(entry: Entry, *, cycle: int, position: int, seq: int, epoch: int) -> Row:

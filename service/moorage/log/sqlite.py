@@ -46,7 +46,7 @@ class Sqlite:
             await connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
-    async def change(self, statement: Executable | str) -> int:
+    async def change(self, statement: Executable | str, may_wait: bool) -> int:
         statement = text(statement) if isinstance(statement, str) else statement
         async with self._engine.begin() as connection:
             return (await connection.execute(statement)).rowcount

@@ -5,11 +5,9 @@ database, where it does not compete with the scheduler for Python.
 """
 
 from datetime import datetime
-from functools import cache
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import TextClause, text
 
 from moorage.core.views import NodeView, PodView
 from moorage.wire.rules import Taint
@@ -116,28 +114,26 @@ def pod_row(pod: PodView) -> PodRow:
     )
 
 
-@cache
-def upsert(table: Table, is_postgres: bool) -> TextClause:
+def upsert(table: Table, is_postgres: bool, condition: str = "true") -> str:
     """Takes :pool and :rows."""
     columns = ", ".join(table.columns)
     into = f"INTO {table.name} (pool, {columns}) SELECT"
     if not is_postgres:
         values = ", ".join(f"json_extract(value, '$.{each}')" for each in table.columns)
-        return text(f"REPLACE {into} :pool, {values} FROM json_each(:rows)")
+        return f"REPLACE {into} :pool, {values} FROM json_each(:rows) WHERE {condition}"
     key = "pool" if table is PROGRESS else f"pool, {table.columns[0]}"
     changes = ", ".join(f"{each} = excluded.{each}" for each in table.columns)
-    return text(
+    return (
         f"INSERT {into} CAST(:pool AS text), {columns} "
-        f"FROM json_populate_recordset(CAST(NULL AS {table.name}), {_ROWS}) "
+        f"FROM json_populate_recordset(CAST(NULL AS {table.name}), {_ROWS}) WHERE {condition} "
         f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
     )
 
 
-@cache
-def removal(table: Table, is_postgres: bool) -> TextClause:
+def removal(table: Table, is_postgres: bool, condition: str) -> str:
     """Takes :pool, and the keys as :rows."""
     keys = f"json_array_elements_text({_ROWS})" if is_postgres else "json_each(:rows)"
-    return text(
+    return (
         f"DELETE FROM {table.name} "
-        f"WHERE pool = :pool AND {table.columns[0]} IN (SELECT value FROM {keys})"
+        f"WHERE pool = :pool AND {table.columns[0]} IN (SELECT value FROM {keys}) AND {condition}"
     )

@@ -11,16 +11,19 @@ that over, and trusts no pod or node in the tables unless they are exactly at it
 import asyncio
 import logging
 import operator
+import re
 import time
 import uuid
 from collections.abc import Callable, Mapping
+from itertools import compress, filterfalse
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-from sqlalchemy import TextClause, text
+from sqlalchemy import text
 
 from moorage.batching import batched
 from moorage.core.views import ClusterView, NodeView, PodRecord, view_of
+from moorage.log.append import literal
 from moorage.log.errors import DatabaseError, Pruned
 from moorage.log.replica import Replica
 from moorage.log.rows import Row
@@ -43,12 +46,16 @@ logger = logging.getLogger(__name__)
 
 FOLLOW_EVERY_S = 2.0
 ROWS_AT_ONCE = 500
-_COMPARED_AT_ONCE = 10_000
+# Beside a leader. More would hold up its loop for a millisecond, and a core of Postgres for five.
+ROWS_IN_A_STEP = 100
+_COMPARED_AT_ONCE = 2000
 _DELETED_AT_ONCE = 10_000
+_STEP_S = 0.0005
 _REST = 4  # beside a leader: times as long as each step took
 _LONGEST_REST_S = 0.25
 
-_FENCE = text("UPDATE table_progress SET writer = writer WHERE pool = :pool AND writer = :writer")
+_MINE = "FROM table_progress WHERE pool = :pool AND writer = :writer"
+_PARAMETER = re.compile(":(pool|writer|rows)")
 T = TypeVar("T")
 
 
@@ -114,6 +121,7 @@ class Tables:
         self, log: Log, progress: Callable[[str, float], None] | None = None, rest: float = 0
     ) -> None:
         self._log, self._progress, self._rest = log, progress, rest
+        self._rows_at_once = ROWS_IN_A_STEP if rest else ROWS_AT_ONCE
         self._writer = uuid.uuid4().hex
         self._since = 0.0  # when it last rested
         self._written: Reached | None = None  # None while what the tables hold is in doubt
@@ -137,14 +145,14 @@ class Tables:
         self._since = time.perf_counter()
         written = written or await self._take_over(cycle)
         nodes: dict[str, NodeView] = {}
-        for batch in batched(view.nodes(), ROWS_AT_ONCE):
+        for batch in batched(view.nodes(), self._rows_at_once):
             nodes |= {each.node: each for each in batch}
             await self._pause()
         if written.cycle != cycle:
             await self._copy_decisions(written.cycle, cycle)
             await self._write_diff(NODES, self._nodes, nodes, operator.ne, node_row)
             await self._write_diff(PODS, self._pods, view.pods, operator.is_not, _pod_row)
-            await self._write(upsert(PROGRESS, self._is_postgres), [self._progress_at(row)])
+            await self._write(upsert, PROGRESS, [self._progress_at(row)])
         self._pods, self._nodes = view.pods, nodes
         self._written = Reached(cycle, row.seq, checksum, self._writer)
 
@@ -170,7 +178,8 @@ class Tables:
             row = None
         progress = self._progress_at(row)
         async with log.database.transaction(give_way=True) as connection:
-            await connection.execute(upsert(PROGRESS, self._is_postgres), self._values([progress]))
+            statement = text(upsert(PROGRESS, self._is_postgres))
+            await connection.execute(statement, self._values([progress]))
         await _drop_decisions(log, after=progress["seq"])
         self._pods, self._nodes = await self._keys(PODS), await self._keys(NODES)
         return Reached(progress["cycle"], progress["seq"], progress["checksum"], self._writer)
@@ -183,7 +192,7 @@ class Tables:
         key, keys = table.columns[0], dict[str, None]()
         page = text(
             f"SELECT {key} FROM {table.name} WHERE pool = :pool AND {key} > :last "
-            f"ORDER BY {key} LIMIT {4 * ROWS_AT_ONCE}"
+            f"ORDER BY {key} LIMIT {4 * self._rows_at_once}"
         )
         while True:
             async with self._log.database.connect() as connection:
@@ -199,10 +208,10 @@ class Tables:
             after = max(after, oldest.cycle)
         pending: list[Decision] = []
         async for row in self._log.rows(after, through):
-            pending += row.decode().cycle.decisions
-            while len(pending) >= ROWS_AT_ONCE or (pending and row.cycle == through):
-                await self._write(upsert(DECISIONS, self._is_postgres), pending[:ROWS_AT_ONCE])
-                del pending[:ROWS_AT_ONCE]
+            pending += row.decisions()
+            while len(pending) >= self._rows_at_once or (pending and row.cycle == through):
+                await self._write(upsert, DECISIONS, pending[: self._rows_at_once])
+                del pending[: self._rows_at_once]
             await self._pause()
             if self._progress:
                 self._progress("filling the SQL tables", (row.cycle - after) / (through - after))
@@ -218,32 +227,44 @@ class Tables:
         changed: list[T] = []
         gone: list[str] = []
         for keys in batched(new, _COMPARED_AT_ONCE):
-            changed += [new[key] for key in keys if differ(new[key], old.get(key))]
+            values = list(map(new.__getitem__, keys))
+            changed += compress(values, map(differ, values, map(old.get, keys)))
             await self._pause()
         for keys in batched(old, _COMPARED_AT_ONCE):
-            gone += [key for key in keys if key not in new]
+            gone += filterfalse(new.__contains__, keys)
             await self._pause()
-        for keys in batched(gone, ROWS_AT_ONCE):
-            await self._write(removal(table, self._is_postgres), keys)
-        for batch in batched(changed, ROWS_AT_ONCE):
-            await self._write(upsert(table, self._is_postgres), list(map(row_of, batch)))
+        for keys in batched(gone, self._rows_at_once):
+            await self._write(removal, table, keys)
+        for batch in batched(changed, self._rows_at_once):
+            await self._write(upsert, table, list(map(row_of, batch)))
 
-    async def _write(self, statement: TextClause, rows: list[Any]) -> None:
-        values = self._values(rows)
-        async with self._log.database.transaction(give_way=True) as connection:
-            mine = {"pool": self._log.pool, "writer": self._writer}
-            if not (await connection.execute(_FENCE, mine)).rowcount:
-                raise Displaced(f"another process is writing the tables of pool {self._log.pool}")
-            await connection.execute(statement, values)
+    async def _write(
+        self, change: Callable[[Table, bool, str], str], table: Table, rows: list[Any]
+    ) -> None:
+        database, values = self._log.database, {"writer": self._writer, **self._values(rows)}
+        if self._is_postgres:
+            # As one message this takes one round trip, where a transaction would take eight.
+            statement = (
+                f"WITH mine AS (SELECT {_MINE} FOR UPDATE), "
+                f"written AS ({change(table, True, 'EXISTS (SELECT FROM mine)')}) SELECT FROM mine"
+            )
+            statement = _PARAMETER.sub(lambda name: literal(values[name[1]]), statement)
+            is_mine = await database.change(statement, may_wait=True)
+        else:
+            async with database.transaction() as connection:
+                is_mine = await connection.scalar(text(f"SELECT count(*) {_MINE}"), values)
+                await connection.execute(text(change(table, False, str(is_mine))), values)
+        if not is_mine:
+            raise Displaced(f"another process is writing the tables of pool {self._log.pool}")
         await self._pause()
 
     def _values(self, rows: list[Any]) -> dict[str, str]:
         return {"pool": self._log.pool, "rows": msgspec.json.encode(rows).decode()}
 
     async def _pause(self) -> None:
-        """After a millisecond or more of work, leave the processor and SQLite to the leader."""
+        """After a step's work, leave the processor and SQLite to the leader."""
         took = time.perf_counter() - self._since
-        if self._rest and took > 0.001:
+        if self._rest and took > _STEP_S:
             await asyncio.sleep(min(took * self._rest, _LONGEST_REST_S))
             self._since = time.perf_counter()
 

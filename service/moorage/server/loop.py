@@ -13,20 +13,19 @@ checks, commits and publishing must not wait for it.
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
-from functools import partial
 from math import inf
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from moorage.core.cycle import Cycle
 from moorage.core.engine import Engine
+from moorage.core.snapshot import capture
 from moorage.log.lease import Lease
 from moorage.log.replica import Replica, load, work
-from moorage.log.rows import Cursor, Row
+from moorage.log.rows import Cursor, Row, compress
 from moorage.log.snapshots import Snapshot
-from moorage.runtime.forks import forked
 from moorage.runtime.race import race
 from moorage.runtime.threads import in_thread
 from moorage.server.cycles import CycleRun
@@ -41,6 +40,7 @@ DECISIONS_PER_CYCLE = 2000
 MAX_BACKLOG_WORK = 20_000  # not delivered yet; past this, no input is read
 # A few large events are as much to hold as many small ones, which shows in the time they take.
 BACKLOG_WORK_PER_S = 20_000
+SNAPSHOT_REST = 4  # times as long as each chunk took, so that decisions keep most of the core
 
 Sink = Callable[[list[Cycle]], Awaitable[None]]  # gets whole cycles, in order, once committed
 T = TypeVar("T")
@@ -203,14 +203,11 @@ class Loop:
 
     async def _take_snapshot(self) -> None:
         replica = self._replica
-        cycle, covered = replica.cycle, replica.work_since_snapshot
+        async with replica.lock:
+            cycle, covered = replica.cycle, replica.work_since_snapshot
+            chunks = capture(replica.engine)
         try:
-            async with AsyncExitStack() as child:
-                async with replica.lock:
-                    cycle, covered = replica.cycle, replica.work_since_snapshot
-                    taking = forked(partial(Snapshot.of, cycle, replica.engine))
-                    taken = await child.enter_async_context(taking)
-                snapshot = await taken()
+            snapshot = Snapshot.pack(cycle, await _compress_throttled(chunks))
         except Exception:  # the log has the same state
             logger.exception("cannot take a snapshot of cycle %d", cycle)
         else:
@@ -231,3 +228,19 @@ class Loop:
 def snapshot_is_due(replica: Replica, lease: Lease) -> bool:
     in_memory = lease.log.database.location is None  # nobody will recover from it
     return replica.needs_snapshot and not in_memory
+
+
+async def _compress_throttled(chunks: Iterator[bytes]) -> list[bytes]:
+    """Compress a snapshot's chunks beside the cycles, resting in proportion to the time taken."""
+    compressed: list[bytes] = []
+    may_go_on = time.perf_counter()
+    while True:
+        started = time.perf_counter()
+        if (chunk := next(chunks, None)) is None:
+            return compressed
+        compressed.append(compress(chunk))
+        now = time.perf_counter()
+        # Rest that long cycles forced on us counts, or under load this would never finish.
+        may_go_on = max(may_go_on, now - 0.25) + (now - started) * (1 + SNAPSHOT_REST)
+        if may_go_on > now:
+            await asyncio.sleep(may_go_on - now)

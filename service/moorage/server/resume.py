@@ -70,7 +70,7 @@ async def publish_backlog(log: Log, publisher: Publisher) -> None:
     """What an earlier leader committed and did not publish, in whole cycles."""
     decisions: list[Decision] = []
     async for row in log.rows(await log.cycle_of(publisher.seq + 1) - 1):
-        decisions += row.decode().cycle.decisions
+        decisions += row.decisions()
         if len(decisions) >= DECISIONS_PER_STEP:
             await publisher.publish(decisions)
             decisions = []
