@@ -194,7 +194,7 @@ async def open_events(
         brokers.deadline("read from"),
     ):
         start = await _starting_point(probe, topic, layout, cursor, accepted_losses)
-    async with brokers.consumer(layout.events_id) as consumer:
+    async with brokers.consumer(layout.events_id, max_partition_fetch_bytes=4 * 2**20) as consumer:
         yield EventReader(brokers, consumer, topic, start)
 
 

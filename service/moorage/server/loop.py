@@ -40,6 +40,9 @@ DECISIONS_PER_CYCLE = 2000
 MAX_BACKLOG_WORK = 20_000  # not delivered yet; past this, no input is read
 # A few large events are as much to hold as many small ones, which shows in the time they take.
 BACKLOG_WORK_PER_S = 20_000
+# Of the event loop, which waits while a cycle runs. aiokafka takes about this many from one answer
+# to its next request, and with fewer the brokers would be idle for several cycles.
+TURNS_BETWEEN_CYCLES = 12
 SNAPSHOT_REST = 4  # times as long as each chunk took, so that decisions keep most of the core
 
 Sink = Callable[[list[Cycle]], Awaitable[None]]  # gets whole cycles, in order, once committed
@@ -136,6 +139,9 @@ class Loop:
             guard.note(run, self._replica.engine.last_turn)
             if batch.caught_up and not cycle.full:
                 await self._until(lambda: self._committed >= self._replica.cycle)
+            elif self._cycle_limit_s != inf:
+                for _ in range(TURNS_BETWEEN_CYCLES):
+                    await asyncio.sleep(0)
             if self._backlog_work >= MAX_BACKLOG_WORK:
                 await self._until(lambda: self._backlog_work < MAX_BACKLOG_WORK)
         await self._until(lambda: self._backlog_work == 0)
