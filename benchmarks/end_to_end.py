@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.paced import PACED_PER_S, WARM_UP_S, Latencies, pace, warm_up_broker
-from benchmarks.service_rig import HERE, NODES, Rig, checkout, deletion, held_mb, pod, rig, usage
+from benchmarks.service_rig import HERE, NODES, Rig, checkout, deletion, pod, rig, usage
 from tests.service.harness import Serve, execute
 
 TIMED_PODS = 10_000
@@ -59,7 +59,7 @@ async def latency(bench: Rig, serve: Serve, seconds: int) -> Latencies:
         f"{new_snapshots - old_snapshots} snapshot(s), "
         f"{(new_bytes - old_bytes) / all_s / PACED_PER_S:.0f} bytes of log for each pod"
     )
-    print(f"  with those {all_s * PACED_PER_S:,} pods more: {held_mb(serve):.0f} MB", flush=True)
+    print(f"  with those {all_s * PACED_PER_S:,} pods more: {after.resident_mb:.0f} MB", flush=True)
     return latencies
 
 
@@ -67,7 +67,8 @@ async def run(servers: Rig, code: Path, running: int, seconds: int) -> Figures:
     async with servers.apart(code) as bench, bench.serve() as serve:
         await serve.leading()
         await bench.fill(running)
-        print(f"{code}: {NODES:,} nodes, {running:,} running pods: {held_mb(serve):.0f} MB")
+        resident_mb = (await usage(serve)).resident_mb
+        print(f"{code}: {NODES:,} nodes, {running:,} running pods: {resident_mb:.0f} MB")
         rate = await throughput(bench, serve)
         latencies = await latency(bench, serve, seconds)
     return Figures(rate, latencies.p50_ms, latencies.p99_ms)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import asyncpg
 
-from scripts.local_services import Kafka, Postgres, _children
+from scripts.local_services import Kafka, Postgres
 from tests.builders import HOST, ZONE, deleted, thing
 from tests.service.harness import Serve, Topics
 
@@ -54,37 +54,6 @@ async def usage(serve: Serve) -> Usage:
     metrics = await serve.metrics()
     resident_mb = metrics["process_resident_memory_bytes"] / 1e6
     return Usage(metrics["process_cpu_seconds_total"], resident_mb)
-
-
-def held_mb(serve: Serve) -> float:
-    """The process's resident memory, and what its children do not share with it."""
-    held_kb = _sum_kb(Path(f"/proc/{serve.process.pid}/status"), "VmRSS")
-    for child in _children(serve.process.pid):
-        with contextlib.suppress(OSError):  # it has ended meanwhile
-            held_kb += _sum_kb(Path(f"/proc/{child}/smaps_rollup"), "Private_")
-    return held_kb * 1024 / 1e6
-
-
-def _sum_kb(file: Path, prefix: str) -> int:
-    lines = file.read_text().splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith(prefix))
-
-
-@contextlib.asynccontextmanager
-async def memory_of(serve: Serve) -> AsyncIterator[list[float]]:
-    """The list grows by `held_mb` ten times a second."""
-    readings = [held_mb(serve)]
-
-    async def read() -> None:
-        while True:
-            await asyncio.sleep(0.1)
-            readings.append(held_mb(serve))
-
-    reading = asyncio.create_task(read())
-    try:
-        yield readings
-    finally:
-        reading.cancel()
 
 
 def checkout(path: str) -> Path:

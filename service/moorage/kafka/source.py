@@ -4,7 +4,7 @@ import contextlib
 import logging
 import zlib
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import TypeAlias
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
@@ -22,6 +22,8 @@ from moorage.wire.events import SYNC_TYPES, Event, Input, parse_event
 logger = logging.getLogger(__name__)
 
 BATCH_RECORDS = 1000
+PARTITION_FETCH_BYTES = 4 * 2**20  # the core stands idle for much of each fetch
+PARSE_BYTES = 32 * 1024
 
 # An offset stands for a record that aiokafka cannot decode.
 Record: TypeAlias = ConsumerRecord | int
@@ -40,6 +42,7 @@ class EventReader:
         self.cursor = start
         self.caught_up = False  # the last fetch brought all that there was
         self._undrawn: dict[int, deque[Record]] = {}
+        self._parsed_ahead: deque[tuple[Event | InvalidEvent, int]] = deque()  # the first of those
         self._last_drawn: dict[int, Record] = {}
         # Where the consumer is, which is past aborted records and markers too.
         self._positions = {number: each.next_offset for number, each in start.partitions.items()}
@@ -75,12 +78,14 @@ class EventReader:
         return any(offsets[number].next_offset != at for number, at in self._positions.items())
 
     def inputs(self) -> Iterator[Input]:
-        """Each is parsed as it is drawn, so that a cycle's time limit covers that too."""
-        several = len(self._partitions) > 1
+        """They are parsed as they are drawn, so that a cycle's time limit covers that too."""
+        several, ahead = len(self._partitions) > 1, self._parsed_ahead
         for number, records in self._undrawn.items():
             place = f"{self._topic}:{number}:"
             while records:
-                parsed, offset = _parse(records[0])
+                if not ahead:
+                    ahead += _parse_some(records)
+                parsed, offset = ahead.popleft()
                 self._last_drawn[number] = records.popleft()
                 yield _refuse_sync(parsed) if several else parsed, f"{place}{offset}"
 
@@ -141,6 +146,15 @@ class EventReader:
             self._consumer.seek(partition, self._positions[partition.partition])
 
 
+def _parse_some(records: Iterable[Record]) -> Iterator[tuple[Event | InvalidEvent, int]]:
+    """The first few. Parsing and applying are each quicker in a run than by turns."""
+    size = 0
+    for record in records:
+        yield _parse(record)
+        if isinstance(record, int) or (size := size + len(record.value or b"")) > PARSE_BYTES:
+            return
+
+
 def _parse(record: Record) -> tuple[Event | InvalidEvent, int]:
     """What the record says, and its offset."""
     if isinstance(record, int):
@@ -194,7 +208,9 @@ async def open_events(
         brokers.deadline("read from"),
     ):
         start = await _starting_point(probe, topic, layout, cursor, accepted_losses)
-    async with brokers.consumer(layout.events_id, max_partition_fetch_bytes=4 * 2**20) as consumer:
+    async with brokers.consumer(
+        layout.events_id, max_partition_fetch_bytes=PARTITION_FETCH_BYTES
+    ) as consumer:
         yield EventReader(brokers, consumer, topic, start)
 
 

@@ -45,6 +45,10 @@ class Replica:
     def needs_snapshot(self) -> bool:
         return self.work_since_snapshot >= SNAPSHOT_EVERY_WORK
 
+    @property
+    def snapshot_is_overdue(self) -> bool:
+        return self.work_since_snapshot >= 2 * SNAPSHOT_EVERY_WORK
+
     def config_to_log(self, given: Config | None) -> Config | None:
         """A new log records even the defaults, since a later release may have others."""
         if given is None and self.cycle == 0:

@@ -117,6 +117,7 @@ class Loop:
         self._undelivered: BatchQueue[_Recorded] = BatchQueue()
         self._committed = replica.cycle
         self._backlog_work = 0
+        self._in_burst = False
         self._progress = asyncio.Condition()
 
     async def run(self) -> None:
@@ -137,14 +138,18 @@ class Loop:
             )
             cycle, self._config = await self._run_cycle(run), None
             guard.note(run, self._replica.engine.last_turn)
-            if batch.caught_up and not cycle.full:
-                await self._until(lambda: self._committed >= self._replica.cycle)
-            elif self._cycle_limit_s != inf:
-                for _ in range(TURNS_BETWEEN_CYCLES):
-                    await asyncio.sleep(0)
+            await self._give_way(batch.caught_up and not cycle.full)
             if self._backlog_work >= MAX_BACKLOG_WORK:
                 await self._until(lambda: self._backlog_work < MAX_BACKLOG_WORK)
         await self._until(lambda: self._backlog_work == 0)
+
+    async def _give_way(self, caught_up: bool) -> None:
+        self._in_burst = not caught_up and self._cycle_limit_s != inf
+        if caught_up:
+            await self._until(lambda: self._committed >= self._replica.cycle)
+        elif self._in_burst:
+            for _ in range(TURNS_BETWEEN_CYCLES):
+                await asyncio.sleep(0)
 
     async def _run_cycle(self, run: CycleRun) -> Cycle:
         started = time.perf_counter()
@@ -204,8 +209,13 @@ class Loop:
 
     async def _take_snapshots(self) -> None:
         while True:
-            await self._until(lambda: snapshot_is_due(self._replica, self._lease))
+            await self._until(self._is_time_for_snapshot)
             await self._take_snapshot()
+
+    def _is_time_for_snapshot(self) -> bool:
+        """A burst is worked off first, unless it goes on for as long again."""
+        may_wait = self._in_burst and not self._replica.snapshot_is_overdue
+        return snapshot_is_due(self._replica, self._lease) and not may_wait
 
     async def _take_snapshot(self) -> None:
         replica = self._replica
