@@ -74,6 +74,38 @@ async def test_a_writer_that_is_displaced_stops_and_the_next_mends_what_it_left(
         await assert_follows(log, replica)
 
 
+async def test_a_displaced_writer_changes_no_row(db, pool):
+    async with open_log(db, pool, "create") as log:
+        await log.fill(None, [row for row, _ in random_rows("life", 1)])
+        displaced, replica = Tables(log), await load(log)
+        await displaced.update(replica)
+        await Tables(log).update(replica)
+        keys = list(ClusterView(replica.engine).pods)
+        assert keys
+        for change, table, rows in [
+            (tables.removal, tables.PODS, keys),
+            (tables.upsert, tables.PROGRESS, [displaced._progress_at(None)]),
+        ]:
+            with pytest.raises(Displaced):
+                await displaced._write(change, table, rows)
+        await assert_follows(log, replica)
+
+
+async def test_they_wait_for_a_lock_for_longer_than_a_commit_would(postgres, pool, monkeypatch):
+    async with open_log(postgres, pool, "create") as log:
+        await log.fill(None, [row for row, _ in random_rows("life", 1)])
+        writer, replica = Tables(log), await load(log)
+        await writer.update(replica)
+        monkeypatch.setattr("moorage.log.postgres.LONGEST_CHANGE_S", 0.25)
+        async with log.database.transaction() as connection:
+            await connection.exec_driver_sql(
+                f"SELECT FROM table_progress WHERE pool = '{pool}' FOR UPDATE"
+            )
+            writing = asyncio.create_task(writer._write(tables.removal, tables.PODS, ["none"]))
+            assert not (await asyncio.wait([writing], timeout=0.8))[0]
+        await writing
+
+
 async def test_they_go_back_with_a_log_that_was_cut(db, pool):
     async with open_log(db, pool, "create") as log:
         lease = await Lease.acquire(log)
@@ -96,7 +128,7 @@ async def test_nothing_that_is_not_committed_reaches_them(tmp_path):
 
 
 def test_run_fills_them_and_they_are_rebuilt_and_pruned(either):
-    odd = "é'\"\\%:x $1"
+    odd = "é'\"\\%:x $1 :pool :rows"
     huge = pod("huge", "1") | {
         "spec": {"containers": [{"resources": {"requests": {"memory": "8Ei"}}}] * 2}
     }

@@ -185,8 +185,69 @@ async def test_snapshots_taken_on_the_move_equal_a_fold(db, pool, monkeypatch):
     assert compared >= 2
 
 
+class Trickle:
+    """A pod for each cycle. `on_read` gets the number of cycles so far."""
+
+    def __init__(self, count, caught_up, on_read):
+        self._numbers, self._caught_up, self._on_read = iter(range(count)), caught_up, on_read
+
+    async def read(self, previous, deadline):
+        if (number := next(self._numbers, None)) is None:
+            return None
+        await self._on_read(number)
+        pods = inputs(small_pod(f"p{number}"))
+        return loop.Batch(datetime.now(UTC), pods, caught_up=self._caught_up)
+
+    def cursor(self):
+        return None
+
+
+async def discard(_):
+    pass
+
+
+@pytest.mark.parametrize(("caught_up", "heads"), [(True, [0, 1, 2]), (False, [0, 0, 0])])
+async def test_a_cycle_waits_for_the_last_commit_unless_input_is_waiting(caught_up, heads):
+    committed, seen, last_was_read = [], [], asyncio.Event()
+
+    async def on_read(number):
+        seen.append(len(committed))
+        if number == 2:
+            last_was_read.set()
+
+    async def slow_append(rows):
+        await (asyncio.sleep(0.02) if caught_up else last_was_read.wait())
+        committed.extend(rows)
+
+    async with open_log(None, "default", "create") as log, asyncio.timeout(30):
+        lease, source = await Lease.acquire(log), Trickle(3, caught_up, on_read)
+        lease.append = slow_append
+        await loop.Loop(lease, Replica(), source, discard, cycle_limit_s=60).run()
+    assert seen == heads
+
+
+@pytest.mark.parametrize(("caught_up", "cycles"), [(True, 5), (False, 10)])
+async def test_a_snapshot_waits_for_a_burst_but_not_for_ever(
+    tmp_path, monkeypatch, caught_up, cycles
+):
+    monkeypatch.setattr("moorage.log.replica.SNAPSHOT_EVERY_WORK", 30)  # five of these cycles
+    delivered = []
+
+    async def sink(each):
+        delivered.extend(each)
+
+    async def on_read(number):
+        await eventually(lambda: len(delivered) == number, "the last cycle", every_s=0.005)
+        if number == cycles:
+            assert (await eventually(lambda: log.snapshot(number), "a snapshot")).cycle == cycles
+
+    async with open_log(str(tmp_path / "log.db"), "default", "create") as log:
+        source = Trickle(cycles + 1, caught_up, on_read)
+        await loop.Loop(await Lease.acquire(log), Replica(), source, sink, cycle_limit_s=60).run()
+
+
 def test_a_rejected_record_is_freed_without_the_garbage_collector():
-    """The service hides what survives a moment from the collector, for up to ten minutes."""
+    """The service hides what survives a moment from the collector, for a minute or more."""
     run = CycleRun(
         datetime.now(UTC), None, inputs(b"{", pod("a", "-1")), max_decisions=1, limit_s=inf
     )

@@ -15,8 +15,8 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from itertools import compress, filterfalse
-from typing import Any, NamedTuple, TypeVar
+from itertools import compress, repeat
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 from sqlalchemy import text
@@ -126,8 +126,8 @@ class Tables:
         self._since = 0.0  # when it last rested
         self._written: Reached | None = None  # None while what the tables hold is in doubt
         # As the tables have them. None is a row that is there, but may be out of date.
-        self._pods: Mapping[str, PodRecord | None] = {}
-        self._nodes: Mapping[str, NodeView | None] = {}
+        self._pods: dict[str, PodRecord | None] = {}
+        self._nodes: dict[str, NodeView | None] = {}
 
     async def update(self, replica: Replica) -> None:
         """Bring the tables to where the replica is now. It may go on meanwhile."""
@@ -149,11 +149,11 @@ class Tables:
             nodes |= {each.node: each for each in batch}
             await self._pause()
         if written.cycle != cycle:
-            await self._copy_decisions(written.cycle, cycle)
-            await self._write_diff(NODES, self._nodes, nodes, operator.ne, node_row)
             await self._write_diff(PODS, self._pods, view.pods, operator.is_not, _pod_row)
+            await self._write_diff(NODES, self._nodes, nodes, operator.ne, node_row)
+            await self._copy_decisions(written.cycle, cycle)
             await self._write(upsert, PROGRESS, [self._progress_at(row)])
-        self._pods, self._nodes = view.pods, nodes
+        self._pods, self._nodes = cast("dict[str, Any]", view.pods), cast("dict[str, Any]", nodes)
         self._written = Reached(cycle, row.seq, checksum, self._writer)
 
     @property
@@ -188,7 +188,7 @@ class Tables:
         reached = (row.cycle, row.seq, row.time, row.checksum) if row else (0, 0, None, 0)
         return dict(zip(PROGRESS.columns, (*reached, self._writer), strict=True))
 
-    async def _keys(self, table: Table) -> dict[str, None]:
+    async def _keys(self, table: Table) -> dict[str, Any]:
         key, keys = table.columns[0], dict[str, None]()
         page = text(
             f"SELECT {key} FROM {table.name} WHERE pool = :pool AND {key} > :last "
@@ -219,22 +219,19 @@ class Tables:
     async def _write_diff(
         self,
         table: Table,
-        old: Mapping[str, T | None],
+        old: dict[str, T | None],
         new: Mapping[str, T],
         differ: Callable[[Any, Any], bool],
         row_of: Callable[[T], object],
     ) -> None:
+        """`old` is emptied on the way, since freeing all its records at once would be a pause."""
         changed: list[T] = []
-        gone: list[str] = []
         for keys in batched(new, _COMPARED_AT_ONCE):
             values = list(map(new.__getitem__, keys))
-            changed += compress(values, map(differ, values, map(old.get, keys)))
+            changed += compress(values, map(differ, values, map(old.pop, keys, repeat(None))))
             await self._pause()
-        for keys in batched(old, _COMPARED_AT_ONCE):
-            gone += filterfalse(new.__contains__, keys)
-            await self._pause()
-        for keys in batched(gone, self._rows_at_once):
-            await self._write(removal, table, keys)
+        while gone := [old.popitem()[0] for _ in range(min(len(old), self._rows_at_once))]:
+            await self._write(removal, table, gone)
         for batch in batched(changed, self._rows_at_once):
             await self._write(upsert, table, list(map(row_of, batch)))
 
@@ -249,7 +246,10 @@ class Tables:
                 f"written AS ({change(table, True, 'EXISTS (SELECT FROM mine)')}) SELECT FROM mine"
             )
             statement = _PARAMETER.sub(lambda name: literal(values[name[1]]), statement)
+            sent = time.perf_counter()
             is_mine = await database.change(statement, may_wait=True)
+            # Postgres rests only as long as it worked, or 1,000 pods a second would outrun it.
+            await self._sleep((sent - self._since) * self._rest + time.perf_counter() - sent)
         else:
             async with database.transaction() as connection:
                 is_mine = await connection.scalar(text(f"SELECT count(*) {_MINE}"), values)
@@ -264,8 +264,12 @@ class Tables:
     async def _pause(self) -> None:
         """After a step's work, leave the processor and SQLite to the leader."""
         took = time.perf_counter() - self._since
-        if self._rest and took > _STEP_S:
-            await asyncio.sleep(min(took * self._rest, _LONGEST_REST_S))
+        if took > _STEP_S:
+            await self._sleep(took * self._rest)
+
+    async def _sleep(self, seconds: float) -> None:
+        if self._rest:
+            await asyncio.sleep(min(seconds, _LONGEST_REST_S))
             self._since = time.perf_counter()
 
 
