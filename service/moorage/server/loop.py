@@ -2,9 +2,10 @@
 
 Plainly: read a batch, apply it, schedule, commit one row, deliver the decisions, and again.
 
-The stages overlap. While one commit is under way the core goes on, and the next commit takes all
-the cycles that have gathered; delivery does the same behind it. That is safe because nothing
-leaves the process before its commit, and after any failure state is checked against the log.
+The stages overlap. While input is waiting, the core goes on during a commit, and the next commit
+takes all the cycles that have gathered; delivery does the same behind it. That is safe because
+nothing leaves the process before its commit, and after any failure state is checked against the
+log.
 
 Where cycles have a time limit, the core runs in a worker thread. One turn can take long, and health
 checks, commits and publishing must not wait for it.
