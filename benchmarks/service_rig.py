@@ -18,7 +18,7 @@ from tests.service.harness import Serve, Topics
 
 NODES = 5000
 POOL = "benchmark"
-# As in Kafka's own start script. The tests' serial collector stops the broker for 50 ms at a time.
+# As in Kafka's own start script. The tests' serial collector pauses for twice as long.
 PRODUCTION_JAVA = ["-Xms1G", "-Xmx1G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20"]
 HERE = Path(__file__).resolve().parent.parent
 

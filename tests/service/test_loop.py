@@ -231,15 +231,17 @@ async def test_a_snapshot_waits_for_a_burst_but_not_for_ever(
     tmp_path, monkeypatch, caught_up, cycles
 ):
     monkeypatch.setattr("moorage.log.replica.SNAPSHOT_EVERY_WORK", 30)  # five of these cycles
-    delivered = []
+    seen = asyncio.Event()
 
-    async def sink(each):
-        delivered.extend(each)
+    async def sink(_):
+        await seen.wait()
 
     async def on_read(number):
-        await eventually(lambda: len(delivered) == number, "the last cycle", every_s=0.005)
+        if number:
+            await eventually(lambda: log.row(number), "the last commit", every_s=0.005)
         if number == cycles:
             assert (await eventually(lambda: log.snapshot(number), "a snapshot")).cycle == cycles
+            seen.set()
 
     async with open_log(str(tmp_path / "log.db"), "default", "create") as log:
         source = Trickle(cycles + 1, caught_up, on_read)

@@ -11,11 +11,13 @@ from datetime import UTC, datetime
 
 import confluent_kafka
 import pytest
+from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.producer import sender
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from confluent_kafka.admin import NewPartitions
 
 from moorage.kafka.brokers import Brokers
+from moorage.kafka.fetching import as_fetched
 from moorage.kafka.publisher import open_publisher
 from moorage.kafka.records import MAX_RECORD_BYTES
 from moorage.log.prune import prune
@@ -255,6 +257,18 @@ async def test_a_decision_too_large_to_publish_is_cut_and_marked(kafka, pool, to
 def test_the_pause_that_the_publisher_shortens_is_still_read_by_aiokafka():
     handler = sender.AddPartitionsToTxnHandler.handle_response
     assert "BACKOFF_OVERRIDE" in handler.__code__.co_names
+
+
+async def test_only_a_consumer_that_asks_gets_its_records_uncopied(kafka, topics):
+    topics.send(b"value")
+    partition, got = TopicPartition(topics.events, 0), []
+    for options in ({}, {"value_deserializer": as_fetched}):
+        async with Brokers(kafka).consumer(**options) as consumer:
+            consumer.assign([partition])
+            consumer.seek(partition, 0)
+            record = await consumer.getone()
+        got.append((isinstance(record, ConsumerRecord), record.value))
+    assert got == [(True, b"value"), (False, b"value")]
 
 
 async def test_secrets_in_a_pod_never_reach_the_database(kafka, postgres, pool, topics):

@@ -3,12 +3,31 @@
 from typing import Any
 
 from aiokafka.client import ConnectionGroup
+from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import StaleMetadata
 from aiokafka.protocol.fetch import FetchRequest
 
 from moorage.kafka.batches import FETCH_BYTES, bounded
 from moorage.kafka.connections import Connections
 from moorage.kafka.requests import DescribeTopics
+
+_copy = PartitionRecords._consumer_record
+
+
+def as_fetched(value: bytes) -> bytes:
+    """As a consumer's `value_deserializer`, this has it give the records of its batches uncopied.
+
+    They have `offset`, `timestamp`, `key`, `value` and `headers`. The copy takes a microsecond.
+    """
+    return value
+
+
+def _copy_unless_spared(records: PartitionRecords, partition: object, record: object) -> object:
+    spared = records._value_deserializer is as_fetched
+    return record if spared else _copy(records, partition, record)
+
+
+PartitionRecords._consumer_record = _copy_unless_spared
 
 
 class FetchingConnections(Connections):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from moorage.kafka.batches import FETCH_BYTES, MAX_BATCH_BYTES, unread_from
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
+from moorage.kafka.fetching import as_fetched
 from moorage.kafka.topics import Layout, events_topic
 from moorage.log.loss import AcceptedLosses
 from moorage.log.rows import Cursor, PartitionOffset
@@ -209,7 +210,9 @@ async def open_events(
     ):
         start = await _starting_point(probe, topic, layout, cursor, accepted_losses)
     async with brokers.consumer(
-        layout.events_id, max_partition_fetch_bytes=PARTITION_FETCH_BYTES
+        layout.events_id,
+        value_deserializer=as_fetched,
+        max_partition_fetch_bytes=PARTITION_FETCH_BYTES,
     ) as consumer:
         yield EventReader(brokers, consumer, topic, start)
 

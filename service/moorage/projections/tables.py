@@ -103,9 +103,11 @@ async def _drop_decisions(log: Log, after: int = 0, through: int = 2**63 - 1) ->
                 return
 
 
-async def keep_tables(log: Log, replica: Replica) -> None:
+async def keep_tables(
+    log: Log, replica: Replica, in_burst: Callable[[], bool] = lambda: False
+) -> None:
     """Keep the tables near a leader's replica until cancelled. No failure here stops the leader."""
-    tables = Tables(log, rest=_REST)
+    tables = Tables(log, rest=_REST, in_burst=in_burst)
     while True:
         await asyncio.sleep(FOLLOW_EVERY_S)
         try:
@@ -118,9 +120,13 @@ async def keep_tables(log: Log, replica: Replica) -> None:
 
 class Tables:
     def __init__(
-        self, log: Log, progress: Callable[[str, float], None] | None = None, rest: float = 0
+        self,
+        log: Log,
+        progress: Callable[[str, float], None] | None = None,
+        rest: float = 0,
+        in_burst: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._log, self._progress, self._rest = log, progress, rest
+        self._log, self._progress, self._rest, self._in_burst = log, progress, rest, in_burst
         self._rows_at_once = ROWS_IN_A_STEP if rest else ROWS_AT_ONCE
         self._writer = uuid.uuid4().hex
         self._since = 0.0  # when it last rested
@@ -269,7 +275,9 @@ class Tables:
 
     async def _sleep(self, seconds: float) -> None:
         if self._rest:
-            await asyncio.sleep(min(seconds, _LONGEST_REST_S))
+            await asyncio.sleep(
+                _LONGEST_REST_S if self._in_burst() else min(seconds, _LONGEST_REST_S)
+            )
             self._since = time.perf_counter()
 
 

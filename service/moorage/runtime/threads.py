@@ -8,7 +8,7 @@ from concurrent import futures
 from typing import TypeVar
 
 # Most work is over by then, and sooner so than if two threads took turns at the interpreter.
-BLOCK_S = 0.05
+BLOCK_S = 0.035
 LOOK_EVERY_S = 1.0
 # Counted in looks and not by the clock, so that the time for which a process is paused is left out.
 STUCK_AFTER_LOOKS = 300

@@ -118,8 +118,12 @@ class Loop:
         self._undelivered: BatchQueue[_Recorded] = BatchQueue()
         self._committed = replica.cycle
         self._backlog_work = 0
-        self._in_burst = False
+        self._is_behind = False  # more input or more decisions were waiting as the last cycle ended
         self._progress = asyncio.Condition()
+
+    @property
+    def in_burst(self) -> bool:
+        return self._is_behind and self._backlog_work > 0
 
     async def run(self) -> None:
         """Until the source has ended and everything is delivered, or a stage fails."""
@@ -145,10 +149,10 @@ class Loop:
         await self._until(lambda: self._backlog_work == 0)
 
     async def _give_way(self, caught_up: bool) -> None:
-        self._in_burst = not caught_up and self._cycle_limit_s != inf
+        self._is_behind = not caught_up and self._cycle_limit_s != inf
         if caught_up:
             await self._until(lambda: self._committed >= self._replica.cycle)
-        elif self._in_burst:
+        elif self._is_behind:
             for _ in range(TURNS_BETWEEN_CYCLES):
                 await asyncio.sleep(0)
 
@@ -215,7 +219,7 @@ class Loop:
 
     def _is_time_for_snapshot(self) -> bool:
         """A burst is worked off first, unless it goes on for as long again."""
-        may_wait = self._in_burst and not self._replica.snapshot_is_overdue
+        may_wait = self.in_burst and not self._replica.snapshot_is_overdue
         return snapshot_is_due(self._replica, self._lease) and not may_wait
 
     async def _take_snapshot(self) -> None:

@@ -114,7 +114,7 @@ class Term:
             loop.run(),
             watch_topics(self.brokers, self.lease.log.pool, layout),
             self._keep_noting_published(publisher),
-            keep_tables(self.lease.log, self.replica),
+            keep_tables(self.lease.log, self.replica, lambda: loop.in_burst),
         )
 
     async def _publish(self, publisher: Publisher, decisions: list[Decision]) -> None:
