@@ -12,7 +12,9 @@ from moorage.core.cycle import redecide
 from moorage.core.engine import Engine
 from moorage.core.placement.context import PodContext
 from moorage.core.scheduling import placer
+from moorage.core.scheduling.waking import condition
 from moorage.core.snapshot import capture, restore
+from moorage.core.state.cluster import Cluster
 from moorage.core.state.pod_events import PodEvents
 from moorage.log.replica import load
 from moorage.log.store import open_log
@@ -27,17 +29,17 @@ from tests.service.harness import Serve, eventually, run_events
 POISON = {"poison": "yes"}
 PLANTED = """
 from moorage.core.placement.context import PodContext
-from moorage.core.state.pod_events import PodEvents
-upsert, judge = PodEvents.upsert, PodContext.__init__
-def fail_to_apply(self, written, *arguments):
-    upsert(self, written, *arguments)
-    if written.key == "default/bad-event":
+from moorage.core.state.pod_sets import PodSets
+add, judge = PodSets.add, PodContext.__init__
+def fail_to_apply(self, pod):
+    add(self, pod)
+    if pod.key == "default/bad-event":
         raise KeyError("planted")
 def fail_to_judge(self, pod, *rest):
     judge(self, pod, *rest)
     if pod.key == "default/bad-pod":
         raise MemoryError
-PodEvents.upsert, PodContext.__init__ = fail_to_apply, fail_to_judge
+PodSets.add, PodContext.__init__ = fail_to_apply, fail_to_judge
 """
 SLOW_RECOVERY = """
 import asyncio, logging, os
@@ -68,6 +70,7 @@ def plant(monkeypatch, owner, name, is_poison):
 @pytest.fixture
 def bad_events(monkeypatch):
     plant(monkeypatch, PodEvents, "upsert", lambda _, pod, *__: "poison" in pod.metadata.labels)
+    plant(monkeypatch, Cluster, "add_waiting", lambda _, pod: "poison" in pod.labels)
 
 
 @pytest.fixture
@@ -163,7 +166,7 @@ async def test_only_the_member_that_fails_leaves_its_gang(bad_turns):
 
 
 async def test_a_fault_in_what_one_member_waits_for_costs_only_that_member(monkeypatch):
-    plant(monkeypatch, PodContext, "wake_keys", lambda context: context.pod.key == "default/bad")
+    plant(monkeypatch, condition, "limit_wake_keys", lambda _, pod: pod.key == "default/bad")
     events = [node("n1", "1"), group(2), member("bad", "3"), member("other", "2")]
     assert await outcomes(events) == ["unschedulable bad aside", "unschedulable other"]
 

@@ -14,8 +14,17 @@ from moorage.core.pods.fields import SPEC_FIELDS
 from moorage.core.pods.pod import NO_FAILED_STARTS, NON_PREEMPTIBLE, FailedStarts, Pod
 from moorage.core.state.attempts import PastAttempts
 from moorage.core.state.budgets import Budgets
-from moorage.core.state.changes import BUDGETS, Changes, Notes, quota_wake_key
+from moorage.core.state.changes import (
+    ANY_POD,
+    BUDGETS,
+    LOWEST_PRIORITY,
+    Changes,
+    Move,
+    Notes,
+    quota_wake_key,
+)
 from moorage.core.state.controllers import Controllers
+from moorage.core.state.dependents import Dependents
 from moorage.core.state.gangs import Gangs
 from moorage.core.state.key_index import index_key
 from moorage.core.state.occupancy import Occupancy, attached
@@ -40,6 +49,43 @@ class Cluster:
     the new one. `core/audit.py` checks the indexes against ones that are built from nothing.
     """
 
+    # Python 3.11 finds attributes and methods more slowly once an instance's dict has 30 keys.
+    __slots__ = (
+        "__weakref__",
+        "admission",
+        "bindings",
+        "bound_by_priority",
+        "budgets",
+        "changes",
+        "claim_users",
+        "config",
+        "controllers",
+        "dependents",
+        "evicting",
+        "gangs",
+        "held",
+        "in_hand",
+        "nodes",
+        "non_preemptible_use",
+        "now_us",
+        "objects",
+        "occupancy",
+        "on_unknown_node",
+        "past_attempts",
+        "pod_sets",
+        "pods",
+        "profiles",
+        "reserved",
+        "storage",
+        "suspects",
+        "templates",
+        "timers",
+        "to_resend",
+        "transactions",
+        "unreported",
+        "waiting",
+    )
+
     def __init__(self) -> None:
         # A snapshot stores these, with what `storage`, `budgets`, `gangs`, `past_attempts` and
         # `suspects` remember of earlier events.
@@ -57,7 +103,7 @@ class Cluster:
         # The rest follows from what is stored.
         self.profiles: dict[str, Profile] = {}
         self.nodes = NodeTable()
-        self.storage = Storage()
+        self.storage = Storage(self.nodes)
         self.admission = Admission()
         self.controllers = Controllers()
         self.pod_sets = PodSets(self.pods, self.nodes.by_name, self.changes, self.transactions)
@@ -69,6 +115,8 @@ class Cluster:
         self.past_attempts = PastAttempts(self.pods)
         self.suspects = SuspectNodes(self.timers, self.changes)
         self.waiting: dict[str, None] = {}
+        self.held: dict[str, None] = {}  # on no node, and neither waiting nor finished
+        self.dependents = Dependents()
         self.unreported: OrderedKeys[int] = OrderedKeys(self.pods, attrgetter("order"))
         self.to_resend = OrderedKeys(self.pods, _resend_order)
         self.claim_users: dict[str, set[str]] = {}
@@ -83,6 +131,7 @@ class Cluster:
     def configure(self, config: Config) -> None:
         self.config = config
         self.profiles = {each.scheduler_name: each for each in config.profiles}
+        self.templates.models.clear()
 
     def profile_for(self, scheduler_name: str) -> Profile | None:
         return self.profiles.get(scheduler_name) if self.profiles else self.config.fallback
@@ -110,6 +159,35 @@ class Cluster:
             self.timers.set(TimerKind.BACKOFF, new.key, new.next_backoff_end_us)
         if old is not None and old.gang:
             self.gangs.forget_failures_if_empty(old.gang)
+
+    def add_waiting(self, pod: Pod) -> None:
+        """A shortcut of `put` for a new pod that waits, and has no gang and no claims."""
+        key = pod.key
+        self.pods[key] = pod
+        self.pod_sets.add(pod)
+        self.waiting[key] = self.changes.entered[key] = None
+        self.unreported.add(key)
+        if pod.controller or pod.template.names_a_class:
+            self.dependents.index(pod, True)
+        if self.budgets.by_key:
+            self._count_in_budgets(pod, 1)
+
+    def bind(self, old: Pod, new: Pod) -> None:
+        """A shortcut of `put` for a bind of a pod that waits."""
+        if old.reservation or old.gang or old.volume_claims or not old.waiting or self.transactions:
+            self.put(old, new)
+            return
+        key = old.key
+        del self.waiting[key]
+        self.unreported.discard(key)
+        self.changes.stopped_waiting(key)
+        if old.controller or old.template.names_a_class:
+            self.dependents.index(old, False)
+            self.dependents.index(new, True)
+        self.pods[key] = new
+        self._index_bound(new, 1)
+        if self.budgets.by_key:
+            self._count_in_budgets(new, 1)
 
     def failed_starts_of(self, pod: Pod) -> FailedStarts:
         found = self.gangs.failed_starts.get(pod.gang) if pod.gang else pod.failed_starts
@@ -139,7 +217,9 @@ class Cluster:
         for gang in filter(None, map(self.gangs.by_key.get, moved)):
             for pod in filter(None, map(self.reserved.get, gang.reserved)):
                 if pod.reservation:
-                    self._pod_changed(pod, self.nodes.by_name[pod.reservation.node], freed=True)
+                    node = self.nodes.by_name[pod.reservation.node]
+                    self.changes.room_freed(node)
+                    self._pod_moved(pod, node, 0)
         return self.changes.take_notes()
 
     def count_non_preemptible(self, pod: Pod, sign: int) -> None:
@@ -182,6 +262,10 @@ class Cluster:
                 self._index_reservation(pod, pod.reservation.node, True)
             elif not pod.reported:
                 self.unreported.add(key)
+        else:
+            self.held[key] = None
+        if pod.controller or pod.template.names_a_class:
+            self.dependents.index(pod, True)
         if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
             self._index_extras(pod, True)
 
@@ -195,6 +279,10 @@ class Cluster:
             self.changes.stopped_waiting(key)
             if pod.reservation:
                 self._index_reservation(pod, pod.reservation.node, False)
+        else:
+            del self.held[key]
+        if pod.controller or pod.template.names_a_class:
+            self.dependents.index(pod, False)
         if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
             self._index_extras(pod, False)
 
@@ -223,23 +311,35 @@ class Cluster:
         if pod.policy in NON_PREEMPTIBLE:
             self.count_non_preemptible(pod, sign)
         if self.changes.listening:
-            # While a preemption is under way, even a pod that arrives can help a parked one,
-            # which may evict only on a node where it finds a victim.
-            self._pod_changed(pod, node, freed=sign < 0 or bool(self.evicting or self.reserved))
+            if sign < 0:
+                self.changes.room_freed(node)
+            elif self.evicting or self.reserved:
+                # While a preemption is under way, even a pod that arrives can help a parked one,
+                # which may evict only on a node where it finds a victim.
+                self.changes.victims_changed(node)
+            if count == max(sign, 0) and pod.priority <= min(by_priority, default=pod.priority):
+                self.changes.notify(LOWEST_PRIORITY)
+            self._pod_moved(pod, node, 0 if pod.evicting else sign)
 
     def _put_in_place(self, old: Pod, new: Pod) -> None:
         """A shortcut of `put` for a bound pod, which leaves the node's counts as they are."""
         self.pods[new.key] = new
         self._index_resend(new, new.needs_resend)
-        self._notify_budgets(new)
+        if self.budgets.by_key:
+            self._count_in_budgets(old, -1)
+            self._count_in_budgets(new, 1)
         if node := self.nodes.by_name.get(new.node):
             node.pods[new.key] = new
             self._index_evicting(new, node, new.evicting)
             self.nodes.journal.append(node.row)
+            if not self.changes.listening:
+                return
             if old.evicting == new.evicting and old.eviction_backoff == new.eviction_backoff:
                 self.changes.notify(node)
-            elif self.changes.listening:
-                self._pod_changed(new, node, freed=True)
+                self.changes.notify(ANY_POD, Move(new, node, 0))
+            else:
+                self.changes.victims_changed(node)
+                self._pod_moved(new, node, old.evicting - new.evicting)
 
     def _index_evicting(self, pod: Pod, node: NodeInfo, present: bool) -> None:
         if present:
@@ -258,9 +358,13 @@ class Cluster:
             del node.reserved[pod.key], self.reserved[pod.key]
         self.nodes.journal.append(node.row)
         if self.changes.listening:
-            # Even a new reservation can help a parked pod. That pod may have needed no victim
-            # here, only time; with less room it needs one, and so may evict.
-            self._pod_changed(pod, node, freed=True, reservation_of=None if pod.gang else pod)
+            if present:
+                # Even a new reservation can help a parked pod. That pod may have needed no victim
+                # here, only time; with less room it needs one, and so may evict.
+                self.changes.victims_changed(node)
+            else:
+                self.changes.room_freed(node)
+            self._pod_moved(pod, node, 1 if present else -1)
 
     def _index_extras(self, pod: Pod, present: bool) -> None:
         """Claims, resends, budgets and gangs. Most pods have none, so its callers test first."""
@@ -268,7 +372,8 @@ class Cluster:
             index_key(self.claim_users, pod.claim_key(claim.name), pod.key, present)
         if pod.needs_resend:
             self._index_resend(pod, present)
-        self._notify_budgets(pod)
+        if self.budgets.by_key:
+            self._count_in_budgets(pod, 1 if present else -1)
         if pod.gang and (pod.node or pod.waiting):
             self.gangs.index(pod, present)
 
@@ -278,27 +383,27 @@ class Cluster:
         else:
             self.to_resend.discard(pod.key)
 
-    def _pod_changed(
-        self, pod: Pod, node: NodeInfo, freed: bool, reservation_of: Pod | None = None
-    ) -> None:
-        """Note that the pod came to the node, left it, or changed there."""
+    def _pod_moved(self, pod: Pod, node: NodeInfo, sign: int) -> None:
+        """Notify every key that the pod counts under. The arguments are those of a `Move`."""
         changes = self.changes
-        if freed:
-            changes.room_freed(node)
         if not changes.watched:
             return
-        changes.notify(node, reservation_of)
+        move = Move(pod, node, sign)
+        changes.notify(node, move)
+        changes.notify(ANY_POD, move)
         for key in self.occupancy.touched_by(pod):
-            changes.notify(key, reservation_of)
+            changes.notify(key, move)
         if pod.volume_claims or pod.template.spec.volumes:
             for attachment in self.storage.attachments(pod):
-                changes.notify(attached(attachment), reservation_of)
+                changes.notify(attached(attachment), move)
         if pod.non_preemptible:
-            changes.notify(quota_wake_key(pod.namespace), reservation_of)
+            changes.notify(quota_wake_key(pod.namespace), move)
 
-    def _notify_budgets(self, pod: Pod) -> None:
-        if self.changes.listening and self.budgets.by_key and pod.key in self.pod_sets.of:
-            self.changes.notify(BUDGETS)
+    def _count_in_budgets(self, pod: Pod, sign: int) -> None:
+        if pod.key in self.pod_sets.of:
+            self.budgets.count(pod, sign)
+            if self.changes.listening:
+                self.changes.notify(BUDGETS)
 
 
 def _resend_order(pod: Pod) -> tuple[int, int]:

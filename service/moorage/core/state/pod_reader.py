@@ -20,6 +20,8 @@ def read_pod(
 
     From `old` it takes only what an API server fixes when a pod arrives: what its RuntimeClass and
     a LimitRange gave it, and the labels that `matchLabelKeys` reads.
+
+    `Arrivals` copies records, so it has to compare all that is read here outside the spec.
     """
     meta, status = written.metadata, written.status
     namespace, labels = meta.namespace or "default", meta.labels
@@ -27,7 +29,7 @@ def read_pod(
     additions = NO_ADDITIONS
     if old or spec.runtime_class_name or cluster.admission.defaults:
         spec, additions = _admit(cluster, written, spec, old)
-    if status and (status.container_statuses or status.init_container_statuses):
+    if status and status.has_containers:
         spec = _without_names(spec)
         if written.spec.node_name or (old and old.node):
             additions = replace(additions, resize=resize_of(written))

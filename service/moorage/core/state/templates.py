@@ -4,12 +4,14 @@ import msgspec
 
 from moorage.core.model.selectors import Labels
 from moorage.core.pods.additions import NO_ADDITIONS, Additions, with_additions
+from moorage.core.pods.pod import Pod
 from moorage.core.pods.rules import KeyValues, Rules, RulesKey, label_keys
 from moorage.core.pods.template import Template
 from moorage.core.state.pod_sets import PodSets
 from moorage.wire.pods import PodSpec
 
 _encode = msgspec.json.Encoder().encode
+_Key = tuple[str, bytes, KeyValues | None]
 
 
 class Templates:
@@ -19,9 +21,12 @@ class Templates:
 
     def __init__(self, pod_sets: PodSets) -> None:
         self._pod_sets = pod_sets
-        self._templates: dict[tuple[str, bytes, KeyValues | None], Template] = {}
+        self._templates: dict[_Key, Template] = {}
         self._weight = 0
         self._rules: dict[bytes, Rules] = {}
+        # For `Arrivals`, by the id of a spec: that spec, so that no other takes its id, the rest of
+        # the pod's object, and its record. They rest on the configuration and on admission too.
+        self.models: dict[int, tuple[PodSpec, tuple[object, ...], Pod]] = {}
 
     def __len__(self) -> int:
         """A large template counts as many, so that a few unused ones are worth a sweep."""
@@ -32,20 +37,23 @@ class Templates:
         is_plain = additions is NO_ADDITIONS or additions == NO_ADDITIONS
         encoded = _encode(spec if is_plain else (spec, additions))
         # This finds only a spec that takes no values from labels, and spares looking for its keys.
-        template = self._templates.get((namespace, encoded, None))
-        if template is None:
-            keys = label_keys(spec)
+        key: _Key = (namespace, encoded, None)
+        template = self._templates.get(key)
+        values: KeyValues = ()
+        has_terms = spec.affinity or spec.topology_spread_constraints
+        if template is None and has_terms and (keys := label_keys(spec)):
             values = tuple([(each, labels[each]) for each in keys if each in labels])
-            key = (namespace, encoded, values if keys else None)
+            key = (namespace, encoded, values)
             template = self._templates.get(key)
-            if template is None:
-                whole = spec if is_plain else with_additions(spec, additions)
-                rules = self._rules_for(RulesKey.of(namespace, whole, values))
-                template = self._templates[key] = Template(spec, additions, whole, values, rules)
-                self._weight += self._weigh(encoded)
+        if template is None:
+            whole = spec if is_plain else with_additions(spec, additions)
+            rules = self._rules_for(RulesKey.of(namespace, whole, values))
+            template = self._templates[key] = Template(spec, additions, whole, values, rules)
+            self._weight += self._weigh(encoded)
         return template
 
     def keep_only(self, used: set[Template]) -> set[Rules]:
+        self.models.clear()
         rules = {template.rules for template in used}
         self._templates = {key: each for key, each in self._templates.items() if each in used}
         self._rules = {key: each for key, each in self._rules.items() if each in rules}
