@@ -12,6 +12,7 @@ import asyncio
 import ctypes
 import gc
 import sys
+import threading
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
@@ -83,9 +84,24 @@ class Search:
         self._suspects: dict[int, object] = {}  # by id
         self._to_visit: list[object] = []
         self._groups: list[list[object]] = []
+        self._in_slice = threading.Lock()  # the core's thread may call `let_go`
 
     def slices(self, roots: list[object]) -> Iterator[None]:
         """Yields after each. What the roots lead to is taken to be alive."""
+        slices = self._slices(roots)
+        while True:
+            with self._in_slice:
+                if next(slices, True):
+                    return
+            yield
+
+    def let_go(self) -> None:
+        """It then holds no object, and ends with its next slice."""
+        with self._in_slice:
+            for held in (self._listed, self._suspects, self._to_visit, self._groups):
+                held.clear()
+
+    def _slices(self, roots: list[object]) -> Iterator[None]:
         listed, suspects, groups = self._listed, self._suspects, self._groups
         self._to_visit += [*roots, *gc.get_referents(*roots)]
         roots.clear()
@@ -108,11 +124,6 @@ class Search:
             _thaw(groups.pop())
             _collect_and_freeze()
             yield
-
-    def let_go(self) -> None:
-        """It then holds no object, and ends with its next slice."""
-        for held in (self._listed, self._suspects, self._to_visit, self._groups):
-            held.clear()
 
     def _strike_out(self) -> list[object]:
         """Follow references for one slice, and return the suspects that they led to."""
