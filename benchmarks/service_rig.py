@@ -1,12 +1,16 @@
 """What the benchmarks of the service share: real servers, a cluster, and a count of decisions."""
 
+import argparse
 import asyncio
 import contextlib
 import json
 import time
 import uuid
 from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
 from typing import NamedTuple
+
+import asyncpg
 
 from scripts.local_services import Kafka, Postgres
 from tests.builders import HOST, ZONE, deleted, thing
@@ -14,6 +18,9 @@ from tests.service.harness import Serve, Topics
 
 NODES = 5000
 POOL = "benchmark"
+# As in Kafka's own start script. The tests' serial collector pauses for twice as long.
+PRODUCTION_JAVA = ["-Xms1G", "-Xmx1G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20"]
+HERE = Path(__file__).resolve().parent.parent
 
 
 def node(number: int, **labels: str) -> bytes:
@@ -49,16 +56,39 @@ async def usage(serve: Serve) -> Usage:
     return Usage(metrics["process_cpu_seconds_total"], resident_mb)
 
 
+def checkout(path: str) -> Path:
+    """The type of an `--against` option. Without the check, the installed code would be run."""
+    if not Path(path, "service/moorage").is_dir():
+        raise argparse.ArgumentTypeError(f"{path} has no service/moorage; name a checkout")
+    return Path(path).resolve()
+
+
 class Rig:
-    def __init__(self, kafka: str, db: str, pool: str = POOL) -> None:
-        self.kafka, self.db, self.pool = kafka, db, pool
+    def __init__(self, kafka: str, db: str, pool: str = POOL, code: Path = HERE) -> None:
+        self.kafka, self.db, self.pool, self.code = kafka, db, pool, code
         self.topics = Topics(kafka, pool)
         self.topics.create(self.topics.events)
         self.topics.create(self.topics.decisions)
         self.consumer = self.topics.consumer(**{"fetch.queue.backoff.ms": 1})
 
     def serve(self, **options: str) -> Serve:
-        return Serve(self.kafka, self.db, self.pool, **options)
+        env = {"PYTHONPATH": str(self.code / "service")}
+        return Serve(self.kafka, self.db, self.pool, env=env, **options)
+
+    @contextlib.asynccontextmanager
+    async def apart(self, code: Path) -> AsyncIterator["Rig"]:
+        """A new pool in a new database on the same servers, to be served by that checkout."""
+        name = f"run{uuid.uuid4().hex[:8]}"
+        connection = await asyncpg.connect(self.db)
+        await connection.execute(f"CREATE DATABASE {name}")
+        other = Rig(self.kafka, f"{self.db.rpartition('/')[0]}/{name}", name, code)
+        try:
+            yield other
+        finally:
+            other.consumer.close()
+            # Vacuuming it would take time from the next run.
+            await connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+            await connection.close()
 
     async def schedule(self, events: Iterable[bytes], decisions: int) -> float:
         """Seconds from producing the first event to consuming the last of that many binds."""
@@ -98,7 +128,7 @@ async def rig(full_jit: bool = False) -> AsyncIterator[Rig]:
     """With `full_jit` the broker runs as in production: quicker, once it has warmed up."""
     kafka = Kafka()
     if full_jit:
-        kafka.java_options.remove("-XX:TieredStopAtLevel=1")
+        kafka.java_options = PRODUCTION_JAVA
     with kafka, Postgres() as postgres:
         started = Rig(kafka.hosts, postgres.url)
         try:

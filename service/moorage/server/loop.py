@@ -2,9 +2,10 @@
 
 Plainly: read a batch, apply it, schedule, commit one row, deliver the decisions, and again.
 
-The stages overlap. While one commit is under way the core goes on, and the next commit takes all
-the cycles that have gathered; delivery does the same behind it. That is safe because nothing
-leaves the process before its commit, and after any failure state is checked against the log.
+The stages overlap. While input is waiting, the core goes on during a commit, and the next commit
+takes all the cycles that have gathered; delivery does the same behind it. That is safe because
+nothing leaves the process before its commit, and after any failure state is checked against the
+log.
 
 Where cycles have a time limit, the core runs in a worker thread. One turn can take long, and health
 checks, commits and publishing must not wait for it.
@@ -40,6 +41,9 @@ DECISIONS_PER_CYCLE = 2000
 MAX_BACKLOG_WORK = 20_000  # not delivered yet; past this, no input is read
 # A few large events are as much to hold as many small ones, which shows in the time they take.
 BACKLOG_WORK_PER_S = 20_000
+# Of the event loop, which waits while a cycle runs. aiokafka takes about this many from one answer
+# to its next request, and with fewer the brokers would be idle for several cycles.
+TURNS_BETWEEN_CYCLES = 12
 SNAPSHOT_REST = 4  # times as long as each chunk took, so that decisions keep most of the core
 
 Sink = Callable[[list[Cycle]], Awaitable[None]]  # gets whole cycles, in order, once committed
@@ -50,6 +54,8 @@ class Batch(NamedTuple):
     time: datetime
     inputs: Iterable[Input]  # where cycles have a time limit, the source keeps those not drawn
     partial: bool = False  # log it, but decide nothing until the rest has come
+    # No more input is waiting. The next cycle takes what comes until this one is committed.
+    caught_up: bool = False
 
 
 class Source(Protocol):
@@ -112,7 +118,12 @@ class Loop:
         self._undelivered: BatchQueue[_Recorded] = BatchQueue()
         self._committed = replica.cycle
         self._backlog_work = 0
+        self._is_behind = False  # more input or more decisions were waiting as the last cycle ended
         self._progress = asyncio.Condition()
+
+    @property
+    def in_burst(self) -> bool:
+        return self._is_behind and self._backlog_work > 0
 
     async def run(self) -> None:
         """Until the source has ended and everything is delivered, or a stage fails."""
@@ -132,9 +143,18 @@ class Loop:
             )
             cycle, self._config = await self._run_cycle(run), None
             guard.note(run, self._replica.engine.last_turn)
+            await self._give_way(batch.caught_up and not cycle.full)
             if self._backlog_work >= MAX_BACKLOG_WORK:
                 await self._until(lambda: self._backlog_work < MAX_BACKLOG_WORK)
         await self._until(lambda: self._backlog_work == 0)
+
+    async def _give_way(self, caught_up: bool) -> None:
+        self._is_behind = not caught_up and self._cycle_limit_s != inf
+        if caught_up:
+            await self._until(lambda: self._committed >= self._replica.cycle)
+        elif self._is_behind:
+            for _ in range(TURNS_BETWEEN_CYCLES):
+                await asyncio.sleep(0)
 
     async def _run_cycle(self, run: CycleRun) -> Cycle:
         started = time.perf_counter()
@@ -183,19 +203,24 @@ class Loop:
             await self._lease.append([each.row for each in made])
             self._committed = made[-1].row.cycle
             self._undelivered.put(*made)
+            await self._notify()
 
     async def _deliver(self) -> None:
         while True:
             made = await self._undelivered.take_all()
             await self._sink([each.cycle for each in made])
             self._backlog_work -= sum(each.work for each in made)
-            async with self._progress:
-                self._progress.notify_all()
+            await self._notify()
 
     async def _take_snapshots(self) -> None:
         while True:
-            await self._until(lambda: snapshot_is_due(self._replica, self._lease))
+            await self._until(self._is_time_for_snapshot)
             await self._take_snapshot()
+
+    def _is_time_for_snapshot(self) -> bool:
+        """A burst is worked off first, unless it goes on for as long again."""
+        may_wait = self.in_burst and not self._replica.snapshot_is_overdue
+        return snapshot_is_due(self._replica, self._lease) and not may_wait
 
     async def _take_snapshot(self) -> None:
         replica = self._replica
@@ -211,6 +236,10 @@ class Loop:
             await self._lease.log.save_snapshot(snapshot)
         async with replica.lock:
             replica.work_since_snapshot = max(0, replica.work_since_snapshot - covered)
+
+    async def _notify(self) -> None:
+        async with self._progress:
+            self._progress.notify_all()
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         async with self._progress:

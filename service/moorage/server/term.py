@@ -93,6 +93,10 @@ class Term:
                 name = each.name if isinstance(each, Rejected) else each.pod
                 logger.error("set aside", extra={"object": name, "seq": each.seq})
 
+        def on_cycle(seconds: float) -> None:
+            self.metrics.time(seconds)
+            publisher.expect(self.replica.engine.seq)
+
         self.status.phase = Phase.LEADER
         self.metrics.track_lag(reader, publisher)
         logger.info("leading", extra={"epoch": self.lease.epoch, "seq": self.replica.engine.seq})
@@ -102,7 +106,7 @@ class Term:
             source,
             deliver,
             config=self.config,
-            on_cycle=self.metrics.time,
+            on_cycle=on_cycle,
             cycle_limit_s=CYCLE_LIMIT_S,
             recovering=self.status.recovering,
         )
@@ -110,7 +114,7 @@ class Term:
             loop.run(),
             watch_topics(self.brokers, self.lease.log.pool, layout),
             self._keep_noting_published(publisher),
-            keep_tables(self.lease.log, self.replica),
+            keep_tables(self.lease.log, self.replica, lambda: loop.in_burst),
         )
 
     async def _publish(self, publisher: Publisher, decisions: list[Decision]) -> None:
