@@ -34,12 +34,12 @@ class PastAttempts:
     def end(self, key: str, uid: str) -> None:
         if uid:
             self.ended[_digest(key, uid)] = None
-            self.ended = self._latest(self.ended)
+            self._forget_oldest(self.ended)
 
     def leave_out(self, key: str, uid: str) -> None:
         if uid:
             self.left_out[key] = uid
-            self.left_out = self._latest(self.left_out)
+            self._forget_oldest(self.left_out)
 
     def take_name(self, key: str, uid: str) -> None:
         if uid and (earlier := self.left_out.pop(key, uid)) != uid:
@@ -48,12 +48,12 @@ class PastAttempts:
     def revive(self, key: str, uid: str) -> None:
         self.ended.pop(_digest(key, uid), None)
 
-    def _latest(self, entries: dict[_Key, _Value]) -> dict[_Key, _Value]:
+    def _forget_oldest(self, entries: dict[_Key, _Value]) -> None:
         """A dict is slow to shorten from the front, so many entries are forgotten at once."""
         excess = len(entries) - self.LEAST_ENDED
-        if excess <= self.LEAST_ENDED // 16:
-            return entries
-        return dict(islice(entries.items(), excess, None))
+        if excess > self.LEAST_ENDED // 16:
+            for key in list(islice(entries, excess)):
+                del entries[key]
 
 
 def _digest(key: str, uid: str) -> int:
