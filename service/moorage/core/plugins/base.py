@@ -57,7 +57,8 @@ class Filter(msgspec.Struct):
     scope: Scope
     passes: Callable[[Rows], Values]
     # For TOPOLOGY: all that it reads of other nodes. Each is the `members_by_node` or the
-    # `term_owners` of a `PodSet`, or a `claim_wake_key` for the pods that use a claim.
+    # `term_owners` of a `PodSet`, or a `claim_wake_key` for the pods that use a claim. Read a
+    # count through `over`: its `by_node` does not show the reservations on other nodes.
     watches: tuple[WakeKey, ...] = ()
     # For NODE_PODS: what can turn its refusal into a pass, other than a pod leaving the node. If
     # nothing can, say so with `()`, and a refused pod is tried again far less often.
