@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from packaging.tags import sys_tags
 
 SOURCE, BUILT = "service/moorage/core/_kernel.c", "_kernel.abi3.so"
 # None of these changes a result. The last two only let floor and sqrt run on vectors.
@@ -56,7 +57,9 @@ class KernelHook(BuildHookInterface):
             self.app.display_warning(f"The kernel was not compiled, so NumPy will run: {error}")
             return
         if version != "editable":
-            platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+            # Nothing has checked the library against the rules of manylinux or musllinux.
+            platforms = (tag.platform for tag in sys_tags())
+            platform = next(each for each in platforms if not each.startswith(("many", "musl")))
             build_data["force_include"][str(target)] = f"moorage/core/{BUILT}"
             build_data.update(pure_python=False, tag=f"cp311-abi3-{platform}")
 

@@ -17,12 +17,13 @@ from tests.builders import (
     pod,
     pod_term,
     spread_over,
+    thing,
 )
 
 WATCHED = 4
 NOT_READY = [{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}]
 GPU_POOL = {"pool": "gpu"}
-CONFIG = {"preemption": {"nonPreemptibleQuota": {"*": {"cpu": "16"}}}}
+CONFIG = {"preemption": {"budgets": "strict", "nonPreemptibleQuota": {"*": {"cpu": "16"}}}}
 CASES = {}
 
 
@@ -163,6 +164,40 @@ def rival_ends(waiting, nodes):
     return [*map(machine, range(nodes)), *pods], list(map(deleted, pods[:WATCHED]))
 
 
+def _on_port_80(each):
+    each["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
+    return each
+
+
+@case
+def pod_ends_beside_port(waiting, nodes):
+    """A pod ends, while pods of distinct sizes wait for a port that every node has in use"""
+    pool = [e for n in range(nodes) for e in filled(n)[:2]]
+    owners = [_on_port_80(pod(f"p{n}", nodeName=f"n{n}")) for n in range(nodes)]
+    return [*pool, *owners, *map(_on_port_80, of_distinct_sizes(waiting))], ends()
+
+
+@case
+def table_grows(waiting, nodes):
+    """Nodes are added until the table is laid out again, while workloads wait for another zone"""
+    added = [machine(3 * (nodes + n)) for n in range(nodes // 16 + 17)]
+    return one_zone_full(waiting, nodes), added
+
+
+@case
+def other_budget_changes(waiting, nodes):
+    """A budget changes, while pods of distinct sizes wait because of another"""
+
+    def budget(app, allowed):
+        spec, status = {"selector": {"matchLabels": {"app": app}}}, {"disruptionsAllowed": allowed}
+        return thing("PodDisruptionBudget", app, spec=spec, status=status)
+
+    web = [pod(f"b{n}", "16", {"app": "web"}, nodeName=f"n{n}") for n in range(nodes)]
+    pool = [*map(machine, range(nodes)), *web, budget("web", 0), budget("db", 0)]
+    changes = [budget("db", n + 1) for n in range(WATCHED)]
+    return [*pool, *of_distinct_sizes(waiting, priority=5)], changes
+
+
 def _gangs(count, members):
     def one(name, number):
         labels = {GROUP_LABEL: name}
@@ -205,6 +240,30 @@ def rack_gangs(waiting, nodes):
 
     racks = range(0, min(nodes, 64), 8)
     return [*full(nodes), *_gangs(waiting // 2, members)], ends(racks)
+
+
+@case
+def spread_gangs(waiting, nodes):
+    """A pod ends in one zone, while zone-spread gangs wait for room in another"""
+
+    def members(number):
+        spread = spread_over(ZONE, {GROUP_LABEL: f"g{number}"}, 1)
+        return [("1", {"topologySpreadConstraints": spread})] * 4
+
+    ending = [pod(f"x{n}", nodeName=f"n{3 * n}") for n in range(WATCHED)]
+    pool = [*one_zone_full(0, nodes), *ending]
+    return [*pool, *_gangs(waiting // 8, members)], list(map(deleted, ending))
+
+
+@case
+def gangs_short_of_hosts(waiting, nodes):
+    """A pod ends, while gangs wait that each need more hosts than there are"""
+
+    def members(number):
+        return [("1", {"affinity": avoiding({GROUP_LABEL: f"g{number}"})})] * (WATCHED + 1)
+
+    pool = [e for n in range(WATCHED) for e in filled(n)[:2]]
+    return [*pool, *_gangs(waiting // 4, members)], ends()
 
 
 @case

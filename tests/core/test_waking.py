@@ -22,6 +22,7 @@ from tests.builders import (
     pod,
     pod_term,
     spread_over,
+    thing,
 )
 from tests.core.backlogs import CASES, CONFIG, NOT_READY
 from tests.core.test_histories import LENGTH, SEED
@@ -70,6 +71,16 @@ def test_a_gang_that_a_bound_rules_out_is_not_tried_after_each_bind(case, monkey
         scheduler.apply(event)
         assert [type(each).__name__ for each in scheduler.schedule()] == ["Bind"]
     assert not any(tried)
+
+
+def test_each_of_two_topology_keys_that_no_node_had_wakes_its_own_pod():
+    scheduler, db = moorage.Scheduler(), {"app": "db"}
+    near = [pod(key[-4:], affinity=pod_term("podAffinity", db, key)) for key in ("rack", ZONE)]
+    for event in (node("a"), pod("db", "1", db, nodeName="a"), *near):
+        scheduler.apply(event)
+    scheduler.schedule()
+    scheduler.apply(node("a", labels={ZONE: "z"}))
+    assert [(each.pod, each.node) for each in scheduler.schedule()] == [("default/zone", "a")]
 
 
 class Backlog:
@@ -132,10 +143,14 @@ class Backlog:
         return events
 
     def change(self):
-        pick, kind = self.random.choice, self.random.randrange(12)
+        pick, kind = self.random.choice, self.random.randrange(13)
         ending = self.victims if kind < 4 and self.victims else self.running
         if kind < 6 and ending:
             return [deleted(pod(ending.pop(self.random.randrange(len(ending)))))]
+        if kind == 12:
+            app, status = pick("abc"), {"disruptionsAllowed": pick([0, 0, 1, 2])}
+            spec = {"selector": {"matchLabels": {"app": app}}, "minAvailable": 2}
+            return [thing("PodDisruptionBudget", app, spec=spec, status=pick([status, {}]))]
         if kind in (6, 7):
             return [self.node(pick([None, pick(self.nodes)]))]
         return [deleted(node(pick(self.nodes)))] if kind == 8 else self.arrivals()
@@ -162,11 +177,11 @@ def waking_everything(scheduler):
 
 @pytest.mark.parametrize("number", range(round(6 * LENGTH)))
 def test_a_backlog_is_decided_as_if_every_lane_woke_at_every_change(number, monkeypatch):
-    monkeypatch.setattr(NodeTable, "SPARE_ROWS", 3)
+    monkeypatch.setattr(NodeTable, "SPARE_ROWS", 2)
     monkeypatch.setattr(Waiters, "CELLS_PER_TEST", [8, 1000][number % 2])
     monkeypatch.setattr(Topologies, "MOST", [64, 64, 3][number % 3])
     backlog = Backlog(f"{SEED} {number}")
-    config = {"preemption": {"nonPreemptibleQuota": {"*": {"cpu": "5"}}}}
+    config = {"preemption": {"nonPreemptibleQuota": {"*": {"cpu": "5"}}, "budgets": "strict"}}
     sparing, eager = moorage.Scheduler(config), moorage.Scheduler(config)
     events = [backlog.node() for _ in range(9)]
     events += [each for _ in range(20) for each in backlog.arrivals()]

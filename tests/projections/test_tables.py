@@ -206,3 +206,15 @@ async def test_a_failure_is_logged_and_the_leader_tries_again(tmp_path, monkeypa
 
         await race(mend_and_wait(), keep_tables(log, replica))
         await assert_follows(log, replica)
+
+
+async def test_they_stop_giving_way_to_a_burst_that_never_ends(db, pool, monkeypatch):
+    monkeypatch.setattr(tables, "GIVE_WAY_S", 0)
+    monkeypatch.setattr(tables, "_LONGEST_REST_S", 3600)
+    async with open_log(db, pool, "create") as log, asyncio.timeout(60):
+        lease = await Lease.acquire(log)
+        for row, replica in random_rows("nodes", 1):
+            await lease.append([row])
+            latest = replica
+        await Tables(log, rest=0.1, in_burst=lambda: True).update(latest)
+        await assert_follows(log, latest)

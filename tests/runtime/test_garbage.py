@@ -1,6 +1,7 @@
 """Garbage that was frozen is still freed, and by no collection that walks all objects."""
 
 import gc
+import types
 import weakref
 
 import pytest
@@ -98,3 +99,16 @@ def test_a_search_does_not_keep_a_state_that_was_dropped(search, monkeypatch, sl
     garbage.collect_everything()
     assert alive(references) == 0
     assert not list(going)
+
+
+def test_no_module_is_asked_for_its_referents(search, monkeypatch):
+    """Asking `_asyncio` crashes some releases of Python 3.12."""
+    asked, referents_of = [], gc.get_referents
+    monkeypatch.setattr(gc, "get_referents", lambda *of: asked.extend(of) or referents_of(*of))
+    module = types.ModuleType("holder")
+    module.ring = Ring()
+    started = search()
+    started._listed += [module, vars(module), module.ring]
+    list(started.slices([[module]]))
+    assert module.ring in asked
+    assert module not in asked

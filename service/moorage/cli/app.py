@@ -116,6 +116,6 @@ def main() -> None:
         sys.exit(COULD_NOT_RUN)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be beyond the locale's characters
         sys.stdout.reconfigure(errors="backslashreplace")
-    if os.environ.get("MOORAGE_NO_KERNEL"):
+    if os.environ.get("MOORAGE_NO_KERNEL", "") not in ("", "0"):
         kernel.switch_off()
     app(prog_name="moorage")

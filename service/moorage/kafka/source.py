@@ -116,7 +116,9 @@ class EventReader:
         return {partition.partition: offset for partition, offset in ends.items()}
 
     def _is_at_end(self) -> bool:
-        return all(self._end_of(p) <= self._positions[p.partition] for p in self._partitions)
+        """What lies beyond a producer's open transaction cannot be read yet, and is no backlog."""
+        stable = self._consumer.last_stable_offset
+        return all((stable(p) or 0) <= self._positions[p.partition] for p in self._partitions)
 
     def _end_of(self, partition: TopicPartition) -> int:
         return self._consumer.highwater(partition) or 0

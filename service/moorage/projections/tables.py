@@ -45,6 +45,7 @@ from moorage.wire.errors import MoorageError
 logger = logging.getLogger(__name__)
 
 FOLLOW_EVERY_S = 2.0
+GIVE_WAY_S = 10.0  # to a burst, in each update. One that lasts longer is a steady load.
 ROWS_AT_ONCE = 500
 # Beside a leader. More would hold up its loop for a millisecond, and a core of Postgres for five.
 ROWS_IN_A_STEP = 100
@@ -129,6 +130,7 @@ class Tables:
         self._log, self._progress, self._rest, self._in_burst = log, progress, rest, in_burst
         self._rows_at_once = ROWS_IN_A_STEP if rest else ROWS_AT_ONCE
         self._writer = uuid.uuid4().hex
+        self._began = 0.0  # the update that is under way
         self._since = 0.0  # when it last rested
         self._written: Reached | None = None  # None while what the tables hold is in doubt
         # As the tables have them. None is a row that is there, but may be out of date.
@@ -148,7 +150,7 @@ class Tables:
         if not (row := await self._committed(cycle, checksum)):
             self._written = written
             return
-        self._since = time.perf_counter()
+        self._began = self._since = time.perf_counter()
         written = written or await self._take_over(cycle)
         nodes: dict[str, NodeView] = {}
         for batch in batched(view.nodes(), self._rows_at_once):
@@ -275,9 +277,8 @@ class Tables:
 
     async def _sleep(self, seconds: float) -> None:
         if self._rest:
-            await asyncio.sleep(
-                _LONGEST_REST_S if self._in_burst() else min(seconds, _LONGEST_REST_S)
-            )
+            gives_way = self._in_burst() and time.perf_counter() < self._began + GIVE_WAY_S
+            await asyncio.sleep(_LONGEST_REST_S if gives_way else min(seconds, _LONGEST_REST_S))
             self._since = time.perf_counter()
 
 

@@ -16,6 +16,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
+from types import ModuleType
 
 from moorage.runtime.race import race
 from moorage.runtime.threads import in_thread
@@ -132,7 +133,9 @@ class Search:
             work += 1
             if (each := suspects.pop(id(to_visit.pop()), None)) is not None:
                 found.append(each)
-                work += len(referents := gc.get_referents(each))
+                # Before Python 3.12.6, asking for the referents of `_asyncio` corrupts its memory.
+                referents = [vars(each)] if type(each) is ModuleType else gc.get_referents(each)
+                work += len(referents)
                 to_visit += filter(gc.is_tracked, referents)
         return found
 

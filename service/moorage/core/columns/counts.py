@@ -1,6 +1,6 @@
 """Counts per node, and their sums per topology domain, kept up to date as pods come and go."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 
 import numpy as np
 
@@ -98,6 +98,9 @@ class NodeCounts:
             del self.by_node[node]
         for sums in self._sums.values():
             sums.add(node.row, amount)
+
+    def all_sums(self) -> Iterable[DomainSums]:
+        return self._sums.values()
 
     def over(self, memo: NodeMemo, domains: Domains) -> DomainSums:
         if domains not in self._sums:

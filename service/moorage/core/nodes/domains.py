@@ -8,7 +8,8 @@ from moorage.core.nodes.table import NodeTable
 
 def domains_by_label(nodes: NodeTable, key: str) -> Domains:
     present, label = nodes.present.array, nodes.label(key)
-    return nodes.memo.get(("domains", label), lambda: Domains(label.codes * present, present))
+    # Not by `label`: absent keys share one, and those who wait tell keys apart by their domains.
+    return nodes.memo.get(("domains", key), lambda: Domains(label.codes * present, present))
 
 
 def domains_by_node(nodes: NodeTable) -> Domains:

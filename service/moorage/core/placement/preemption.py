@@ -30,7 +30,7 @@ from moorage.core.plugins.base import Filter
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
 from moorage.core.state.budgets import Budget
-from moorage.core.state.changes import BUDGETS, WakeKey
+from moorage.core.state.changes import BUDGET_SELECTORS, WakeKey, budget_wake_key
 from moorage.core.state.transaction import Transaction
 
 
@@ -84,7 +84,8 @@ def find_preemption(
                 found = Preemption(context.pod, node, best.victims, broken, best.violations)
                 return found, blocked_by
         if over_budget := list(cluster.nodes.at(memo.over_budget.array)):
-            blocked_by += [BUDGETS, *over_budget]
+            blocked_by += [BUDGET_SELECTORS, *over_budget]
+            blocked_by += [budget_wake_key(each.key) for each in allowances]
     return None, blocked_by
 
 

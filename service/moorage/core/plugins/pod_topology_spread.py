@@ -110,7 +110,7 @@ class PodTopologySpread(Plugin):
             return Domains(label.codes * nodes.present.array, counted)
 
         included = (by_affinity and requirement_key(shape), by_taints and shape.rules.tolerations)
-        return nodes.memo.get((self.name, label, needed, included), compute)
+        return nodes.memo.get((self.name, constraint.topology_key, needed, included), compute)
 
 
 class _Crowding:

@@ -54,9 +54,12 @@ class Budgets:
     def count(self, pod: Pod, sign: int) -> None:
         """The record of a pod that is in some set enters the indexes, or leaves them."""
         if self._is_healthy(pod):
-            for pod_set in self._pod_sets.of[pod.key]:
-                if pod_set.query.role is Role.BUDGET:
-                    self.by_key[pod_set.query.subject].healthy += sign
+            for budget in self.selecting(pod):
+                budget.healthy += sign
+
+    def selecting(self, pod: Pod) -> list[Budget]:
+        queries = [each.query for each in self._pod_sets.of[pod.key]]
+        return [self.by_key[each.subject] for each in queries if each.role is Role.BUDGET]
 
     def covering(self, pod: Pod, strict: bool) -> Iterator[Budget]:
         """Unlike the eviction API, kube-scheduler skips unlabelled pods and empty selectors."""

@@ -13,6 +13,7 @@ from moorage.core.pods.pod import Pod
 # Something that a parked pod can wait on: a NodeCounts, a NodeInfo, or one of the keys below.
 WakeKey = Hashable
 NODES, BUDGETS, STORAGE_CLASSES = "nodes", "budgets", "storage classes"
+BUDGET_SELECTORS = "budget selectors"  # whom they cover; BUDGETS is any change to any of them
 OBJECTS = "objects"  # any object but a pod, or the set of suspect nodes
 ANY_POD = "any pod"  # a pod on any node, or a reservation
 LOWEST_PRIORITY = "lowest priority"  # of the bound pods, which decides whether to look for victims
@@ -34,6 +35,10 @@ def free_volumes_wake_key(storage_class: str) -> WakeKey:
 
 def quota_wake_key(namespace: str) -> WakeKey:
     return ("quota", namespace)
+
+
+def budget_wake_key(key: str) -> WakeKey:
+    return ("budget", key)
 
 
 def gang_wake_key(key: str) -> WakeKey:

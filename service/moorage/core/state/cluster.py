@@ -22,6 +22,7 @@ from moorage.core.state.changes import (
     Changes,
     Move,
     Notes,
+    budget_wake_key,
     quota_wake_key,
 )
 from moorage.core.state.controllers import Controllers
@@ -403,7 +404,9 @@ class Cluster:
         if pod.key in self.pod_sets.of:
             self.budgets.count(pod, sign)
             if self.changes.listening:
-                self.changes.notify(BUDGETS)
+                for budget in self.budgets.selecting(pod):
+                    self.changes.notify(budget_wake_key(budget.key))
+                    self.changes.notify(BUDGETS)
 
 
 def _resend_order(pod: Pod) -> tuple[int, int]:

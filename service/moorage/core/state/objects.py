@@ -1,7 +1,7 @@
 """Objects other than pods: storing each, and passing its change on to what rests on it."""
 
 from moorage.core.model.names import same_uid
-from moorage.core.state.changes import BUDGETS, OBJECTS
+from moorage.core.state.changes import BUDGET_SELECTORS, BUDGETS, OBJECTS, budget_wake_key
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.controllers import AnyController
 from moorage.core.state.node_events import NodeEvents
@@ -107,6 +107,9 @@ class ObjectEvents:
             pod_sets.label_namespace(name, labels)
 
     def _budget(self, key: str, budget: wire.PodDisruptionBudget | None) -> None:
-        self._cluster.budgets.set(key, budget)
-        self._cluster.changes.notify(BUDGETS)
+        budgets, changes = self._cluster.budgets, self._cluster.changes
+        version = budgets.version
+        budgets.set(key, budget)
+        changes.notify(BUDGETS)
+        changes.notify(budget_wake_key(key) if budgets.version == version else BUDGET_SELECTORS)
         self._cluster.changes.notify(OBJECTS)

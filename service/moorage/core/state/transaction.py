@@ -67,7 +67,7 @@ class Transaction:
 
     def shift(self, counts: NodeCounts, rows: Array, amounts: Array) -> None:
         """Add to the counts' sums over domains, as pods in those rows would, but move no pod."""
-        for sums in counts._sums.values():
+        for sums in counts.all_sums():
             added = np.bincount(sums.domains.counted_in.array[rows], amounts, sums.domains.length)
             added[0] = 0
             _add_to(sums, added)

@@ -21,13 +21,14 @@ from moorage.core.state.changes import Changes, Notes, WakeKey
 
 
 class Candidates(msgspec.Struct):
-    """The nodes that are in both masks."""
+    """The nodes that are in all the masks."""
 
     shared_by: Hashable  # lanes that are equal in this and in `keys` have the same masks
     eligible: Mask  # holds for a node until its object changes
     open: Mask  # the same, but only until one of `keys` is notified
     keys: frozenset[WakeKey]
     by_domain: bool = False  # `open` has all the nodes of a domain or none, but for victims' nodes
+    unrefused: Values = True  # holds for a node until it changes or may have more room
 
 
 class CandidateSets:
@@ -42,6 +43,7 @@ class CandidateSets:
         self._watchers = Watchers[int](changes)
         self._arrays = arrays = self._slots.arrays
         self._eligible, self._open = Masks(nodes, arrays, "eligible"), Masks(nodes, arrays, "open")
+        self._unrefused = Masks(nodes, arrays, "unrefused")
         arrays["notified"], arrays["by_domain"] = np.zeros(0, bool), np.zeros(0, bool)
 
     def take(self, candidates: Candidates) -> int:
@@ -59,6 +61,7 @@ class CandidateSets:
         self._arrays["notified"][number] = False
         self._eligible.set(number, candidates.eligible)
         self._open.set(number, candidates.open)
+        self._unrefused.set(number, Mask(candidates.unrefused))
         self._last = None if candidates.keys else (candidates, number)
         return number
 
@@ -70,6 +73,7 @@ class CandidateSets:
             self._watchers.remove(number, identity[1])
             self._eligible.forget(number)
             self._open.forget(number)
+            self._unrefused.forget(number)
             self._slots.give_back(number)
             self._last = None
 
@@ -77,7 +81,7 @@ class CandidateSets:
         return self._arrays["notified"][numbers]
 
     def mask_of(self, number: int) -> Array:
-        bits = self._eligible.bits[:, number]
+        bits = self._eligible.bits[:, number] & self._unrefused.bits[:, number]
         return self._unpacked(
             bits if self.was_notified(number) else bits & self._open.bits[:, number]
         )
@@ -106,13 +110,17 @@ class CandidateSets:
         self._arrays["notified"] |= notified
         return notified
 
+    def room_freed(self, row: int) -> None:
+        self._unrefused.bits[row >> 3] |= 1 << (row & 7)
+
     def renumber(self, old_rows: Array, new_rows: Array) -> None:
         self._eligible.renumber(old_rows, new_rows)
         self._open.renumber(old_rows, new_rows)
+        self._unrefused.renumber(old_rows, new_rows)
 
     def _bits(self, bytes_: Array | slice) -> Array:
         is_open = self._open.bits[bytes_] | self._arrays["notified"] * np.uint8(255)
-        bits: Array = self._eligible.bits[bytes_] & is_open
+        bits: Array = self._eligible.bits[bytes_] & self._unrefused.bits[bytes_] & is_open
         return bits
 
     def _unpacked(self, bits: Array) -> Array:

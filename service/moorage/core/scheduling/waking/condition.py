@@ -23,7 +23,7 @@ from moorage.core.scheduling.search import order_matters
 from moorage.core.scheduling.unit import Unit, likeness_of
 from moorage.core.scheduling.waking.candidates import Candidates
 from moorage.core.scheduling.waking.masks import Mask
-from moorage.core.scheduling.waking.prospects import may_be_arranged
+from moorage.core.scheduling.waking.prospects import helpful_nodes, unrefused_by_node_pods
 from moorage.core.scheduling.waking.topologies import Topologies
 from moorage.core.scheduling.waking.wanted import Room, RoomWanted, Use
 from moorage.core.state.changes import (
@@ -37,6 +37,7 @@ from moorage.core.state.changes import (
 )
 from moorage.wire.quantity import LARGEST
 
+_PLACES = "\0places"  # each node has one, for pods that cannot share a node
 _MOST_WEIGHED = 16  # of a gang's groups of like members, the largest pods first
 
 
@@ -134,11 +135,23 @@ class Conditions:
             is_open = is_open._replace(nodes=is_open.nodes & self._open_to_topology(context, use))
         if pod_class.per_pod_plugins:
             shared_by = likeness_of(unit.reservations.precedence, context.pod, pod_class)
-        elif context.watches and use is Use.RECLAIMABLE:
-            shared_by = shared_by, context.level
+        elif (context.watches or context.node_filters) and use is Use.RECLAIMABLE:
+            shared_by = shared_by, context.level, context.pod.gang
         by_domain = not pod_class.per_pod_plugins
-        candidates = Candidates(shared_by, _eligible(context), is_open, keys, by_domain)
+        unrefused = self._unrefused(context, use)
+        candidates = Candidates(shared_by, _eligible(context), is_open, keys, by_domain, unrefused)
         return RoomWanted(use, unit.reservations, candidates, context.size.needs)
+
+    def _unrefused(self, context: PodContext, use: Use) -> Values:
+        """All but the nodes that refuse the pod, at any size, until some pod leaves them."""
+        evicts = use is Use.RECLAIMABLE and context.node_filters
+        victims = self._reclaimables.of(context.level) if evicts else None
+        unrefused = unrefused_by_node_pods(context, victims)
+        if victims and not any(each.helped_by for each in context.node_filters):
+            override = context.reservations.precedence.is_critical(context.level)
+            if refusals := self._reclaimables.refusals(context, override):
+                return unrefused & ~refusals.known(context)
+        return unrefused
 
     def _open_to_topology(self, context: PodContext, use: Use) -> Values:
         """Until a watched count changes, only an eviction can lift a TOPOLOGY filter's refusal."""
@@ -154,14 +167,21 @@ class Conditions:
         use, keys = _use(unit), keys | {LOWEST_PRIORITY}
         spare = sum(len(each.keys) for each in groups) - unit.needed
         of_all = _wanted_by(unit, groups, keys, spare)
-        room = Room(of_all, self._reclaimables)
-        most_lacking = max(_parts(unit, groups, keys, spare), key=room.lacks, default=of_all)
-        for each in (most_lacking, of_all):
-            if room.lacks(each) > 0:
+
+        def lacking(wanted: RoomWanted) -> int:
+            return Room(wanted, self._reclaimables).lacks(wanted)
+
+        for each in (max(_parts(unit, groups, keys, spare), key=lacking, default=of_all), of_all):
+            if lacking(each) > 0:
                 return each
         victims = self._reclaimables.of(unit.highest_level()) if use is Use.RECLAIMABLE else None
-        if not (order_matters(groups) and may_be_arranged(unit, groups, victims)):
+        helpful = helpful_nodes(unit, groups, victims) if order_matters(groups) else True
+        if helpful is True:
             return of_all
+        if helpful is not None:
+            is_open = of_all.candidates.open._replace(nodes=of_all.candidates.open.nodes & helpful)
+            candidates = replace(of_all.candidates, shared_by=object(), open=is_open)
+            return replace(of_all, candidates=candidates, count=1)
         keys = keys.union([OBJECTS, BUDGETS], *[_counts_in_scores(each.first) for each in groups])
         return replace(_wanted_by(unit, groups, keys, spare), use=Use.ANY, needs=(), count=1)
 
@@ -203,7 +223,12 @@ def _wanted_by(
         keys,
     )
     count = sum(len(each.keys) for each in groups) - spare
-    return RoomWanted(_use(unit), unit.reservations, candidates, needs, count, within)
+    wanted = RoomWanted(_use(unit), unit.reservations, candidates, needs, count, within)
+    if len(contexts) > 1 or not contexts[0].exclusive_in:
+        return wanted
+    nodes = unit.reservations.cluster.nodes
+    supplies = {_PLACES: lambda: nodes.present.array.astype(int)}
+    return replace(wanted, needs=[*needs, (_PLACES, 1)], supplies=supplies)
 
 
 def _eligible(context: PodContext) -> Mask:

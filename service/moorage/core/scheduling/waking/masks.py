@@ -109,6 +109,9 @@ class Masks:
             rows = old_rows[chosen]
             kept = old[rows >> 3] >> (rows & 7).astype(np.uint8)[:, None] & 1
             new[new_rows[chosen] >> 3] |= kept << bit
+        is_new = np.ones(self._nodes.size, bool)
+        is_new[new_rows] = False
+        new |= np.packbits(is_new, bitorder="little")[:, None]
         self._in_doubt.clear()
 
     def _take_out(self, static: Filter, numbers: Array) -> None:

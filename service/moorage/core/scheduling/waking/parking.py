@@ -14,7 +14,7 @@ from moorage.core.scheduling.pending import Lane, Pending
 from moorage.core.scheduling.waking.condition import Conditions, WakeCondition
 from moorage.core.scheduling.waking.holders import Holder, Holders
 from moorage.core.scheduling.waking.limited import Limited
-from moorage.core.scheduling.waking.topologies import Topologies, Topology
+from moorage.core.scheduling.waking.topologies import Renumbering, Topologies, Topology
 from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.scheduling.waking.wanted import RoomWanted, Use
 from moorage.core.scheduling.waking.watchers import Watchers
@@ -107,8 +107,7 @@ class Parking:
         """Wake the lanes that have to be tried whatever the room, and make others due."""
         if not (notes.notified or notes.freed_nodes or self._waiters[Use.RECLAIMABLE]):
             return
-        self._follow_layout()
-        self.topologies.follow(notes)
+        self.topologies.follow(notes, self._follow_layout())
         woken = [lane for key in notes.notified for lane in self._watchers.of(key)]
         for use, waiters in self._waiters.items():
             if waiters:
@@ -185,10 +184,13 @@ class Parking:
         nodes = by_name.values() if moves is None else [each.node for each in moves]
         return notes.freed_nodes | {node for node in nodes if by_name.get(node.name) is node}
 
-    def _follow_layout(self) -> None:
-        by_row = self._nodes.by_row
-        if self._by_row is not by_row:
-            by_name, before, self._by_row = self._nodes.by_name, self._by_row, by_row
-            kept = [(row, n.row) for row, n in enumerate(before) if n and by_name.get(n.name) is n]
-            for waiters in self._waiters.values():
-                waiters.renumber(*np.array(kept, np.intp).reshape(-1, 2).T)
+    def _follow_layout(self) -> Renumbering | None:
+        before, by_name = self._by_row, self._nodes.by_name
+        if before is self._nodes.by_row:
+            return None
+        self._by_row = self._nodes.by_row
+        kept = [(row, n.row) for row, n in enumerate(before) if n and by_name.get(n.name) is n]
+        old_rows, new_rows = np.array(kept, np.intp).reshape(-1, 2).T
+        for waiters in self._waiters.values():
+            waiters.renumber(old_rows, new_rows)
+        return old_rows, new_rows

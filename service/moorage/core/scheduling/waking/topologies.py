@@ -9,11 +9,13 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from moorage.core.columns.counts import Domains
+from moorage.core.columns.rows import Array
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.plugins.base import Filter, Scope
 from moorage.core.state.changes import NODES, Changes, Notes, WakeKey
 
+Renumbering = tuple[Array, Array]  # the old and the new rows of the nodes that are still there
 _Found = tuple[tuple[Domains, Scope], ...]
 
 
@@ -21,25 +23,24 @@ class Topology:
     """The domains of some filters. It is a wake key, for all the lanes whose filters have these."""
 
     def __init__(self, nodes: NodeTable, filters: Sequence[Filter]) -> None:
-        self._nodes, self._layout, self._filters = nodes, nodes.layout, filters
+        self._nodes, self._filters = nodes, filters
         self.found, self._times_found = self._find(), 0
         # For each row that last changed, one that was judged before as this one is now.
         self.like_rows: dict[int, int] = {}
 
-    def follow(self, changed: Collection[NodeInfo]) -> bool:
+    def follow(self, changed: Collection[NodeInfo], renumbering: Renumbering | None) -> bool:
         """Take in the nodes as they are now. False if the answer for other nodes may differ."""
         before, self.found, self.like_rows = self.found, self._find(), {}
-        nodes, is_renumbered = self._nodes, self._layout != self._nodes.layout
-        self._layout = nodes.layout
-        moved = np.zeros(nodes.size, bool)
+        self._times_found += bool(renumbering)
+        nodes, moved = self._nodes, np.zeros(self._nodes.size, bool)
         for (old, scope), (new, _) in zip(before, self.found, strict=True):
             if old.per_node != new.per_node:
                 return False
             if scope is Scope.TOPOLOGY:
-                if is_renumbered or not np.array_equal(old.populated, new.populated):
+                codes, counted_in, populated = _as_now(old, new, changed, renumbering)
+                if not np.array_equal(populated, new.populated):
                     return False
-                moved |= old.codes.array != new.codes.array
-                moved |= old.counted_in.array != new.counted_in.array
+                moved |= (codes != new.codes.array) | (counted_in != new.counted_in.array)
         if any(node.pods or node.reserved or node not in changed for node in nodes.at(moved)):
             return False
         for row in [node.row for node in changed]:
@@ -88,11 +89,13 @@ class Topologies:
             self.all.append(new)
         return self._by_domains.setdefault(new.found, new)
 
-    def follow(self, notes: Notes) -> None:
+    def follow(self, notes: Notes, renumbering: Renumbering | None) -> None:
         """Add to the notes those that have changed."""
         if NODES in notes.notified:
             for each in self.all:
-                if each in self._changes.watched and not each.follow(notes.changed_nodes):
+                if each in self._changes.watched and not each.follow(
+                    notes.changed_nodes, renumbering
+                ):
                     notes.notified[each] = None
             self._keep_watched()
 
@@ -111,3 +114,20 @@ class Topologies:
     def _keep_watched(self) -> None:
         self.all = [each for each in self.all if each in self._changes.watched]
         self._by_domains = {each.found: each for each in self.all}
+
+
+def _as_now(
+    old: Domains, new: Domains, changed: Collection[NodeInfo], renumbering: Renumbering | None
+) -> tuple[Array, Array, Array]:
+    """The old `codes`, `counted_in` and `populated`, in the rows and the codes of the new."""
+    if renumbering is None:
+        return old.codes.array, old.counted_in.array, old.populated
+    old_rows, new_rows = renumbering
+    same = ~np.isin(new_rows, [node.row for node in changed])
+    code_now = np.full(old.length, -1)
+    code_now[old.codes.array[old_rows[same]]] = new.codes.array[new_rows[same]]
+    code_now[0] = 0
+    codes, counted_in = np.zeros((2, len(new.codes.array)), np.intp)
+    codes[new_rows] = code_now[old.codes.array[old_rows]]
+    counted_in[new_rows] = code_now[old.counted_in.array[old_rows]]
+    return codes, counted_in, np.sort(code_now[old.populated])

@@ -89,6 +89,7 @@ class Waiters(Generic[_Owner]):
         if nodes:
             for node in nodes:
                 self._rows[node.row] = True
+                self._candidates.room_freed(node.row)
             self._slots.make_due(True)
         if notified is not None:
             self._rows[:] = True
