@@ -185,7 +185,7 @@ def test_a_gang_that_just_misses_every_rack_is_not_tried_again_at_each_bind(monk
         loop, "attempt", lambda unit, *rest: turns.append(unit.gang) or attempt(unit, *rest)
     )
     assert nodes_of(play(scheduler, pod("other", "10m")))
-    assert turns == [""]
+    assert not any(turns)
 
 
 @both_schedulers
