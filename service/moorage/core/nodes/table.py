@@ -68,11 +68,13 @@ class NodeTable:
     def load(self, node: NodeInfo, requests: Requests, sign: int) -> None:
         """Add a pod's requests to the node's totals and to the columns, or take them away."""
         totals, row, amounts = node.totals, node.row, requests.amounts
+        is_scored_alike = requests.scored is amounts
         for name, amount in requests.scored.items():
             allocatable, requested, scored = totals.get(name, NO_TOTALS)
-            scored += sign * amount
-            if name in amounts:
-                requested += sign * amounts[name]
+            if sign < 0:
+                amount = -amount
+            scored += amount
+            requested += amount if is_scored_alike else sign * amounts.get(name, 0)
             totals[name] = allocatable, requested, scored
             if allocatable:
                 free, used, spare_x100 = self.resources[name].load_cells

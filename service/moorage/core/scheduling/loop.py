@@ -55,9 +55,14 @@ class SchedulingLoop:
             cluster.in_hand = None
             self.catch_up()
             if changes.entered:
-                for key in list(changes.entered):
+                copies: dict[int, tuple[Pod, Lane]] = {}  # the last of each model, with its lane
+                for key, model in list(changes.entered.items()):
                     del changes.entered[key]
-                    self._add(cluster.pods[key])
+                    pod, last = cluster.pods[key], copies.get(id(model))
+                    if last and last[0].labels == pod.labels:
+                        self._add_to(last[1], pod)
+                    elif (lane := self._add(pod)).holds_replicas and model:
+                        copies[id(model)] = pod, lane
                     yield len(made)
                 cluster.in_hand = None
             if memo.charged_bytes > limit_bytes:
@@ -99,14 +104,18 @@ class SchedulingLoop:
             return pod.key, pod_class
         return likeness_of(self._precedence, pod, pod_class, pod.gang), pod_class
 
-    def _add(self, pod: Pod) -> None:
-        lane_key, pod_class = self.lane_key(pod)
+    def _add(self, pod: Pod) -> Lane:
+        lane = self.pending.lane_for(*self.lane_key(pod))
+        self._add_to(lane, pod)
+        return lane
+
+    def _add_to(self, lane: Lane, pod: Pod) -> None:
         place = self._precedence.order(pod)
-        lane = self.pending.add(pod.key, place, lane_key, pod_class)
-        if pod_class is None:  # a gang is another unit with this member, or with its new class
+        self.pending.add(pod.key, place, lane)
+        if lane.pod_class is None:  # a gang is another unit with this member, or with its new class
             self.parking.wake(lane)
         elif len(lane.pods) > 1:
-            pod_class.worth_caching = True
+            lane.pod_class.worth_caching = True
             if lane.parked:
                 self.parking.wake_if_ahead(lane, place)
 
@@ -132,9 +141,8 @@ class SchedulingLoop:
         elif isinstance(outcome, Blocked):
             if outcome.by_its_place and not unit.gang:  # it must not hold up the rest of its lane
                 self.pending.discard(pod.key)
-                lane = self.pending.add(
-                    pod.key, self._precedence.order(pod), pod.key, lane.pod_class
-                )
+                lane = self.pending.lane_for(pod.key, lane.pod_class)
+                self.pending.add(pod.key, self._precedence.order(pod), lane)
             self.parking.park(lane, self.parking.conditions.of(unit, outcome.by))
         else:
             assert_never(outcome)

@@ -11,25 +11,24 @@ from moorage.core.cache.classes import PodClass
 class Lane:
     """Pods that are alike, or the members of one gang. Only the first of them is ever tried."""
 
-    __slots__ = ("_orders", "key", "number", "parked", "pod_class", "pods", "queued_at")
+    __slots__ = ("key", "number", "orders", "parked", "pod_class", "pods", "queued_at")
 
     def __init__(self, key: Hashable, pod_class: PodClass | None, number: int) -> None:
         self.key = key
         self.pod_class = pod_class  # that of all its pods; a gang's members may differ in class
         self.number = number  # keeps the heap from ever comparing two lanes
         self.pods: dict[int, str] = {}  # their keys, by their places in the queue
-        self._orders: list[int] = []  # a heap of those places, and of some that are vacant
+        self.orders: list[int] = []  # a heap of those places, and of some that are vacant
         self.parked = False
         self.queued_at: int | None = None  # the place of its one valid entry in the heap of lanes
 
-    def add(self, order: int, key: str) -> None:
-        self.pods[order] = key
-        heappush(self._orders, order)
-        if len(self._orders) > 2 * len(self.pods) + 64:
-            self._orders = sorted(self.pods)
+    @property
+    def holds_replicas(self) -> bool:
+        """Whether a pod belongs here if it differs from one that does only in its name."""
+        return self.pod_class is not None and not self.pod_class.per_pod_plugins
 
     def first(self) -> int:
-        orders = self._orders
+        orders = self.orders
         while orders[0] not in self.pods:
             heappop(orders)
         return orders[0]
@@ -44,15 +43,21 @@ class Pending:
         self._heap: list[tuple[int, int, Lane]] = []
         self._numbers = count()
 
-    def add(self, key: str, order: int, lane_key: Hashable, pod_class: PodClass | None) -> Lane:
+    def lane_for(self, lane_key: Hashable, pod_class: PodClass | None) -> Lane:
+        """Add a pod to it at once, as it may be new."""
         lane = self.lanes.get(lane_key)
         if lane is None:
             lane = self.lanes[lane_key] = Lane(lane_key, pod_class, next(self._numbers))
-        lane.add(order, key)
+        return lane
+
+    def add(self, key: str, order: int, lane: Lane) -> None:
+        lane.pods[order] = key
+        heappush(lane.orders, order)
+        if len(lane.orders) > 2 * len(lane.pods) + 64:
+            lane.orders = sorted(lane.pods)
         self._places[key] = (lane, order)
         if not lane.parked and (lane.queued_at is None or order < lane.queued_at):
             self.enqueue(lane)
-        return lane
 
     def discard(self, key: str) -> Lane | None:
         """Returns the pod's lane if that is now empty, and so no longer exists."""

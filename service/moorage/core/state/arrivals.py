@@ -59,7 +59,8 @@ class Arrivals:
                     labels=labels,
                     arrival=position,
                     since_us=now_us,
-                )
+                ),
+                model[2],
             )
         else:
             self._add(read_pod(cluster, written, key, position), written, rest)

@@ -77,7 +77,8 @@ class Changes:
     def __init__(self) -> None:
         # A waiting pod that has changed is in both: it leaves its lane, and enters another.
         self.left: list[str] = []
-        self.entered: dict[str, None] = {}
+        # If `Arrivals` has just copied a pod's record from a model, that model is the value.
+        self.entered: dict[str, Pod | None] = {}
         self.listening = False  # while no pod is parked, nothing else is worth noting
         self.watched: dict[WakeKey, int] = {}  # with the number of watchers
         self.notes: Notes | None = None

@@ -162,12 +162,12 @@ class Cluster:
         if old is not None and old.gang:
             self.gangs.forget_failures_if_empty(old.gang)
 
-    def add_waiting(self, pod: Pod) -> None:
+    def add_waiting(self, pod: Pod, model: Pod | None = None) -> None:
         """A shortcut of `put` for a new pod that waits, and has no gang and no claims."""
         key = pod.key
         self.pods[key] = pod
         self.pod_sets.add(pod)
-        self.waiting[key] = self.changes.entered[key] = None
+        self.waiting[key], self.changes.entered[key] = None, model
         self.unreported.add(key)
         if pod.controller or pod.template.names_a_class:
             self.dependents.index(pod, True)
@@ -391,6 +391,8 @@ class Cluster:
 
     def _pod_moved(self, pod: Pod, node: NodeInfo, sign: int) -> None:
         """Notify every key that the pod counts under. The arguments are those of a `Move`."""
+        if len(self.changes.watched) == 1:  # NODES, which is watched whenever a lane is parked
+            return
         keys = [node, ANY_POD, ANYTHING, *self.occupancy.touched_by(pod)]
         if pod.volume_claims or pod.template.spec.volumes:
             keys += map(attached, self.storage.attachments(pod))
