@@ -257,7 +257,8 @@ def test_an_audit_finds_a_ceiling_that_is_too_low(monkeypatch):
 
 def test_what_a_change_to_a_node_outdates_is_freed_without_the_garbage_collector():
     engine = Engine()
-    gc.collect()
+    while gc.collect():  # earlier tests' engines take more than one pass
+        pass
     gc.disable()
     try:
         for events in (*islice(similar_pods(1), 30), mixed_pods(10), [node("new"), pod("last")]):

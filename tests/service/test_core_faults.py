@@ -78,7 +78,7 @@ def plant(monkeypatch, owner, name, is_poison):
 @pytest.fixture
 def bad_events(monkeypatch):
     plant(monkeypatch, PodEvents, "upsert", lambda _, pod, *__: "poison" in pod.metadata.labels)
-    plant(monkeypatch, Cluster, "add_waiting", lambda _, pod: "poison" in pod.labels)
+    plant(monkeypatch, Cluster, "add_waiting", lambda _, pod, *__: "poison" in pod.labels)
 
 
 @pytest.fixture
