@@ -256,6 +256,7 @@ def test_an_audit_finds_a_ceiling_that_is_too_low(monkeypatch):
 
 
 def test_what_a_change_to_a_node_outdates_is_freed_without_the_garbage_collector():
+    feed(Engine(), *mixed_pods(10))  # NumPy imports some of its modules at their first use
     engine = Engine()
     while gc.collect():  # earlier tests' engines take more than one pass
         pass

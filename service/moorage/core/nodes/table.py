@@ -29,8 +29,10 @@ class Categorical:
         self.code_of: dict[Any, int] = {None: 0}
         self.codes = np.zeros(size, np.intp)
 
-    def update(self, node: NodeInfo) -> None:
-        self.codes[node.row] = self.code_of.setdefault(self._value_of(node), len(self.code_of))
+    def update(self, nodes: Iterable[NodeInfo]) -> None:
+        cells, code_of, value_of = self.codes.data, self.code_of, self._value_of
+        for node in nodes:
+            cells[node.row] = code_of.setdefault(value_of(node), len(code_of))
 
     def map(self, judge: Callable[[Any], object]) -> Array:
         """`judge` of each row's value. It is also given None, which stands for no value."""
@@ -155,8 +157,7 @@ class NodeTable:
         if values is None:
             values = self._categoricals[key] = Categorical(self.size, value_of)
             self.memo.charge(values.codes.nbytes)
-            for node in self.by_name.values() if nodes is None else nodes:
-                values.update(node)
+            values.update(self.by_name.values() if nodes is None else nodes)
         return values
 
     def _enter(self, node: NodeInfo) -> None:
@@ -171,7 +172,7 @@ class NodeTable:
             for name in image.names:
                 self.images.setdefault(name, {}).setdefault(node, image.size_bytes)
         for key, values in list(self._categoricals.items()):
-            values.update(node)
+            values.update([node])
             # Values that no node has any more pile up as labels change.
             if len(values.code_of) > 2 * self.size:
                 del self._categoricals[key]

@@ -104,7 +104,7 @@ class Masks:
         new = self._arrays[self._name] = np.zeros(
             ((self._nodes.size + 7) // 8, old.shape[1]), np.uint8
         )
-        for bit in range(8):
+        for bit in range(8) if self._listed else ():
             chosen = new_rows & 7 == bit
             rows = old_rows[chosen]
             kept = old[rows >> 3] >> (rows & 7).astype(np.uint8)[:, None] & 1

@@ -189,7 +189,8 @@ class Parking:
         if before is self._nodes.by_row:
             return None
         self._by_row = self._nodes.by_row
-        kept = [(row, n.row) for row, n in enumerate(before) if n and by_name.get(n.name) is n]
+        listed = enumerate(before if self._parked else ())
+        kept = [(row, n.row) for row, n in listed if n and by_name.get(n.name) is n]
         old_rows, new_rows = np.array(kept, np.intp).reshape(-1, 2).T
         for waiters in self._waiters.values():
             waiters.renumber(old_rows, new_rows)
