@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from moorage.core.views import ClusterView, pod_views
+from moorage.core.views import NodesView, pod_views
 from moorage.log.lease import Lease
 from moorage.log.replica import load
 from moorage.log.store import open_log
@@ -33,7 +33,7 @@ async def assert_follows(log, replica):
     }
     nodes = await select("node, labels, requested", "nodes")
     assert {name: tuple(map(parsed, rest)) for name, *rest in nodes} == {
-        each.node: (each.labels, each.requested) for each in ClusterView(engine).nodes()
+        each.node: (each.labels, each.requested) for each in NodesView(engine)
     }
     assert sorted(await select("seq", "decisions")) == [(n + 1,) for n in range(engine.seq)]
     assert (await reached(log))[:2] == (replica.cycle, engine.seq)
@@ -51,6 +51,17 @@ async def test_they_follow_a_random_history_through_changes_of_writer(db, pool, 
                 await writer.update(replica)
                 await assert_follows(log, replica)
         assert replica.cycle > 22
+
+
+async def test_one_writer_follows_a_replica_that_has_been_given_another_engine(db, pool):
+    async with open_log(db, pool, "create") as log:
+        lease, writer = await Lease.acquire(log), Tables(log)
+        for row, replica in random_rows("nodes", 2):
+            await lease.append([row])
+            if row.cycle % 3 == 0:
+                await writer.update(await load(log) if row.cycle % 4 == 0 else replica)
+                await assert_follows(log, replica)
+        assert replica.cycle > 15
 
 
 async def test_a_writer_that_is_displaced_stops_and_the_next_mends_what_it_left(db, pool):
@@ -80,7 +91,7 @@ async def test_a_displaced_writer_changes_no_row(db, pool):
         displaced, replica = Tables(log), await load(log)
         await displaced.update(replica)
         await Tables(log).update(replica)
-        keys = list(ClusterView(replica.engine).pods)
+        keys = [each.pod for each in pod_views(replica.engine)]
         assert keys
         for change, table, rows in [
             (tables.removal, tables.PODS, keys),

@@ -7,7 +7,7 @@ import pytest
 from moorage.core.cycle import Fold
 from moorage.core.engine import Engine
 from moorage.core.snapshot import capture
-from moorage.core.views import ClusterView, pod_view, pod_views
+from moorage.core.views import NodesView, pod_view, pod_views
 from moorage.core.waits import Waits, nearest_misses
 from moorage.replay.explain import explain
 from moorage.replay.history import History, Moment
@@ -116,7 +116,7 @@ async def test_the_verdicts_just_before_a_decision_lead_to_it(history):
 
 async def test_a_nodes_use_is_the_sum_of_its_pods(history):
     engine = await history.state_at(history.end)
-    for node in ClusterView(engine).nodes():
+    for node in NodesView(engine):
         pods = [p for p in pod_views(engine) if p.node == node.node and p.state != "finished"]
         assert node.requested["pods"] == len(pods)
         assert node.requested.get("cpu", 0) == sum(pod.requests.get("cpu", 0) for pod in pods)

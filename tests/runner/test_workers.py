@@ -12,7 +12,7 @@ from pathlib import Path
 
 from moorage.core.cycle import Fold, redecide
 from moorage.core.engine import Engine
-from moorage.core.views import ClusterView, pod_keys
+from moorage.core.views import NodesView, pod_keys
 from moorage.log.store import open_log
 from moorage.wire.decisions import Bind, Preempt, Rejected
 from tests.service.harness import Serve, eventually
@@ -168,7 +168,7 @@ async def check_the_log(db, pool):
             Fold(engine, cycle).finish()
             assert redecide(again, cycle) == cycle.decisions
             if any(isinstance(each, Bind) for each in cycle.decisions):
-                for node in ClusterView(engine).nodes():
+                for node in NodesView(engine):
                     assert node.requested.get("cpu", 0) <= CPUS * 1000
             for event in cycle.events:
                 given_up[event.object and event.object.metadata.name] += "silent" in event.reason

@@ -41,7 +41,7 @@ from moorage.core.state.timers import Timers
 
 # Attributes that may differ between two clusters in the same state, by the class that has them.
 _NOT_COMPARED: dict[type, set[str]] = {
-    Cluster: {"__weakref__", "changes", "transactions", "in_hand", "templates"},
+    Cluster: {"__weakref__", "changes", "changed_pods", "transactions", "in_hand", "templates"},
     NodeTable: {
         "by_row",
         "size",

@@ -41,6 +41,7 @@ class Engine:
 
     # Templates, classes and sets of pods that nothing uses go once this many have been added.
     SWEEP_AFTER = 2048
+    SPARE_CHANGES = 50_000
 
     def __init__(self) -> None:
         self.machine = StateMachine()
@@ -171,6 +172,10 @@ class Engine:
         if self._cluster.nodes.memo.charged_bytes > self.classes.LIMIT_BYTES:
             self.loop.drop_caches()
         self._sweep_if_grown()
+        cluster = self._cluster
+        # Their follower has stopped, or is so far behind that it may as well start over.
+        if len(cluster.changed_pods or ()) > 2 * len(cluster.pods) + self.SPARE_CHANGES:
+            cluster.changed_pods = None
 
     def _sweep_if_grown(self) -> None:
         # A sweep reads every pod, so it waits for enough growth to pay for it.

@@ -1,9 +1,9 @@
 """Read-only views of an engine, as plain data."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -90,7 +90,7 @@ class Summary(msgspec.Struct):
     without_profile: Counter[str]  # the pods on no node, by a schedulerName that no profile has
 
 
-# Outside the core, a pod's record is good only for `view_of` and for comparing by identity.
+# Outside the core, a pod's record is good only for `view_of`.
 PodRecord = Pod
 
 
@@ -165,20 +165,42 @@ def node_objects(engine: Engine) -> list[Node]:
     return [node.object for node in engine.machine.cluster.nodes.by_name.values()]
 
 
-class ClusterView:
-    """The pods and nodes at one moment. It is quick to take, and can be read as the engine goes on.
+class PodChanges(NamedTuple):
+    """They can be read as the engine goes on."""
 
-    A pod's record is immutable, so one that is the same object in two views has not changed.
+    records: dict[str, PodRecord | None]  # by key; None is a pod that is gone
+    is_whole: bool  # these are all the pods that there are, whether or not they have changed
+
+
+class PodFollower:
+    """Gives the pods that have changed since it was last asked, or all of them if it cannot tell.
+
+    An engine keeps the changes for one follower at a time.
     """
+
+    def __init__(self) -> None:
+        self._changed: dict[str, PodRecord | None] | None = None
+
+    def take(self, engine: Engine) -> PodChanges:
+        cluster, changed = engine.machine.cluster, self._changed
+        if changed is None or changed is not cluster.changed_pods:
+            taken = PodChanges(dict(cluster.pods), is_whole=True)
+        else:
+            taken = PodChanges(changed, is_whole=False)
+        self._changed = cluster.changed_pods = {}
+        return taken
+
+
+class NodesView:
+    """The nodes at one moment. It is quick to take, and can be read as the engine goes on."""
 
     def __init__(self, engine: Engine) -> None:
         cluster, nodes = engine.machine.cluster, engine.machine.cluster.nodes
-        self.pods: Mapping[str, PodRecord] = cluster.pods.copy()
         self._suspects = cluster.suspects.names.copy()
         self._used = {name: each.used.array.copy() for name, each in nodes.resources.items()}
         self._nodes = [(n.object, n.labels, n.allocatable, n.row) for n in nodes.by_name.values()]
 
-    def nodes(self) -> Iterator[NodeView]:
+    def __iter__(self) -> Iterator[NodeView]:
         """In the order in which they were added."""
         for node, labels, allocatable, row in self._nodes:
             requested = {name: int(self._used[name].item(row)) for name in allocatable}

@@ -1,8 +1,8 @@
 """The SQL tables `nodes`, `pods` and `decisions`, which follow the log and decide nothing.
 
-Decisions are copied from the log. Pods and nodes are taken from an engine, by comparing two stills
-of it, so a pod that changes many times between them is written once. Transactions are small, since
-on SQLite the leader's commits wait for them; `table_progress` moves only when all have been made.
+Decisions are copied from the log. Pods and nodes are taken from an engine, so a pod that changes
+many times between two updates is written once. Transactions are small, since on SQLite the leader's
+commits wait for them; `table_progress` moves only when all have been made.
 
 Each transaction first checks that `table_progress.writer` is still its own. Whoever starts takes
 that over, and trusts no pod or node in the tables unless they are exactly at its own cycle.
@@ -10,19 +10,17 @@ that over, and trusts no pod or node in the tables unless they are exactly at it
 
 import asyncio
 import logging
-import operator
 import re
 import time
 import uuid
-from collections.abc import Callable, Mapping
-from itertools import compress, repeat
-from typing import Any, NamedTuple, TypeVar, cast
+from collections.abc import Callable, Container, Iterable
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import text
 
 from moorage.batching import batched
-from moorage.core.views import ClusterView, NodeView, PodRecord, view_of
+from moorage.core.views import NodesView, NodeView, PodChanges, PodFollower, view_of
 from moorage.log.append import literal
 from moorage.log.errors import DatabaseError, Pruned
 from moorage.log.replica import Replica
@@ -57,7 +55,7 @@ _LONGEST_REST_S = 0.25
 
 _MINE = "FROM table_progress WHERE pool = :pool AND writer = :writer"
 _PARAMETER = re.compile(":(pool|writer|rows)")
-T = TypeVar("T")
+_Change = Callable[[Table, bool, str], str]  # `upsert` or `removal`
 
 
 class Displaced(MoorageError):
@@ -133,9 +131,8 @@ class Tables:
         self._began = 0.0  # the update that is under way
         self._since = 0.0  # when it last rested
         self._written: Reached | None = None  # None while what the tables hold is in doubt
-        # As the tables have them. None is a row that is there, but may be out of date.
-        self._pods: dict[str, PodRecord | None] = {}
-        self._nodes: dict[str, NodeView | None] = {}
+        self._follower = PodFollower()
+        self._nodes: dict[str, NodeView] = {}  # as the table has them, once it is written
 
     async def update(self, replica: Replica) -> None:
         """Bring the tables to where the replica is now. It may go on meanwhile."""
@@ -145,23 +142,25 @@ class Tables:
         if written and written.cycle == replica.cycle:
             self._written = written
             return
+        if not written:
+            self._follower, self._nodes = PodFollower(), {}
         async with replica.lock:
-            cycle, checksum, view = replica.cycle, replica.checksum, ClusterView(replica.engine)
+            cycle, checksum = replica.cycle, replica.checksum
+            pods, view = self._follower.take(replica.engine), NodesView(replica.engine)
         if not (row := await self._committed(cycle, checksum)):
-            self._written = written
             return
         self._began = self._since = time.perf_counter()
         written = written or await self._take_over(cycle)
         nodes: dict[str, NodeView] = {}
-        for batch in batched(view.nodes(), self._rows_at_once):
+        for batch in batched(view, self._rows_at_once):
             nodes |= {each.node: each for each in batch}
             await self._pause()
         if written.cycle != cycle:
-            await self._write_diff(PODS, self._pods, view.pods, operator.is_not, _pod_row)
-            await self._write_diff(NODES, self._nodes, nodes, operator.ne, node_row)
+            await self._write_pods(pods)
+            await self._write_nodes(nodes)
             await self._copy_decisions(written.cycle, cycle)
             await self._write(upsert, PROGRESS, [self._progress_at(row)])
-        self._pods, self._nodes = cast("dict[str, Any]", view.pods), cast("dict[str, Any]", nodes)
+        self._nodes = nodes
         self._written = Reached(cycle, row.seq, checksum, self._writer)
 
     @property
@@ -189,25 +188,25 @@ class Tables:
             statement = text(upsert(PROGRESS, self._is_postgres))
             await connection.execute(statement, self._values([progress]))
         await _drop_decisions(log, after=progress["seq"])
-        self._pods, self._nodes = await self._keys(PODS), await self._keys(NODES)
         return Reached(progress["cycle"], progress["seq"], progress["checksum"], self._writer)
 
     def _progress_at(self, row: Row | None) -> dict[str, Any]:
         reached = (row.cycle, row.seq, row.time, row.checksum) if row else (0, 0, None, 0)
         return dict(zip(PROGRESS.columns, (*reached, self._writer), strict=True))
 
-    async def _keys(self, table: Table) -> dict[str, Any]:
-        key, keys = table.columns[0], dict[str, None]()
+    async def _remove_others(self, table: Table, kept: Container[str]) -> None:
+        key, last = table.columns[0], ""
         page = text(
             f"SELECT {key} FROM {table.name} WHERE pool = :pool AND {key} > :last "
             f"ORDER BY {key} LIMIT {4 * self._rows_at_once}"
         )
         while True:
             async with self._log.database.connect() as connection:
-                values = {"pool": self._log.pool, "last": next(reversed(keys), "")}
+                values = {"pool": self._log.pool, "last": last}
                 if not (found := (await connection.scalars(page, values)).all()):
-                    return keys
-            keys |= dict.fromkeys(found)
+                    return
+            last = found[-1]
+            await self._write_all(removal, table, [each for each in found if each not in kept])
             await self._pause()
 
     async def _copy_decisions(self, after: int, through: int) -> None:
@@ -224,28 +223,39 @@ class Tables:
             if self._progress:
                 self._progress("filling the SQL tables", (row.cycle - after) / (through - after))
 
-    async def _write_diff(
-        self,
-        table: Table,
-        old: dict[str, T | None],
-        new: Mapping[str, T],
-        differ: Callable[[Any, Any], bool],
-        row_of: Callable[[T], object],
-    ) -> None:
-        """`old` is emptied on the way, since freeing all its records at once would be a pause."""
-        changed: list[T] = []
-        for keys in batched(new, _COMPARED_AT_ONCE):
-            values = list(map(new.__getitem__, keys))
-            changed += compress(values, map(differ, values, map(old.pop, keys, repeat(None))))
-            await self._pause()
-        while gone := [old.popitem()[0] for _ in range(min(len(old), self._rows_at_once))]:
-            await self._write(removal, table, gone)
-        for batch in batched(changed, self._rows_at_once):
-            await self._write(upsert, table, list(map(row_of, batch)))
+    async def _write_pods(self, changes: PodChanges) -> None:
+        records = changes.records
+        if changes.is_whole:
+            await self._remove_others(PODS, records)
+        gone: list[str] = []
+        rows: list[object] = []
+        # They are let go of on the way, since freeing many records at once would be a pause.
+        while records:
+            key, pod = records.popitem()
+            if pod is None:
+                gone.append(key)
+            else:
+                rows.append(pod_row(view_of(pod)))
+            for change, batch in ((removal, gone), (upsert, rows)):
+                if batch and (len(batch) == self._rows_at_once or not records):
+                    await self._write(change, PODS, batch)
+                    batch.clear()
 
-    async def _write(
-        self, change: Callable[[Table, bool, str], str], table: Table, rows: list[Any]
-    ) -> None:
+    async def _write_nodes(self, nodes: dict[str, NodeView]) -> None:
+        old, changed = self._nodes, []
+        if not old:
+            await self._remove_others(NODES, nodes)
+        for batch in batched(nodes.values(), _COMPARED_AT_ONCE):
+            changed += [each for each in batch if each != old.pop(each.node, None)]
+            await self._pause()
+        await self._write_all(removal, NODES, old)
+        await self._write_all(upsert, NODES, map(node_row, changed))
+
+    async def _write_all(self, change: _Change, table: Table, rows: Iterable[object]) -> None:
+        for batch in batched(rows, self._rows_at_once):
+            await self._write(change, table, batch)
+
+    async def _write(self, change: _Change, table: Table, rows: list[Any]) -> None:
         database, values = self._log.database, {"writer": self._writer, **self._values(rows)}
         if self._is_postgres:
             # As one message this takes one round trip, where a transaction would take eight.
@@ -280,7 +290,3 @@ class Tables:
             gives_way = self._in_burst() and time.perf_counter() < self._began + GIVE_WAY_S
             await asyncio.sleep(_LONGEST_REST_S if gives_way else min(seconds, _LONGEST_REST_S))
             self._since = time.perf_counter()
-
-
-def _pod_row(pod: PodRecord) -> object:
-    return pod_row(view_of(pod))

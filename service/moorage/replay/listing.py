@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from moorage.core.engine import Engine
 from moorage.core.model.selectors import Selector
-from moorage.core.views import ClusterView, NodeView, PodView, pod_view, pod_views
+from moorage.core.views import NodesView, NodeView, PodView, pod_view, pod_views
 from moorage.core.waits import Waits
 from moorage.log.replica import Replica
 from moorage.replay.history import History, Moment, Playhead
@@ -40,7 +40,7 @@ async def list_pods(history: History, wanted: Filter) -> list[PodView]:
 
 
 async def list_nodes(history: History, wanted: Filter) -> list[NodeView]:
-    nodes = ClusterView(await history.state_at(wanted.at)).nodes()
+    nodes = NodesView(await history.state_at(wanted.at))
     named = (each for each in nodes if wanted.node in (None, each.node))
     return sorted((each for each in named if _selects(wanted, each.labels)), key=lambda n: n.node)
 

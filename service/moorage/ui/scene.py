@@ -7,8 +7,8 @@ import msgspec
 
 from moorage.core.engine import Engine
 from moorage.core.views import (
-    ClusterView,
     GangView,
+    NodesView,
     NodeView,
     Usage,
     gang_views,
@@ -49,7 +49,7 @@ class Scene(msgspec.Struct, rename="camel"):
 async def scene_at(history: History, moment: Moment) -> Scene:
     decisions = await _latest_decisions(history, moment)
     engine = await history.state_at(moment)
-    nodes = list(ClusterView(engine).nodes())
+    nodes = list(NodesView(engine))
     labels = _group_labels(nodes)
     for node in nodes:
         node.labels = {key: node.labels[key] for key in labels if key in node.labels}

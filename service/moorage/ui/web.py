@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from moorage.core.model.names import pod_key
-from moorage.core.views import ClusterView, pod_keys, pod_views
+from moorage.core.views import NodesView, pod_keys, pod_views
 from moorage.log.store import Log
 from moorage.replay.explain import explain
 from moorage.replay.history import History, Moment
@@ -69,7 +69,7 @@ class Questions:
 
     async def node(self, query: Query, moment: Moment) -> object:
         engine, name = await self._history.state_at(moment), query.get("name", "")
-        node = next((each for each in ClusterView(engine).nodes() if each.node == name), None)
+        node = next((each for each in NodesView(engine) if each.node == name), None)
         if not node:
             raise MoorageError(f"there is no node {name} at this moment")
         return {"node": node, "pods": [p for p in pod_views(engine, name) if p.state != "finished"]}

@@ -58,6 +58,7 @@ class Cluster:
         "bindings",
         "bound_by_priority",
         "budgets",
+        "changed_pods",
         "changes",
         "claim_users",
         "config",
@@ -101,6 +102,8 @@ class Cluster:
         self.changes = Changes()
         self.transactions = OpenTransactions()
         self.in_hand: Pod | None = None  # the last pod that was looked at, to blame for a fault
+        # By key: each new record, or None if the pod is gone. It is kept only for a `PodFollower`.
+        self.changed_pods: dict[str, Pod | None] | None = None
 
         # The rest follows from what is stored.
         self.profiles: dict[str, Profile] = {}
@@ -153,7 +156,7 @@ class Cluster:
                 self._put_in_place(old, new)
             else:
                 self._withdraw(old)
-                self.pods[new.key] = new
+                self._store(new)
                 self._enter(new)
         else:
             self._put_anew(old, new)
@@ -165,7 +168,7 @@ class Cluster:
     def add_waiting(self, pod: Pod, model: Pod | None = None) -> None:
         """A shortcut of `put` for a new pod that waits, and has no gang and no claims."""
         key = pod.key
-        self.pods[key] = pod
+        self._store(pod)
         self.pod_sets.add(pod)
         self.waiting[key], self.changes.entered[key] = None, model
         self.unreported.add(key)
@@ -186,7 +189,7 @@ class Cluster:
         if old.controller or old.template.names_a_class:
             self.dependents.index(old, False)
             self.dependents.index(new, True)
-        self.pods[key] = new
+        self._store(new)
         self._index_bound(new, 1)
         if self.budgets.by_key:
             self._count_in_budgets(new, 1)
@@ -201,7 +204,7 @@ class Cluster:
 
     def mark_reported(self, pod: Pod) -> None:
         """For a pod with no reservation. Unlike `put`, this leaves it parked."""
-        self.pods[pod.key] = replace(pod, reported=True)
+        self._store(replace(pod, reported=True))
         self.unreported.discard(pod.key)
 
     @contextmanager
@@ -238,6 +241,11 @@ class Cluster:
         if not use:
             del self.non_preemptible_use[pod.namespace]
 
+    def _store(self, pod: Pod) -> None:
+        self.pods[pod.key] = pod
+        if self.changed_pods is not None:
+            self.changed_pods[pod.key] = pod
+
     def _put_anew(self, old: Pod | None, new: Pod | None) -> None:
         if old is not None:
             if old.bind_backoffs or old.eviction_backoff:
@@ -249,8 +257,10 @@ class Cluster:
                 self.pod_sets.remove(old)
             if new is None:
                 del self.pods[old.key]
+                if self.changed_pods is not None:
+                    self.changed_pods[old.key] = None
         if new is not None:
-            self.pods[new.key] = new
+            self._store(new)
             if new.finished:
                 self._index_finished(new, True)
             else:
@@ -329,7 +339,7 @@ class Cluster:
 
     def _put_in_place(self, old: Pod, new: Pod) -> None:
         """A shortcut of `put` for a bound pod, which leaves the node's counts as they are."""
-        self.pods[new.key] = new
+        self._store(new)
         self._index_resend(new, new.needs_resend)
         if self.budgets.by_key:
             self._count_in_budgets(old, -1)
