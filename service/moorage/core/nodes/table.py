@@ -132,11 +132,14 @@ class NodeTable:
         return self._categorical((key, default), lambda node: node.labels.get(key, default), nodes)
 
     def by_taints(self, judge: Callable[[tuple[Taint, ...]], object]) -> Array:
-        taints = self._categorical("taints", lambda node: node.object.spec.taints)
+        tainted = (node for node in self.by_name.values() if node.object.spec.taints)
+        taints = self._categorical("taints", lambda node: node.object.spec.taints or None, tainted)
         return taints.map(lambda each: judge(each or ()))
 
     def cordoned(self) -> Array:
-        return self._categorical("cordon", lambda node: node.object.spec.unschedulable).map(bool)
+        nodes = (node for node in self.by_name.values() if node.object.spec.unschedulable)
+        cordon = self._categorical("cordon", lambda n: n.object.spec.unschedulable or None, nodes)
+        return cordon.map(bool)
 
     def at(self, mask: Array) -> Iterator[NodeInfo]:
         """The nodes in whose rows the mask is true."""

@@ -25,7 +25,8 @@ class Slots(Generic[_Item]):
             self._free += reversed(range(self.length, self.length + more))
             self.length += more
             for name, array in self.arrays.items():
-                self.arrays[name] = np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, more)])
+                added = np.zeros((*array.shape[:-1], more), array.dtype)
+                self.arrays[name] = np.concatenate([array, added], axis=-1)
         slot = self._free.pop()
         self.items[slot] = item
         return slot
