@@ -226,6 +226,26 @@ async def test_a_cycle_waits_for_the_last_commit_unless_input_is_waiting(caught_
     assert seen == heads
 
 
+@pytest.mark.parametrize(("wait_s", "heads"), [(60, [0, 1, 2]), (0.01, [0, 0, 0])])
+async def test_a_cycle_waits_for_the_last_delivery_but_not_for_long(monkeypatch, wait_s, heads):
+    monkeypatch.setattr(loop, "DELIVERY_WAIT_S", wait_s)
+    delivered, seen, last_was_read = [], [], asyncio.Event()
+
+    async def on_read(number):
+        seen.append(len(delivered))
+        if number == 2:
+            last_was_read.set()
+
+    async def sink(cycles):
+        await (asyncio.sleep(0.02) if wait_s > 1 else last_was_read.wait())
+        delivered.extend(cycles)
+
+    async with open_log(None, "default", "create") as log, asyncio.timeout(30):
+        source = Trickle(3, True, on_read)
+        await loop.Loop(await Lease.acquire(log), Replica(), source, sink, cycle_limit_s=60).run()
+    assert seen == heads
+
+
 @pytest.mark.parametrize(("caught_up", "cycles"), [(True, 5), (False, 10)])
 async def test_a_snapshot_waits_for_a_burst_but_not_for_ever(
     tmp_path, monkeypatch, caught_up, cycles

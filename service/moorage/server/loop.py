@@ -15,7 +15,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime
 from math import inf
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -44,6 +44,9 @@ BACKLOG_WORK_PER_S = 20_000
 # Of the event loop, which waits while a cycle runs. aiokafka takes about this many from one answer
 # to its next request, and with fewer the brokers would be idle for several cycles.
 TURNS_BETWEEN_CYCLES = 12
+# While input trickles in, a cycle waits up to this long for the last to be delivered. Kafka refuses
+# a transaction that follows another at once, and the retries cost more than the overlap saves.
+DELIVERY_WAIT_S = 0.01
 SNAPSHOT_REST = 4  # times as long as each chunk took, so that decisions keep most of the core
 
 Sink = Callable[[list[Cycle]], Awaitable[None]]  # gets whole cycles, in order, once committed
@@ -54,7 +57,7 @@ class Batch(NamedTuple):
     time: datetime
     inputs: Iterable[Input]  # where cycles have a time limit, the source keeps those not drawn
     partial: bool = False  # log it, but decide nothing until the rest has come
-    # No more input is waiting. The next cycle takes what comes until this one is committed.
+    # No more input is waiting. The next cycle takes what comes until this one is through.
     caught_up: bool = False
 
 
@@ -152,6 +155,9 @@ class Loop:
         self._is_behind = not caught_up and self._cycle_limit_s != inf
         if caught_up:
             await self._until(lambda: self._committed >= self._replica.cycle)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(DELIVERY_WAIT_S):
+                    await self._until(lambda: self._backlog_work == 0)
         elif self._is_behind:
             for _ in range(TURNS_BETWEEN_CYCLES):
                 await asyncio.sleep(0)
