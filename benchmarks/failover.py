@@ -7,6 +7,7 @@ import asyncio
 import signal
 import statistics
 import time
+from itertools import chain
 
 from benchmarks.service_rig import NODES, POOL, Rig, deletion, pod, rig, usage
 from moorage.log.replica import SNAPSHOT_EVERY_WORK
@@ -34,10 +35,10 @@ async def grow_the_longest_tail(bench: Rig) -> None:
     """Replace pods until the next snapshot is almost due, which is the worst time to start."""
     number = 0
     while not 0.9 < await tail_work(bench) / SNAPSHOT_EVERY_WORK < 0.98:
-        names = [f"old{number + offset}" for offset in range(1000)]
-        number += len(names)
-        events = [event for name in names for event in (deletion("Pod", name), pod(name, "app0"))]
-        await bench.schedule(events, len(names))
+        numbers = range(number, number + 1000)
+        number = numbers.stop
+        pairs = [(deletion("Pod", f"old{n}"), pod(f"new{n}", "app0")) for n in numbers]
+        await bench.schedule(chain.from_iterable(pairs), len(pairs))
         await asyncio.sleep(0.2)
 
 
