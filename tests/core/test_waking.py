@@ -10,6 +10,7 @@ from moorage.core.nodes.table import NodeTable
 from moorage.core.scheduling import loop
 from moorage.core.scheduling.waking.topologies import Topologies
 from moorage.core.scheduling.waking.waiters import Waiters
+from moorage.core.scheduling.waking.wanted import Room
 from tests.builders import (
     GROUP_LABEL,
     HOST,
@@ -196,3 +197,25 @@ def test_a_backlog_is_decided_as_if_every_lane_woke_at_every_change(number, monk
         backlog.note(decisions)
         events = [e for _ in range(backlog.random.choice([1, 1, 3])) for e in backlog.change()]
     audit(sparing._engine)
+
+
+def test_lanes_that_no_freed_node_could_take_are_not_weighed_node_by_node(monkeypatch):
+    scheduler, cells, copies = moorage.Scheduler(), [], Room.copies
+
+    def counted(*arguments):
+        cells.append((matrix := copies(*arguments)).size)
+        return matrix
+
+    for n in range(20):
+        scheduler.apply(node(f"n{n}", "4"))
+        scheduler.apply(pod(f"stays{n}", "2", nodeName=f"n{n}"))
+        scheduler.apply(pod(f"ends{n}", "1", nodeName=f"n{n}"))
+    for n in range(30):
+        scheduler.apply(pod(f"large{n}", f"{3000 + n}m"))
+        scheduler.apply(pod(f"elsewhere{n}", "1", nodeSelector={"pool": f"p{n}"}))
+    scheduler.schedule()
+    monkeypatch.setattr(Room, "copies", counted)
+    for n in range(20):
+        scheduler.apply(deleted(pod(f"ends{n}", "1")))
+    assert scheduler.schedule() == []
+    assert cells and sum(cells) == 0

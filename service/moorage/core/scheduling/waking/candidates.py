@@ -86,10 +86,16 @@ class CandidateSets:
             bits if self.was_notified(number) else bits & self._open.bits[:, number]
         )
 
-    def mask_of_any(self, numbers: Array) -> Array:
+    def among_any(self, rows: Array, numbers: Array) -> Array:
+        """Those of the rows that are among the candidates of any of those numbers."""
         chosen = np.zeros(self._slots.length, np.uint8)
         chosen[numbers] = 255
-        return self._unpacked(np.bitwise_or.reduce(self._bits(slice(None)) & chosen, 1))
+        bits = np.zeros(len(self._eligible.bits), np.uint8)
+        bits[rows >> 3] = 1
+        bytes_ = bits.nonzero()[0]
+        bits[bytes_] = np.bitwise_or.reduce(self._bits(bytes_) & chosen, 1)
+        found: Array = rows[self._unpacked(bits)[rows]]
+        return found
 
     def at(self, rows: Array, numbers: Array) -> Array:
         """For each of the rows, whether it is among the candidates of each of those numbers."""
@@ -118,7 +124,7 @@ class CandidateSets:
         self._open.renumber(old_rows, new_rows)
         self._unrefused.renumber(old_rows, new_rows)
 
-    def _bits(self, bytes_: Array | slice) -> Array:
+    def _bits(self, bytes_: Array) -> Array:
         is_open = self._open.bits[bytes_] | self._arrays["notified"] * np.uint8(255)
         bits: Array = self._eligible.bits[bytes_] & self._unrefused.bits[bytes_] & is_open
         return bits

@@ -131,6 +131,10 @@ class Waiters(Generic[_Owner]):
         arrays, due = self._arrays, self._arrays["due"]
         names = [name for name, _ in first.needs if _array_name(name) in arrays]
         self._failures_to_wait = 0
+        # This spares the matrix of rows and lanes all those that are too large for any of the rows.
+        if len(helped := room.rows_with((), self._rows)) > 1:
+            for name in names:
+                self._slots.keep_due(arrays[_array_name(name)] <= room.highest(name, helped))
         for slots, _, copies in self._copies(due.nonzero()[0], names, room, counting=False):
             self._slots.keep_due(copies.any(0), slots)
         gangs = (due & (arrays["count"] > 1)).nonzero()[0]
@@ -157,7 +161,7 @@ class Waiters(Generic[_Owner]):
         least = [(name, lowest(arrays[_array_name(name)][slots])) for name in names]
         rows = room.rows_with(least, self._nodes.present.array if counting else self._rows)
         if len(rows) > _FEW_ROWS:
-            rows = rows[self._candidates.mask_of_any(arrays["candidates"][slots])[rows]]
+            rows = self._candidates.among_any(rows, arrays["candidates"][slots])
         tests = len(rows) * len(slots) // self.CELLS_PER_TEST
         if tests > self._failures:
             self._failures_to_wait = tests

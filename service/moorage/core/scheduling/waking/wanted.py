@@ -59,6 +59,9 @@ class Room:
                 rows = rows[self._beside_reservations(name, rows) >= amount]
         return rows
 
+    def highest(self, name: str, rows: Array) -> int:
+        return int(self._beside_reservations(name, rows).max())
+
     def copies(self, needs: Needs, rows: Array, most: Values) -> Array:
         """For each row, how many pods of each unit it could take, up to `most`."""
         copies = np.empty((len(rows), np.size(most)), np.int64)
