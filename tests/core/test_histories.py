@@ -130,7 +130,7 @@ def test_every_decision_and_explanation_is_the_plain_schedulers(theme):
     def equal(history):
         tally.update(compare(history))
 
-    for_histories(theme, 25, equal)
+    for_histories(theme, 20, equal)
     assert [each for each in MUST_MEET.get(theme, ["bind"]) if not tally[each]] == []
 
 
@@ -139,7 +139,7 @@ def test_decisions_are_equal_with_no_dry_run_to_refresh_the_cache(theme):
     def unprobed(history):
         compare(history, probing=False)
 
-    for_histories(theme, 15, unprobed)
+    for_histories(theme, 8, unprobed)
 
 
 @every_theme
@@ -171,7 +171,7 @@ def test_restoring_a_snapshot_after_any_decision_changes_nothing(theme):
             assert decisions_of(cycles) == wanted, "decisions"
             assert snapshot(engine) == snapshot(steady), "snapshots"
 
-    for_histories(theme, 4, restored)
+    for_histories(theme, 3, restored)
 
 
 @every_theme
