@@ -130,7 +130,7 @@ def test_every_decision_and_explanation_is_the_plain_schedulers(theme):
     def equal(history):
         tally.update(compare(history))
 
-    for_histories(theme, 20, equal)
+    for_histories(theme, 25, equal)
     assert [each for each in MUST_MEET.get(theme, ["bind"]) if not tally[each]] == []
 
 
