@@ -41,6 +41,7 @@ class Engine:
 
     # Templates, classes and sets of pods that nothing uses go once this many have been added.
     SWEEP_AFTER = 2048
+    # A `PodFollower` may fall behind by this many changed pods, beyond twice the pool's pods.
     SPARE_CHANGES = 50_000
 
     def __init__(self) -> None:

@@ -227,19 +227,10 @@ class Tables:
         records = changes.records
         if changes.is_whole:
             await self._remove_others(PODS, records)
-        gone: list[str] = []
-        rows: list[object] = []
+        await self._write_all(removal, PODS, (key for key, pod in records.items() if pod is None))
         # They are let go of on the way, since freeing many records at once would be a pause.
-        while records:
-            key, pod = records.popitem()
-            if pod is None:
-                gone.append(key)
-            else:
-                rows.append(pod_row(view_of(pod)))
-            for change, batch in ((removal, gone), (upsert, rows)):
-                if batch and (len(batch) == self._rows_at_once or not records):
-                    await self._write(change, PODS, batch)
-                    batch.clear()
+        taken = (records.popitem()[1] for _ in range(len(records)))
+        await self._write_all(upsert, PODS, (pod_row(view_of(pod)) for pod in taken if pod))
 
     async def _write_nodes(self, nodes: dict[str, NodeView]) -> None:
         old, changed = self._nodes, []

@@ -57,7 +57,7 @@ class Batch(NamedTuple):
     time: datetime
     inputs: Iterable[Input]  # where cycles have a time limit, the source keeps those not drawn
     partial: bool = False  # log it, but decide nothing until the rest has come
-    # No more input is waiting. The next cycle takes what comes until this one is through.
+    # No more input is waiting. The next cycle takes what comes until this one is delivered.
     caught_up: bool = False
 
 

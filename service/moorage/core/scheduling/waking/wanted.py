@@ -6,7 +6,7 @@ from enum import Enum, auto
 import msgspec
 import numpy as np
 
-from moorage.core.columns.rows import Array, Values
+from moorage.core.columns.rows import Array, Values, highest
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.policy.reservations import Reservations
 from moorage.core.scheduling.waking.candidates import Candidates
@@ -60,7 +60,7 @@ class Room:
         return rows
 
     def highest(self, name: str, rows: Array) -> int:
-        return int(self._beside_reservations(name, rows).max())
+        return int(highest(self._beside_reservations(name, rows)))
 
     def copies(self, needs: Needs, rows: Array, most: Values) -> Array:
         """For each row, how many pods of each unit it could take, up to `most`."""
