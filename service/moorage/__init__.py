@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable, Victim
+from moorage.wire.decisions import Bind, Decision, Hold, Preempt, Rejected, Unschedulable, Victim
 from moorage.wire.errors import InvalidConfig, InvalidEvent, MoorageError, UnknownPod
 
 if TYPE_CHECKING:
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Bind",
     "Decision",
+    "Hold",
     "InvalidConfig",
     "InvalidEvent",
     "MoorageError",

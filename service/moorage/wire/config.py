@@ -11,9 +11,10 @@ import msgspec
 from msgspec import Meta, field
 
 from moorage.wire.diagnosis import diagnose
+from moorage.wire.durations import check_duration
 from moorage.wire.errors import InvalidConfig
 from moorage.wire.events import refuse_nul, without_nulls
-from moorage.wire.fields import Amounts, Int32, Name, check_amounts, check_choice, quoted
+from moorage.wire.fields import Amounts, Count, Int32, Name, check_amounts, check_choice, quoted
 from moorage.wire.plugin_args import (
     AffinityArgs,
     BalanceArgs,
@@ -111,9 +112,29 @@ class Preemption(Section):
             check_amounts(f"nonPreemptibleQuota.{namespace}", amounts)
 
 
+class Sharing(Section):
+    resources: tuple[Name, ...] | None = None  # the counted ones; None leaves it to the guarantees
+    half_life: Name | None = None
+    history_weight: Count = 1
+
+    def __post_init__(self) -> None:
+        check_duration("halfLife", self.half_life)
+
+
+class Holds(Section):
+    after: Name | None = None  # None turns holds off
+    patience: Name = "1h"
+
+    def __post_init__(self) -> None:
+        check_duration("after", self.after)
+        check_duration("patience", self.patience)
+
+
 class _OwnKeys(Section):
     preemption: Preemption = field(default_factory=Preemption)
     anti_affinity_match: str = "any"
+    sharing: Sharing = field(default_factory=Sharing)
+    holds: Holds = field(default_factory=Holds)
 
     def __post_init__(self) -> None:
         check_choice("antiAffinityMatch", self.anti_affinity_match, ("any", "all"))
@@ -185,7 +206,8 @@ def parse_config(mapping: Mapping[str, Any] | None) -> Config:
             name = quoted(each.scheduler_name)
             raise InvalidConfig(f"{place}.schedulerName: {name} is taken; give each its own")
         profiles[each.scheduler_name] = _resolve(each, place)
-    return Config(written.preemption, written.anti_affinity_match, tuple(profiles.values()))
+    own = {name: getattr(written, name) for name in _OwnKeys.__struct_fields__}
+    return Config(**own, profiles=tuple(profiles.values()))
 
 
 def _resolve(written: _ProfileAsWritten, place: str) -> Profile:

@@ -19,13 +19,16 @@ class Bind(BaseDecision, tag="bind"):
     node: str
     # Optional. Claim name to volume name, or to "" for "provision on that node".
     volumes: dict[str, str] | None = None
+    queue: str = ""  # Optional. Only a queued pod has one, here and in the other decisions.
 
 
-class Victim(msgspec.Struct, gc=False):
+class Victim(msgspec.Struct, omit_defaults=True, gc=False):
     pod: str
     uid: str
     priority: int
     policy: str
+    node: str = ""  # it need not be the preemptor's; logs of rules 1 and 2 lack it
+    queue: str = ""  # Optional.
 
 
 class Preempt(BaseDecision, tag="preempt"):
@@ -42,6 +45,20 @@ class Preempt(BaseDecision, tag="preempt"):
     message: str
     # Optional. The pool has `budgets: strict`, so a victim that a budget protects has to stay.
     strict_budgets: bool = False
+    queue: str = ""  # Optional.
+
+
+class Hold(BaseDecision, tag="hold"):
+    """The pod waits, and room on the node is kept for it as the pods there end."""
+
+    pod: str
+    uid: str
+    node: str
+    # Optional. It starts by then, if pods keep to their run times. Absent if one of them has none.
+    until: str | None = None
+    # Optional. Of the pods whose ends it waits for, the one that ends last.
+    last_to_end: str = ""
+    queue: str = ""  # Optional.
 
 
 class Unschedulable(BaseDecision, tag="unschedulable"):
@@ -66,7 +83,7 @@ class Rejected(BaseDecision, tag="rejected"):
     set_aside: bool = False
 
 
-Decision = Bind | Preempt | Unschedulable | Rejected
+Decision = Bind | Preempt | Hold | Unschedulable | Rejected
 
 
 def is_set_aside(decision: Decision) -> bool:

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, get_args
 
 from msgspec import Meta, field
 
+from moorage.wire.durations import check_duration
 from moorage.wire.fields import (
     FEW,
     MANY,
@@ -26,6 +27,13 @@ from moorage.wire.fields import (
 from moorage.wire.pods import POLICIES, PodSpec, PodStatus
 from moorage.wire.quantity import Quantity
 from moorage.wire.rules import LabelSelector, Taint, Toleration, check_literals
+from moorage.wire.sharing import (
+    DisruptionMode,
+    GangTopology,
+    LocalQueueSpec,
+    QueueSpec,
+    TopologySpec,
+)
 from moorage.wire.volumes import (
     AttachmentSpec,
     ClaimSpec,
@@ -38,6 +46,7 @@ from moorage.wire.volumes import (
 
 GANG_LABEL = "scheduling.x-k8s.io/pod-group"
 _LIMIT_TYPES = ("Container", "Pod", "PersistentVolumeClaim")
+_COUNT = re.compile(r"[1-9][0-9]{0,8}")
 _PERCENTAGE = re.compile(r"(100|[0-9]{1,2})%")
 
 
@@ -52,8 +61,21 @@ class Annotations(Wire):
     is_default_beta: Text = field(
         default="", name="storageclass.beta.kubernetes.io/is-default-class"
     )
+    run_time: ShortName | None = field(default=None, name="moorage/run-time")
+    # Other schedulers' labels and annotations are translated into the rest.
+    foreign_queue: Text = field(default="", name="moorage/foreign-queue")
+    local_queue: Text = field(default="", name="moorage/local-queue")
+    pod_group: Text = field(default="", name="moorage/pod-group")
+    # With a size, the gang needs no PodGroup, and these three stand for one.
+    pod_group_size: ShortName = field(default="", name="moorage/pod-group-size")
+    required_topology: Text = field(default="", name="moorage/required-topology")
+    preferred_topology: Text = field(default="", name="moorage/preferred-topology")
 
     def __post_init__(self) -> None:
+        check_duration("moorage/run-time", self.run_time)
+        if self.pod_group_size and not _COUNT.fullmatch(self.pod_group_size):
+            problem = f'{quoted(self.pod_group_size)} is no count of pods; write one such as "8"'
+            raise field_error("moorage/pod-group-size", problem)
         check_choice("moorage/preemption-policy", self.preemption_policy, POLICIES)
 
 
@@ -294,6 +316,10 @@ class SchedulingPolicy(Wire):
 class PodGroupSpec(Wire):
     min_member: Count | None = None
     scheduling_policy: SchedulingPolicy | None = None  # Kubernetes' own PodGroup has this instead
+    queue: Name = ""
+    foreign_queue: Name = ""  # from another scheduler's PodGroup; it counts once a queue exists
+    disruption_mode: DisruptionMode | None = None
+    topology: GangTopology | None = None
 
     @property
     def minimum(self) -> int | None:
@@ -305,6 +331,24 @@ class PodGroupSpec(Wire):
 
 class PodGroup(Object):
     spec: PodGroupSpec = field(default_factory=PodGroupSpec)
+
+
+class Queue(Object):
+    namespaced: ClassVar[bool] = False
+
+    spec: QueueSpec = field(default_factory=QueueSpec)
+
+
+class LocalQueue(Object):
+    """A namespace's own name for a queue."""
+
+    spec: LocalQueueSpec = field(default_factory=LocalQueueSpec)
+
+
+class Topology(Object):
+    namespaced: ClassVar[bool] = False
+
+    spec: TopologySpec = field(default_factory=TopologySpec)
 
 
 class SelectsByLabels(Wire):
@@ -353,6 +397,9 @@ AnyButPod = (
     | ReplicationController
     | ReplicaSet
     | StatefulSet
+    | Queue
+    | LocalQueue
+    | Topology
 )
 AnyObject = Pod | AnyButPod
 KINDS: dict[str, type[AnyObject]] = {kind.__name__: kind for kind in get_args(AnyObject)}

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from moorage.wire.durations import LONGEST_SECONDS
 from moorage.wire.fields import (
     FEW,
     MAX_CLAIMS,
@@ -98,8 +99,12 @@ class PodSpec(Wire):
     scheduling_gates: Annotated[tuple[Named, ...], FEW] = ()
     resource_claims: Annotated[tuple[Named, ...], FEW] = ()
     scheduling_group: SchedulingGroup | None = None
+    active_deadline_seconds: Annotated[int, Meta(ge=1, le=LONGEST_SECONDS)] | None = None
+    restart_policy: ShortName = ""
 
     def __post_init__(self) -> None:
+        if self.restart_policy != "Always":  # the others say no more than none does
+            self.restart_policy = ""
         if self.preemption_policy:
             check_choice("preemptionPolicy", self.preemption_policy, POLICIES)
         # Protobuf's maps cannot tell empty from absent, so neither may mean more than the other.
