@@ -65,6 +65,29 @@ async def test_keyword_arguments_become_events(client, kafka, pool):
     assert keys[:4] == ("Node/n1", "PodGroup/ml/train", "Pod/ml/job/0", "Pod/default/web")
 
 
+async def test_queues_topologies_and_what_pods_and_gangs_ask_of_them(client, kafka, pool):
+    amounts = {"guarantee": {"gpu": 4}, "limit": {"gpu": 8}}
+    await client.add_queue("vision", parent="lab", weight=2, min_runtime=600, **amounts)
+    await client.add_topology("dc", levels=["block", "rack"])
+    await client.add_gang("train", min_member=2, queue="vision", preferred_topology="rack")
+    await client.submit_pod("web", queue="vision", run_time="1h30m")
+    await client.remove_topology("dc")
+    await client.remove_queue("vision")
+
+    queue = {"parent": "lab", "weight": 2, "minRuntime": "600s", **amounts}
+    levels = [{"nodeLabel": "block"}, {"nodeLabel": "rack"}]
+    gang = {"minMember": 2, "queue": "vision", "topology": {"preferred": "rack"}}
+    web = {"labels": {"moorage/queue": "vision"}, "annotations": {"moorage/run-time": "1h30m"}}
+    assert [each for _, each in await sent(kafka, pool)] == [
+        event("ADDED", "Queue", {"name": "vision"}, spec=queue),
+        event("ADDED", "Topology", {"name": "dc"}, spec={"levels": levels}),
+        event("ADDED", "PodGroup", {"name": "train"}, spec=gang),
+        event("ADDED", "Pod", {"name": "web", **web}, spec={}),
+        event("DELETED", "Topology", {"name": "dc"}, spec={}),
+        event("DELETED", "Queue", {"name": "vision"}, spec={}),
+    ]
+
+
 async def test_a_long_listing_keeps_its_order(client, kafka, pool):
     names = [f"n{number}" for number in range(4500)]
     async with client.sync(["Node"]) as sync_id:

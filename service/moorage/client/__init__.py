@@ -8,7 +8,7 @@ from moorage.client.runner.records import JobCancelled, JobFailed
 from moorage.client.runner.runner import Runner
 from moorage.client.runner.work import Attempt
 from moorage.kafka.brokers import KafkaUnavailable
-from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable, Victim
+from moorage.wire.decisions import Bind, Decision, Hold, Preempt, Rejected, Unschedulable, Victim
 from moorage.wire.errors import InvalidEvent, MoorageError
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Client",
     "Decision",
     "Gang",
+    "Hold",
     "InvalidEvent",
     "Job",
     "JobCancelled",

@@ -11,8 +11,10 @@ from moorage.batching import batched
 from moorage.client.decisions import OutOfStep, follow
 from moorage.client.records import Record, to_record
 from moorage.client.shapes import (
+    GangKeywords,
     NodeKeywords,
     PodKeywords,
+    QueueKeywords,
     bind_failure,
     gang_object,
     named,
@@ -20,6 +22,8 @@ from moorage.client.shapes import (
     on_node,
     pod_object,
     preempt_failure,
+    queue_object,
+    topology_object,
     with_uid,
 )
 from moorage.client.syncs import bracket
@@ -71,9 +75,32 @@ class Client:
         """Its pods are not rescheduled: delete them, and submit those that should run again."""
         await self.send({"type": "DELETED", "object": named("Node", name, uid)})
 
-    async def add_gang(self, gang: str, *, min_member: int) -> None:
+    async def add_queue(self, name: str, **keywords: Unpack[QueueKeywords]) -> None:
+        """Add a queue, or replace all that is known of it."""
+        with self._counting_failure():
+            subject = queue_object(name, keywords)
+        await self.send(subject)
+
+    async def remove_queue(self, name: str) -> None:
+        """Its running pods go on outside any queue, and its waiting ones wait for its return."""
+        await self.send({"type": "DELETED", "object": named("Queue", name)})
+
+    async def add_topology(self, name: str, *, levels: Sequence[str]) -> None:
+        """`levels` are the keys of node labels, the widest first."""
+        with self._counting_failure():
+            subject = topology_object(name, levels)
+        await self.send(subject)
+
+    async def remove_topology(self, name: str) -> None:
+        await self.send({"type": "DELETED", "object": named("Topology", name)})
+
+    async def add_gang(
+        self, gang: str, *, min_member: int, **keywords: Unpack[GangKeywords]
+    ) -> None:
         """None of the pods submitted with this `gang` is bound until `min_member` can be."""
-        await self.send(gang_object(gang, min_member))
+        with self._counting_failure():
+            subject = gang_object(gang, min_member, keywords)
+        await self.send(subject)
 
     async def remove_gang(self, gang: str) -> None:
         await self.send({"type": "DELETED", "object": named("PodGroup", gang)})

@@ -14,7 +14,7 @@ from functools import partial
 from typing import NoReturn
 
 from moorage.client.decisions import OutOfStep
-from moorage.client.orchestrator import LooksAhead, Orchestrator, Refused
+from moorage.client.orchestrator import LooksAhead, Orchestrator, Refused, why_it_waits
 from moorage.client.outbox import AnyClient, Outbox
 from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Victim
 from moorage.wire.errors import MoorageError
@@ -102,7 +102,7 @@ class Actions:
             )
             await self._queue((decision.name, ""), partial(explain, decision))
         else:
-            log.info("%s waits: %s", decision.pod, decision.message)
+            log.info("%s waits: %s", decision.pod, why_it_waits(decision))
             await self._queue((decision.pod, decision.uid), partial(explain, decision))
         if isinstance(decision, Preempt):
             for victim in decision.victims:

@@ -2,7 +2,7 @@
 
 from typing import NoReturn, Protocol, runtime_checkable
 
-from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable, Victim
+from moorage.wire.decisions import Bind, Decision, Hold, Preempt, Rejected, Unschedulable, Victim
 from moorage.wire.errors import MoorageError
 
 
@@ -26,7 +26,7 @@ class Orchestrator(Protocol):
     async def evict(self, victim: Victim, decision: Preempt) -> None:
         """Stop the victim, or raise Refused. Its end is reported as any other change."""
 
-    async def explain(self, decision: Preempt | Unschedulable | Rejected) -> None:
+    async def explain(self, decision: Preempt | Hold | Unschedulable | Rejected) -> None:
         """Show why a pod waits, where the orchestrator's users will look."""
 
 
@@ -36,3 +36,11 @@ class LooksAhead(Protocol):
 
     def foresee(self, decision: Decision) -> None:
         """Called for every decision, in order."""
+
+
+def why_it_waits(decision: Preempt | Hold | Unschedulable | Rejected) -> str:
+    """A hold alone has no `message`."""
+    if not isinstance(decision, Hold):
+        return decision.message
+    when = f"by {decision.until}" if decision.until else "once pods that state no run time end"
+    return f"has a hold on {decision.node}, and expects to start {when}"

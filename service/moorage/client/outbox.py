@@ -37,12 +37,12 @@ class Outbox:
                 self._digests[record.key] = digest
                 self._add(record.value)
 
-    def delete(self, subject: Json, reason: str = "") -> None:
-        """Report that an object is gone, if it was ever reported."""
+    def delete(self, subject: Json, reason: str = "", *, unreported_too: bool = False) -> None:
+        """Report that an object is gone; by default, only if this connection has reported it."""
         record = to_record(
             {"type": "DELETED", "reason": clip(reason), "object": subject}, check=False
         )
-        if record and self._digests.pop(record.key, None):
+        if record and (self._digests.pop(record.key, None) or unreported_too):
             self._add(record.value)
 
     def bind_failed(self, pod: str, uid: str, node: str, reason: str, seq: int = 0) -> None:

@@ -1,13 +1,17 @@
 """Keyword arguments as Kubernetes-shaped objects and events."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from math import ceil, isfinite
+from typing import Any, Literal, TypedDict
 
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.objects import GANG_LABEL, KINDS
 from moorage.wire.quantity import Quantity
+from moorage.wire.sharing import QUEUE_LABEL
 
 Json = dict[str, Any]
+Duration = str | float | timedelta  # text such as "1h30m", or seconds
 
 
 class _Keywords(TypedDict, total=False):
@@ -25,7 +29,24 @@ class PodKeywords(_Keywords, total=False):
     priority: int | None
     preemption_policy: str | None
     node_selector: Mapping[str, str] | None
+    queue: str | None
+    run_time: Duration | None
     spec: Mapping[str, Any] | None  # any other field of a Kubernetes pod's spec
+
+
+class GangKeywords(TypedDict, total=False):
+    queue: str | None
+    required_topology: str | None  # the key of a node label, as is the next
+    preferred_topology: str | None
+    disruption_mode: Literal["all", "single"] | None
+
+
+class QueueKeywords(TypedDict, total=False):
+    parent: str | None
+    weight: int | None
+    guarantee: Mapping[str, Quantity] | None
+    limit: Mapping[str, Quantity] | None
+    min_runtime: Duration | None
 
 
 def named(kind: str, name: str, uid: str = "", labels: Mapping[str, str] | None = None) -> Json:
@@ -55,6 +76,10 @@ def pod_object(name: str, keywords: PodKeywords, *, gang: str | None = None) -> 
     subject = named("Pod", name, labels=keywords.get("labels"))
     if gang is not None:
         subject["metadata"]["labels"][GANG_LABEL] = _gang_label(gang, subject)
+    if queue := keywords.get("queue"):
+        subject["metadata"]["labels"][QUEUE_LABEL] = queue
+    if (run_time := _duration(keywords.get("run_time"))) is not None:
+        subject["metadata"]["annotations"] = {"moorage/run-time": run_time}
     requests, selector = _amounts(keywords), keywords.get("node_selector")
     subject["spec"] = dict(keywords.get("spec") or {}) | _given(
         resources={"requests": requests} if requests else None,
@@ -65,8 +90,39 @@ def pod_object(name: str, keywords: PodKeywords, *, gang: str | None = None) -> 
     return subject
 
 
-def gang_object(gang: str, min_member: int) -> Json:
-    return named("PodGroup", gang) | {"spec": {"minMember": min_member}}
+def gang_object(gang: str, min_member: int, keywords: GangKeywords) -> Json:
+    _check_known(keywords, GangKeywords)
+    subject, mode = named("PodGroup", gang), keywords.get("disruption_mode")
+    if mode not in (None, "all", "single"):  # Moorage would drop it, as a field that is not read
+        problem = f'disruption_mode: {mode!r} is not known; write "all" or "single"'
+        raise InvalidEvent(problem, "PodGroup", key_of(subject))
+    topology = _given(
+        required=keywords.get("required_topology"), preferred=keywords.get("preferred_topology")
+    )
+    spec = _given(
+        minMember=min_member,
+        queue=keywords.get("queue"),
+        topology=topology or None,
+        disruptionMode=mode and {mode: {}},
+    )
+    return subject | {"spec": spec}
+
+
+def queue_object(name: str, keywords: QueueKeywords) -> Json:
+    _check_known(keywords, QueueKeywords)
+    spec = _given(
+        parent=keywords.get("parent"),
+        weight=keywords.get("weight"),
+        guarantee=dict(keywords.get("guarantee") or {}),
+        limit=dict(keywords.get("limit") or {}),
+        minRuntime=_duration(keywords.get("min_runtime")),
+    )
+    return named("Queue", name) | {"spec": spec}
+
+
+def topology_object(name: str, levels: Sequence[str]) -> Json:
+    labels = [levels] if isinstance(levels, str) else levels
+    return named("Topology", name) | {"spec": {"levels": [{"nodeLabel": each} for each in labels]}}
 
 
 def with_uid(subject: Json, uid: str) -> Json:
@@ -86,7 +142,7 @@ def preempt_failure(victim: str, uid: str, reason: str) -> Json:
     return {"type": "PREEMPT_FAILED", "reason": reason, "object": named("Pod", victim, uid)}
 
 
-def _check_known(keywords: _Keywords, kind: type[_Keywords]) -> None:
+def _check_known(keywords: Mapping[str, object], kind: type) -> None:
     for name in keywords.keys() - kind.__annotations__.keys():
         raise TypeError(f"{name} is not a keyword here; use {', '.join(kind.__annotations__)}")
 
@@ -108,6 +164,14 @@ def _namespace_of(subject: Json) -> str:
 def _amounts(keywords: _Keywords) -> dict[str, Quantity]:
     usual = _given(cpu=keywords.get("cpu"), memory=keywords.get("memory"))
     return dict(keywords.get("resources") or {}) | usual
+
+
+def _duration(length: Duration | None) -> str | None:
+    """Rounded up to a second. What is no length of time is left for the event's check to name."""
+    seconds = length.total_seconds() if isinstance(length, timedelta) else length
+    if isinstance(seconds, int | float):
+        return f"{ceil(seconds)}s" if isfinite(seconds) else str(seconds)
+    return seconds
 
 
 def _given(**fields: Any) -> Json:

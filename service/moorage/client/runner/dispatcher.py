@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from moorage.client.orchestrator import Refused
+from moorage.client.orchestrator import Refused, why_it_waits
 from moorage.client.outbox import Outbox
 from moorage.client.runner.blame import judge_refusal
 from moorage.client.runner.jobs import Jobs, why_stopped
@@ -17,7 +17,7 @@ from moorage.client.runner.listing import Listing
 from moorage.client.runner.records import JobFailed, Node, Run
 from moorage.client.runner.tasks import Tasks
 from moorage.client.runner.work import Attempt, Work, reason_for_moorage
-from moorage.wire.decisions import Bind, Preempt, Rejected, Unschedulable, Victim
+from moorage.wire.decisions import Bind, Hold, Preempt, Rejected, Unschedulable, Victim
 from moorage.wire.errors import InvalidEvent
 
 STOP_AGAIN_S = 1.0
@@ -37,6 +37,7 @@ class Dispatcher:
 
     @asynccontextmanager
     async def connect(self, outbox: Outbox) -> AsyncIterator["Dispatcher"]:
+        self._jobs.forget_holds()
         with self._listing.connected_to(outbox):
             yield self
 
@@ -66,11 +67,12 @@ class Dispatcher:
         if run and run.node:
             run.stop_wanted.set()
 
-    async def explain(self, decision: Preempt | Unschedulable | Rejected) -> None:
+    async def explain(self, decision: Preempt | Hold | Unschedulable | Rejected) -> None:
         self.has_had_answer = True
         if not isinstance(decision, Rejected):
             if run := self._jobs.run_of(decision.pod, decision.uid):
-                run.job.reason = decision.message
+                run.job.reason = why_it_waits(decision)
+                run.hold = decision if isinstance(decision, Hold) else None
             return
         job = self._jobs.by_key.get(decision.name) if decision.kind == "Pod" else None
         if job and job.run and not job.run.node:

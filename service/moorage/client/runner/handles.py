@@ -5,6 +5,7 @@ from typing import Any, Literal, Unpack
 
 from moorage.client.runner.records import JobCancelled, Submission, Unit
 from moorage.client.shapes import PodKeywords
+from moorage.wire.decisions import Hold
 from moorage.wire.errors import MoorageError
 
 State = Literal["waiting", "running", "succeeded", "failed", "cancelled"]
@@ -47,6 +48,12 @@ class Job:
     def reason(self) -> str:
         """Why it waits, once Moorage has said."""
         return self._submission.reason
+
+    @property
+    def hold(self) -> Hold | None:
+        """The decision that keeps room for it, with the `node` and the time it is held `until`."""
+        run = self._submission.run
+        return run.hold if run else None
 
     def cancel(self) -> None:
         """Stop the job, and the rest of its gang. Awaiting it raises once all have stopped."""

@@ -120,8 +120,13 @@ class Jobs:
         job = self.by_key.get(key)
         return job.run if job and job.run and job.run.uid == uid else None
 
+    def forget_holds(self) -> None:
+        """Before a sync, which repeats those that still stand."""
+        for run in _runs(self.by_key.values()):
+            _forget_hold(run)
+
     def place(self, run: Run, node: Node) -> None:
-        run.node, run.job.reason = node, ""
+        run.node, run.hold, run.job.reason = node, None, ""
         node.runs[run] = run.job.unit.placed[run] = None
         self._listing.note(on_node(run.pod, node.name))
 
@@ -134,6 +139,7 @@ class Jobs:
         """Free its room. Its uid is never sent again."""
         self.unplace(run)
         run.job.run = None
+        _forget_hold(run)
         self._listing.delete(run.pod, reason)
 
     def succeed(self, job: Submission, result: Any) -> None:
@@ -220,7 +226,7 @@ class Jobs:
             self.interrupt(unit)
             return
         if unit.gang:
-            self._listing.put(gang_object(unit.gang, len(unit.unfinished)))
+            self._listing.put(_pod_group(unit))
         for job in unit.unfinished:
             if job.run is None:
                 job.run = Run(job, with_uid(job.pod, self._new_uid()))
@@ -233,10 +239,10 @@ class Jobs:
         job.payload = None
         job.done.set()
         if unit.gang and unit.unfinished and not unit.error:
-            self._listing.put(gang_object(unit.gang, len(unit.unfinished)))
+            self._listing.put(_pod_group(unit))
         elif unit.gang and not unit.unfinished:
             self._gangs.remove(unit.gang)
-            self._listing.delete(gang_object(unit.gang, 0))
+            self._listing.delete(_pod_group(unit))
 
     def _is_submitted(self, key: str) -> bool:
         return key in self.by_key and self.by_key[key].unit.is_submitted
@@ -250,6 +256,15 @@ def why_stopped(unit: Unit) -> str:
     if unit.error:
         return "it was cancelled" if isinstance(unit.error, JobCancelled) else "it was given up"
     return "its gang was stopped" if unit.is_stopping else "it was preempted"
+
+
+def _pod_group(unit: Unit) -> Json:
+    return gang_object(unit.gang, len(unit.unfinished), unit.terms)
+
+
+def _forget_hold(run: Run) -> None:
+    if run.hold:
+        run.hold, run.job.reason = None, ""
 
 
 def _runs(jobs: Iterable[Submission]) -> list[Run]:

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.client.runner.work import Attempt
-from moorage.client.shapes import Json
+from moorage.client.shapes import GangKeywords, Json
+from moorage.wire.decisions import Hold
 from moorage.wire.errors import MoorageError
 
 
@@ -53,6 +54,7 @@ class Unit:
 
     gang: str  # "" for a lone job
     retries: float
+    terms: GangKeywords = field(default_factory=GangKeywords)
     is_submitted: bool = True  # False for work from before a restart, until it is submitted again
     unfinished: dict[Submission, None] = field(default_factory=dict)
     placed: dict[Run, None] = field(default_factory=dict)  # the attempts that are on a node
@@ -90,6 +92,7 @@ class Run:
     job: Submission
     pod: Json
     node: Node | None = None
+    hold: Hold | None = None  # while that is its last decision
     attempt: Attempt | None = None
     task: asyncio.Task[None] | None = None
     stop_wanted: asyncio.Event = field(default_factory=asyncio.Event)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Self, Unpack
 
@@ -22,13 +22,19 @@ from moorage.client.runner.records import JobCancelled, JobFailed, Node, Submiss
 from moorage.client.runner.tasks import Tasks
 from moorage.client.runner.work import Existing, Start, Stop, Work
 from moorage.client.shapes import (
+    Duration,
+    GangKeywords,
     Json,
     NodeKeywords,
     PodKeywords,
+    QueueKeywords,
     gang_object,
     key_of,
+    named,
     node_object,
     pod_object,
+    queue_object,
+    topology_object,
 )
 from moorage.kafka.brokers import DEADLINE_S
 from moorage.wire.errors import InvalidEvent, MoorageError
@@ -137,6 +143,25 @@ class Runner:
         """Its jobs are queued again at once. They are stopped there if it can still be reached."""
         self._nodes.remove(name)
 
+    def add_queue(self, name: str, **keywords: Unpack[QueueKeywords]) -> None:
+        """Add a queue, or replace its description. It stays in the pool when the runner ends."""
+        self._check_open()
+        self._listing.put(_as_sent(queue_object(name, keywords)))
+
+    def remove_queue(self, name: str) -> None:
+        """Its running jobs go on outside any queue, and its waiting ones wait for its return."""
+        self._check_open()
+        self._listing.withdraw(_as_sent(named("Queue", name)))
+
+    def add_topology(self, name: str, *, levels: Sequence[str]) -> None:
+        """`levels` are the keys of node labels, the widest first."""
+        self._check_open()
+        self._listing.put(_as_sent(topology_object(name, levels)))
+
+    def remove_topology(self, name: str) -> None:
+        self._check_open()
+        self._listing.withdraw(_as_sent(named("Topology", name)))
+
     def submit(
         self,
         name: str,
@@ -152,10 +177,21 @@ class Runner:
         return job
 
     @contextlib.contextmanager
-    def gang(self, name: str, *, retries: float | None = None) -> Iterator[Gang]:
-        """The jobs submitted to it are queued as the block ends, and run together or not at all."""
-        unit = self._unit(key_of(_as_sent(gang_object(name, 0))), retries)
-        gang = Gang(partial(self._add, unit))
+    def gang(
+        self,
+        name: str,
+        *,
+        retries: float | None = None,
+        run_time: Duration | None = None,
+        **keywords: Unpack[GangKeywords],
+    ) -> Iterator[Gang]:
+        """The jobs submitted to it are queued as the block ends, and run together or not at all.
+
+        `run_time` is that of each member that states none.
+        """
+        unit = self._unit(key_of(_as_sent(gang_object(name, 0, keywords))), retries)
+        unit.terms = keywords
+        gang = Gang(partial(self._add_member, unit, run_time))
         try:
             yield gang
             self._check_open()
@@ -181,6 +217,18 @@ class Runner:
         submission = Submission(key_of(pod), pod, payload, unit)
         unit.unfinished[submission] = None
         return Job(name, submission, self._jobs.give_up)
+
+    def _add_member(
+        self, unit: Unit, run_time: Duration | None, name: str, payload: Any, keywords: PodKeywords
+    ) -> Job:
+        # After a restart a member is found before its gang is known, so it names the queue too.
+        if queue := unit.terms.get("queue"):
+            if keywords.get("queue") not in (None, queue):
+                raise InvalidEvent(f"queue: its gang is in {queue}; leave it out", "Pod", name)
+            keywords["queue"] = queue
+        if keywords.get("run_time") is None:
+            keywords["run_time"] = run_time
+        return self._add(unit, name, payload, keywords)
 
     def _known(self, name: str) -> str:
         if name not in self._by_name:
