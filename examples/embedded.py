@@ -28,6 +28,8 @@ def settle(scheduler):
                         namespace, _, name = victim.pod.partition("/")
                         gone = {"kind": "Pod", "metadata": {"namespace": namespace, "name": name}}
                         scheduler.apply({"type": "DELETED", "object": gone})
+                case moorage.Hold():
+                    print(f"{decision.pod} waits, and {decision.node} is held for it")
                 case moorage.Unschedulable():
                     print(f"{decision.pod} waits: {decision.message}")
 

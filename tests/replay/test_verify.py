@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from moorage.log.rows import encode_row
 from moorage.log.store import open_log
+from moorage.wire.decisions import Victim
 from tests.builders import at, deleted, node, pod, small_pod, time_of
 from tests.cli.commands import moorage
 from tests.replay.logs import BIN_PACKING, Cli, random_log
@@ -90,6 +91,13 @@ def test_a_decision_that_only_one_side_made_is_a_difference(demo, tmp_path):
 def test_messages_are_not_compared(demo, tmp_path):
     other = tampered(demo, tmp_path, with_decision(8, message="in other words"))
     assert other.one("replay")["equalDecisions"] == 10
+
+
+@pytest.mark.parametrize(("place", "status"), [("", 0), ("gpu-1", 0), ("east-1", 1)])
+def test_a_victim_that_names_no_node_is_on_its_preemptors(demo, tmp_path, place, status):
+    victim = Victim("default/render", "", 10, "PreemptLowerPriority", place)
+    other = tampered(demo, tmp_path, with_decision(6, victims=[victim]))
+    assert other.one("replay", status=status)["equalDecisions"] == (5 if status else 10)
 
 
 @pytest.mark.parametrize(("place", "status"), [("west-1", 0), ("east-1", 1)])

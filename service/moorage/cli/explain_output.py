@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from moorage.cli.log_query import amounts, clock
 from moorage.cli.printing import Table, counted, plain
-from moorage.wire.decisions import Bind, Preempt, Unschedulable
+from moorage.replay.wording import amounts, clock
+from moorage.wire.decisions import Bind, Hold, Preempt, Unschedulable
 
 if TYPE_CHECKING:
     from moorage.core.views import PodView
@@ -74,6 +74,8 @@ def _outcome_text(forecast: Forecast) -> str:
         case Preempt(node=node, victims=victims):
             stopping = ", ".join(each.pod for each in victims) or "no further pod"
             return f"would preempt on {node}, stopping {stopping}"
+        case Hold(node=node):
+            return f"would take a hold on {node}"
         case Unschedulable(message=message):
             return f"would wait: {message}"
     return f"would not be scheduled: it {_status_text(forecast.pod)}"

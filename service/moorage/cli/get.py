@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from moorage.cli.log_query import At, Meter, amounts, ask, clock
+from moorage.cli.log_query import At, Meter, ask
 from moorage.cli.options import DEFAULT_POOL, Db, Format, Output, Pool
 from moorage.cli.printing import DecisionPrinter, Table, note, print_json_lines
+from moorage.replay.wording import amounts, clock
 from moorage.wire.errors import MoorageError
 from moorage.wire.quantity import format_amount
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from datetime import datetime
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from moorage.cli.printing import Progress
-from moorage.wire.quantity import format_amount
 
 if TYPE_CHECKING:
     from moorage.replay.history import History
@@ -67,12 +65,3 @@ def ask(
             return await question(await History(log, progress).refresh())
 
     return run_metered(work, meter)
-
-
-def clock(moment: datetime | None) -> str:
-    return f"{moment:%Y-%m-%d %H:%M:%S}" if moment else "-"
-
-
-def amounts(by_resource: Mapping[str, int]) -> str:
-    names = sorted(by_resource, key=lambda name: (name not in ("cpu", "memory"), name))
-    return ", ".join(f"{name} {format_amount(name, by_resource[name])}" for name in names)

@@ -15,7 +15,7 @@ import msgspec
 from moorage.cli.options import Format
 
 _encoder = msgspec.json.Encoder()
-_COLOURS = {"bind": 32, "preempt": 35, "unschedulable": 33, "rejected": 31}  # ANSI codes
+_COLOURS = {"bind": 32, "preempt": 35, "hold": 36, "unschedulable": 33, "rejected": 31}  # ANSI
 _WIDEST_COLUMN = 60
 _NARROWEST_WRAP = 40
 _CONTROLS_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]")  # those that JSON leaves as they are
@@ -140,7 +140,7 @@ class DecisionPrinter:
 
 
 def _decision_row(decision: Mapping[str, Any]) -> list[object]:
-    time = str(decision.get("time", ""))[:19].replace("T", " ")
+    time = _to_the_second(decision.get("time", ""))
     if time.startswith("1970-01-01 00:00:00"):  # input without times
         time = "-"
     subject = decision.get("pod") or f"{decision.get('kind', '')} {decision.get('name', '')}"
@@ -154,13 +154,31 @@ def _decision_row(decision: Mapping[str, Any]) -> list[object]:
     ]
 
 
+def _to_the_second(time: object) -> str:
+    return str(time)[:19].replace("T", " ")
+
+
 def _detail(decision: Mapping[str, Any]) -> str:
-    parts = [decision.get("source"), decision.get("message")]
+    parts = [f"queue {decision['queue']}"] if decision.get("queue") else []
     if victims := decision.get("victims"):
-        parts.insert(0, "stops " + ", ".join(victim["pod"] for victim in victims))
+        parts.append("stops " + ", ".join(_victim(each, decision["node"]) for each in victims))
+    if decision.get("type") == "hold":
+        parts.append(_expectation(decision))
+    parts += [decision.get("source", ""), decision.get("message", "")]
     for claim, volume in (decision.get("volumes") or {}).items():
         parts.append(f"claim {claim} on {volume or 'a new volume'}")
     return ": ".join(filter(None, parts))
+
+
+def _victim(victim: Mapping[str, str], preemptors_node: str) -> str:
+    node = victim.get("node", preemptors_node)
+    return victim["pod"] if node == preemptors_node else f"{victim['pod']} on {node}"
+
+
+def _expectation(hold: Mapping[str, Any]) -> str:
+    if until := hold.get("until"):
+        return f"expects to start by {_to_the_second(until)}"
+    return f"waits for {hold.get('lastToEnd') or 'a pod'}, which states no run time"
 
 
 def _wants_colour() -> bool:

@@ -124,10 +124,12 @@ class _Report:
         note_ignored(inputs.ignored)
 
     def _so_far(self) -> str:
-        return (
-            f"{counted(self._events, 'event')}: {counted(self.counts['bind'], 'bind')}, "
-            f"{counted(self.counts['preempt'], 'preemption')}, {self.counts['rejected']:,} rejected"
-        )
+        counts = self.counts
+        made = [counted(counts["bind"], "bind"), counted(counts["preempt"], "preemption")]
+        if counts["hold"]:
+            made.append(counted(counts["hold"], "hold"))
+        made.append(f"{counts['rejected']:,} rejected")
+        return f"{counted(self._events, 'event')}: {', '.join(made)}"
 
 
 def _note_pods(heading: str, keys: Collection[str]) -> None:

@@ -10,7 +10,7 @@ from moorage.core.waits import Waits
 from moorage.log.replica import Replica
 from moorage.replay.history import History, Moment, Playhead
 from moorage.replay.when import When
-from moorage.wire.decisions import Decision, Rejected
+from moorage.wire.decisions import Decision, Preempt, Rejected
 
 _BATCH = 1000
 
@@ -57,7 +57,7 @@ async def list_decisions(history: History, wanted: Filter) -> AsyncIterator[list
         found = [
             each
             for each in at.decisions_in(row.cycle, cycle)
-            if each.seq >= first_seq and wanted.node in (None, getattr(each, "node", None))
+            if each.seq >= first_seq and (wanted.node is None or _concerns(each, wanted.node))
         ]
         if playhead:
             playhead.play()
@@ -70,6 +70,14 @@ async def list_decisions(history: History, wanted: Filter) -> AsyncIterator[list
 
 def _selects(wanted: Filter, labels: dict[str, str]) -> bool:
     return wanted.selector is None or wanted.selector.matches(labels)
+
+
+def _concerns(decision: Decision, node: str) -> bool:
+    victims = decision.victims if isinstance(decision, Preempt) else ()
+    # A victim in an older log names no node, and is on its preemptor's.
+    return getattr(decision, "node", None) == node or any(
+        each.node == node for each in victims if each.node
+    )
 
 
 def _is_about(wanted: Filter, engine: Engine, decision: Decision) -> bool:

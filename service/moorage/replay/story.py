@@ -17,11 +17,14 @@ from moorage.core.model.names import same_uid
 from moorage.core.views import PodView, pod_view
 from moorage.log.rows import FORMAT, Row, decompress
 from moorage.replay.history import Moment
+from moorage.replay.wording import clock
 from moorage.wire import objects as wire
-from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable
+from moorage.wire.decisions import Bind, Decision, Hold, Preempt, Rejected, Unschedulable, Victim
 from moorage.wire.events import EXPIRED, IGNORED, UPSERTS, Event
 from moorage.wire.fields import stated
 from moorage.wire.pods import PodSpec
+
+PodDecision = Bind | Preempt | Hold | Unschedulable
 
 _ANOTHER = Event(IGNORED)  # an event about something else, which keeps a sync from going idle
 _SPEC_FIELDS = [each for each in fields(PodSpec) if each.name != "node_name"]
@@ -36,7 +39,7 @@ class StoryEntry(msgspec.Struct, rename="camel"):
     event: int
     seq: int
     moment: Moment  # just after it
-    others: list[str] = []  # its victims, or its preemptor
+    others: list[str] = []  # its victims, its preemptor, or the pod that its hold waits for
 
 
 class Incarnation(msgspec.Struct):
@@ -47,7 +50,7 @@ class Incarnation(msgspec.Struct):
     node: str = ""  # the last that it was on
     entries: list[StoryEntry] = []
     # Its own, each with the moment just before it; not those that a sync had said again.
-    decisions: list[tuple[Moment, Bind | Preempt | Unschedulable]] = []
+    decisions: list[tuple[Moment, PodDecision]] = []
 
 
 class PodFinder:
@@ -90,6 +93,7 @@ class PodHistoryBuilder:
         self._position = engine.position
         self._written: wire.Pod | None = None  # its last accepted version
         self._evicted_for = ""
+        self._hold: Hold | None = None  # its last decision, if that was one
         self._refusals: list[StoryEntry] = []  # of a pod that has not been accepted yet
         if pod := self._pod():
             self._begin(pod)
@@ -162,7 +166,7 @@ class PodHistoryBuilder:
     ) -> Iterator[tuple[str, str]]:
         why = _why(event)
         if before.node != after.node:
-            self._evicted_for = ""
+            self._evicted_for, self._hold = "", None
             if after.node:
                 yield "moved", f"was put on {after.node} by the orchestrator"
             else:
@@ -188,10 +192,11 @@ class PodHistoryBuilder:
             return
         if isinstance(decision, Preempt) and decision.pod != pod.pod:
             self._evicted_for = decision.pod
-            text = f"was named a victim of {decision.pod}: {decision.message}"
-            self._add_entry("evicted", text, decision.seq, [decision.pod])
+            victim = next(each for each in decision.victims if each.pod == pod.pod)
+            self._add_entry("evicted", _eviction(victim, decision), decision.seq, [decision.pod])
             return
-        kind, text, victims = _describe(decision)
+        kind, text, others = _describe(decision, self._hold)
+        self._hold = decision if isinstance(decision, Hold) else None
         incarnation = self.incarnations[-1]
         if pod.node:
             text = f"had its bind to {pod.node} said again, after a sync"
@@ -199,7 +204,7 @@ class PodHistoryBuilder:
             incarnation.decisions.append(
                 (Moment(self._moment.cycle, self._moment.steps - 1), decision)
             )
-        self._add_entry(kind, text, decision.seq, victims)
+        self._add_entry(kind, text, decision.seq, others)
         if isinstance(decision, Bind):
             incarnation.node = decision.node
             self._engine.record(replace(decision, volumes=None))  # its claims are not known here
@@ -212,6 +217,7 @@ class PodHistoryBuilder:
     def _begin(self, pod: PodView) -> None:
         self.incarnations.append(Incarnation(pod.arrival, pod.uid, pod.node, self._refusals))
         self._written, self._evicted_for, self._refusals = None, "", []
+        self._hold = None
 
     def _add_entry(
         self, kind: str, text: str, seq: int = 0, others: list[str] | None = None
@@ -235,17 +241,52 @@ def _why(event: Event) -> str:
     return f": {event.reason}" if event.reason else ""
 
 
-def _describe(decision: Bind | Preempt | Unschedulable) -> tuple[str, str, list[str]]:
-    """The kind of entry, its text, and the victims."""
+def _describe(decision: PodDecision, hold: Hold | None) -> tuple[str, str, list[str]]:
+    """The kind of entry, its text, and the pods that it names. `hold` is the one that it had."""
     if isinstance(decision, Unschedulable):
-        return "waiting", f"had to wait: {decision.message}", []
+        action = f"lost its hold on {hold.node}" if hold else "had to wait"
+        return "waiting", f"{action}: {decision.message}", []
+    if isinstance(decision, Hold):
+        last = [decision.last_to_end] if decision.last_to_end else []
+        if hold and (hold.node, hold.until) == (decision.node, decision.until):
+            return "holding", f"had its hold on {decision.node} said again, after a sync", []
+        return "holding", f"took a hold on {decision.node}, {_expectation(decision)}", last
     if isinstance(decision, Preempt):
         victims = [each.pod for each in decision.victims]
-        action = f"preempted {', '.join(victims)} on" if victims else "reserved"
-        return "preempted", f"{action} {decision.node}: {decision.message}", victims
+        return "preempted", f"{_preemption(decision)}: {decision.message}", victims
     claims = (decision.volumes or {}).items()
     settled = "".join(f", claim {claim} to {volume or 'a new volume'}" for claim, volume in claims)
     return "bound", f"was bound to {decision.node}{settled}", []
+
+
+def _expectation(hold: Hold) -> str:
+    if not hold.until:
+        return f"behind {hold.last_to_end or 'a pod'}, which states no run time"
+    behind = f", once {hold.last_to_end} has ended" if hold.last_to_end else ""
+    return f"to start by {clock(datetime.fromisoformat(hold.until))}{behind}"
+
+
+def _preemption(decision: Preempt) -> str:
+    by_node: dict[str, list[str]] = {}
+    for each in decision.victims:
+        by_node.setdefault(each.node or decision.node, []).append(each.pod)
+    groups = " and ".join(f"{', '.join(pods)} on {node}" for node, pods in by_node.items())
+    if list(by_node) == [decision.node]:
+        return f"preempted {groups}"
+    return f"reserved {decision.node}" + (f", preempting {groups}" if groups else "")
+
+
+def _eviction(victim: Victim, decision: Preempt) -> str:
+    action = "was named a victim of"
+    if is_reclaimed(victim, decision):
+        action = "was borrowing, and its room was reclaimed by"
+    whose = f" of queue {decision.queue}" if decision.queue else ""
+    return f"{action} {decision.pod}{whose}: {decision.message}"
+
+
+def is_reclaimed(victim: Victim, decision: Preempt) -> bool:
+    """A queued pod outranks one of another queue only if that is borrowing."""
+    return bool(decision.queue) and victim.queue != decision.queue
 
 
 def _arrival(written: wire.Pod, pod: PodView) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moorage.core.cycle import RULES_VERSION, redecide
 from moorage.replay.history import History, Moment
-from moorage.wire.decisions import Bind, Decision, Preempt
+from moorage.wire.decisions import Bind, Decision, Hold, Preempt
 from moorage.wire.events import Event
 
 EVENTS_SHOWN = 5
@@ -65,8 +65,11 @@ async def verify(history: History, after: Moment, through: Moment) -> Verificati
 
 def without_wording(decision: Decision | None) -> Decision | None:
     """Wording may change from one release to the next."""
-    if decision is None or isinstance(decision, Bind):
+    if decision is None or isinstance(decision, Bind | Hold):
         return decision
-    if isinstance(decision, Preempt):  # this only repeats the configuration, and decides nothing
-        decision = replace(decision, strict_budgets=False)
+    if isinstance(decision, Preempt):
+        # In older logs a victim names no node, since it was always on its preemptor's.
+        victims = [replace(each, node=each.node or decision.node) for each in decision.victims]
+        # `strict_budgets` only repeats the configuration, and decides nothing.
+        decision = replace(decision, victims=victims, strict_budgets=False)
     return replace(decision, message="")

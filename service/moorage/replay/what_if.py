@@ -4,6 +4,8 @@ Part of the input was the orchestrator's answer to the recorded decisions, and w
 So the recorded history is folded alongside, and says which events those are.
 """
 
+from math import inf
+
 import msgspec
 from msgspec.structs import replace
 
@@ -47,9 +49,12 @@ class _Worlds:
         self._placed_once: dict[int, str] = {}  # by arrival: the node, until the other side has one
         self._evicted: set[int] = set()  # by arrival: gone in the other world
         self._stopping: dict[str, int] = {}  # the arrivals of recorded victims that are leaving
+        self._awaits_input = False  # the last cycle decided nothing, as more input was to come
 
     def play(self, cycle: Cycle) -> None:
         recorded, other = self._recorded, self._other
+        if not self._awaits_input:
+            self._meet_deadlines(cycle)
         self.recorded_score.pass_time(cycle.time)
         self.other_score.pass_time(cycle.time)
         advance_to(other, cycle)
@@ -62,11 +67,21 @@ class _Worlds:
                 if pod and not pod.node:  # its turn would fail here too
                     other.record(replace(step, seq=other.seq + 1))
         self._compare(self.recorded_score.note(cycle.decisions))
-        if cycle.max_decisions:  # with none, the rest of the input was still to come
+        self._awaits_input = not cycle.max_decisions
+        if not self._awaits_input:
             while self._decide(cycle.max_decisions) and not cycle.full:
                 pass
 
-    def _decide(self, max_decisions: int) -> bool:
+    def _meet_deadlines(self, cycle: Cycle) -> None:
+        """Those of the other world, such as a `holds.after`, have no cycle in the log."""
+        other, next_time = self._other, self._orchestrator.next_time
+        while other.time < (time := next_time(other.time, cycle.time, other.deadline)) < cycle.time:
+            self.other_score.pass_time(time)
+            advance_to(other, replace(cycle, time=time))
+            while self._decide(inf):
+                pass
+
+    def _decide(self, max_decisions: float) -> bool:
         """Whether there may be more to decide."""
         other = self._other
         decisions = other.schedule(max_decisions)

@@ -22,6 +22,8 @@ def _settings(config: Config) -> Iterator[tuple[str, object]]:
     """Those in force, defaults included. Without `profiles` there is one, for every scheduler."""
     yield from _leaves("preemption", config.preemption)
     yield "antiAffinityMatch", config.anti_affinity_match
+    yield from _leaves("sharing", config.sharing)
+    yield from _leaves("holds", config.holds)
     yield "profiles", [each.scheduler_name for each in config.profiles]
     for each in config.profiles or [config.fallback]:
         yield from _leaves(f"profiles.{each.scheduler_name}", each)

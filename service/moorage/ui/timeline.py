@@ -13,7 +13,7 @@ from moorage.log.replica import Replica
 from moorage.log.rows import Row
 from moorage.log.store import Log
 from moorage.replay.history import History, Moment, Playhead
-from moorage.wire.decisions import Bind, Preempt, Unschedulable
+from moorage.wire.decisions import Preempt, Rejected
 from moorage.wire.errors import MoorageError
 from moorage.wire.fields import stated
 
@@ -96,7 +96,7 @@ class Timeline:
             if isinstance(decision, Preempt):
                 self._preemptions += 1
                 self._last_preemption = decision.seq
-            if isinstance(decision, Bind | Unschedulable):
+            if not isinstance(decision, Rejected):
                 self.names[decision.pod] = None
             # Inside a short cycle, pods that are about to be bound would show as a spike.
             is_due = row.position + decision.seq >= self._sampled_work + self._stride
