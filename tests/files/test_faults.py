@@ -6,7 +6,7 @@ import pytest
 
 from moorage.files.config import load_config
 from moorage.wire.errors import MoorageError
-from tests.builders import pod, workload
+from tests.builders import pod, thing, workload
 
 A, Z = json.dumps(pod("a")), json.dumps(pod("z"))
 HEAD = "kind: Pod\nmetadata:\n  name: p\n"
@@ -114,6 +114,8 @@ def test_utf16_is_one_message(read, encoding):
 
 
 LIMIT_RANGE = "kind: LimitRange\nmetadata: {name: r}\nspec: {limits: [{type: Container}]}"
+QUEUE, GANG = (f"kind: {kind}\nmetadata: {{name: q}}\n" for kind in ("Queue", "PodGroup"))
+VOLCANO = "apiVersion: scheduling.volcano.sh/v1beta1\n"
 WARNINGS = {
     "misspelt": (HEAD + "spec:\n  nodeSelecter: {a: b}", 5, "did you mean nodeSelector?"),
     "misplaced": (HEAD + "spec:\n  containers:\n  - tolerations: []", 6, "move it under spec"),
@@ -130,6 +132,40 @@ WARNINGS = {
     "configuration": ("kind: KubeSchedulerConfiguration", 1, "with --config"),
     "late LimitRange": (f"{HEAD}---\n{LIMIT_RANGE}", 7, "list it first"),
     "CronJob": ("kind: CronJob", 1, "list a Job"),
+    "queue": (f"{QUEUE}spec:\n  guarantees: {{cpu: 1}}", 4, "did you mean guarantee?"),
+    "queue's amount": (f"{QUEUE}spec: {{cpu: 1}}", 3, "under spec.guarantee or spec.limit"),
+    "gang": (f"{GANG}spec: {{minMember: 1, topology: {{requierd: a}}}}", 3, "mean required?"),
+    "queue as annotation": (HEAD + "  annotations: {moorage/queue: a}", 4, "to metadata.labels"),
+    "annotation": (HEAD + "  annotations: {moorage/runtime: 1h}", 4, "mean moorage/run-time?"),
+    "lone topology": (
+        HEAD + "  annotations: {kueue.x-k8s.io/podset-required-topology: rack}",
+        4,
+        "without the label kueue.x-k8s.io/pod-group-name",
+    ),
+    "workload's label": (
+        json.dumps(workload("Job") | thing("Job", "j", {"moorage/queue": "a"})),
+        1,
+        "move it to spec.template.metadata.labels",
+    ),
+    "no counterpart": (
+        f"{VOLCANO}{QUEUE}spec:\n  reclaimable: true\n  affinity: {{}}\n  priority: 3",
+        7,
+        "Queue q: spec.priority: is ignored",
+    ),
+    "misspelt foreign field": (f"{VOLCANO}{QUEUE}spec: {{wieght: 2}}", 4, "did you mean weight?"),
+    "item of a foreign list": (
+        f"{VOLCANO}kind: QueueList\nitems:\n- {{metadata: {{name: q}}, spec: {{type: a}}}}",
+        4,
+        "spec.type: is ignored, as Moorage has nothing like it",
+    ),
+    "KAI's missing limit": (
+        f"apiVersion: scheduling.run.ai/v2\n{QUEUE}"
+        "spec: {resources: {cpu: {limit: -1}, memory: {limit: -1}, gpu: {quota: 1}}}",
+        4,
+        "gpu.limit: is missing, which is 0 to KAI",
+    ),
+    "another project's Queue": (f"apiVersion: rabbitmq.com/v1beta1\n{QUEUE}", 1, "is not read"),
+    "Volcano's Job": ("apiVersion: batch.volcano.sh/v1alpha1\nkind: Job", 1, "makes no pods"),
 }
 
 
@@ -145,6 +181,12 @@ def test_warning(read, text, line, part):
 @pytest.mark.parametrize("text", ["", "\n# nothing\n---\n", '{"items": [], "kind": "List"}'])
 def test_a_file_without_objects_is_warned_of(read, text):
     assert read(text).warnings == ["in: has no objects"]
+
+
+def test_a_queue_that_replaces_one_of_another_kind_is_warned_of(read):
+    kinds = ["Cohort", "Cohort", "ClusterQueue"]
+    (warning,) = read([thing(kind, "a") for kind in kinds]).warnings
+    assert warning.startswith("in:3: ClusterQueue a: metadata.name: replaces the Cohort named a")
 
 
 def test_valid_fields_and_live_objects_get_no_warning(read):

@@ -4,6 +4,7 @@ import pytest
 
 from moorage.core.engine import Engine
 from moorage.wire.events import parse_event
+from moorage.wire.objects import Annotations
 from tests.builders import event, node, workload
 
 CLAIM = {"metadata": {"name": "data"}, "spec": {"resources": {"requests": {"storage": "1Gi"}}}}
@@ -16,6 +17,13 @@ DEFAULT_CLASS = {
     "provisioner": "disk.example.com",
     "volumeBindingMode": "WaitForFirstConsumer",
 }
+KUEUE_QUEUE = {"kueue.x-k8s.io/queue-name": "jobs"}
+
+
+def labelled(manifest, labels):
+    return manifest | {"metadata": manifest["metadata"] | {"labels": labels}}
+
+
 PODS = {
     "one by default": (workload("Deployment"), ["app-deploy-0"]),
     "none": (workload("Deployment", replicas=0), []),
@@ -28,7 +36,7 @@ PODS = {
     "live": (workload("Deployment") | {"metadata": {"name": "app", "uid": "1"}}, []),
     "live ReplicaSet": (workload("ReplicaSet") | {"metadata": {"name": "app", "uid": "1"}}, []),
     "only a selector": (workload("ReplicaSet") | {"spec": {"selector": {}}}, []),
-    "another project's Job": (workload("Job") | {"apiVersion": "batch.volcano.sh/v1alpha1"}, []),
+    "suspended for Kueue": (labelled(workload("Job", suspend=True), KUEUE_QUEUE), ["app-job-0"]),
 }
 
 
@@ -46,6 +54,29 @@ def test_a_deployments_pods_have_an_owner_that_selects_them(read):
     assert (owner.kind, owner.controller) == ("ReplicaSet", True)
     assert reading.standing("ReplicaSet")[owner.name].spec.selector.match_labels == meta.labels
     assert set(meta.labels) == {"app", "pod-template-hash"}
+
+
+def test_a_jobs_pods_end_and_those_of_other_workloads_restart(read):
+    job = workload("Job", pod_spec={"activeDeadlineSeconds": 60}, activeDeadlineSeconds=5)
+    pods = read([job, workload("Deployment"), workload("DaemonSet"), node("n")]).standing("Pod")
+    found = [(pod.spec.active_deadline_seconds, pod.spec.restart_policy) for pod in pods.values()]
+    assert found == [(60, ""), (None, "Always"), (None, "Always")]
+    (error,) = read([workload("Deployment", pod_spec={"activeDeadlineSeconds": 60})]).errors
+    assert "spec.template.spec.activeDeadlineSeconds: a Deployment may not" in error
+
+
+def test_pods_get_the_templates_annotations_and_the_workloads_foreign_queue(read):
+    job = labelled(workload("Job"), KUEUE_QUEUE | {"kai.scheduler/queue": "outer", "team": "a"})
+    job["spec"]["template"]["metadata"] = {
+        "labels": {"kai.scheduler/queue": "inner"},
+        "annotations": {"moorage/run-time": "1h", "pod-group-name": "g"},
+    }
+    reading = read([job])
+    meta = reading.standing("Pod")["app-job-0"].metadata
+    assert (reading.warnings, "team" in meta.labels) == ([], False)
+    assert meta.annotations == Annotations(
+        run_time="1h", foreign_queue="outer", local_queue="jobs", pod_group="g", kai_gang="g"
+    )
 
 
 def test_a_manifest_can_be_scaled_changed_and_deleted(read):

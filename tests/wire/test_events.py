@@ -7,7 +7,7 @@ from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, parse_event
 from moorage.wire.fields import MAX_EVENT_BYTES
 from moorage.wire.mistakes import may_have_snake_case
-from tests.builders import avoiding, group, node, pod
+from tests.builders import avoiding, group, node, pod, thing
 from tests.core.plain.reading import REQUIRED
 
 
@@ -18,6 +18,10 @@ def requiring(**expression):
 
 def with_memory(amount):
     return pod("p", containers=[{"resources": {"requests": {"memory": amount}}}])
+
+
+def queue(**spec):
+    return thing("Queue", "q", spec=spec)
 
 
 ALTERNATIVES = ("add a label", "SQL tables")
@@ -48,6 +52,10 @@ BAD = {
         ["spec.containers[1].ports[0].host_ip", "write hostIP"],
     ),
     "snake case in a gang": (group(2) | {"spec": {"min_member": 2}}, ["write minMember"]),
+    "a number as a duration": (queue(minRuntime=600), ["minRuntime: 600 has no unit", "600s"]),
+    "a fraction in a duration": (queue(minRuntime="1.5h"), ["spec.minRuntime", "write 1h30m"]),
+    "part of a second": (queue(minRuntime="1m500ms"), ["write 1m1s"]),
+    "words as a duration": (queue(minRuntime="ten minutes"), ["not a duration", "1h30m"]),
     "NUL in a sync's id": ({"type": "SYNC_BEGIN", "id": "\0"}, ["id", "NUL"]),
     "NUL in a name": (pod("a\0b"), ["metadata.name", "NUL"]),
     "NUL in a label": (pod("p", labels={"a\0": "b"}), ["metadata.labels", "NUL"]),

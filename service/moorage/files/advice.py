@@ -1,13 +1,18 @@
 """Warnings about input that is valid, yet hardly what its author meant. Each is given once."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import Any
 
-from moorage.files.documents import UNDECODABLE, Document
+from moorage.files.documents import UNDECODABLE, Document, object_of
+from moorage.files.foreign import untranslated, why_ignored
 from moorage.files.kinds import LONGEST_KIND, resembles
+from moorage.files.marks import idle_marks
 from moorage.files.spelling import likely_slips, misspellings
-from moorage.wire.objects import LimitRange, Node, Pod
+from moorage.wire.events import only
+from moorage.wire.foreign.kinds import group_of, translation_of
+from moorage.wire.objects import AnyObject, LimitRange, Node, Pod, Queue
 
 _MAX_WARNINGS = 100
 _MAX_KINDS = 100
@@ -21,22 +26,44 @@ class Advice:
         self._warned: set[str] = set()
         self._misspelt: set[str] = set()
         self._namespaces: set[str] = set()  # of the hand-written pods so far
+        self._queues: dict[str, str] = {}  # by name, the kind that each was written as
 
     def review(self, document: Document, name: str, subject: Pod | Node, prefix: str = "") -> None:
         """Look over a hand-written object; `prefix` is the subject's path in the document."""
         if len(self._warned) >= _MAX_WARNINGS:
             return
-        try:
-            problems = list(islice(misspellings(document, self._misspelt), _MAX_WARNINGS))
-        except UNDECODABLE:  # in a field that nobody reads
-            problems = []
+        problems = _gathered(misspellings(document, self._misspelt))
         if isinstance(subject, Pod):
+            problems += _gathered(idle_marks(document))
             self._namespaces.add(subject.metadata.namespace or "default")
             problems += [prefix + each for each in likely_slips(subject)]
         elif not (subject.status.allocatable or subject.status.capacity):
             problems.append("status.allocatable: is missing, so the node has no room; add it")
         for problem in problems:
             self.warn(document, name, problem)
+
+    def review_sharing(self, document: Document, subject: AnyObject, exists: bool) -> None:
+        """Look over a queue, a topology or a PodGroup, whoever's it is."""
+        if not exists:
+            if isinstance(subject, Queue):
+                self._queues.pop(subject.key, None)
+            return
+        written, problems = _object_in(document), []
+        api_version = written.get("apiVersion")
+        is_translated = translation_of(document.kind, api_version)
+        if is_translated and written:
+            problems += _gathered(untranslated(written))
+        elif not subject.metadata.uid:
+            problems += _gathered(misspellings(document, self._misspelt))
+        if isinstance(subject, Queue):
+            group = group_of(api_version) if is_translated else "moorage"
+            form = f"{document.kind} of {group}" if document.kind == "Queue" else document.kind
+            if (earlier := self._queues.get(subject.key, form)) != form:
+                problem = f"replaces the {earlier} named {subject.key}, as both are queues here"
+                problems.append(f"metadata.name: {problem}; rename one")
+            self._queues[subject.key] = form
+        for problem in problems:
+            self.warn(document, f"{document.kind} {subject.key}", problem)
 
     def review_limit_range(self, document: Document, subject: LimitRange) -> None:
         if subject.spec.limits and (subject.metadata.namespace or "default") in self._namespaces:
@@ -52,6 +79,8 @@ class Advice:
             self.warn(document, kind, "kind: has no pods until it runs; list a Job to try them")
         elif kind == "KubeSchedulerConfiguration":
             self.warn(document, kind, "kind: is no input; give the file with --config")
+        elif problem := why_ignored(_object_in(document)):
+            self.warn(document, kind, problem)
         elif meant := resembles(kind):
             self.warn(document, kind, f"kind: is not read; did you mean {meant}?")
 
@@ -61,3 +90,17 @@ class Advice:
             self._warn(f"{self._place(document, problem)}: {name}: {problem}")
             if len(self._warned) == _MAX_WARNINGS:
                 self._warn(f"that was warning {_MAX_WARNINGS}; no more are shown")
+
+
+def _gathered(problems: Iterator[str]) -> list[str]:
+    try:
+        return list(islice(problems, _MAX_WARNINGS))
+    except UNDECODABLE:  # in a field that nobody reads
+        return []
+
+
+def _object_in(document: Document) -> dict[str, Any]:
+    try:
+        return only(object_of(document.data()), "kind", "apiVersion", "metadata", "spec")
+    except UNDECODABLE:
+        return {}

@@ -84,8 +84,10 @@ def item_kind(list_kind: object) -> str | None:
     return str(list_kind).removesuffix("List") if is_list else None
 
 
-def with_kind(item: Document | Unreadable, kind: str | None) -> Document | Unreadable:
-    """The item of a typed list, whose items need not repeat their kind."""
+def with_kind(
+    item: Document | Unreadable, kind: str | None, api_version: object
+) -> Document | Unreadable:
+    """The item of a typed list, whose items need not repeat their kind and `apiVersion`."""
     if isinstance(item, Unreadable) or item.kind or not kind:
         return item
     try:
@@ -94,7 +96,8 @@ def with_kind(item: Document | Unreadable, kind: str | None) -> Document | Unrea
         return item
     if not isinstance(data, dict):
         return item
-    return Document(item.line, kind, {**data, "kind": kind}, item.layout)
+    inherited = {"apiVersion": api_version} if isinstance(api_version, str) else {}
+    return Document(item.line, kind, {**inherited, **data, "kind": kind}, item.layout)
 
 
 class Listing:
@@ -102,9 +105,16 @@ class Listing:
 
     def __init__(self) -> None:
         self.kind: object = None
+        self._api_version: object = None
         self.streamed = False
         self._held: SpooledTemporaryFile[bytes] | None = None
         self._held_count = 0
+
+    def note(self, key: object, value: object) -> None:
+        if key == "kind":
+            self.kind = value
+        elif key == "apiVersion":
+            self._api_version = value
 
     def holds_items(self, key: object) -> bool:
         return key == "items" and (self.kind is None or item_kind(self.kind) is not None)
@@ -116,7 +126,7 @@ class Listing:
             if self._held or (self.kind is None and isinstance(item, Document) and not item.kind):
                 self._hold(item)
             else:
-                yield with_kind(item, item_kind(self.kind))
+                yield with_kind(item, item_kind(self.kind), self._api_version)
 
     def _hold(self, item: Document | Unreadable) -> None:
         self._held = self._held or SpooledTemporaryFile(max_size=1 << 20)  # noqa: SIM115
@@ -133,4 +143,4 @@ class Listing:
             held.seek(0)
             if self.holds_items("items"):
                 for _ in range(self._held_count):
-                    yield with_kind(pickle.load(held), item_kind(self.kind))
+                    yield with_kind(pickle.load(held), item_kind(self.kind), self._api_version)

@@ -20,6 +20,7 @@ from moorage.simulation.workloads import Change, Controllers, Workload
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, UPSERTS, Event, Input, only, parse_event
 from moorage.wire.fields import quoted
+from moorage.wire.foreign.kinds import SHARING_KINDS, group_of
 from moorage.wire.objects import KINDS, LimitRange, Node, PersistentVolumeClaim, Pod
 
 
@@ -88,6 +89,8 @@ class Inputs:
             self._advice.ignore(document)
         elif exists and isinstance(subject, Pod | Node) and not subject.metadata.uid:
             self._advice.review(document, f"{subject.kind} {subject.key}", subject)
+        elif subject and subject.kind in SHARING_KINDS:
+            self._advice.review_sharing(document, subject, exists)
         yield event, source
         if event.type == "SYNC_BEGIN":
             self.last_sync = source
@@ -106,7 +109,7 @@ class Inputs:
         except UNDECODABLE:
             data = {}
         subject, kind = object_of(data), document.kind
-        group = str(subject.get("apiVersion")).rpartition("/")[0]
+        group = group_of(subject.get("apiVersion"))
         if not subject or (kind in SUFFIXES and "." in group):  # such as Volcano's Job
             yield from self._event(event, document)
             return
@@ -132,7 +135,9 @@ class Inputs:
             )
         for item in items:
             each = Document.of(document.line, item)
-            yield from self._inputs(with_kind(each, item_kind(document.kind)))
+            yield from self._inputs(
+                with_kind(each, item_kind(document.kind), subject.get("apiVersion"))
+            )
 
     def _deletion(
         self, event: Event | InvalidEvent, subject: dict[str, Any], document: Document

@@ -96,7 +96,7 @@ def _object(text: Text) -> Iterator[Document | Unreadable]:
                 index = text.at
             else:
                 value, index = _value(text, index)
-                listing.kind = value if key == "kind" else listing.kind
+                listing.note(key, value)
             index = _expect(text, index, ",}", "Expecting ',' or '}'")
             if (mark := text.window[index]) == ",":
                 index += 1

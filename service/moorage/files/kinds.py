@@ -7,11 +7,12 @@ from functools import lru_cache
 from moorage.simulation.manifests import SUFFIXES
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import not_a_kind, wrong_case
+from moorage.wire.foreign.kinds import RENAMED
 from moorage.wire.objects import KINDS
 
-LISTS = {f"{kind}List" for kind in ("", *KINDS, *SUFFIXES)}
+LISTS = {f"{kind}List" for kind in ("", *KINDS, *RENAMED, *SUFFIXES)}
 LONGEST_KIND = 128
-_BY_LOWER_CASE = {kind.lower(): kind for kind in (*KINDS, *SUFFIXES, *sorted(LISTS))}
+_BY_LOWER_CASE = {kind.lower(): kind for kind in (*KINDS, *RENAMED, *SUFFIXES, *sorted(LISTS))}
 
 
 def check_kind(kind: str) -> None:

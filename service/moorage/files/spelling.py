@@ -1,10 +1,10 @@
 """Warnings for hand-written objects: a field that Moorage skips may be meant to count."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import inspect
@@ -12,7 +12,7 @@ from msgspec import inspect
 from moorage.files.documents import Document, object_of
 from moorage.wire.events import Event
 from moorage.wire.fields import quoted
-from moorage.wire.objects import Annotations, Node, Pod
+from moorage.wire.objects import KINDS, Pod
 from moorage.wire.pods import PodSpec
 
 # A field's own fields, or None where anything goes.
@@ -21,13 +21,14 @@ Shape = dict[str, "Shape | None"]
 # What Kubernetes has beside the fields that Moorage reads. The inside of any other struct, such as
 # a volume's source, is not checked.
 _UNREAD = {
-    "Pod": "kind time",
-    "Node": "kind time",
+    **dict.fromkeys(("Pod", "Node"), "kind time"),
+    **dict.fromkeys(("Queue", "LocalQueue", "Topology", "PodGroup"), "kind time status"),
+    "PodGroupSpec": "minResources scheduleTimeoutSeconds",
     "Metadata": """creationTimestamp deletionGracePeriodSeconds finalizers generateName generation
         managedFields resourceVersion selfLink""",
-    "PodSpec": """activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy
+    "PodSpec": """automountServiceAccountToken dnsConfig dnsPolicy
         enableServiceLinks ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname
-        hostnameOverride imagePullSecrets os readinessGates restartPolicy securityContext
+        hostnameOverride imagePullSecrets os readinessGates securityContext
         serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
         terminationGracePeriodSeconds""",
     "Container": """args command env envFrom imagePullPolicy lifecycle livenessProbe
@@ -47,13 +48,21 @@ _UNREAD = {
     **dict.fromkeys(("Affinity", "NodeAffinity", "NodeSelector", "NodeSelectorTerm"), ""),
     **dict.fromkeys(("PreferredNodes", "PodAffinity", "PodAffinityTerm", "PreferredPods"), ""),
     **dict.fromkeys(("LabelSelector", "Requirement", "SpreadConstraint"), ""),
+    **dict.fromkeys(("QueueSpec", "LocalQueueSpec", "TopologySpec", "TopologyLevel"), ""),
+    **dict.fromkeys(("SchedulingPolicy", "GangPolicy", "DisruptionMode", "GangTopology"), ""),
 }
 _WORKLOAD_SPEC = """activeDeadlineSeconds backoffLimit backoffLimitPerIndex completionMode
     completions managedBy manualSelector maxFailedIndexes minReadySeconds ordinals parallelism
     paused persistentVolumeClaimRetentionPolicy podFailurePolicy podManagementPolicy
     podReplacementPolicy progressDeadlineSeconds replicas revisionHistoryLimit selector serviceName
     strategy successPolicy suspend ttlSecondsAfterFinished updateStrategy volumeClaimTemplates"""
-_POLICY = next(each.encode_name for each in msgspec.structs.fields(Annotations))
+
+
+class UnknownField(NamedTuple):
+    place: str
+    key: str
+    value: Any
+    shape: Shape  # which lacks it
 
 
 def misspellings(document: Document, seen: set[str]) -> Iterator[str]:
@@ -62,8 +71,8 @@ def misspellings(document: Document, seen: set[str]) -> Iterator[str]:
         return
     data, root = document.data(), _shape_of_kind(document.kind)
     subject = object_of(data)
-    in_envelope = () if subject is data else _unknown_fields(data, _envelope(None), "")
-    for place, key, shape in chain(in_envelope, _unknown_fields(subject, root, "")):
+    in_envelope = () if subject is data else unknown_fields(data, _envelope(None), "")
+    for place, key, _, shape in chain(in_envelope, unknown_fields(subject, root, "")):
         if place not in seen:
             seen.add(place)
             yield f"{place}: is ignored, as no such field is known; {_remedy(key, shape, root)}"
@@ -71,8 +80,6 @@ def misspellings(document: Document, seen: set[str]) -> Iterator[str]:
 
 def likely_slips(pod: Pod) -> Iterator[str]:
     """Values that are valid and hardly ever meant."""
-    if _POLICY in pod.metadata.labels:
-        yield f"metadata.labels.{_POLICY}: is ignored as a label; move it to metadata.annotations"
     for path, amounts in _amounts(pod.spec):
         memory = amounts.get("memory")
         if isinstance(memory, str) and memory.endswith("m"):
@@ -89,31 +96,37 @@ def _amounts(spec: PodSpec) -> Iterator[tuple[str, dict[str, Any]]]:
             yield f"{path}.resources.limits", resources.limits
 
 
-def _unknown_fields(value: Any, shape: Shape | None, path: str) -> Iterator[tuple[str, str, Shape]]:
-    """The path and key of each unknown field, and the shape that lacks it."""
+def unknown_fields(value: Any, shape: Shape | None, path: str) -> Iterator[UnknownField]:
     if shape is None:
         return
     if isinstance(value, list):
         for index, each in enumerate(value):
-            yield from _unknown_fields(each, shape, f"{path}[{index}]")
+            yield from unknown_fields(each, shape, f"{path}[{index}]")
     elif isinstance(value, dict):
         for key, each in value.items():
             place = f"{path}.{key[:100]}".removeprefix(".")
             if key in shape:
-                yield from _unknown_fields(each, shape[key], place)
+                yield from unknown_fields(each, shape[key], place)
             elif not key.startswith(("x-", ".")):  # the custom for keys that only hold anchors
-                yield place, key, shape
+                yield UnknownField(place, key, each, shape)
+
+
+def closest(key: str, names: Iterable[str]) -> str | None:
+    by_lower_case = {name.lower(): name for name in names}
+    close = difflib.get_close_matches(key.lower()[:100], by_lower_case, n=1, cutoff=0.75)
+    return by_lower_case[close[0]] if close else None
 
 
 def _remedy(key: str, shape: Shape, root: Shape) -> str:
-    by_lower_case = {name.lower(): name for name in shape}
-    close = difflib.get_close_matches(key.lower()[:100], by_lower_case, n=1, cutoff=0.75)
     homes = sorted(_homes(key, root, ""), key=lambda home: home.count("."))
     if key in ("cpu", "memory"):
+        if any(_homes("guarantee", root, "")):
+            return "amounts go under spec.guarantee or spec.limit"
         return "amounts go under a pod's resources.requests or a node's status.allocatable"
     if homes:
         return f"move it under {' or '.join(homes[:2])}"
-    return f"did you mean {by_lower_case[close[0]]}?" if close else "check its spelling and place"
+    meant = closest(key, shape)
+    return f"did you mean {meant}?" if meant else "check its spelling and place"
 
 
 def _homes(key: str, shape: Shape, path: str) -> Iterator[str]:
@@ -126,8 +139,9 @@ def _homes(key: str, shape: Shape, path: str) -> Iterator[str]:
 
 @cache
 def _shape_of_kind(kind: str) -> Shape:
-    shape = _shape(inspect.type_info(Node if kind == "Node" else Pod)) or {}
-    if kind in ("Pod", "Node"):
+    is_workload = kind not in _UNREAD
+    shape = shape_of(inspect.type_info(Pod if is_workload else KINDS[kind])) or {}
+    if not is_workload:
         return shape
     template: Shape = {"metadata": shape["metadata"], "spec": shape["spec"]}
     spec: Shape = {**dict.fromkeys(_WORKLOAD_SPEC.split()), "template": template}
@@ -138,13 +152,16 @@ def _envelope(subject: Shape | None) -> Shape:
     return {each.encode_name: None for each in msgspec.structs.fields(Event)} | {"object": subject}
 
 
-def _shape(info: inspect.Type) -> Shape | None:
+def shape_of(
+    info: inspect.Type, is_checked: Callable[[str], bool] = _UNREAD.__contains__
+) -> Shape | None:
+    """`is_checked` is asked with the name of each struct."""
     match info:
         case inspect.UnionType(types=(inner, *_)) | inspect.VarTupleType(item_type=inner):
-            return _shape(inner)
-        case inspect.StructType(cls=cls, fields=fields) if cls.__name__ in _UNREAD:
-            read = {each.encode_name: _shape(each.type) for each in fields}
-            return read | dict.fromkeys(_UNREAD[cls.__name__].split())
+            return shape_of(inner, is_checked)
+        case inspect.StructType(cls=cls, fields=fields) if is_checked(cls.__name__):
+            read = {each.encode_name: shape_of(each.type, is_checked) for each in fields}
+            return read | dict.fromkeys(_UNREAD.get(cls.__name__, "").split())
     return None
 
 

@@ -196,8 +196,7 @@ def _read(loader: _Loader, listing: Listing) -> Iterator[Document | Unreadable]:
                 yield from listing.stream(_items(loader))
                 continue
             node.value.append((key, value := loader.compose_node()))
-            if key.value == "kind":
-                listing.kind = value.value
+            listing.note(key.value, value.value)
         loader.get_event()
     else:
         node = loader.compose_node()

@@ -12,6 +12,7 @@ from moorage.wire.diagnosis import diagnose
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import parse_event, without_nulls
 from moorage.wire.fields import FEW, Count, Labels, Name, Wire
+from moorage.wire.foreign.pods import KAI_QUEUE, KUEUE_QUEUE
 from moorage.wire.objects import Metadata, Pod
 
 MAX_REPLICAS = 150_000  # the most pods that Kubernetes supports in a cluster
@@ -24,6 +25,8 @@ SUFFIXES = {
     "Job": "-job",
     "DaemonSet": "-ds",
 }
+# KAI and Kueue read a queue from the workload itself, and there it wins over the template's.
+INHERITED_LABELS = (KAI_QUEUE, KUEUE_QUEUE)
 
 Data = dict[str, Any]
 Replicas = Annotated[int, Meta(ge=0, le=MAX_REPLICAS)]
@@ -67,6 +70,7 @@ class Manifest:
     namespace: str
     spec: _Spec
     revision: str  # changes with the template, and the pods are then new ones
+    inherited: Labels
 
     @property
     def key(self) -> str:
@@ -81,7 +85,8 @@ class Manifest:
         if self.kind != "Job":
             return range(spec.ordinals.start, spec.ordinals.start + spec.replicas)
         wanted = spec.parallelism if spec.completions is None else spec.completions
-        return range(0 if spec.suspend else min(spec.parallelism, wanted))
+        is_suspended = spec.suspend and not self.inherited.get(KUEUE_QUEUE)  # Kueue resumes its own
+        return range(0 if is_suspended else min(spec.parallelism, wanted))
 
     def owner(self) -> Data | None:
         """What default spreading takes the pods' selector from."""
@@ -98,11 +103,13 @@ class Manifest:
     def pod(self, suffix: int | str) -> Data:
         """The pod with an ordinal or, of a DaemonSet, the pod for a node."""
         template, name = self.spec.template, f"{self._stem}-{suffix}"
-        pod = self._object("Pod", name, spec=self._with_claims(template.spec, name))
+        defaults = {} if self.kind == "Job" else {"restartPolicy": "Always"}
+        pod = self._object("Pod", name, spec=defaults | self._with_claims(template.spec, name))
+        labels = template.metadata.labels | self.inherited
         kind, owner = self._controller()
         pod["metadata"] |= {
             "uid": _digest([self.revision, self.namespace, name]),
-            "labels": template.metadata.labels | self._added_labels(name, str(suffix)),
+            "labels": labels | self._added_labels(name, str(suffix)),
             "annotations": template.metadata.annotations,
             "ownerReferences": [{"kind": kind, "name": owner, "controller": True}],
         }
@@ -165,6 +172,10 @@ def read_manifest(kind: str, subject: Data) -> tuple[Manifest, Pod]:
     except msgspec.ValidationError as error:
         raise InvalidEvent(diagnose(error, subject), kind, key_of(subject)) from None
     meta, spec = written.metadata, written.spec
+    if kind != "Job" and "activeDeadlineSeconds" in spec.template.spec:
+        problem = f"a {kind} may not have it; use a Job, or the annotation moorage/run-time"
+        path = "spec.template.spec.activeDeadlineSeconds"
+        raise InvalidEvent(f"{path}: {problem}", kind, key_of(subject))
     revision = _digest([kind, spec.template])[:10]
     manifest = Manifest(
         kind=kind,
@@ -172,6 +183,7 @@ def read_manifest(kind: str, subject: Data) -> tuple[Manifest, Pod]:
         namespace=meta.namespace or "default",
         spec=spec,
         revision=revision,
+        inherited={key: meta.labels[key] for key in INHERITED_LABELS if key in meta.labels},
     )
 
     def checked(made: Data, path: str) -> Any:

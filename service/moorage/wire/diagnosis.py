@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from moorage.wire.durations import DURATION_FIELDS, not_a_duration
 from moorage.wire.fields import quoted
 
 _ERROR = re.compile(r"(.*?)(?: - at (?:`key` in )?`\$([^`]*)`)?", re.DOTALL)
@@ -23,18 +24,26 @@ _TYPE_NAMES = {
 }
 # The client puts a size and this in the place of a field that it cannot send.
 TOO_LARGE = "bytes, which are too many to send; shorten it"
+# This and a whole message stand in the place of what could not be translated.
+REFUSAL = "Moorage refuses "
 _TIME_REMEDY = "is not a time with a zone; write it like 2026-01-05T10:00:00Z"
 
 
-def diagnose(error: msgspec.ValidationError, document: Any) -> str:
-    """`path: problem; remedy`, for an error from converting `document`."""
+def diagnose(error: msgspec.ValidationError, document: Any, within: str = "") -> str:
+    """`path: problem; remedy`, for an error from converting `document`, which lies `within`."""
     parts = _ERROR.fullmatch(str(error))
     problem, path = (parts[1], parts[2] or "") if parts else (str(error), "")
+    if within:
+        path, document = f".{within}{path}", {within: document}
     if problem.startswith("."):
         return f"{path}{problem}".lstrip(".")
     if missing := _MISSING.fullmatch(problem):
         return f"{path}.{missing[1]}: is missing; add it".lstrip(".")
     value = _value_at(document, path.removesuffix("[...]"))
+    if isinstance(value, str) and value.startswith(REFUSAL):
+        return value.removeprefix(REFUSAL)
+    if type(value) in (int, float) and path.endswith(DURATION_FIELDS):
+        return f"{path.lstrip('.')}: {not_a_duration(value)}"
     if path.endswith("[...]") and isinstance(value, dict):
         key, value = _refused_entry(value, problem)
         path = f"{path.removesuffix('[...]')}.{key}"
@@ -58,10 +67,15 @@ def _explain(problem: str, value: Any) -> str:
     if problem == "Expected `str` of length >= 1":
         return "is empty; give it a value"
     remedy = problem.replace("Expected", "write").replace("`int`", "a whole number")
+    remedy = remedy.replace("`float`", "a number")
     return f"found {quoted(value)}; {remedy}"
 
 
 def _value_at(document: Any, path: str) -> Any:
+    metadata, annotations, key = path.partition(".annotations.")
+    if annotations:  # its key may hold dots
+        written = _value_at(document, f"{metadata}.annotations")
+        return written.get(key) if isinstance(written, dict) else None
     for name, index in _STEP.findall(path):
         try:
             document = document[name or int(index)]

@@ -1,6 +1,8 @@
 """Lengths of time as people write them: 90s, 10m, 1h30m or 7d."""
 
+import math
 import re
+from fractions import Fraction
 from functools import lru_cache
 
 from moorage.wire.fields import field_error, quoted
@@ -8,18 +10,48 @@ from moorage.wire.fields import field_error, quoted
 LONGEST_SECONDS = 2**32 - 1  # as for `activeDeadlineSeconds` in Kubernetes: 136 years
 _SECONDS_IN = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _FORM = re.compile("".join(f"(?:([0-9]{{1,10}}){unit})?" for unit in _SECONDS_IN))
+# How the path of each field that holds a duration ends.
+DURATION_FIELDS = ("/run-time", ".minRuntime", ".halfLife", ".holds.after", ".holds.patience")
+
+# Go also has fractions and smaller units.
+_NUMBER = r"[0-9]{1,10}(?:\.[0-9]{1,10})?"
+_SMALL_UNITS = {"ms": 10**3, "us": 10**6, "µs": 10**6, "ns": 10**9}  # how many make a second
+_LOOSE_PART = re.compile(f"({_NUMBER})({'|'.join(_SMALL_UNITS | _SECONDS_IN)})")
 
 
 @lru_cache(maxsize=1024)
 def seconds(duration: str) -> int:
     form = _FORM.fullmatch(duration)
     if not (duration and form):
-        raise ValueError(f"{quoted(duration)} is not a duration; write 90s, 10m, 1h30m or 7d")
+        raise ValueError(not_a_duration(duration))
     parts = zip(form.groups("0"), _SECONDS_IN.values(), strict=True)
     total = sum(int(count) * length for count, length in parts)
     if total > LONGEST_SECONDS:
         raise ValueError(f"{quoted(duration)} is more than 136 years; write a shorter time")
     return total
+
+
+def not_a_duration(value: object) -> str:
+    """The complaint, with what was most likely meant."""
+    text = str(value)
+    if re.fullmatch("[0-9]{1,10}", text):
+        return f"{quoted(value)} has no unit; write {text}s, {text}m, {text}h or {text}d"
+    if not text or _LOOSE_PART.sub("", text):
+        return f"{quoted(value)} is not a duration; write 90s, 10m, 1h30m or 7d"
+    total = sum(
+        Fraction(count) * _SECONDS_IN.get(unit, 1) / _SMALL_UNITS.get(unit, 1)
+        for count, unit in _LOOSE_PART.findall(text)
+    )
+    problem = "is not in whole d, h, m and s, in that order"
+    return f"{quoted(value)} {problem}; write {_written(math.ceil(total))}"
+
+
+def _written(total: int) -> str:
+    text = ""
+    for unit, length in _SECONDS_IN.items():
+        count, total = divmod(total, length)
+        text += f"{count}{unit}" if count else ""
+    return text or "0s"
 
 
 def check_duration(field: str, duration: str | None, may_be_zero: bool = False) -> None:

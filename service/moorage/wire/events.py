@@ -1,8 +1,8 @@
 """Input events, and the one place that decides whether a record is one.
 
 A well-formed record takes a typed decode, and replicas share that of their spec. Anything else is
-read again as plain data, to make allowance for `null`, to ignore other kinds, or to say exactly
-what is wrong.
+read again as plain data, to make allowance for `null`, to translate other schedulers' objects, to
+ignore other kinds, or to say exactly what is wrong.
 """
 
 from collections.abc import Mapping
@@ -24,6 +24,9 @@ from moorage.wire.fields import (
     field_error,
     quoted,
 )
+from moorage.wire.foreign.kinds import RENAMED, is_namesake, translation_of
+from moorage.wire.foreign.pods import LABELS, translate_marks
+from moorage.wire.foreign.translation import own_form
 from moorage.wire.mistakes import check_mistakes, may_have_snake_case
 from moorage.wire.objects import KINDS, AnyButPod, AnyObject, Pod, PodGroup, identity
 from moorage.wire.pods import PodSpec
@@ -53,7 +56,7 @@ _BACKSLASH, _UNDERSCORE = b"\\_"
 _CORE = ("v1", "")  # as an apiVersion
 _NO_SPEC = PodSpec()
 _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector")
-_KINDS_BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
+_KINDS_BY_LOWER_CASE = {kind.lower(): kind for kind in (*KINDS, *RENAMED)}
 
 
 class Event(Wire):
@@ -115,12 +118,17 @@ def _parse_usual(record: bytes) -> Event | None:
         if read.time:
             _check_time(read.time)
         if not isinstance(subject, UnreadPod):
+            if subject and subject.api_version not in _CORE and _is_translated(subject):
+                return None
             return _finish(_with_object(read, subject))
         written, status = bytes(subject.spec), subject.status
         is_shared = len(written) <= LARGEST_SHARED_BYTES and not (status and status.has_containers)
         if is_shared and read.type in UPSERTS and subject.api_version in _CORE and not read.reason:
             # There is nothing left for `_finish` to check or to drop.
-            pod = Pod(shared_spec(written), status, metadata=subject.metadata)
+            spec, meta = shared_spec(written), subject.metadata
+            if meta.annotations or (meta.labels and not LABELS.isdisjoint(meta.labels)):
+                translate_marks(meta, bool(spec.node_name))
+            pod = Pod(spec, status, metadata=meta)
             return Event(read.type, read.time, read.seq, "", read.kinds, pod)
         if read.type == "DELETED" and written.isascii():  # so it is UTF-8, though it goes unread
             check_node_name(written)
@@ -131,6 +139,10 @@ def _parse_usual(record: bytes) -> Event | None:
         return _finish(_with_object(read, pod))
     except ValueError:  # includes msgspec's errors and bad UTF-8
         return None
+
+
+def _is_translated(subject: AnyButPod) -> bool:
+    return translation_of(subject.kind, subject.api_version) is not None
 
 
 def _with_object(read: _UnreadEvent, subject: AnyObject | None) -> Event:
@@ -150,13 +162,14 @@ def _finish(event: Event) -> Event:
             if problem := wrong_case(kind, _KINDS_BY_LOWER_CASE):
                 raise field_error("kinds", problem)
         sync_id = event.id if event.type in SYNC_TYPES else ""
-        return Event(event.type, event.time, kinds=event.kinds, id=sync_id)
+        kinds = tuple(dict.fromkeys(RENAMED.get(kind, kind) for kind in event.kinds))
+        return Event(event.type, event.time, kinds=kinds, id=sync_id)
     if event.type not in UPSERTS:
         event.type = event.type or "ADDED"
         check_choice("type", event.type, INPUT_TYPES)
     if subject is None:
         raise field_error("object", f"is missing; {event.type} needs the object that it is about")
-    if subject.api_version not in _CORE and _is_foreign(subject.kind, subject.api_version):
+    if subject.api_version not in _CORE and is_namesake(subject.kind, subject.api_version):
         return Event(IGNORED, event.time, kinds=(subject.kind,))
     subject.api_version = event.id = ""
     if event.reason:
@@ -164,6 +177,7 @@ def _finish(event: Event) -> Event:
     if event.type in UPSERTS:
         if type(subject) is Pod:
             drop_unless_resizing(subject)
+            translate_marks(subject.metadata, bool(subject.spec.node_name))
         elif type(subject) is PodGroup and subject.spec.minimum is None:
             raise field_error("spec.minMember", "is missing; say how many pods must start together")
         check_totals(subject)
@@ -178,12 +192,6 @@ def _finish(event: Event) -> Event:
     return event
 
 
-def _is_foreign(kind: str, api_version: object) -> bool:
-    """Custom resources reuse names: Knative has a Service, and Longhorn a Node."""
-    group = str(api_version).rpartition("/")[0]
-    return "." in group and not group.endswith(".k8s.io") and kind != "PodGroup"
-
-
 def _parse_unusual(record: bytes) -> Event:
     try:
         document = without_nulls(msgspec.json.decode(record))
@@ -195,6 +203,8 @@ def _parse_unusual(record: bytes) -> Event:
         raise InvalidEvent(f"found {quoted(document)}; send one JSON object")
     if "kind" in document and "object" not in document:
         document = {"time": document.get("time"), "object": document}
+    if isinstance(document.get("object"), dict):
+        document["object"] = own_form(document["object"])
     try:
         return _convert(document)
     except msgspec.ValidationError as error:
@@ -220,7 +230,7 @@ def _convert(document: dict[str, Any]) -> Event:
         raise field_error("kind", "is missing; give the object a kind, such as Pod or Node")
     if problem := wrong_case(kind, _KINDS_BY_LOWER_CASE):
         raise field_error("kind", problem)
-    if kind not in KINDS or _is_foreign(kind, subject.get("apiVersion")):
+    if kind not in KINDS or is_namesake(kind, subject.get("apiVersion")):
         return Event(IGNORED, event.time, kinds=(kind[:128].replace("\0", ""),))
     if event.type and event.type not in UPSERTS:
         document = document | {"object": naming_fields(subject)}

@@ -50,6 +50,11 @@ _COUNT = re.compile(r"[1-9][0-9]{0,8}")
 _PERCENTAGE = re.compile(r"(100|[0-9]{1,2})%")
 
 
+def check_gang_size(field: str, size: str) -> None:
+    if not _COUNT.fullmatch(size):
+        raise field_error(field, f'{quoted(size)} is no count of pods; write one such as "8"')
+
+
 class Annotations(Wire):
     """The only annotations that are read, and so the only ones that are ever stored."""
 
@@ -62,7 +67,7 @@ class Annotations(Wire):
         default="", name="storageclass.beta.kubernetes.io/is-default-class"
     )
     run_time: ShortName | None = field(default=None, name="moorage/run-time")
-    # Other schedulers' labels and annotations are translated into the rest.
+    # Other schedulers' labels and annotations are translated into the next six.
     foreign_queue: Text = field(default="", name="moorage/foreign-queue")
     local_queue: Text = field(default="", name="moorage/local-queue")
     pod_group: Text = field(default="", name="moorage/pod-group")
@@ -70,13 +75,24 @@ class Annotations(Wire):
     pod_group_size: ShortName = field(default="", name="moorage/pod-group-size")
     required_topology: Text = field(default="", name="moorage/required-topology")
     preferred_topology: Text = field(default="", name="moorage/preferred-topology")
+    # Only `foreign/pods.py` reads these. Declared here, they cost a pod without them nothing.
+    kai_gang: Text = field(default="", name="pod-group-name")
+    kai_gpu_fraction: Text = field(default="", name="gpu-fraction")
+    kai_gpu_memory: Text = field(default="", name="gpu-memory")
+    volcano_queue: Text = field(default="", name="scheduling.volcano.sh/queue-name")
+    volcano_gang: Text = field(default="", name="scheduling.k8s.io/group-name")
+    kueue_size: Text = field(default="", name="kueue.x-k8s.io/pod-group-total-count")
+    kueue_required: Text = field(default="", name="kueue.x-k8s.io/podset-required-topology")
+    kueue_preferred: Text = field(default="", name="kueue.x-k8s.io/podset-preferred-topology")
 
     def __post_init__(self) -> None:
         check_duration("moorage/run-time", self.run_time)
-        if self.pod_group_size and not _COUNT.fullmatch(self.pod_group_size):
-            problem = f'{quoted(self.pod_group_size)} is no count of pods; write one such as "8"'
-            raise field_error("moorage/pod-group-size", problem)
+        if self.pod_group_size:
+            check_gang_size("moorage/pod-group-size", self.pod_group_size)
         check_choice("moorage/preemption-policy", self.preemption_policy, POLICIES)
+
+
+ANNOTATION_KEYS: tuple[str, ...] = Annotations.__struct_encode_fields__
 
 
 class Owner(Wire):

@@ -20,8 +20,9 @@ from moorage.wire.events import (
     only,
     refuse_nul,
 )
+from moorage.wire.foreign.pods import translate_marks
 from moorage.wire.mistakes import MISPLACED
-from moorage.wire.objects import AnyObject, Pod, identity
+from moorage.wire.objects import ANNOTATION_KEYS, Annotations, AnyObject, Pod, identity
 from moorage.wire.pods import PodSpec, PodStatus
 from moorage.wire.resize import drop_unless_resizing
 from moorage.wire.totals import MAX_POD_RESOURCES, amounts_in, check_totals
@@ -82,6 +83,7 @@ def _running_pod(subject: dict[str, Any]) -> AnyObject | None:
                 check_totals(fuller)
                 pod = fuller
     drop_unless_resizing(pod)
+    translate_marks(pod.metadata, is_placed=True)
     return pod
 
 
@@ -98,7 +100,17 @@ def _drop_excess_resources(spec: PodSpec) -> None:
 def _other_fields(subject: dict[str, Any]) -> Iterator[tuple[str, str, Any]]:
     for part, names in _OPTIONAL_FIELDS.items():
         for name, value in only(subject.get(part), *names).items():
-            yield part, name, value
+            yield part, name, _valid_annotations(value) if name == "annotations" else value
+
+
+def _valid_annotations(written: object) -> dict[str, Any]:
+    """One that is wrong must not cost a running pod its queue or its policy."""
+    valid = {}
+    for key, value in only(written, *ANNOTATION_KEYS).items():
+        with suppress(ValueError):
+            msgspec.convert({key: value}, Annotations)
+            valid[key] = value
+    return valid
 
 
 def _read(subject: dict[str, Any]) -> AnyObject | None:

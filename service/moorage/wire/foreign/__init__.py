@@ -1,0 +1,1 @@
+"""Other schedulers' objects, and their translation into the forms that Moorage logs."""
