@@ -57,6 +57,9 @@ components:
         - {$ref: '#/components/schemas/ReplicationController'}
         - {$ref: '#/components/schemas/ReplicaSet'}
         - {$ref: '#/components/schemas/StatefulSet'}
+        - {$ref: '#/components/schemas/Queue'}
+        - {$ref: '#/components/schemas/LocalQueue'}
+        - {$ref: '#/components/schemas/Topology'}
     decision:
       summary: What the scheduler decided.
       headers:
@@ -71,6 +74,7 @@ components:
         oneOf:
         - {$ref: '#/components/schemas/Bind'}
         - {$ref: '#/components/schemas/Preempt'}
+        - {$ref: '#/components/schemas/Hold'}
         - {$ref: '#/components/schemas/Unschedulable'}
         - {$ref: '#/components/schemas/Rejected'}
   schemas:
@@ -115,6 +119,9 @@ components:
             - {$ref: '#/components/schemas/ReplicationController'}
             - {$ref: '#/components/schemas/ReplicaSet'}
             - {$ref: '#/components/schemas/StatefulSet'}
+            - {$ref: '#/components/schemas/Queue'}
+            - {$ref: '#/components/schemas/LocalQueue'}
+            - {$ref: '#/components/schemas/Topology'}
           - {type: 'null'}
           default: null
         id: {type: string, maxLength: 128, default: ''}
@@ -219,6 +226,12 @@ components:
           - {$ref: '#/components/schemas/SchedulingGroup'}
           - {type: 'null'}
           default: null
+        activeDeadlineSeconds:
+          anyOf:
+          - {type: integer, minimum: 1, maximum: 4294967295}
+          - {type: 'null'}
+          default: null
+        restartPolicy: {type: string, maxLength: 128, default: ''}
       required: []
     Container:
       title: Container
@@ -688,6 +701,25 @@ components:
         volume.kubernetes.io/selected-node: {type: string, maxLength: 400, default: ''}
         storageclass.kubernetes.io/is-default-class: {type: string, maxLength: 4096, default: ''}
         storageclass.beta.kubernetes.io/is-default-class: {type: string, maxLength: 4096, default: ''}
+        moorage/run-time:
+          anyOf:
+          - {type: string, maxLength: 128}
+          - {type: 'null'}
+          default: null
+        moorage/foreign-queue: {type: string, maxLength: 4096, default: ''}
+        moorage/local-queue: {type: string, maxLength: 4096, default: ''}
+        moorage/pod-group: {type: string, maxLength: 4096, default: ''}
+        moorage/pod-group-size: {type: string, maxLength: 128, default: ''}
+        moorage/required-topology: {type: string, maxLength: 4096, default: ''}
+        moorage/preferred-topology: {type: string, maxLength: 4096, default: ''}
+        pod-group-name: {type: string, maxLength: 4096, default: ''}
+        gpu-fraction: {type: string, maxLength: 4096, default: ''}
+        gpu-memory: {type: string, maxLength: 4096, default: ''}
+        scheduling.volcano.sh/queue-name: {type: string, maxLength: 4096, default: ''}
+        scheduling.k8s.io/group-name: {type: string, maxLength: 4096, default: ''}
+        kueue.x-k8s.io/pod-group-total-count: {type: string, maxLength: 4096, default: ''}
+        kueue.x-k8s.io/podset-required-topology: {type: string, maxLength: 4096, default: ''}
+        kueue.x-k8s.io/podset-preferred-topology: {type: string, maxLength: 4096, default: ''}
       required: []
     Owner:
       title: Owner
@@ -1287,6 +1319,18 @@ components:
           - {$ref: '#/components/schemas/SchedulingPolicy'}
           - {type: 'null'}
           default: null
+        queue: {type: string, maxLength: 400, default: ''}
+        foreignQueue: {type: string, maxLength: 400, default: ''}
+        disruptionMode:
+          anyOf:
+          - {$ref: '#/components/schemas/DisruptionMode'}
+          - {type: 'null'}
+          default: null
+        topology:
+          anyOf:
+          - {$ref: '#/components/schemas/GangTopology'}
+          - {type: 'null'}
+          default: null
       required: []
     SchedulingPolicy:
       title: SchedulingPolicy
@@ -1318,6 +1362,35 @@ components:
       description: The members are placed one by one.
       type: object
       properties: {}
+      required: []
+    DisruptionMode:
+      title: DisruptionMode
+      type: object
+      properties:
+        all:
+          anyOf:
+          - {$ref: '#/components/schemas/Chosen'}
+          - {type: 'null'}
+          default: null
+        single:
+          anyOf:
+          - {$ref: '#/components/schemas/Chosen'}
+          - {type: 'null'}
+          default: null
+      required: []
+    Chosen:
+      title: Chosen
+      description: The empty mapping by which Kubernetes picks one of several modes.
+      type: object
+      properties: {}
+      required: []
+    GangTopology:
+      title: GangTopology
+      description: Each is the key of a node label.
+      type: object
+      properties:
+        required: {type: string, maxLength: 4096, default: ''}
+        preferred: {type: string, maxLength: 4096, default: ''}
       required: []
     Service:
       title: Service
@@ -1380,6 +1453,93 @@ components:
         metadata: {$ref: '#/components/schemas/Metadata'}
         apiVersion: {type: string, maxLength: 128, default: ''}
       required: [kind, metadata]
+    Queue:
+      title: Queue
+      type: object
+      properties:
+        kind:
+          enum: [Queue]
+        spec: {$ref: '#/components/schemas/QueueSpec'}
+        metadata: {$ref: '#/components/schemas/Metadata'}
+        apiVersion: {type: string, maxLength: 128, default: ''}
+      required: [kind, metadata]
+    QueueSpec:
+      title: QueueSpec
+      type: object
+      properties:
+        parent: {type: string, maxLength: 400, default: ''}
+        weight: {type: integer, minimum: -2147483648, maximum: 2147483647, default: 1}
+        guarantee:
+          type: object
+          propertyNames: {maxLength: 400}
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: integer}
+            - {type: number}
+          maxProperties: 128
+          default: {}
+        limit:
+          type: object
+          propertyNames: {maxLength: 400}
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: integer}
+            - {type: number}
+          maxProperties: 128
+          default: {}
+        minRuntime:
+          anyOf:
+          - {type: string, maxLength: 400}
+          - {type: 'null'}
+          default: null
+        cohort: {type: boolean, default: false}
+        inCohort: {type: boolean, default: false}
+      required: []
+    LocalQueue:
+      title: LocalQueue
+      description: A namespace's own name for a queue.
+      type: object
+      properties:
+        kind:
+          enum: [LocalQueue]
+        spec: {$ref: '#/components/schemas/LocalQueueSpec'}
+        metadata: {$ref: '#/components/schemas/Metadata'}
+        apiVersion: {type: string, maxLength: 128, default: ''}
+      required: [kind, metadata]
+    LocalQueueSpec:
+      title: LocalQueueSpec
+      type: object
+      properties:
+        clusterQueue: {type: string, maxLength: 400, default: ''}
+      required: []
+    Topology:
+      title: Topology
+      type: object
+      properties:
+        kind:
+          enum: [Topology]
+        spec: {$ref: '#/components/schemas/TopologySpec'}
+        metadata: {$ref: '#/components/schemas/Metadata'}
+        apiVersion: {type: string, maxLength: 128, default: ''}
+      required: [kind, metadata]
+    TopologySpec:
+      title: TopologySpec
+      type: object
+      properties:
+        levels:
+          type: array
+          items: {$ref: '#/components/schemas/TopologyLevel'}
+          maxItems: 16
+          default: []
+      required: []
+    TopologyLevel:
+      title: TopologyLevel
+      type: object
+      properties:
+        nodeLabel: {type: string, maxLength: 4096, minLength: 1}
+      required: [nodeLabel]
     Bind:
       title: Bind
       description: Start the pod on the node.
@@ -1399,6 +1559,7 @@ components:
             additionalProperties: {type: string}
           - {type: 'null'}
           default: null
+        queue: {type: string, default: ''}
       required: [type, seq, event, time, pod, uid, node]
     Preempt:
       title: Preempt
@@ -1424,6 +1585,7 @@ components:
         criticalOverride: {type: boolean}
         message: {type: string}
         strictBudgets: {type: boolean, default: false}
+        queue: {type: string, default: ''}
       required: [type, seq, event, time, pod, uid, node, victims, priority, policy, brokenBudgets, criticalOverride,
         message]
     Victim:
@@ -1434,7 +1596,30 @@ components:
         uid: {type: string}
         priority: {type: integer}
         policy: {type: string}
+        node: {type: string, default: ''}
+        queue: {type: string, default: ''}
       required: [pod, uid, priority, policy]
+    Hold:
+      title: Hold
+      description: The pod waits, and room on the node is kept for it as the pods there end.
+      type: object
+      properties:
+        type:
+          enum: [hold]
+        seq: {type: integer}
+        event: {type: integer}
+        time: {type: string}
+        pod: {type: string}
+        uid: {type: string}
+        node: {type: string}
+        until:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+        lastToEnd: {type: string, default: ''}
+        queue: {type: string, default: ''}
+      required: [type, seq, event, time, pod, uid, node]
     Unschedulable:
       title: Unschedulable
       description: The pod waits. `reasons` counts the nodes that refuse it for each reason.

@@ -94,8 +94,8 @@ def test_a_decision_has_the_fields_of_every_type(messages):
     for each in get_args(Decision):
         for name, shape in shape_of(each).items():
             assert expected.setdefault(name, shape) == shape, f"the types disagree about {name}"
-    # The structs leave these unbounded, and hold the time as text that is ready to write.
-    expected |= {"seq": "int64", "event": "int64", "time": "Timestamp"}
+    # The structs leave these unbounded, and hold times as text that is ready to write.
+    expected |= {"seq": "int64", "event": "int64", "time": "Timestamp", "until": "Timestamp"}
     assert message_shape(messages["Decision"].DESCRIPTOR) == expected
 
 
