@@ -7,14 +7,16 @@ from urllib.request import Request, urlopen
 
 import yaml
 
-from moorage.adapters.kubernetes.mirror import PATHS
+from moorage.adapters.kubernetes.resources import PATHS
 from tests.builders import thing
 from tests.conformance.control_plane import ControlPlane
+from tests.orchestrators.kubernetes_objects import definition
 from tests.orchestrators.waiting import until
 
 MANIFEST = Path(__file__).parents[2] / "deploy" / "kubernetes-rbac.yaml"
 ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 COLLECTIONS = PATHS | {
+    "PodGroup": "/apis/scheduling.x-k8s.io/v1alpha1/podgroups",
     "ServiceAccount": "/api/v1/serviceaccounts",
     "Event": "/api/v1/events",
     "ClusterRole": "/apis/rbac.authorization.k8s.io/v1/clusterroles",
@@ -93,17 +95,7 @@ class KubernetesCluster(ControlPlane):
     def create_gang(self, name, minimum):
         """PodGroups are installed with the first."""
         if self.get("PodGroup", "") is None:
-            schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-            version = {"name": "v1alpha1", "served": True, "storage": True}
-            spec = {
-                "group": "scheduling.x-k8s.io",
-                "scope": "Namespaced",
-                "names": {"kind": "PodGroup", "plural": "podgroups"},
-                "versions": [version | {"schema": {"openAPIV3Schema": schema}}],
-            }
-            self.create(
-                thing("CustomResourceDefinition", "podgroups.scheduling.x-k8s.io", spec=spec)
-            )
+            self.create(definition("scheduling.x-k8s.io/v1alpha1", "PodGroup", "Namespaced"))
             until(lambda: self.get("PodGroup", ""))
         api_version = "scheduling.x-k8s.io/v1alpha1"
         self.create(thing("PodGroup", name, apiVersion=api_version, spec={"minMember": minimum}))

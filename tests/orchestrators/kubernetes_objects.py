@@ -49,3 +49,17 @@ def using(*claims):
 def budget(name, **labels):
     spec = {"minAvailable": 0, "selector": {"matchLabels": labels}}
     return thing("PodDisruptionBudget", name, spec=spec)
+
+
+def definition(api_version, kind, scope):
+    """Of a custom resource that takes any field."""
+    (group, version), plural = api_version.split("/"), f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    served = {"name": version, "served": True, "storage": True, "subresources": {"status": {}}}
+    spec = {
+        "group": group,
+        "scope": scope,
+        "names": {"kind": kind, "plural": plural},
+        "versions": [served | {"schema": schema}],
+    }
+    return thing("CustomResourceDefinition", f"{plural}.{group}", spec=spec)

@@ -6,6 +6,7 @@ No kubelet runs, so a test removes an evicted pod itself.
 import asyncio
 import json
 import signal
+from itertools import product
 
 import pytest
 import yaml
@@ -14,10 +15,11 @@ from kubernetes_asyncio.config import incluster_config
 from moorage.adapters.kubernetes.api import open_api
 from moorage.adapters.kubernetes.cluster import Cluster
 from moorage.adapters.kubernetes.errors import ApiError
-from moorage.adapters.kubernetes.mirror import PATHS
+from moorage.adapters.kubernetes.resources import OPTIONAL, PATHS
 from moorage.client import Bind, Client
 from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
+from moorage.wire.foreign.kinds import RENAMED
 from moorage.wire.objects import KINDS
 from tests.builders import GROUP_LABEL, thing
 from tests.orchestrators.kubernetes_cluster import MANIFEST, KubernetesCluster
@@ -232,8 +234,12 @@ def test_a_member_that_has_succeeded_counts_for_its_gang(kube, pool_for):
         moorage.until(lambda: moorage.pod_events("first")[-1][0] == "DELETED")
 
 
-def test_every_kind_that_is_read_is_followed():
-    assert PATHS.keys() == KINDS.keys()
+def test_every_kind_that_is_read_is_followed_and_may_be():
+    assert {*PATHS, *(kind for _, kind in OPTIONAL)} == {*KINDS, *RENAMED}
+    rules = list(yaml.safe_load_all(MANIFEST.read_text()))[2]["rules"]
+    allowed = {pair for each in rules for pair in product(each["apiGroups"], each["resources"])}
+    plurals = {(group, f"{kind.lower()}s".replace("ys", "ies")) for group, kind in OPTIONAL}
+    assert plurals <= allowed
 
 
 def test_an_account_with_an_older_role_is_told_what_it_lacks(kube, pool_for):

@@ -15,10 +15,12 @@ from moorage.adapters.kubernetes.mirror import Mirror
 from moorage.adapters.kubernetes.notices import Notices
 from moorage.adapters.kubernetes.preemptions import Preemptions
 from moorage.adapters.kubernetes.revivals import real_uid, refuses_ended_uid
-from moorage.client import Bind, Decision, Preempt, Rejected, Unschedulable, Victim
-from moorage.client.orchestrator import Refused
+from moorage.client import Bind, Decision, Hold, Preempt, Rejected, Unschedulable, Victim
+from moorage.client.orchestrator import Refused, why_it_waits
 from moorage.client.outbox import Outbox
 from moorage.client.shapes import Json
+
+_Reason = Preempt | Hold | Unschedulable | Rejected
 
 
 class Cluster:
@@ -69,7 +71,7 @@ class Cluster:
     async def evict(self, victim: Victim, decision: Preempt) -> None:
         await self._preemptions.evict(victim, decision)
 
-    async def explain(self, decision: Preempt | Unschedulable | Rejected) -> None:
+    async def explain(self, decision: _Reason) -> None:
         pod = _pod_of(decision)
         waiting = self._mirror.waiting.get(pod)
 
@@ -81,15 +83,19 @@ class Cluster:
         elif waiting and (isinstance(decision, Rejected) or real_uid(decision.uid) == waiting.uid):
             await self._notices(pod, waiting.uid).waits(
                 "SchedulerError" if isinstance(decision, Rejected) else "Unschedulable",
-                decision.message,
+                why_it_waits(decision),
                 self._nomination(pod, decision),
                 holds=lambda: is_latest() and self._mirror.waits(pod, waiting.uid),
             )
         if is_latest():
             del self._to_explain[pod]
 
-    def _nomination(self, pod: str, decision: Preempt | Unschedulable | Rejected) -> Json:
-        """One that the pod came with is left alone, since it keeps the pod from evicting again."""
+    def _nomination(self, pod: str, decision: _Reason) -> Json:
+        """One that the pod came with is left alone, since it keeps the pod from evicting again.
+
+        A hold is none: other schedulers would keep the node from backfill, and autoscalers would
+        take the pod for placed.
+        """
         ours = self._mirror.nominated_by_us
         if isinstance(decision, Preempt):
             ours.add(pod)
@@ -100,7 +106,7 @@ class Cluster:
         return Notices(self._api, self._scheduler_name, pod, uid)
 
 
-def _pod_of(decision: Preempt | Unschedulable | Rejected) -> str:
+def _pod_of(decision: _Reason) -> str:
     if isinstance(decision, Rejected):
         return decision.name if decision.kind == "Pod" else ""
     return decision.pod

@@ -3,40 +3,24 @@
 import asyncio
 from typing import NamedTuple, NoReturn
 
+import msgspec
+
 from moorage.adapters.kubernetes.api import Api, path_of
 from moorage.adapters.kubernetes.errors import ApiError, cannot
+from moorage.adapters.kubernetes.namesakes import Namesakes
+from moorage.adapters.kubernetes.resources import OPTIONAL, PATHS, Resource, served
 from moorage.adapters.kubernetes.revivals import Revivals
 from moorage.client import Rejected
 from moorage.client.outbox import Outbox
 from moorage.client.shapes import Json, key_of
 from moorage.client.trimming import trimmed
-from moorage.wire.objects import GANG_LABEL
+from moorage.wire.foreign.pods import translate_marks
+from moorage.wire.objects import GANG_LABEL, Metadata
 from moorage.wire.pods import FINAL_PHASES
 
-PATHS = {
-    "Namespace": "/api/v1/namespaces",
-    "Node": "/api/v1/nodes",
-    "PriorityClass": "/apis/scheduling.k8s.io/v1/priorityclasses",
-    "RuntimeClass": "/apis/node.k8s.io/v1/runtimeclasses",
-    "LimitRange": "/api/v1/limitranges",
-    "StorageClass": "/apis/storage.k8s.io/v1/storageclasses",
-    "CSINode": "/apis/storage.k8s.io/v1/csinodes",
-    "CSIDriver": "/apis/storage.k8s.io/v1/csidrivers",
-    "CSIStorageCapacity": "/apis/storage.k8s.io/v1/csistoragecapacities",
-    "VolumeAttachment": "/apis/storage.k8s.io/v1/volumeattachments",
-    "PersistentVolume": "/api/v1/persistentvolumes",
-    "PersistentVolumeClaim": "/api/v1/persistentvolumeclaims",
-    "PodDisruptionBudget": "/apis/policy/v1/poddisruptionbudgets",
-    "Service": "/api/v1/services",
-    "ReplicationController": "/api/v1/replicationcontrollers",
-    "ReplicaSet": "/apis/apps/v1/replicasets",
-    "StatefulSet": "/apis/apps/v1/statefulsets",
-    "PodGroup": "/apis/scheduling.x-k8s.io/v1alpha1/podgroups",
-    "Pod": "/api/v1/pods",
-}
 # A failed pod counts for nothing, so it may as well look deleted.
 _FILTERS = {"Pod": {"fieldSelector": "status.phase!=Failed"}}
-_POD_GROUP_POLL_S = 10
+_DISCOVERY_POLL_S = 10
 
 
 class Waiting(NamedTuple):
@@ -54,6 +38,8 @@ class Mirror:
         self.node_labels: dict[str, dict[str, str]] = {}
         self._succeeded: set[str] = set()  # the uids of those that were sent as such
         self._revivals = Revivals()
+        self._namesakes = Namesakes(outbox)
+        self._missing = set(OPTIONAL)
         self._being_read: dict[str, list[tuple[Json, bool]]] = {}  # what the watch said meanwhile
 
     def waits(self, pod: str, uid: str) -> bool:
@@ -61,10 +47,13 @@ class Mirror:
 
     async def follow(self) -> NoReturn:
         async with asyncio.TaskGroup() as watches:
-            for kind in PATHS:
-                # At once, or the version could expire while a large kind is being listed.
-                watches.create_task(self._watch(kind, await self._list(kind)))
+            await self._follow_optional(watches)
+            for kind, path in PATHS.items():
+                await self._follow(Resource(kind, path), watches)
             self._outbox.end_listing()
+            while self._missing:
+                await asyncio.sleep(_DISCOVERY_POLL_S)
+                await self._follow_optional(watches)
         raise AssertionError("a watch ends only by raising")
 
     async def revive(self, refusal: Rejected) -> None:
@@ -79,20 +68,21 @@ class Mirror:
             self._observe(pod)
 
     def _observe(self, subject: Json, *, deleted: bool = False) -> None:
+        if subject["kind"] not in PATHS:
+            self._namesakes.observe(subject, deleted=deleted)
+            return
         meta = subject["metadata"]
-        labels = meta.get("labels") or {}
         if subject["kind"] == "Node":
             self.node_labels.pop(meta["name"], None)
             if not deleted:
-                self.node_labels[meta["name"]] = labels
+                self.node_labels[meta["name"]] = meta.get("labels") or {}
         elif subject["kind"] == "Pod":
             self.waiting.pop(key_of(subject), None)
             if key_of(subject) in self._being_read:
                 self._being_read[key_of(subject)].append((subject, deleted))
-            gang = labels.get(GANG_LABEL, "")
             succeeded = subject["status"].get("phase") == "Succeeded"
             # Such a pod holds no room, but counts toward its gang's minimum while it exists.
-            deleted |= succeeded and not gang
+            deleted |= succeeded and not _gang_of(subject)
             if meta["uid"] in self._succeeded and not succeeded:  # Moorage would pass that over
                 self._outbox.delete(self._revivals.as_sent(subject, deleted=True))
             self._succeeded.discard(meta["uid"])
@@ -101,7 +91,7 @@ class Mirror:
             elif not deleted and not subject["spec"].get("nodeName"):
                 if subject["spec"].get("schedulerName") != self._scheduler_name:
                     return
-                self.waiting[key_of(subject)] = Waiting(meta["uid"], gang)
+                self.waiting[key_of(subject)] = Waiting(meta["uid"], _gang_of(subject))
             if key_of(subject) not in self.waiting:
                 self.nominated_by_us.discard(key_of(subject))
             subject = self._revivals.as_sent(subject, deleted=deleted)
@@ -110,34 +100,60 @@ class Mirror:
         else:
             self._outbox.put(subject)
 
-    async def _list(self, kind: str) -> str | None:
-        """The version to watch from, or None where PodGroups are not installed."""
-        unplaced: list[tuple[str, Json]] = []
+    async def _follow_optional(self, watches: asyncio.TaskGroup) -> None:
+        """Those that have been installed since the last look."""
+        for name, resource in (await served(self._api, self._missing)).items():
+            if await self._follow(resource, watches):
+                self._missing.remove(name)
+
+    async def _follow(self, resource: Resource, watches: asyncio.TaskGroup) -> bool:
+        """False if an optional resource is not there after all."""
         try:
-            async for page in self._api.pages(PATHS[kind], **_FILTERS.get(kind, {})):
-                for item in page["items"]:
-                    subject = item | {"kind": kind}  # the items of a list have none
-                    if kind == "Pod" and not subject["spec"].get("nodeName"):
-                        unplaced.append(
-                            (subject["metadata"]["creationTimestamp"], trimmed(subject))
-                        )
-                    else:
-                        self._observe(subject)
+            version = await self._list(resource)
         except ApiError as error:
-            if kind == "PodGroup" and error.status == 404:
-                return None
-            raise cannot("list", kind, error) from None
+            if resource.api_version and error.status == 404:
+                return False
+            raise cannot("list", resource.kind, error) from None
+        # At once, or the version could expire while a large kind is being listed.
+        watches.create_task(self._watch(resource, version))
+        return True
+
+    async def _list(self, resource: Resource) -> str:
+        """The version to watch from."""
+        kind, path, api_version = resource
+        # The items of a list may have neither.
+        named = {"kind": kind} | ({"apiVersion": api_version} if api_version else {})
+        unplaced: list[tuple[str, Json]] = []
+        async for page in self._api.pages(path, **_FILTERS.get(kind, {})):
+            for item in page["items"]:
+                subject = item | named
+                if kind == "Pod" and not subject["spec"].get("nodeName"):
+                    unplaced.append((subject["metadata"]["creationTimestamp"], trimmed(subject)))
+                else:
+                    self._observe(subject)
         # A listing is in order of name, but Moorage queues pods in order of arrival.
         for _, pod in sorted(unplaced, key=lambda each: each[0]):
             self._observe(pod)
         return str(page["metadata"]["resourceVersion"])
 
-    async def _watch(self, kind: str, version: str | None) -> None:
-        while version is None:
-            await asyncio.sleep(_POD_GROUP_POLL_S)
-            version = await self._list(kind)
+    async def _watch(self, resource: Resource, version: str) -> None:
+        kind, path, _ = resource
         try:
-            async for event in self._api.watch(PATHS[kind], version, **_FILTERS.get(kind, {})):
+            async for event in self._api.watch(path, version, **_FILTERS.get(kind, {})):
                 self._observe(event["object"], deleted=event["type"] == "DELETED")
         except ApiError as error:
             raise cannot("watch", kind, error) from None
+
+
+def _gang_of(pod: Json) -> str:
+    """However the pod names it."""
+    if gang := (pod["metadata"].get("labels") or {}).get(GANG_LABEL):
+        return str(gang)
+    if gang := pod["spec"].get("schedulingGroup", {}).get("podGroupName"):
+        return str(gang)
+    try:
+        meta = msgspec.convert(pod["metadata"], Metadata)
+    except msgspec.ValidationError:
+        return ""
+    translate_marks(meta, is_placed=True)
+    return meta.annotations.pod_group if meta.annotations else ""

@@ -27,7 +27,7 @@ class _Named(NamedTuple):
     """A victim, as one decision names it."""
 
     eviction: Eviction
-    node: str
+    nodes: tuple[str, str]  # its own and its preemptor's, on both of which its leaving may count
     refusal: asyncio.Future[str | None]  # None lets it be stopped
 
 
@@ -43,7 +43,7 @@ class Preemptions:
         victims = []
         for victim in decision.victims:
             eviction = Eviction(victim.pod, real_uid(victim.uid), decision.strict_budgets)
-            victims.append(_Named(eviction, decision.node, asyncio.Future()))
+            victims.append(_Named(eviction, (victim.node, decision.node), asyncio.Future()))
             self._named[decision.seq, victim.pod] = victims[-1]
         self._unchecked.put_nowait((decision, victims))
 
@@ -73,7 +73,7 @@ class Preemptions:
         return (pod.partition("/")[0], waiting.gang) if waiting and waiting.gang else (pod, "")
 
     def _take_held(self, node: str) -> list[_Named]:
-        taken = [each for each in self._held if each.node == node]
+        taken = [each for each in self._held if node in each.nodes]
         for each in taken:
             del self._held[each]
         return taken

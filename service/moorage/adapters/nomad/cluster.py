@@ -18,7 +18,7 @@ from moorage.adapters.nomad.api import Api, Change, open_api
 from moorage.adapters.nomad.constraints import Constraint
 from moorage.adapters.nomad.jobs import Job
 from moorage.adapters.nomad.mapping import node_name, node_object
-from moorage.client import Bind, Preempt, Rejected, Unschedulable, Victim
+from moorage.client import Bind, Hold, Preempt, Rejected, Unschedulable, Victim
 from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
 from moorage.client.shapes import Json
@@ -69,9 +69,9 @@ class Cluster:
             async with job.lock:
                 await job.stop(victim.pod, victim.uid)
 
-    async def explain(self, decision: Preempt | Unschedulable | Rejected) -> None:
+    async def explain(self, decision: Preempt | Hold | Unschedulable | Rejected) -> None:
         """Nomad has no place for a reason short of a new job version, so the log has to do."""
-        if isinstance(decision, Unschedulable):
+        if isinstance(decision, Unschedulable | Hold):
             key = _job_key(decision.pod)
             if key in self._jobs and self._jobs[key].note_wait(decision.uid):
                 self._hint(key)

@@ -59,6 +59,8 @@ def pod_object(job: Json, group: Json, name: str, uid: str, room: Room, rules: R
         "priority": job["Priority"],
         "preemptionPolicy": policy_of(job, group),
         "containers": [room.container()],
+        # A hold must not wait for the end of a service.
+        "restartPolicy": "Always" if job["Type"] == "service" else "Never",
     }
     return {
         "kind": "Pod",
@@ -102,6 +104,7 @@ def unmanaged_pod(allocation: Json) -> Json:
         ),
     }
     spec = {"priority": _ABOVE_EVERY_PRIORITY, "containers": [held_by(allocation).container()]}
+    spec["restartPolicy"] = "Always"  # so that no hold waits for its end
     return _placed({"kind": "Pod", "metadata": metadata, "spec": spec}, allocation)
 
 
