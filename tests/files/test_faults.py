@@ -137,6 +137,7 @@ WARNINGS = {
     "gang": (f"{GANG}spec: {{minMember: 1, topology: {{requierd: a}}}}", 3, "mean required?"),
     "queue as annotation": (HEAD + "  annotations: {moorage/queue: a}", 4, "to metadata.labels"),
     "annotation": (HEAD + "  annotations: {moorage/runtime: 1h}", 4, "mean moorage/run-time?"),
+    "label": (json.dumps(pod("p", labels={"moorage/qeue": "a"})), 1, "mean moorage/queue?"),
     "lone topology": (
         HEAD + "  annotations: {kueue.x-k8s.io/podset-required-topology: rack}",
         4,

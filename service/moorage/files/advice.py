@@ -8,7 +8,7 @@ from typing import Any
 from moorage.files.documents import UNDECODABLE, Document, object_of
 from moorage.files.foreign import untranslated, why_ignored
 from moorage.files.kinds import LONGEST_KIND, resembles
-from moorage.files.marks import idle_marks
+from moorage.files.marks import idle_marks, may_have_idle_marks
 from moorage.files.spelling import likely_slips, misspellings
 from moorage.wire.events import only
 from moorage.wire.foreign.kinds import group_of, translation_of
@@ -34,7 +34,8 @@ class Advice:
             return
         problems = _gathered(misspellings(document, self._misspelt))
         if isinstance(subject, Pod):
-            problems += _gathered(idle_marks(document))
+            if may_have_idle_marks(document, subject.metadata):
+                problems += _gathered(idle_marks(document))
             self._namespaces.add(subject.metadata.namespace or "default")
             problems += [prefix + each for each in likely_slips(subject)]
         elif not (subject.status.allocatable or subject.status.capacity):

@@ -9,7 +9,7 @@ from moorage.files.spelling import closest
 from moorage.simulation.manifests import INHERITED_LABELS
 from moorage.wire.events import only
 from moorage.wire.foreign.pods import KUEUE_GANG, LABELS
-from moorage.wire.objects import ANNOTATION_KEYS, GANG_LABEL
+from moorage.wire.objects import ANNOTATION_KEYS, GANG_LABEL, Metadata
 from moorage.wire.sharing import QUEUE_LABEL
 
 _PREFIX = "moorage/"
@@ -27,15 +27,19 @@ _WITHOUT_COUNTERPART = {
     "kueue.x-k8s.io/podset-slice-required-topology": "give each slice a PodGroup",
     "kueue.x-k8s.io/priority-class": "give the pods a priorityClassName",
 }
-# JSON without this has no key that could be warned of, and is not decoded again.
-_SIGN = re.compile(rb'"(?:moorage/|kueue\.|kai\.|scheduling\.|pod-group-name")')
+_OF_A_SCHEDULER = re.compile(r"moorage/|kueue\.|kai\.|scheduling\.|pod-group-name")
+
+
+def may_have_idle_marks(document: Document, meta: Metadata) -> bool:
+    """A quick test that clears most pods, so that their JSON need not be decoded again."""
+    if document.kind != "Pod" or not isinstance(document.content, bytes):
+        return True
+    keys = document.content.decode(errors="replace") if meta.annotations else " ".join(meta.labels)
+    return _OF_A_SCHEDULER.search(keys) is not None
 
 
 def idle_marks(document: Document) -> Iterator[str]:
     """`path: problem; remedy` for a pod or a workload manifest."""
-    content = document.content
-    if isinstance(content, bytes) and not _SIGN.search(content):
-        return
     subject = object_of(document.data())
     if document.kind == "Pod":
         yield from _on_pod(subject, "metadata")
