@@ -20,7 +20,7 @@ def test_a_preempt_gives_priorities_and_policies():
     (decision,) = decide(node("n"), low, pod("high", priority=70, **PROTECTED))
     assert (decision["priority"], decision["policy"]) == (70, "NonPreemptible")
     assert decision["victims"] == [
-        {"pod": "default/low", "uid": "", "priority": 3, "policy": "Never"}
+        {"pod": "default/low", "uid": "", "priority": 3, "policy": "Never", "node": "n"}
     ]
     assert (decision["brokenBudgets"], decision["criticalOverride"]) == ([], False)
     assert decision["message"] == (

@@ -35,13 +35,23 @@ from moorage.core.state.occupancy import Occupancy
 from moorage.core.state.ordered import OrderedKeys
 from moorage.core.state.pod_sets import PodSets
 from moorage.core.state.reaches import Reaches
+from moorage.core.state.sharing.contents import contents_of
+from moorage.core.state.sharing.holds import Holds
 from moorage.core.state.shelf import Shelf
 from moorage.core.state.suspects import SuspectNodes
 from moorage.core.state.timers import Timers
 
 # Attributes that may differ between two clusters in the same state, by the class that has them.
 _NOT_COMPARED: dict[type, set[str]] = {
-    Cluster: {"__weakref__", "changes", "changed_pods", "transactions", "in_hand", "templates"},
+    Cluster: {
+        "__weakref__",
+        "changes",
+        "changed_pods",
+        "transactions",
+        "in_hand",
+        "templates",
+        "ledger",
+    },
     NodeTable: {
         "by_row",
         "size",
@@ -63,7 +73,8 @@ _NOT_COMPARED: dict[type, set[str]] = {
     Controllers: {"_compiled"},
     Budgets: {"version"},
     Gang: {"_first"},
-    Gangs: {"version", "_changes"},
+    Gangs: {"version", "_changes", "changed"},
+    Holds: {"_changes"},
     SuspectNodes: {"_changes"},
     Timers: {"_heap"},
 }
@@ -77,6 +88,10 @@ def audit(engine: Engine) -> None:
     cluster, rebuilt = engine.machine.cluster, fork(engine).machine.cluster
     for query in cluster.pod_sets.by_query:  # a rebuild lacks those that only a class has needed
         rebuilt.pod_sets.get(query)
+    if cluster.ledger.is_used:
+        engine.loop.settle()
+        rebuilt.ledger.use()
+    rebuilt.ledger.settle()
     place = f"at event {engine.position} and decision {engine.seq}"
     _Comparison(cluster, rebuilt, place).compare_indexes()
     _check_lanes(engine, place)
@@ -95,6 +110,7 @@ class _Comparison:
     def compare_indexes(self) -> None:
         self._compare(self._kept, self._rebuilt, "cluster")
         self._compare(_by_node(self._kept), _by_node(self._rebuilt), "the columns")
+        self._compare(contents_of(self._kept.ledger), contents_of(self._rebuilt.ledger), "ledger")
 
     def _compare(self, kept: Any, rebuilt: Any, path: str) -> None:
         if isinstance(kept, Pod):
@@ -174,8 +190,8 @@ def _check_lanes(engine: Engine, place: str) -> None:
         raise BrokenInvariant(f"{place}, the lanes do not hold just the pods that wait")
     for key in sorted(placed):
         pod, lane = cluster.pods[key], lanes[key]
-        lane_key, pod_class = loop.lane_key(pod)
-        in_its_place = lane.pods.get(engine.precedence.order(pod)) == key
+        lane_key, pod_class, leaf = loop.lane_key(pod)
+        in_its_place = lane.pods.get(engine.precedence.order(pod)) == key and lane.leaf is leaf
         if not (in_its_place and lane.key in (lane_key, key) and lane.pod_class is pod_class):
             raise BrokenInvariant(f"{place}, {key} is in the wrong lane, or the wrong place in it")
 
@@ -190,7 +206,7 @@ def _check_parked(engine: Engine, place: str) -> None:
         if lane.parked and not loop.parking.is_due(lane):
             pod = cluster.pods[lane.pods[lane.first()]]
             unit = unit_of(engine.precedence, engine.classes, pod, lane.pod_class)
-            if not isinstance(attempt(unit, loop.reclaimables), Blocked):
+            if not isinstance(attempt(unit, loop.reclaimables, loop.cleared), Blocked):
                 raise BrokenInvariant(
                     f"{place}, {pod.key} is parked but not blocked; look for a missing wake key"
                 )

@@ -21,6 +21,7 @@ from moorage.core.state.arrivals import Arrivals
 from moorage.core.state.intake import Intake
 from moorage.core.state.machine import StateMachine
 from moorage.core.state.pod_reader import no_profile, read_pod
+from moorage.core.state.sharing.waiting import supposing
 from moorage.core.state.transaction import Transaction
 from moorage.wire import objects as wire
 from moorage.wire.config import Config
@@ -79,6 +80,7 @@ class Engine:
     @property
     def deadline(self) -> datetime | None:
         """When time alone will next change something."""
+        self._cluster.ledger.follow()
         time_us = self._cluster.timers.next_us()
         if sync := self.machine.sync:
             time_us = sync.deadline_us if time_us is None else min(time_us, sync.deadline_us)
@@ -94,6 +96,7 @@ class Engine:
             self.machine.configure(config)
             self.classes.reset()
             self.loop.reclaimables.forget()
+            self.precedence.holds.forget()
             for key in self._cluster.waiting:
                 self._cluster.changes.requeue(self._cluster.pods[key])
 
@@ -155,11 +158,13 @@ class Engine:
         """A dry run. A pod that is already on a node is judged as if it were not."""
         cluster = self._cluster
         self.trim_caches()
+        self.loop.settle()
         pod = self._to_explain(subject)
         pod_class = self.classes.class_of(pod, cluster.pod_sets.matching(pod))
         known = cluster.pods.get(pod.key)
         pod = replace(pod, node=known.node if known else "")
-        with Transaction(cluster) as transaction:
+        is_waiting = known is not None and known.waiting and isinstance(subject, str)
+        with supposing(cluster.ledger, pod, is_waiting), Transaction(cluster) as transaction:
             if known and known.node in cluster.nodes.by_name:
                 transaction.remove(known, cluster.nodes.by_name[known.node])
             context = PodContext(pod, pod_class, reservations_for(self.precedence, pod))
@@ -176,7 +181,7 @@ class Engine:
         cluster = self._cluster
         # Their follower has stopped, or is so far behind that it may as well start over.
         if len(cluster.changed_pods or ()) > 2 * len(cluster.pods) + self.SPARE_CHANGES:
-            cluster.changed_pods = None
+            cluster.follow_pods(None)
 
     def _sweep_if_grown(self) -> None:
         # A sweep reads every pod, so it waits for enough growth to pay for it.

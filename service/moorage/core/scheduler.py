@@ -5,6 +5,7 @@ from typing import Any
 
 from moorage.core.engine import Engine
 from moorage.core.model.explanation import Explanation
+from moorage.core.views import QueueView, queue_views
 from moorage.wire.config import parse_config
 from moorage.wire.decisions import Decision
 from moorage.wire.events import Event, parse_event
@@ -33,3 +34,7 @@ class Scheduler:
     def explain(self, pod: bytes | str | Mapping[str, Any]) -> Explanation:
         """Every node's verdict on a pod object, or on a known "namespace/name". Changes nothing."""
         return self._engine.explain(pod)
+
+    def queues(self) -> list[QueueView]:
+        """Each queue's guarantee, limit, demand, entitlement and usage, by its name."""
+        return queue_views(self._engine)

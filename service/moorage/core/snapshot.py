@@ -14,11 +14,14 @@ from msgspec.structs import replace
 
 from moorage.batching import batched
 from moorage.core.engine import Engine
+from moorage.core.model.clock import SECOND_US
 from moorage.core.model.stored_names import CHUNK_NAMES, HEADING_NAMES
 from moorage.core.pods.additions import NO_ADDITIONS, Additions
 from moorage.core.pods.pod import FailedStarts, Pod
 from moorage.core.pods.rules import KeyValues
 from moorage.core.pods.template import Template
+from moorage.core.state.sharing.history import Totals
+from moorage.core.state.sharing.memory import Remembered
 from moorage.core.state.storage import AssumedVolume
 from moorage.core.state.suspects import FailedBind
 from moorage.core.state.sync import Sync
@@ -58,6 +61,9 @@ class _Heading(msgspec.Struct, rename=HEADING_NAMES.__getitem__, forbid_unknown_
     expired_successes: dict[str, int] = {}
     given_classes: dict[str, str] = {}
     gone_nodes: list[str] = []
+    usage_history: Totals = {}
+    history_in_force: Totals = {}
+    remembered_demand: dict[str, Remembered] = {}
 
 
 class _Template(msgspec.Struct, array_like=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -83,6 +89,8 @@ def capture(engine: Engine) -> Iterator[bytes]:
     """Equal states give equal bytes."""
     machine = engine.machine
     cluster, sync = machine.cluster, machine.sync
+    ledger = cluster.ledger
+    ledger.follow()
     objects = [each for stored in cluster.objects.values() for each in stored.values()]
     pods, past = list(cluster.pods.values()), cluster.past_attempts
     ended, left_out = list(past.ended), past.left_out.copy()
@@ -106,6 +114,9 @@ def capture(engine: Engine) -> Iterator[bytes]:
         expired_successes=dict(cluster.gangs.expired_successes),
         given_classes=dict(cluster.storage.given_classes),
         gone_nodes=list(cluster.storage.gone_nodes),
+        usage_history=ledger.history.totals(cluster.now_us // SECOND_US),
+        history_in_force=dict(ledger.history.in_force),
+        remembered_demand=dict(ledger.memory.by_name),
     )
     object_chunks = (_Chunk(objects=batch) for batch in batched(objects, _RECORDS_PER_CHUNK))
     uid_chunks = chain(
@@ -192,6 +203,11 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
     cluster.gangs.failed_starts = heading.gang_failed_starts
     for key, count in heading.expired_successes.items():
         cluster.gangs.keep_successes(key, count)
+    second, ledger = cluster.now_us // SECOND_US, cluster.ledger
+    ledger.history.restore(heading.usage_history, heading.history_in_force, second)
+    for name, remembered in heading.remembered_demand.items():
+        ledger.use()
+        ledger.memory.set(name, remembered)
     objects = sum(map(len, cluster.objects.values()))
     if objects + len(cluster.pods) + len(past.ended) + len(past.left_out) != heading.records:
         raise UnreadableSnapshot("the snapshot is damaged: part of it is missing")

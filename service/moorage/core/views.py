@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from math import floor
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -16,7 +17,7 @@ from moorage.wire.objects import Node
 from moorage.wire.rules import Taint
 
 # `held` is on no node and in no queue: gated, being deleted, set aside, or another scheduler's.
-State = Literal["waiting", "preempting", "bound", "evicting", "finished", "held", "gone"]
+State = Literal["waiting", "preempting", "holding", "bound", "evicting", "finished", "held", "gone"]
 
 
 class View(msgspec.Struct, rename="camel", gc=False):
@@ -38,6 +39,22 @@ class PodView(View):
     queued: datetime | None  # when it arrived or last began to wait, if the log had times by then
     bind_seq: int  # of the bind that put it where it is, or 0
     reason: str = ""  # why it is on no node, where that was asked for
+    queue: str = ""  # its leaf, unless it is outside or in no queue
+    held_node: str = ""
+    held_until: datetime | None = None
+
+
+class QueueView(View):
+    queue: str
+    parent: str | None
+    weight: int
+    waiting: int  # the pods in it and below it
+    guarantee: Amounts
+    limit: Amounts
+    demand: Amounts
+    entitlement: Amounts  # rounded down, in the counted resources
+    usage: Amounts
+    problem: str  # why it is cut off from the top, or ""
 
 
 class NodeView(View):
@@ -94,9 +111,10 @@ class Summary(msgspec.Struct):
 PodRecord = Pod
 
 
-def view_of(pod: PodRecord) -> PodView:
+def view_of(pod: PodRecord, queue: str = "") -> PodView:
     requests = pod.template.requests.amounts.copy()
     del requests[PODS]
+    until_us = pod.hold.until_us if pod.hold else None
     return PodView(
         pod=pod.key,
         uid=pod.uid,
@@ -111,6 +129,9 @@ def view_of(pod: PodRecord) -> PodView:
         arrival=pod.arrival,
         queued=time_at(pod.since_us) if pod.since_us else None,
         bind_seq=pod.bind_seq if pod.bind_stands else 0,
+        queue=queue,
+        held_node=pod.hold.node if pod.hold else "",
+        held_until=time_at(until_us) if until_us is not None else None,
     )
 
 
@@ -120,13 +141,47 @@ def _state(pod: Pod) -> State:
     if pod.node:
         return "evicting" if pod.evicting else "bound"
     if pod.waiting:
-        return "preempting" if pod.reservation else "waiting"
+        return "preempting" if pod.reservation else "holding" if pod.hold else "waiting"
     return "held"
 
 
 def pod_view(engine: Engine, key: str) -> PodView | None:
     pod = engine.machine.cluster.pods.get(key)
-    return view_of(pod) if pod else None
+    return view_of(pod, _leaf_name(engine, pod)) if pod else None
+
+
+def _leaf_name(engine: Engine, pod: Pod) -> str:
+    ledger = engine.machine.cluster.ledger
+    ledger.follow()
+    leaf = ledger.leaf_of(pod)
+    return leaf.name if leaf else ""
+
+
+def queue_views(engine: Engine) -> list[QueueView]:
+    """By name."""
+    ledger = engine.machine.cluster.ledger
+    ledger.settle()
+    return [queue_view(engine, name) for name in sorted(ledger.tree.by_name)]
+
+
+def queue_view(engine: Engine, name: str) -> QueueView:
+    """The ledger has to be settled."""
+    tree = engine.machine.cluster.ledger.tree
+    queue = tree.by_name[name]
+    usage = {r: n for r, n in sorted(queue.usage.items()) if r != PODS or r in queue.limit}
+    shares = sorted(queue.entitlement.items())
+    return QueueView(
+        queue=name,
+        parent=tree.layout.specs[name].parent or None,
+        weight=queue.weight,
+        waiting=sum(each.waiting for each in queue.leaves()),
+        guarantee=dict(queue.guarantee),
+        limit=dict(queue.limit),
+        demand=dict(sorted(queue.demand.items())),
+        entitlement={resource: floor(share) for resource, share in shares},
+        usage=usage,
+        problem=queue.problem,
+    )
 
 
 def pod_keys(engine: Engine) -> Iterator[str]:
@@ -134,10 +189,11 @@ def pod_keys(engine: Engine) -> Iterator[str]:
 
 
 def pod_views(engine: Engine, node: str | None = None) -> Iterator[PodView]:
-    """All pods, or those that are on a node or have reserved it."""
+    """All pods, or those that are on a node, have reserved it or hold it."""
     for pod in engine.machine.cluster.pods.values():
-        if node in (None, pod.node) or (pod.reservation and pod.reservation.node == node):
-            yield view_of(pod)
+        kept = pod.reservation or pod.hold
+        if node in (None, pod.node) or (kept and kept.node == node):
+            yield view_of(pod, _leaf_name(engine, pod))
 
 
 def count_waiting(engine: Engine) -> int:
@@ -145,6 +201,7 @@ def count_waiting(engine: Engine) -> int:
 
 
 def gang_view(engine: Engine, key: str) -> GangView:
+    engine.machine.cluster.ledger.follow()
     gangs = engine.machine.cluster.gangs
     gang = gangs.by_key.get(key)
     bound, waiting, lost = (gang.bound, len(gang.waiting), gang.lost) if gang else (0, 0, 0)
@@ -170,6 +227,7 @@ class PodChanges(NamedTuple):
 
     records: dict[str, PodRecord | None]  # by key; None is a pod that is gone
     is_whole: bool  # these are all the pods that there are, whether or not they have changed
+    queues: dict[str, str]  # the leaves of those of them that are in one
 
 
 class PodFollower:
@@ -183,12 +241,14 @@ class PodFollower:
 
     def take(self, engine: Engine) -> PodChanges:
         cluster, changed = engine.machine.cluster, self._changed
-        if changed is None or changed is not cluster.changed_pods:
-            taken = PodChanges(dict(cluster.pods), is_whole=True)
-        else:
-            taken = PodChanges(changed, is_whole=False)
-        self._changed = cluster.changed_pods = {}
-        return taken
+        cluster.ledger.follow()
+        is_whole = changed is None or changed is not cluster.changed_pods
+        records = dict[str, PodRecord | None](cluster.pods) if is_whole else changed or {}
+        entries = cluster.ledger.books.entries
+        leaves = [(key, entries[key].leaf) for key in records if key in entries] if entries else []
+        self._changed = {}
+        cluster.follow_pods(self._changed)
+        return PodChanges(records, is_whole, {key: leaf.name for key, leaf in leaves if leaf})
 
 
 class NodesView:

@@ -6,11 +6,13 @@ from itertools import chain
 import numpy as np
 
 from moorage.core.engine import Engine
+from moorage.core.model.clock import time_at, time_text
 from moorage.core.model.requests import Amounts
 from moorage.core.placement.context import PodContext
 from moorage.core.policy.reservations import reservations_for
 from moorage.core.scheduling.fit import fit_error, placements
 from moorage.core.scheduling.unit import Unit, unit_of
+from moorage.core.standing import turn_of_pod
 from moorage.core.state.pod_reader import why_not_waiting
 from moorage.core.state.transaction import Transaction
 from moorage.core.views import View
@@ -38,10 +40,17 @@ class Waits:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._cluster = engine, engine.machine.cluster
         self._by_lane: dict[Hashable, Wait] = {}
+        engine.loop.settle()
 
     def of_queue(self) -> Iterator[tuple[str, Wait]]:
         waiting = map(self._cluster.pods.__getitem__, self._cluster.waiting)
-        for pod in sorted(waiting, key=self._engine.precedence.order):
+        for pod in sorted(
+            waiting,
+            key=lambda pod: (
+                turn_of_pod(self._engine, pod)[:2],
+                self._engine.precedence.order(pod),
+            ),
+        ):
             yield pod.key, self.of(pod.key)
 
     def of(self, key: str) -> Wait:
@@ -51,9 +60,17 @@ class Waits:
         if pod.reservation:
             message = f"has reserved {pod.reservation.node}, and binds once its victims have left"
             return Wait("Preempting, with a node reserved", message)
+        if pod.hold:
+            until_us = pod.hold.until_us
+            when = (
+                "once enough pods have ended"
+                if until_us is None
+                else f"by {time_text(time_at(until_us))}"
+            )
+            return Wait("Holding a node", f"holds {pod.hold.node}, and expects to start {when}")
         if self._engine.is_syncing:
             return Wait("A sync is open", "nothing is scheduled until SYNC_END")
-        lane_key, pod_class = loop.lane_key(pod)
+        lane_key, pod_class, _ = loop.lane_key(pod)
         if lane_key not in self._by_lane:
             unit = unit_of(self._engine.precedence, self._engine.classes, pod, pod_class)
             self._by_lane[lane_key] = _why_waiting(unit)
@@ -76,9 +93,10 @@ def nearest_misses(engine: Engine, key: str, count: int) -> list[Miss]:
     """
     cluster = engine.machine.cluster
     pod, nodes = cluster.pods[key], cluster.nodes
+    engine.loop.settle()
     pod_class = engine.classes.class_of(pod, cluster.pod_sets.matching(pod))
     context = PodContext(pod, pod_class, reservations_for(engine.precedence, pod))
-    if context.blocker:
+    if context.blocker or context.over_limit:
         return []  # no node is to blame
     need_of = {
         id(each): need for each, need in zip(context.size.filters, context.size.needs, strict=True)

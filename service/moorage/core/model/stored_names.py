@@ -38,6 +38,9 @@ HEADING_NAMES = {
     "expired_successes": "expired_successes",
     "given_classes": "given_classes",
     "gone_nodes": "gone_nodes",
+    "usage_history": "usage_history",
+    "history_in_force": "history_in_force",
+    "remembered_demand": "remembered_demand",
 }
 ADDITION_NAMES = {
     "default_requests": "default_requests",

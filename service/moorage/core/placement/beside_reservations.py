@@ -6,6 +6,7 @@ from moorage.core.cache.evaluate import passing
 from moorage.core.cache.row_memo import RowMemo
 from moorage.core.columns.rows import Array, Values
 from moorage.core.nodes.info import NodeInfo
+from moorage.core.placement.beside_holds import HoldTest
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.memos import memo_for
 from moorage.core.plugins.base import Filter, Scope
@@ -14,9 +15,11 @@ from moorage.core.state.transaction import Transaction
 
 def fits_now(context: PodContext, node: NodeInfo) -> bool:
     """Both as things are, and with the reservations that count against the pod taken up."""
-    if not context.fits(node):
+    if not context.may_take(node):
         return False
     reservations = context.reservations
+    if reservations.heeds_holds and not hold_test(context).allows(node):
+        return False
     if not reservations.reserved:
         return True
     reserved = reservations.on(node)
@@ -28,6 +31,10 @@ def fits_now(context: PodContext, node: NodeInfo) -> bool:
             transaction, context.watches, after_evictions=False, but_on=[node]
         )
         return context.fits(node)
+
+
+def hold_test(context: PodContext) -> HoldTest:
+    return HoldTest(context, may_backfill=not context.reservations.victims_are_gone)
 
 
 def room_beside_reservations(context: PodContext) -> Array:

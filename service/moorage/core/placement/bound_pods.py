@@ -14,7 +14,8 @@ from moorage.core.columns.rows import Array
 from moorage.core.columns.runs import Runs, exact_array, flags, integers
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import Pod
-from moorage.core.policy.precedence import Level, Precedence
+from moorage.core.policy.levels import Level, QueuedLevel
+from moorage.core.policy.precedence import Precedence
 from moorage.core.state.budgets import Budget
 
 _Reader = Callable[[Sequence[Pod]], Array]
@@ -70,8 +71,26 @@ class BoundPods(RowMemo):
     def evictable(self, level: Level, override: bool) -> Array:
         shields = self._precedence.shields
         column = self._column(("shields", override), lambda p: integers(shields(p, override)))
-        evictable: Array = self._precedence.overcomes(level, column)
+        exposures = self.exposures() if isinstance(level, QueuedLevel) else 0
+        evictable: Array = self._precedence.overcomes(level, column, exposures)
         return evictable
+
+    def exposures(self) -> Array:
+        return self._column("exposures", lambda pods: integers(self._precedence.exposures(pods)))
+
+    @property
+    def has_indivisible_gangs(self) -> bool:
+        return bool(self._cluster.ledger.books.indivisible)
+
+    def unit_sizes(self) -> Array:
+        """For a pod of an indivisible gang, how many go with it at the least. For others, 0."""
+        units = self._cluster.ledger.units
+
+        def read(pods: Sequence[Pod]) -> Array:
+            found = [units.get(pod.key) if pod.gang else None for pod in pods]
+            return integers([len(u.pods) if u and u.is_indivisible else 0 for u in found])
+
+        return self._column("unit sizes", read)
 
     def evicting(self) -> Array:
         return self._column("evicting", lambda pods: flags([pod.evicting for pod in pods]))

@@ -1,6 +1,6 @@
 """Choosing a node for a pod: its class's cached totals, with all that is not cached on top."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from moorage.core.cache.pipeline import adding
 from moorage.core.columns.rows import Array, Feasible, first_of_best
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
-from moorage.core.placement.beside_reservations import fits_now, room_beside_reservations
+from moorage.core.placement.beside_reservations import fits_now, hold_test, room_beside_reservations
 from moorage.core.placement.context import PodContext
 from moorage.core.plugins.base import Filter
 
@@ -32,6 +32,8 @@ def best_node(context: PodContext, avoided: Collection[str]) -> NodeInfo | None:
     A node that is named in `avoided` is chosen only if the pod fits on no other.
     """
     pod, shape, nodes = context.pod, context.shape, context.cluster.nodes
+    if context.over_limit:
+        return None
     if pod.required_node and context.pod_class.pipeline.honours_required_node:
         node = nodes.by_name.get(pod.required_node)
         return node if node and fits_now(context, node) else None
@@ -39,11 +41,40 @@ def best_node(context: PodContext, avoided: Collection[str]) -> NodeInfo | None:
     filters = shape.topology_filters + context.pod_filters()
     room = partial(room_beside_reservations, context) if context.reservations.reserved else None
     best = best_of_class(context.pod_class, shape, filters, room)
+    if best and context.reservations.heeds_holds:
+        if best.name not in avoided and hold_test(context).allows(best):
+            return best
+        return best_of(context, final_totals(context), avoided)
     if avoided and best and best.name in avoided:
         # Relative scores still range over all the feasible nodes, as an explanation shows them.
         row = first_of_best(final_totals(context) * ~named(nodes, avoided))
         return best if row < 0 else nodes.by_row[row]
     return best
+
+
+def best_of(
+    context: PodContext, totals: Array, avoided: Collection[str], ranks: Array | None = None
+) -> NodeInfo | None:
+    """By these `final_totals`, the best that holds allow, of the lowest rank that has any."""
+    nodes = context.cluster.nodes
+    test = hold_test(context) if context.reservations.heeds_holds else None
+    for left in [totals * ~named(nodes, avoided), totals] if avoided else [totals]:
+        rows = left.nonzero()[0]
+        for node in filter(None, map(nodes.by_row.__getitem__, _best_first(rows, totals, ranks))):
+            if test is None or test.allows(node):
+                return node
+            if test.refuses_everywhere():
+                return None
+    return None
+
+
+def _best_first(rows: Array, totals: Array, ranks: Array | None) -> Iterator[int]:
+    """The first nearly always will do, so the rest are sorted only if they are asked for."""
+    if len(rows):
+        first = rows if ranks is None else rows[ranks[rows] == ranks[rows].min()]
+        yield first.item(totals[first].argmax())
+        keys = [-totals[rows]] if ranks is None else [-totals[rows], ranks[rows]]
+        yield from rows[np.lexsort(keys)][1:].tolist()
 
 
 def best_of_class(
@@ -83,7 +114,7 @@ def final_totals(context: PodContext) -> Array:
     totals = context.pod_class.totals(shape)[0] * passed
     if context.reservations.reserved:
         totals = totals * room_beside_reservations(context)
-    final: Array = totals.astype(float)
+    final: Array = totals.astype(float) * (not context.over_limit)
     if shape.relative_scores and totals.any():
         rows = Feasible(totals)
         final[rows.positions] = adding(shape.relative_scores, rows, final[rows.positions])

@@ -9,8 +9,9 @@ from moorage.core.columns.rows import Rows, Values
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.plugins.base import Filter, PreFilterFailed, Scope
 from moorage.core.pods.pod import Allocation, Pod
+from moorage.core.policy.levels import Level
 from moorage.core.policy.limits import blocker
-from moorage.core.policy.precedence import Level
+from moorage.core.policy.queue_limits import overruns
 from moorage.core.policy.reservations import Reservations
 
 _NO_STAGES: list[Stage[Filter]] = []
@@ -20,13 +21,15 @@ class PodContext:
     """A pod's filters and scores: those of its class, and those for this pod alone.
 
     It also holds the reservations that the pod has to respect, and `blocker`: the reason, if any,
-    for which no node will do. It is made afresh for each turn, and inside a transaction again
-    after each pod that is placed, since that may have taken a volume or some of the quota.
+    for which no node will do. `over_limit` is such a reason that evictions could lift. It is made
+    afresh for each turn, and inside a transaction again after each pod that is placed, since that
+    may have taken a volume or some of a limit.
     """
 
     __slots__ = (
         "blocker",
         "cluster",
+        "over_limit",
         "per_pod_stages",
         "pod",
         "pod_class",
@@ -49,6 +52,12 @@ class PodContext:
         if pod_class.per_pod_plugins and not failure:
             failure = self._add_pod_filters()
         self.blocker = blocker(self.cluster, pod, failure, reservations)
+        self.over_limit = ""
+        assigned = self.cluster.ledger.assignments.get(pod.key)
+        if assigned and assigned.leaf and assigned.leaf.limited and not pod.node:
+            asked, are_gone = pod.template.requests.amounts, reservations.victims_are_gone
+            if passed := overruns(self.cluster, assigned.leaf, asked, reservations, are_gone):
+                self.over_limit = passed[0].reason
 
     @property
     def level(self) -> Level:
@@ -90,6 +99,10 @@ class PodContext:
         shape = self.shape
         filters = self.size.filters + shape.node_filters + shape.topology_filters
         return bool(node.read(shape.eligible) and passing(filters + self.pod_filters(), node))
+
+    def may_take(self, node: NodeInfo) -> bool:
+        """The same, and nothing keeps the pod off all nodes."""
+        return not (self.blocker or self.over_limit) and self.fits(node)
 
     def allocate(self, node: NodeInfo) -> Allocation:
         return self.pod_class.pipeline.allocate(self.pod_class.per_pod_plugins, self.pod, node)

@@ -8,7 +8,8 @@ import numpy as np
 
 from moorage.core.columns.rows import Array, Feasible, Values
 from moorage.core.model.explanation import Explanation, NodeScores
-from moorage.core.placement.beside_reservations import passes_beside_reservations
+from moorage.core.placement.beside_holds import HELD
+from moorage.core.placement.beside_reservations import hold_test, passes_beside_reservations
 from moorage.core.placement.context import PodContext
 from moorage.core.plugins.base import Filter
 
@@ -27,19 +28,29 @@ class Diagnosis:
         self._context, self._nodes = context, context.cluster.nodes
         self.feasible = self._nodes.present.array.copy()
         self._refusing: dict[str, Array] = {}  # by reason, the nodes that give it
-        if context.blocker:
-            self._refusing[context.blocker] = self.feasible
-            self.feasible = np.zeros_like(self.feasible)
+        self._blocker = context.blocker or context.over_limit
+        if self._blocker:
+            self._refusing[self._blocker] = self.feasible
+            self._scored = self.feasible = np.zeros_like(self.feasible)
             return
         if context.reservations.reserved:
             self._filter(partial(passes_beside_reservations, context))
         self._filter(lambda each, _: each.passes(self._nodes.all))
+        self._scored = self.feasible  # relative scores range over held nodes too
+        if context.reservations.heeds_holds and self.feasible.any():
+            self.restrict(HELD, hold_test(context).allowed(self.feasible))
+
+    def restrict(self, reason: str, allowed: Array) -> None:
+        """The feasible nodes that are not in that mask give the reason."""
+        if (refusing := self.feasible & ~allowed).any():
+            self._refusing[reason] = refusing
+            self.feasible = self.feasible & allowed
 
     def fit_error(self) -> FitError:
         reasons = {
             reason: int(np.count_nonzero(mask)) for reason, mask in sorted(self._refusing.items())
         }
-        count, blocked = len(self._nodes.by_name), self._context.blocker
+        count, blocked = len(self._nodes.by_name), self._blocker
         if not count and not blocked:
             return FitError(reasons, "no nodes available to schedule pods")
         counted = ", ".join(sorted(f"{nodes} {reason}" for reason, nodes in reasons.items()))
@@ -54,11 +65,12 @@ class Diagnosis:
             for node in nodes.at(mask):
                 infeasible[node.name].append(reason)
         names = [node.name for node in nodes.at(self.feasible)]
-        rows = Feasible(self.feasible)
+        rows = Feasible(self._scored)
+        shown = self.feasible[self._scored]
         scored = [*context.size.scores, *context.shape.scores] if names else []
         weighted: dict[str, Array] = {}
         for plugin, weight, score in scored:  # a plugin may have both a `score` and a `size_score`
-            points = np.broadcast_to(score.of(rows), len(names)).astype(int) * weight
+            points = np.broadcast_to(score.of(rows), len(shown))[shown].astype(int) * weight
             weighted[plugin] = points + weighted.get(plugin, 0)
         columns = {plugin: points.tolist() for plugin, points in weighted.items()}
         feasible = {}

@@ -4,6 +4,7 @@ import numpy as np
 
 from moorage.core.placement.bound_pods import BoundPods
 from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.policy.levels import Contender
 from moorage.core.policy.precedence import Precedence
 
 
@@ -27,7 +28,9 @@ def _under_way(precedence: Precedence) -> object:
     under_way.refresh()
     found: dict[object, object] = {}
     for pod in (*cluster.reserved.values(), *cluster.evicting.values()):
-        counting = under_way.counting_against(pod, None, is_holder=bool(pod.reservation))
+        counting = under_way.counting_against(
+            Contender(pod, pod.order, pod.priority, bool(pod.reservation), False), None
+        )
         found[pod.key] = {each.key for each in under_way.pods[counting]}
         for key in (*cluster.occupancy.touched_by(pod), *pod.template.requests.amounts):
             slots, amounts = under_way.listed_under(key)
@@ -38,6 +41,7 @@ def _under_way(precedence: Precedence) -> object:
 def _bound_pods(pods: BoundPods) -> object:
     pods.refresh()
     columns = [pods.rows, *pods.importance, pods.evicting(), pods.amounts("cpu")]
+    columns += [pods.exposures(), pods.unit_sizes(), pods.evictable(2**31 - 1, False)]
     order = np.argsort(pods.rows, kind="stable")
     return [each[order].tolist() for each in columns], pods.awaits_victim.tolist()
 

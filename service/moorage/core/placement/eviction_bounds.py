@@ -34,6 +34,7 @@ class _Victims(NamedTuple):
 
     non_preemptible: Array
     violations: Array
+    least_load: Array  # the rank of the least load among their leaves
     top: Array  # the position of the most important
     total: Array  # of their priorities
     number: Array
@@ -63,7 +64,7 @@ class EvictionBounds:
         runs = Runs(pods.rows[chosen])
         self._longest = int(runs.lengths.max(initial=0))
         # A node that has a victim already may need no other.
-        keys = np.zeros((7, len(wanted)), np.int64)
+        keys = np.zeros((8, len(wanted)), np.int64)
         keys[2] = _NO_VICTIM
         possible = wanted & pods.awaits_victim
         if len(chosen):
@@ -72,12 +73,19 @@ class EvictionBounds:
                 for name, left in spare.items()
             ]
             is_plain = _only_room_decides(context, uncacheable)[runs.keys]
-            victims = self._victims(pods, chosen, runs, shortages, is_plain, allowances, override)
+            loads = _load_ranks(context, pods, chosen)
+            victims = self._victims(
+                pods, chosen, runs, shortages, is_plain, allowances, override, loads
+            )
             some = (victims.number > 0).nonzero()[0]
             rows, top = runs.keys[some], chosen[victims.top[some]]
             negated_priority, *age = (each[top] for each in pods.importance)
             cost = context.reservations.precedence.cost_of(
-                -negated_priority, age, victims.total[some], victims.number[some]
+                victims.least_load[some],
+                -negated_priority,
+                age,
+                victims.total[some],
+                victims.number[some],
             )
             parts = (victims.non_preemptible[some], victims.violations[some], *cost)
             for key, part in zip(keys, parts, strict=True):
@@ -111,6 +119,7 @@ class EvictionBounds:
         is_plain: Array,
         allowances: Allowances,
         override: bool,
+        loads: Array | None,
     ) -> _Victims:
         priorities, nobody = -pods.importance[0][chosen], np.zeros(len(chosen), bool)
         guarded = pods.non_preemptible()[chosen] if override else nobody
@@ -119,8 +128,14 @@ class EvictionBounds:
         is_plain &= runs.lengths <= MOST_REPRIEVED
         if override:
             is_plain &= runs.sums(guarded) == 0
-        if violating.any():  # these are put back first
-            order = np.argsort(2 * runs.spread(runs.starts) - violating, kind="stable")
+        unit_sizes = pods.unit_sizes()[chosen] if pods.has_indivisible_gangs else None
+        if unit_sizes is not None:
+            is_plain &= runs.sums(unit_sizes) == 0
+        if violating.any() or loads is not None:  # these are put back first
+            places = 2 * runs.spread(runs.starts) - violating
+            if loads is not None:
+                places = places * (loads.max() + 1) + loads
+            order = np.argsort(places, kind="stable")
             in_order = [_Shortage(shares[order], spare) for shares, spare in shortages]
             evicted = nobody.copy()
             evicted[order] = _reprieve(runs, in_order, is_plain)
@@ -133,6 +148,7 @@ class EvictionBounds:
         found = _Victims(
             none,
             violations,
+            none if loads is None else -runs.highest(np.where(evicted, -loads, _NO_VICTIM)),
             runs.first(evicted),
             runs.sums(priorities * evicted),
             runs.sums(evicted),
@@ -142,9 +158,16 @@ class EvictionBounds:
         # One of the pods up to the first that overflows has to go, whichever others do.
         top = np.minimum(runs.first(_overflowing(runs, shortages)), runs.ends - 1)
         number = np.maximum(_fewest(runs, shortages, ~nobody), ~pods.awaits_victim[runs.keys])
+        violations = _fewest(runs, shortages, violating) if covers else none
+        if unit_sizes is not None:
+            smallest = -runs.highest(-unit_sizes)
+            number = np.maximum(number, smallest * (number > 0))
+            # Pods that are too new to go by themselves may have used up a budget here.
+            violations = violations * (runs.sums(unit_sizes) == 0)
         least = _Victims(
             _fewest(runs, shortages, guarded) if override else none,
-            _fewest(runs, shortages, violating) if covers else none,
+            violations,
+            none if loads is None else runs.highest(loads),
             top,
             priorities[top] + (number - 1) * priorities[runs.ends - 1],
             number,
@@ -204,6 +227,17 @@ def _spare_room(
             wanted = wanted & (room >= amount)
             spare[name] = np.maximum(room, amount) - amount
     return wanted, spare
+
+
+def _load_ranks(context: PodContext, pods: BoundPods, chosen: Array) -> Array | None:
+    """For each of those pods, the rank of its leaf's load, if that matters to the preemptor."""
+    ranks = context.reservations.precedence.load_ranks(context.reservations.head)
+    if ranks is None:
+        return None
+    by_leaf = np.zeros(max(ranks) + 1, np.int64)
+    by_leaf[list(ranks)] = list(ranks.values())
+    found: Array = by_leaf[pods.exposures()[chosen] >> 1]
+    return found
 
 
 def _only_room_decides(context: PodContext, uncacheable: Array | None) -> Array:

@@ -7,7 +7,8 @@ could change what those filters say. Such a node is *uncacheable*, and is search
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -19,18 +20,22 @@ from moorage.core.cache.row_memo import RowMemo
 from moorage.core.columns.rows import Array, Column
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
+from moorage.core.placement.beside_holds import HoldTest
 from moorage.core.placement.bound_pods import BoundPods
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.eviction_bounds import EvictionBounds
 from moorage.core.placement.memos import memo_for
+from moorage.core.placement.over_limit import OverLimit
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.placement.refusals import Refusals
-from moorage.core.placement.victims import Eviction, VictimSearch
+from moorage.core.placement.unit_victims import victim_search
+from moorage.core.placement.victims import Eviction
 from moorage.core.plugins.base import Filter
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
+from moorage.core.policy.precedence import LoadRanks
 from moorage.core.state.budgets import Budget
-from moorage.core.state.changes import BUDGET_SELECTORS, WakeKey, budget_wake_key
+from moorage.core.state.changes import ANYTHING, BUDGET_SELECTORS, SHARES, WakeKey, budget_wake_key
 from moorage.core.state.transaction import Transaction
 
 
@@ -60,33 +65,74 @@ def find_preemption(
     if not (context.may_preempt and precedence.outranks_any(level)):
         return None, []
     cluster.transactions.refuse_unjournalled("choosing victims")
-    uncacheable = None
+    blocked_by: list[WakeKey] = []
+    for best_among, over_budget in _searches(context, reclaimables, allowances):
+        for allowed in _choices(context, avoided, within):
+            best = best_among(allowed)
+            if best and context.reservations.heeds_holds:
+                best = _best_beside_holds(context, best, best_among, allowed, blocked_by)
+            if best and (node := cluster.nodes.by_row[best.row]):
+                broken = tuple(allowances.broken_by(best.victims)) if cluster.budgets.by_key else ()
+                found = Preemption(context.pod, node, best.victims, broken, best.violations)
+                return found, blocked_by
+        if refusing := list(cluster.nodes.at(over_budget())):
+            blocked_by += [BUDGET_SELECTORS, *refusing]
+            blocked_by += [budget_wake_key(each.key) for each in allowances]
+            if precedence.leaf(context.pod):  # whom it would evict there depends on the loads
+                blocked_by.append(SHARES)
+    return None, blocked_by
+
+
+_BestAmong = Callable[[Array | None], Eviction | None]  # it is given a mask, unless all will do
+
+
+def _searches(
+    context: PodContext, reclaimables: Reclaimables, allowances: Allowances
+) -> Iterator[tuple[_BestAmong, Callable[[], Array]]]:
+    """Each with the nodes that only a strict budget has ruled out. A second is a last resort."""
+    cluster, precedence, level = context.cluster, context.reservations.precedence, context.level
+    if cluster.ledger.is_used and (limited := OverLimit.of(context, reclaimables, allowances)):
+        yield limited.best, lambda: limited.over_budget
+        return
+    uncacheable = passed = None
     if context.watches:
         uncacheable = reclaimables.watched_victims(level, context.watches)
         with Transaction(cluster) as transaction:
             context.reservations.assume_watched(transaction, context.watches, after_evictions=True)
             passed = uncacheable | passing(context.topology_filters, cluster.nodes.all)
-        within = passed if within is None else passed & within
-    choices = [within]
-    if avoided:
-        last = named(cluster.nodes, avoided)
-        choices = [each if within is None else each & within for each in (~last, last)]
-    blocked_by: list[WakeKey] = []
     pods, filters = reclaimables.bound_pods, context.node_filters
     for override in (False, True) if precedence.is_critical(level) else (False,):
         refusals = reclaimables.refusals(context, override) if filters else None
         question = _Question(context, pods, allowances, override, filters, uncacheable, refusals)
         memo = memo_for(context, _Evictions, override)
         memo.refresh(question)
-        for allowed in choices:
-            if (best := memo.best(question, allowed)) and (node := cluster.nodes.by_row[best.row]):
-                broken = tuple(allowances.broken_by(best.victims)) if cluster.budgets.by_key else ()
-                found = Preemption(context.pod, node, best.victims, broken, best.violations)
-                return found, blocked_by
-        if over_budget := list(cluster.nodes.at(memo.over_budget.array)):
-            blocked_by += [BUDGET_SELECTORS, *over_budget]
-            blocked_by += [budget_wake_key(each.key) for each in allowances]
-    return None, blocked_by
+        yield partial(memo.best, question, passed), memo.refused_by_budgets
+
+
+def _choices(
+    context: PodContext, avoided: Collection[str], within: Array | None
+) -> list[Array | None]:
+    if not avoided:
+        return [within]
+    last = named(context.cluster.nodes, avoided)
+    return [each if within is None else each & within for each in (~last, last)]
+
+
+def _best_beside_holds(
+    context: PodContext,
+    first: Eviction,
+    best_among: _BestAmong,
+    allowed: Array | None,
+    blocked_by: list[WakeKey],
+) -> Eviction | None:
+    nodes, test = context.cluster.nodes, HoldTest(context, may_backfill=False)
+    left = (nodes.present.array if allowed is None else allowed).copy()
+    best: Eviction | None = first
+    while best and (node := nodes.by_row[best.row]) and not test.allows(node, best.victims):
+        blocked_by.append(ANYTHING)
+        left[best.row] = False
+        best = best_among(left)
+    return best
 
 
 class _Question(msgspec.Struct, gc=False):
@@ -106,6 +152,7 @@ class _Evictions(RowMemo):
     # Up to this many rows are quicker to search than to bound, and one more for each so many nodes.
     FEW_ROWS, NODES_PER_ROW = 12, 128
 
+    _load_ranks: LoadRanks | None = None
     _bounds: EvictionBounds | None
     _unbounded: set[int]  # the rows that are neither searched nor bounded as they are now
     _is_bounded: Column  # the rows that are not searched, and whose bound holds
@@ -114,7 +161,11 @@ class _Evictions(RowMemo):
     def refresh(self, question: _Question) -> None:
         context, allowances = question.context, question.allowances
         cluster, nodes = context.cluster, context.cluster.nodes
-        stamp = (context.reservations.precedence.version, cluster.budgets.version, context.watches)
+        precedence = context.reservations.precedence
+        ranks = precedence.load_ranks(context.reservations.head)
+        stamp = (precedence.version, cluster.budgets.version, context.watches)
+        if ranks != self._load_ranks:
+            self._load_ranks, self._stamp = ranks, None
         rows = self.changed_rows(nodes, stamp)
         few = self.FEW_ROWS + nodes.size // self.NODES_PER_ROW
         if rows is None:
@@ -132,8 +183,15 @@ class _Evictions(RowMemo):
             wanted[list(self._unbounded)] = True
             self._bound(question, wanted & context.eligible(nodes.all))
 
-    def best(self, question: _Question, allowed: Array | None) -> Eviction | None:
-        """`allowed` is a mask of the nodes to choose from, unless all will do."""
+    def refused_by_budgets(self) -> Array:
+        return self.over_budget.array
+
+    def best(
+        self, question: _Question, passed: Array | None, allowed: Array | None
+    ) -> Eviction | None:
+        """It chooses from the nodes that are in both masks. None stands for all."""
+        if passed is not None:
+            allowed = passed if allowed is None else passed & allowed
         best = self._best_known(allowed)
         for row in [row for row in self._unbounded if allowed is None or allowed[row]]:
             best = _better(best, self._search(question, row))
@@ -189,7 +247,7 @@ class _Evictions(RowMemo):
         node = context.cluster.nodes.by_row[row]
         if node and uncacheable is not None and uncacheable[row] and context.eligible(node):
             filters = question.filters + context.topology_filters
-            search = VictimSearch(context, node, filters, override)
+            search = victim_search(context, node, filters, override)
             with Transaction(context.cluster) as transaction:
                 context.reservations.assume_watched(
                     transaction, context.watches, after_evictions=True, but_on=[node]
@@ -201,7 +259,7 @@ class _Evictions(RowMemo):
         self._unbounded.discard(row)
         if node is None or not context.eligible(node):
             return None
-        search = VictimSearch(context, node, question.filters, override)
+        search = victim_search(context, node, question.filters, override)
         if found := search.run(allowances):
             self._by_row[row] = found
             insort(self._ranked, found)

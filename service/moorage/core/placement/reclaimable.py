@@ -10,7 +10,8 @@ from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.bound_pods import BoundPods
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.refusals import Refusals
-from moorage.core.policy.precedence import Level, Precedence
+from moorage.core.policy.levels import Level, QueuedLevel
+from moorage.core.policy.precedence import Precedence
 from moorage.core.state.changes import WakeKey
 from moorage.wire.quantity import LARGEST
 
@@ -145,11 +146,15 @@ class Reclaimables:
                 self._watched[key] = _WatchedVictims()
                 nodes.memo.charge(512 + nodes.size)
             mask |= self._watched[key].refresh(self._precedence, *key)
+        if self.bound_pods.has_indivisible_gangs:  # such a gang's other members may be anywhere
+            pods = self.bound_pods
+            pods.refresh()
+            mask[pods.rows[pods.evictable(*reach) & (pods.unit_sizes() > 0)]] = True
         return mask
 
     def refusals(self, context: PodContext, override: bool) -> Refusals | None:
-        """They are up to date. None if the pod has filters of its own."""
-        if context.per_pod_stages:
+        """They are up to date. None if the pod has filters of its own, or is in a queue."""
+        if context.per_pod_stages or isinstance(context.level, QueuedLevel):
             return None
         level = self._precedence.lowest_alike(context.level)
         key = (context.pod_class.entry, level, override, context.pod.gang)

@@ -69,7 +69,7 @@ class VictimSearch:
         if found is None:
             return None
         victims, violating = found
-        if not victims and not self._precedence.awaits_victim(context.level, node):
+        if not victims and not self._awaits_victim():
             return None
         if allowances.strict and self.consulted and allowances.broken_by(victims):
             self.over_budget = True
@@ -79,10 +79,13 @@ class VictimSearch:
         return Eviction(
             sum([pod.non_preemptible for pod in victims]) if self._override else 0,
             sum([pod.key in violating for pod in victims]) if violating else 0,
-            self._precedence.cost(victims),
+            self._precedence.cost(victims, self._precedence.load_ranks(context.reservations.head)),
             node.row,
             tuple(victims),
         )
+
+    def _awaits_victim(self) -> bool:
+        return self._precedence.awaits_victim(self._context.level, self._node)
 
     def _find(self, allowances: Allowances) -> tuple[list[Pod], set[str]] | None:
         """The victims, and the keys of the evictable pods that go beyond a budget."""

@@ -68,8 +68,19 @@ class Admission:
 def split_per_pod(spec: PodSpec, name: str) -> tuple[PodSpec, str, tuple[VolumeClaim, ...]]:
     """The spec that replicas share, and then the values that were taken out of it for `Pod`."""
     required_node, claims = "", _NO_CLAIMS
-    if spec.node_name or spec.scheduling_group:
-        spec = replace(spec, node_name="", scheduling_group=None)
+    if (
+        spec.node_name
+        or spec.scheduling_group
+        or spec.restart_policy
+        or spec.active_deadline_seconds
+    ):
+        spec = replace(
+            spec,
+            node_name="",
+            scheduling_group=None,
+            restart_policy="",
+            active_deadline_seconds=None,
+        )
     if spec.volumes:
         claims = tuple(dict.fromkeys(filter(None, (_claim(each, name) for each in spec.volumes))))
         inline = (v for v in spec.volumes if not (v.persistent_volume_claim or v.ephemeral))

@@ -60,6 +60,16 @@ _FIELDS = (
     ("charged_budgets", "charged", Source.SCHEDULER),
     ("eviction_backoff", "spared", Source.SCHEDULER),
     ("set_aside", "set_aside", Source.SCHEDULER),
+    ("queue", "queue", Source.SCHEDULER),
+    ("foreign", "foreign", Source.METADATA),
+    ("run_time_us", "run_time_us", Source.METADATA),
+    ("restarts", "restarts", Source.METADATA),
+    ("bound_us", "bound_us", Source.SCHEDULER),
+    ("reserved_at", "reserved_at", Source.SCHEDULER),
+    ("first_hold", "first_hold", Source.SCHEDULER),
+    ("hold", "hold", Source.SCHEDULER),
+    ("hold_lost_us", "hold_lost_us", Source.SCHEDULER),
+    ("earlier_ends", "earlier_ends", Source.SCHEDULER),
 )
 _STORED_NAMES = {name: stored for name, stored, _ in _FIELDS}
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from moorage.core.model.clock import LATEST_US, NEVER_US
 from moorage.core.pods.fields import stored_name
 from moorage.core.pods.template import Template
 from moorage.wire import objects as wire
@@ -31,6 +32,43 @@ class Reservation(NamedTuple):
     node: str
     victims: tuple[int, ...]  # by `bound_order`, which no later pod of the same name shares
     since_us: int
+    elsewhere: tuple[str, ...] = ()  # the keys of those victims that are on other nodes
+
+
+class HeldRoom(NamedTuple):
+    """Room on a node that is kept for a waiting pod while the pods of a *prefix* end."""
+
+    node: str
+    # The rest is the same for all the pods of the hold.
+    queue: str
+    seq: int  # of its first decision
+    taken_us: int
+    until_us: int | None
+    bindings: int  # how many there had been
+    last: tuple[int, int] | None  # of the prefix: that pod's end, and its `bound_order` negated
+    last_to_end: str  # that pod's key
+    is_stale: bool = False  # the pod has changed since
+
+    def waits_for(self, pod: "Pod", gang: str) -> bool:
+        """Whether the bound pod is in the prefix. `gang` is the holder's."""
+        end_us = pod.end_us
+        if pod.earlier_ends:
+            end_us = next((end for seq, end in pod.earlier_ends if seq >= self.seq), end_us)
+        if end_us is None:
+            return False
+        if pod.bound_order > self.bindings:
+            return self.until_us is not None and end_us <= self.until_us
+        is_listed = self.last is not None and (end_us, -pod.bound_order) <= self.last
+        return is_listed and not (gang and pod.gang == gang)
+
+
+class Foreign(NamedTuple):
+    """What another scheduler's labels and annotations say of a pod."""
+
+    queue: str
+    local_queue: str
+    # These stand for a PodGroup: its minimum, and the required and the preferred topology.
+    group: tuple[int, str, str] | None
 
 
 class Backoff(NamedTuple):
@@ -124,10 +162,27 @@ class Pod(
     eviction_backoff: Backoff | None = None  # it is no victim again until this is over
     set_aside: bool = False  # the core failed on it; it is left out until it changes or is synced
 
+    queue: str = ""  # set for a bound pod once it would otherwise name another
+    foreign: Foreign | None = None
+    run_time_us: int | None = None
+    restarts: bool = False  # its restartPolicy is Always
+    bound_us: int | None = None
+    # These two give the pool's count of bindings at that moment, and the decision's `seq`.
+    reserved_at: tuple[int, int] | None = None
+    first_hold: tuple[int, int] | None = None
+    hold: HeldRoom | None = None
+    hold_lost_us: int = 0
+    # For each change of its end while holds stood: the newest's `seq`, and the end until then.
+    earlier_ends: tuple[tuple[int, int | None], ...] = ()
+
     @property
     def order(self) -> int:
         """Sorts pods by falling priority, then by arrival. No two pods have the same."""
         return (-self.priority << _ARRIVAL_BITS) + self.arrival
+
+    def order_at(self, priority: int) -> int:
+        """Its `order` if it had that priority."""
+        return (-priority << _ARRIVAL_BITS) + self.arrival
 
     @property
     def may_preempt(self) -> bool:
@@ -141,6 +196,29 @@ class Pod(
     def age(self) -> tuple[int, int]:
         """Lower is older. Pods that have not started are the newest, in order of binding."""
         return (1, self.bound_order) if self.start_us is None else (0, self.start_us)
+
+    @property
+    def started_us(self) -> int:
+        """Of a bound pod. Logs of rules 1 and 2 did not keep when it was bound."""
+        if self.start_us is not None:
+            return self.start_us
+        return self.since_us if self.bound_us is None else self.bound_us
+
+    @property
+    def end_us(self) -> int | None:
+        """Of a bound pod. None if it is a service, for whose end no hold waits."""
+        if self.run_time_us is None:
+            return None if self.restarts else NEVER_US
+        end_us = self.started_us + self.run_time_us
+        return end_us if end_us <= LATEST_US else NEVER_US
+
+    @property
+    def seniority(self) -> int:
+        """Sorts pods by their first hold, reservation or binding. No two have the same."""
+        first = self.first_hold or self.reserved_at
+        if first is None:  # a reservation that was made under rules 1 or 2 comes last
+            first = (self.bound_order, 0) if self.node else (1 << _ARRIVAL_BITS, self.arrival)
+        return (first[0] << _ARRIVAL_BITS) + first[1]
 
     @property
     def next_backoff_end_us(self) -> int | None:

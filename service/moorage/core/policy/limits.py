@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from moorage.core.pods.pod import NON_PREEMPTIBLE, Pod
 from moorage.core.policy.reservations import Reservations
-from moorage.core.state.changes import WakeKey, gang_wake_key, quota_wake_key
+from moorage.core.state.changes import WakeKey, gang_wake_key, guarantee_wake_key, quota_wake_key
 from moorage.core.state.cluster import Cluster
+from moorage.core.state.sharing.queue import Queue
+from moorage.core.state.sharing.waiting import joint_unit, total_of, unreserved_of
 from moorage.wire.quantity import Quantity, format_amount, in_units, thousandths
 
 
@@ -36,8 +38,13 @@ def blocker(
         return "pod has resourceClaims, which Moorage cannot place"
     if pod.gang and pod.gang not in cluster.gangs.minimums:
         return f'podgroup "{pod.gang.partition("/")[2]}" not found'
+    assigned = cluster.ledger.assignments.get(pod.key)
+    if assigned and assigned.blocker:
+        return assigned.blocker
     if pre_filter_failure:
         return pre_filter_failure
+    if assigned and assigned.leaf and (problem := _beyond_guarantee(cluster, pod, assigned.leaf)):
+        return problem
     if pod.policy in NON_PREEMPTIBLE and not pod.node:
         return _over_quota(cluster, pod, reservations)
     return ""
@@ -49,6 +56,9 @@ def limit_wake_keys(cluster: Cluster, pod: Pod) -> Iterator[WakeKey]:
         yield gang_wake_key(pod.gang)
     if pod.non_preemptible and _quota_of(cluster, pod.namespace):
         yield quota_wake_key(pod.namespace)
+    assigned = cluster.ledger.assignments.get(pod.key)
+    if assigned and assigned.leaf and _needs_guarantee(cluster, pod):
+        yield guarantee_wake_key(assigned.leaf.name)
 
 
 def excess_of(
@@ -62,6 +72,29 @@ def excess_of(
         if (wanted := sum(sorted(asked)[:needed])) and wanted > left():
             return Excess(quota_wake_key(namespace), name, wanted, left)
     return None
+
+
+def _needs_guarantee(cluster: Cluster, pod: Pod) -> bool:
+    gang = joint_unit(cluster.ledger, pod) if pod.gang else None
+    return (gang or pod).non_preemptible and not pod.node
+
+
+def _beyond_guarantee(cluster: Cluster, pod: Pod, leaf: Queue) -> str:
+    """Nobody could reclaim what a non-preemptible unit borrowed, so it may not borrow."""
+    if not _needs_guarantee(cluster, pod):
+        return ""
+    ledger = cluster.ledger
+    total, unreserved = total_of(ledger, pod), unreserved_of(ledger, pod)
+    for name in sorted(filter(ledger.books.counted.__contains__, total)):
+        with_it = leaf.non_preemptible.get(name, 0) + unreserved.get(name, 0)
+        if with_it > (guarantee := leaf.guarantee.get(name, 0)):
+            amounts = guarantee, max(with_it - total[name], 0), total[name]
+            allowed, taken, asked = (format_amount(name, each) for each in amounts)
+            return (
+                f'non-preemptible pods of queue "{leaf.name}" may take only its guarantee of '
+                f"{allowed} {name}: {taken} in use, {asked} more asked"
+            )
+    return ""
 
 
 def _over_quota(cluster: Cluster, pod: Pod, reservations: Reservations | None) -> str:

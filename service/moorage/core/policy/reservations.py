@@ -9,7 +9,7 @@ ones elsewhere that a TOPOLOGY filter of the pod counts. So a transaction moves 
 first kind, and adds the second to the watched counts by arithmetic.
 """
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 
 import msgspec
 import numpy as np
@@ -20,10 +20,14 @@ from moorage.core.columns.counts import NodeCounts
 from moorage.core.columns.rows import Array, Values
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import Pod
+from moorage.core.policy.holds import OwnPods, StandingHold
+from moorage.core.policy.levels import Contender, Level, outranks
 from moorage.core.policy.precedence import Precedence
-from moorage.core.policy.under_way import QuotaKey
+from moorage.core.policy.under_way import LimitKey, QuotaKey
 from moorage.core.state.changes import WakeKey
 from moorage.core.state.cluster import Cluster
+from moorage.core.state.sharing.amounts import requested
+from moorage.core.state.sharing.queue import Queue
 from moorage.core.state.transaction import Transaction
 from moorage.wire.quantity import LARGEST
 
@@ -34,6 +38,8 @@ class Reservations(msgspec.Struct, gc=False):
     precedence: Precedence
     cluster: Cluster
     head: Pod  # the member that gives the unit its place in the queue
+    place: int
+    level: Level  # the head's
     gang: str | None
     is_holder: bool  # the unit has a reservation of its own
     # The cluster's pods that have a reservation, and its victims, unless all are assumed already.
@@ -42,15 +48,29 @@ class Reservations(msgspec.Struct, gc=False):
     memos: dict[Hashable, RowMemo]  # those that the rest of a class cannot share
     # After `assume_all`, a mask of the nodes whose pods have not been moved yet.
     deferred: Array | None = None
+    victims_are_gone: bool = False  # limits are then judged as they will be after evictions
+    on_own_nodes: bool = False  # the unit is tried only on the nodes that it has reserved
+    heeds_holds: bool = False
+    # Set while a hold is planned: what counts against each limit, in place of some reservations.
+    taken_under: Mapping[LimitKey, int] | None = None
 
     @property
     def differ_by_pod(self) -> bool:
         """Whether other pods of the same level may have to respect other reservations."""
         return self.is_holder or bool(self.head.gang)
 
+    @property
+    def contender(self) -> Contender:
+        return Contender(self.head, self.place, self.level, self.is_holder, self.on_own_nodes)
+
     def as_holder(self) -> "Reservations":
-        """As they will count once the unit has reservations of its own."""
-        return self if self.is_holder else replace(self, is_holder=True, memos={})
+        """As they count on the unit's own nodes, once it has reservations."""
+        if self.is_holder and not self.cluster.ledger.is_used:
+            return self
+        return replace(self, is_holder=True, on_own_nodes=True, heeds_holds=False, memos={})
+
+    def after_evictions(self) -> "Reservations":
+        return replace(self, victims_are_gone=True) if self.cluster.ledger.is_used else self
 
     def assume_all(
         self, transaction: Transaction, needs: Iterable[tuple[str, int]], read: Iterable[WakeKey]
@@ -61,7 +81,8 @@ class Reservations(msgspec.Struct, gc=False):
         moves that they count. So that node is deferred, until `assume_on` is called for it. The
         result, for use in the transaction, lists only the pods of deferred nodes.
         """
-        assumed, nodes = replace(self, reserved={}, evicting={}, memos={}), self.cluster.nodes
+        assumed = replace(self, reserved={}, evicting={}, memos={}, victims_are_gone=True)
+        nodes = self.cluster.nodes
         if not (self.reserved or self.evicting):
             return assumed
         under_way, chosen = self.precedence.under_way, self._slots(after_evictions=True)
@@ -88,7 +109,32 @@ class Reservations(msgspec.Struct, gc=False):
     def counts(self, holder: Pod) -> bool:
         if self.is_own(holder):
             return False
-        return self.precedence.reservation_counts(holder, self.head, self.is_holder)
+        precedence = self.precedence
+        standing = precedence.standing(precedence.head(holder))
+        return bool(precedence.standing_counts(standing, self.contender))
+
+    def hold_stands(self, hold: StandingHold) -> bool:
+        """Whether it takes room from the unit."""
+        if self.is_own(hold.first):
+            return False
+        standing = hold.standing or self.precedence.standing(self.precedence.head(hold.first))
+        _, priority, leaf, borrowing = standing
+        return not outranks(self.level, leaf, priority, borrowing)
+
+    def own_nodes(self) -> set[str]:
+        """The names of those that the unit has reserved or holds."""
+        keys = [self.head.key] if self.gang is None else self.precedence.party(self.gang)
+        pods = [
+            pod for pod in map(self.cluster.pods.__getitem__, keys) if pod.reservation or pod.hold
+        ]
+        return {pod.hold.node if pod.hold else pod.intended_node for pod in pods}
+
+    def own_pods(self) -> OwnPods:
+        cluster, keys = self.cluster, [self.head.key] if self.is_holder else []
+        if self.gang is not None:
+            keys = list(cluster.gangs.by_key[self.gang].reserved)
+        reserved = [cluster.pods[key] for key in keys if key in cluster.ledger.units]
+        return OwnPods(self.head.key, self.gang, requested(reserved))
 
     def all(self) -> list[Pod]:
         return self._pods(self._slots(after_evictions=False)) if self.reserved else []
@@ -171,10 +217,22 @@ class Reservations(msgspec.Struct, gc=False):
         under_way = self.precedence.under_way
         under_way.refresh()
         if self.is_holder:
-            chosen = under_way.counting_against(self.head, self.gang, is_holder=True)
+            chosen = under_way.counting_against(self.contender, self.gang)
         else:  # unlike room, reserved quota is kept even from pods that outrank its holder
             chosen = under_way.held_by_others(self.head, self.gang)
         slots, amounts = under_way.listed_under(QuotaKey(namespace, name))
+        return int(amounts[chosen[slots]].sum())
+
+    def limit_taken(self, queue: Queue, name: str) -> int:
+        """How much of the resource the reservations take in and below the queue."""
+        if self.taken_under is not None:
+            return self.taken_under.get(LimitKey(queue, name), 0)
+        if name not in queue.reserved:
+            return 0
+        under_way = self.precedence.under_way
+        under_way.refresh()
+        chosen = under_way.counting_against(self.contender, self.gang)
+        slots, amounts = under_way.listed_under(LimitKey(queue, name))
         return int(amounts[chosen[slots]].sum())
 
     def reserved_rows(self) -> Array:
@@ -192,7 +250,7 @@ class Reservations(msgspec.Struct, gc=False):
         """A mask of the slots of the reservations that count, and perhaps of the victims too."""
         under_way = self.precedence.under_way
         under_way.refresh()
-        slots = under_way.counting_against(self.head, self.gang, self.is_holder)
+        slots = under_way.counting_against(self.contender, self.gang)
         if after_evictions:
             slots = slots | under_way.is_victim
         return slots if self.deferred is None else slots & self.deferred[under_way.rows]
@@ -236,8 +294,15 @@ def reservations_for(precedence: Precedence, pod: Pod) -> Reservations:
     """For the unit that the pod belongs to."""
     cluster = precedence.cluster
     head, gang_key, is_holder = pod, None, pod.reservation is not None
-    if pod.gang and (gang := cluster.gangs.below_minimum(pod.gang)):
-        head, gang_key, is_holder = precedence.head(pod), pod.gang, bool(gang.reserved)
-    return Reservations(
-        precedence, cluster, head, gang_key, is_holder, cluster.reserved, cluster.evicting, {}
+    if pod.gang and precedence.is_in_party(pod):
+        reserved, party = cluster.gangs.by_key[pod.gang].reserved, precedence.party(pod.gang)
+        head, gang_key = precedence.head(pod), pod.gang
+        is_holder = any(key in party for key in reserved)
+    place, level = precedence.order(head), precedence.level(head)
+    reserved_pods, evicting = cluster.reserved, cluster.evicting
+    reservations = Reservations(
+        precedence, cluster, head, place, level, gang_key, is_holder, reserved_pods, evicting, {}
     )
+    if cluster.holds.by_leaf:
+        reservations.heeds_holds = True
+    return reservations

@@ -15,7 +15,9 @@ from moorage.core.columns.runs import exact_array
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import Pod
 from moorage.core.pods.pod_set import PodSet
+from moorage.core.policy.levels import Contender, Standing
 from moorage.core.state.cluster import Cluster
+from moorage.core.state.sharing.queue import Queue
 
 
 class Ranking(Protocol):
@@ -26,11 +28,20 @@ class Ranking(Protocol):
 
     def gang_head(self, gang: str) -> Pod | None: ...
 
-    def standing(self, head: Pod) -> tuple[int, int]: ...
+    def is_in_party(self, pod: Pod) -> bool: ...
 
-    def standing_counts(
-        self, standing: tuple[Values, Values], head: Pod, is_holder: bool
-    ) -> Values: ...
+    def leaf(self, pod: Pod) -> Queue | None: ...
+
+    def standing(self, head: Pod) -> Standing: ...
+
+    def standing_counts(self, standing: Standing, unit: Contender) -> Values: ...
+
+
+class LimitKey(NamedTuple):
+    """Under this are listed the reservations in and below a queue that has a limit."""
+
+    queue: Queue
+    resource: str
 
 
 class QuotaKey(NamedTuple):
@@ -59,7 +70,7 @@ class UnderWay(RowMemo):
 
     def refresh(self) -> None:
         cluster, nodes = self._cluster, self._cluster.nodes
-        rows = self.changed_rows(nodes)
+        rows = self.changed_rows(nodes, cluster.ledger.tree.version)
         # Making a set changes no row, though pods on any of them may have joined it.
         newest_set = next(reversed(cluster.pod_sets.by_query.values()), None)
         if rows is None or len(rows) > len(cluster.reserved) + len(cluster.evicting):
@@ -93,12 +104,13 @@ class UnderWay(RowMemo):
     def lists_any(self, keys: Iterable[Hashable]) -> bool:
         return not self._listed.keys().isdisjoint(keys)
 
-    def counting_against(self, head: Pod, gang: str | None, is_holder: bool) -> Array:
+    def counting_against(self, unit: Contender, gang: str | None) -> Array:
         """A mask of the reservations that count against a unit. Its own are not among them."""
-        if self._last_asked is None or self._last_asked[0] != (head, gang, is_holder):
-            counting = self._ranking.standing_counts((self._places, self._levels), head, is_holder)
-            counting &= self.held_by_others(head, gang)
-            self._last_asked = (head, gang, is_holder), counting
+        asked = unit, gang, self._cluster.ledger.version
+        if self._last_asked is None or self._last_asked[0] != asked:
+            standing = Standing(self._places, self._priorities, self._leaves, self._borrowing)
+            counting = self._ranking.standing_counts(standing, unit)
+            self._last_asked = asked, counting & self.held_by_others(unit.head, gang)
         return self._last_asked[1]
 
     def held_by_others(self, head: Pod, gang: str | None) -> Array:
@@ -126,7 +138,9 @@ class UnderWay(RowMemo):
         self.is_reservation = np.zeros(0, bool)
         self.is_victim = np.zeros(0, bool)
         self._places = np.zeros(0, object)  # they take more than 64 bits
-        self._levels = np.zeros(0, np.int64)
+        self._priorities = np.zeros(0, np.int64)
+        self._leaves = np.zeros(0, np.int64)
+        self._borrowing = np.zeros(0, bool)
 
     def _rows_in_other_sets(self) -> list[int]:
         sets_of = self._cluster.pod_sets.of.get
@@ -149,14 +163,26 @@ class UnderWay(RowMemo):
             if pod.non_preemptible:
                 for name, amount in pod.template.requests.amounts.items():
                     amounts[QuotaKey(pod.namespace, name)] = amount
+            leaf = self._ranking.leaf(pod)
+            for queue in leaf.limited if leaf else ():
+                for name, amount in pod.template.requests.amounts.items():
+                    amounts[LimitKey(queue, name)] = amount
             slot = self._by_holder[pod.key] = self._enter(pod, node, amounts)
             self.is_reservation[slot] = True
             head = None
             if pod.gang:
                 self._by_gang.setdefault(pod.gang, {})[slot] = None
-                head = self._heads.setdefault(pod.gang, self._ranking.gang_head(pod.gang))
-            self._places[slot], self._levels[slot] = self._ranking.standing(head or pod)
+                head = self._ranking.gang_head(pod.gang)
+                self._heads.setdefault(pod.gang, head)
+            self._rank(slot, head)
             slots.append(slot)
+
+    def _rank(self, slot: int, gang_head: Pod | None) -> None:
+        pod, ranking = self.pods[slot], self._ranking
+        standing = ranking.standing(gang_head if gang_head and ranking.is_in_party(pod) else pod)
+        self._places[slot], self._priorities[slot], self._leaves[slot], self._borrowing[slot] = (
+            standing
+        )
 
     def _enter(self, pod: Pod, node: NodeInfo, amounts: dict[Hashable, int]) -> int:
         if not self._free_slots:
@@ -192,14 +218,13 @@ class UnderWay(RowMemo):
             if (head := ranking.gang_head(gang)) is not self._heads[gang]:
                 self._heads[gang] = head
                 for slot in slots:
-                    self._places[slot], self._levels[slot] = ranking.standing(
-                        head or self.pods[slot]
-                    )
+                    self._rank(slot, head)
 
     def _grow(self) -> None:
         size = len(self.rows)
         more = max(size, 64)
         self._free_slots += reversed(range(size, size + more))
-        for name in ("pods", "rows", "is_reservation", "is_victim", "_places", "_levels"):
+        standing = ("_places", "_priorities", "_leaves", "_borrowing")
+        for name in ("pods", "rows", "is_reservation", "is_victim", *standing):
             array = getattr(self, name)
             setattr(self, name, np.concatenate([array, np.zeros(more, array.dtype)]))

@@ -1,17 +1,20 @@
 """One turn of one unit. It changes nothing: the loop makes decisions of the outcome."""
 
 from collections.abc import Collection, Sequence
+from operator import attrgetter
 
 import msgspec
 
 from moorage.core.placement.diagnosis import FitError
+from moorage.core.placement.given_nodes import Placement
 from moorage.core.placement.preemption import Preemption
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import Pod
+from moorage.core.scheduling.cleared import ClearedRoom
 from moorage.core.scheduling.fit import fit_error, placements, placements_on
 from moorage.core.scheduling.patience import awaits_nominated_room, awaits_shared_claim
-from moorage.core.scheduling.placer import Placement
 from moorage.core.scheduling.plan import Plan, best_plan
+from moorage.core.scheduling.prefix import Holding, find_hold
 from moorage.core.scheduling.unit import Unit
 from moorage.core.scheduling.validity import would_start
 from moorage.core.state.changes import ANYTHING, WakeKey
@@ -45,17 +48,18 @@ class Blocked(msgspec.Struct):
     by_its_place: bool = False
 
 
-Outcome = Bound | Preempting | GaveUp | Blocked
+Outcome = Bound | Preempting | GaveUp | Holding | Blocked
 
 
-def attempt(unit: Unit, reclaimables: Reclaimables) -> Outcome:
+def attempt(unit: Unit, reclaimables: Reclaimables, cleared: ClearedRoom) -> Outcome:
     """The unit does the first of these that it can.
 
     1. It binds, if it fits as things are.
     2. It goes on waiting for its victims, if its reservations still let it start after that.
     3. It preempts, if that gives it reservations that do, unless the victims would go in vain.
     4. It gives up any reservations that it has.
-    5. It is blocked.
+    5. It takes a hold, if it has waited for long enough and its leaf has none.
+    6. It is blocked.
     """
     if placed := placements(unit):
         return Bound(placed)
@@ -73,9 +77,10 @@ def attempt(unit: Unit, reclaimables: Reclaimables) -> Outcome:
     gave_up = _give_up(unit, dropped) if dropped else None
     if preemptions:
         return Preempting(preemptions, gave_up)
-    return gave_up or Blocked(blocked_by, by_its_place=useless)
+    holding = find_hold(unit, cleared) if unit.reservations.cluster.config.holds.after else None
+    return gave_up or holding or Blocked(blocked_by, by_its_place=useless)
 
 
 def _give_up(unit: Unit, dropped: Collection[str]) -> GaveUp:
     pods = [each.pod for each in unit.members if each.pod.key in dropped]
-    return GaveUp(sorted(pods, key=unit.reservations.precedence.order), fit_error(unit))
+    return GaveUp(sorted(pods, key=attrgetter("order")), fit_error(unit))

@@ -2,10 +2,20 @@
 
 from collections.abc import Sequence
 
+from moorage.core.model.clock import NEVER_US, time_at, time_text
 from moorage.core.placement.diagnosis import FitError
-from moorage.core.pods.pod import Allocation, Pod
+from moorage.core.pods.pod import Allocation, HeldRoom, Pod
 from moorage.core.state.machine import StateMachine
-from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable, Victim, clip
+from moorage.wire.decisions import (
+    Bind,
+    Decision,
+    Hold,
+    Preempt,
+    Rejected,
+    Unschedulable,
+    Victim,
+    clip,
+)
 
 _MAX_BUDGETS_NAMED = 64
 
@@ -14,7 +24,7 @@ class DecisionWriter:
     """Adds decisions to a list. Each has changed the state before the next is made."""
 
     def __init__(self, machine: StateMachine, made: list[Decision]) -> None:
-        self._machine = machine
+        self._machine, self._ledger = machine, machine.cluster.ledger
         self.made = made
 
     def bind(self, pod: Pod, node: str, allocation: Allocation) -> None:
@@ -27,6 +37,7 @@ class DecisionWriter:
             pod.uid,
             node,
             allocation.volumes,
+            self._queue_of(pod) if self._ledger.is_used else "",
         )
         machine.record(decision)
         self.made.append(decision)
@@ -36,6 +47,10 @@ class DecisionWriter:
     ) -> None:
         machine = self._machine
         override = any(victim.non_preemptible for victim in victims)
+        queue = self._queue_of(pod)
+        named = [
+            Victim(v.key, v.uid, v.priority, v.policy, v.node, self._queue_of(v)) for v in victims
+        ]
         decision = Preempt(
             seq=machine.seq + 1,
             event=machine.position,
@@ -43,13 +58,38 @@ class DecisionWriter:
             pod=pod.key,
             uid=pod.uid,
             node=node,
-            victims=[Victim(each.key, each.uid, each.priority, each.policy) for each in victims],
+            victims=named,
             priority=pod.priority,
             policy=pod.policy,
             broken_budgets=list(broken_budgets[:_MAX_BUDGETS_NAMED]),
             critical_override=override,
-            message=clip(_why(pod, node, victims, broken_budgets, override)),
+            message=clip(_why(pod, node, queue, named, broken_budgets, override)),
             strict_budgets=machine.cluster.config.preemption.budgets == "strict",
+            queue=queue,
+        )
+        self._make(decision)
+
+    def hold(self, pod: Pod, node: str, last_to_end: Pod | None) -> None:
+        end_us = last_to_end.end_us if last_to_end else 0
+        until_us = max(end_us or 0, self._machine.cluster.now_us)
+        key = last_to_end.key if last_to_end else ""
+        self._hold(pod, node, None if until_us == NEVER_US else until_us, key, self._queue_of(pod))
+
+    def hold_again(self, pod: Pod, hold: HeldRoom) -> None:
+        self._hold(pod, hold.node, hold.until_us, hold.last_to_end, hold.queue)
+
+    def _hold(self, pod: Pod, node: str, until_us: int | None, last: str, queue: str) -> None:
+        machine = self._machine
+        decision = Hold(
+            seq=machine.seq + 1,
+            event=machine.position,
+            time=machine.time_text,
+            pod=pod.key,
+            uid=pod.uid,
+            node=node,
+            until=None if until_us is None else time_text(time_at(until_us)),
+            last_to_end=last,
+            queue=queue,
         )
         self._make(decision)
 
@@ -82,22 +122,39 @@ class DecisionWriter:
         )
         self._make(decision)
 
+    def _queue_of(self, pod: Pod) -> str:
+        leaf = self._ledger.leaf_of(pod)
+        return leaf.name if leaf else ""
+
     def _make(self, decision: Decision) -> None:
         self._machine.record(decision)
         self.made.append(decision)
 
 
 def _why(
-    pod: Pod, node: str, victims: Sequence[Pod], broken_budgets: Sequence[str], override: bool
+    pod: Pod,
+    node: str,
+    queue: str,
+    victims: Sequence[Victim],
+    broken_budgets: Sequence[str],
+    override: bool,
 ) -> str:
     subject = f"priority {pod.priority} ({pod.policy})"
+    if queue:
+        subject += f' in queue "{queue}"'
     if not victims:
         return f"{subject} reserves room on {node} and needs no further victims"
-    low, high = victims[-1].priority, victims[0].priority
+    low, high = (pick(each.priority for each in victims) for pick in (min, max))
     policies = ", ".join(sorted({victim.policy for victim in victims}))
     pods = "1 pod" if len(victims) == 1 else f"{len(victims)} pods"
     priorities = low if low == high else f"{low} to {high}"
     text = f"{subject} evicts {pods} of priority {priorities} ({policies}) from {node}"
+    if elsewhere := sum(each.node != node for each in victims):
+        text = (
+            f"{text.removesuffix(f' from {node}')} for {node}, {elsewhere} of them on other nodes"
+        )
+    if queue and (lenders := sorted({each.queue for each in victims} - {queue})):
+        text += "; reclaims what was borrowed by " + ", ".join(f'"{each}"' for each in lenders)
     if override:
         text += "; critical override: no node could be cleared without a non-preemptible pod"
     return f"{text}; breaks budget {', '.join(broken_budgets)}" if broken_budgets else text

@@ -1,15 +1,25 @@
 """Where a unit fits as things are, or else why it does not."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
+import numpy as np
+
+from moorage.core.columns.rows import Array
 from moorage.core.placement.beside_reservations import fits_now
+from moorage.core.placement.context import PodContext
 from moorage.core.placement.diagnosis import Diagnosis, FitError
+from moorage.core.placement.given_nodes import Placement, place_on_given_nodes
 from moorage.core.pods.pod import MOST_PREEMPTIONS_IN_VAIN
+from moorage.core.policy.precedence import Precedence
+from moorage.core.policy.queue_limits import Overrun, overruns
+from moorage.core.policy.reservations import Reservations
 from moorage.core.scheduling.attraction import Attraction
-from moorage.core.scheduling.placer import Placement, Placer, place_on_given_nodes, placement_of
-from moorage.core.scheduling.search import place_greedily, search
+from moorage.core.scheduling.domains import OUT_OF_DOMAIN, GangDomains, room_by_domain
+from moorage.core.scheduling.placer import Placer, placement_of
+from moorage.core.scheduling.room import Replicas, free_room
+from moorage.core.scheduling.search import domains_with_room, place_greedily, search
 from moorage.core.scheduling.unit import Unit, lacks_members
-from moorage.core.state.cluster import Cluster
+from moorage.core.state.sharing.waiting import total_of
 from moorage.core.state.transaction import Transaction
 
 MOST_TRIED_WHILE_INCOMPLETE = 16
@@ -21,27 +31,57 @@ _EVICTS_NO_MORE = (
 
 def placements(unit: Unit) -> list[Placement]:
     """One for each member that fits now, or none if those are fewer than the unit needs."""
-    count, suspects = len(unit.members), unit.reservations.cluster.suspects.names
-    if count < unit.needed:
+    reservations = unit.reservations
+    if len(unit.members) < unit.needed:
         return []
-    if count == 1:  # no later member has to see it, so no transaction is needed
-        context = unit.members[0]
+    if not reservations.cluster.ledger.is_used:
+        return arrangement(unit)
+    if (held := unit.held_nodes()) and (placed := placements_on(unit, held)):
+        return placed
+    if not reservations.is_holder:
+        return arrangement(unit)
+
+    def on_own_nodes() -> list[Placement]:
+        return placements_on(unit, reserved, reservations.as_holder())
+
+    reserved = unit.reserved_nodes()
+    is_all_or_none = not unit.gang or unit.is_strict or unit.domains
+    if is_all_or_none and reservations.cluster.suspects.names.isdisjoint(reserved.values()):
+        return on_own_nodes() or arrangement(unit)
+    return arrangement(unit, on_own_nodes)
+
+
+def arrangement(
+    unit: Unit, before_searching: Callable[[], list[Placement]] = list
+) -> list[Placement]:
+    """As `placements`, but on the nodes that suit the members best."""
+    if unit.gang and _overruns(unit):
+        return before_searching()
+    if unit.domains:
+        return next(filter(None, _by_domain(unit, unit.domains)), []) or before_searching()
+    if len(unit.members) == 1:  # no later member has to see it, so no transaction is needed
+        context, suspects = unit.members[0], unit.reservations.cluster.suspects.names
         only = None if context.blocker else placement_of(context, suspects)
-        return [] if only is None else [only]
+        return before_searching() if only is None else [only]
     if placed := _avoiding_suspects(unit, lambda placer: place_greedily(placer, unit.members)):
         return placed
     # Whatever order found the reservations, the gang has to start on them.
     intended = {each.pod.key: each.pod.intended_node for each in unit.members}
-    return placements_on(unit, intended) or _avoiding_suspects(unit, search)
+    return placements_on(unit, intended) or before_searching() or _avoiding_suspects(unit, search)
 
 
-def placements_on(unit: Unit, names: Mapping[str, str]) -> list[Placement]:
+def placements_on(
+    unit: Unit, names: Mapping[str, str], reservations: Reservations | None = None
+) -> list[Placement]:
     """The same, with each member allowed only the node that `names` gives for its key."""
-    members = unit.on_nodes(names)
+    members = [(each.pod, each.pod_class, node) for each, node in unit.on_nodes(names)]
     if len(members) < unit.needed:
         return []
-    with Transaction(unit.reservations.cluster) as transaction:
-        placed = place_on_given_nodes(transaction, unit.reservations, members, fits_now)
+    if unit.domains and not unit.domains.allow([node for _, _, node in members]):
+        return []
+    reservations = reservations or unit.reservations
+    with Transaction(reservations.cluster) as transaction:
+        placed = place_on_given_nodes(transaction, reservations, members, fits_now)
     return placed if len(placed) >= unit.needed else []
 
 
@@ -54,34 +94,81 @@ def fit_error(unit: Unit) -> FitError:
     return FitError(error.reasons | {_EVICTS_NO_MORE: len(cluster.nodes.by_name)}, message)
 
 
-def too_few_members(cluster: Cluster, key: str) -> FitError | None:
+def too_few_members(precedence: Precedence, key: str) -> FitError | None:
     """The reason of a gang that lacks members, if it has too many to try out at each arrival."""
-    gang = cluster.gangs.by_key.get(key)
-    if not (
-        gang and len(gang.waiting) > MOST_TRIED_WHILE_INCOMPLETE and lacks_members(cluster, key)
-    ):
+    cluster, waiting = precedence.cluster, len(precedence.party(key))
+    if not (waiting > MOST_TRIED_WHILE_INCOMPLETE and lacks_members(precedence, key)):
         return None
     minimum = cluster.gangs.minimums[key]
-    arrived = minimum - cluster.gangs.to_be_bound(key) + gang.bound + len(gang.waiting)
+    arrived = minimum - cluster.gangs.to_be_bound(key) + cluster.gangs.by_key[key].bound + waiting
     headline = (
         f'gang "{key.partition("/")[2]}": {arrived} of the {minimum} pods needed have arrived'
     )
     return FitError({headline: len(cluster.nodes.by_name)}, f"{headline}; {_NO_MORE_MEMBERS}")
 
 
-def _avoiding_suspects(unit: Unit, place: Callable[[Placer], list[Placement]]) -> list[Placement]:
+def _overruns(unit: Unit) -> list[Overrun]:
+    """The limits that a queued gang would pass as a whole."""
+    reservations, leaf = unit.reservations, unit.leaf
+    if not (leaf and leaf.limited):
+        return []
+    cluster = reservations.cluster
+    total = total_of(cluster.ledger, unit.head)
+    return overruns(cluster, leaf, total, reservations, reservations.victims_are_gone)
+
+
+def _by_domain(unit: Unit, domains: GangDomains) -> Iterator[list[Placement]]:
+    """What each domain gives: the narrowest level first, and at each the least room first."""
+    room, largest = free_room(unit), Replicas(unit.members[0])
+    copies = largest.copies(room) * largest.eligible
+    for level, codes in domains.levels():
+        if roomy := domains_with_room(unit, codes, room):
+            ranks = domains.ranks(level, copies)
+            for code in sorted(roomy, key=room_by_domain(codes, copies).__getitem__):
+                domain = codes == code
+                yield _avoiding_suspects(
+                    unit, lambda p: place_greedily(p, unit.members), domain, ranks
+                )
+                yield _avoiding_suspects(unit, search, domain)
+
+
+def _avoiding_suspects(
+    unit: Unit,
+    place: Callable[[Placer], list[Placement]],
+    domain: Array | None = None,
+    ranks: Array | None = None,
+) -> list[Placement]:
     suspects = unit.reservations.cluster.suspects.names
-    placed = place(Placer(unit, suspects))
+    placed = place(Placer(unit, suspects, domain, ranks))
     if suspects and len(placed) < len(unit.members):  # avoiding them must make no member wait
-        placed = max(placed, place(Placer(unit, avoided=())), key=len)
+        placed = max(placed, place(Placer(unit, (), domain, ranks)), key=len)
     return placed
+
+
+def _roomiest_domain(unit: Unit) -> Array | None:
+    """A mask of the required domain that comes closest to holding the unit."""
+    if not (unit.domains and unit.domains.required_key):
+        return None
+    largest, codes = Replicas(unit.members[0]), unit.domains.required_codes()
+    rooms = room_by_domain(codes, largest.copies(free_room(unit)) * largest.eligible)
+    code = max(np.unique(codes[codes > 0]).tolist(), key=rooms.__getitem__, default=-1)
+    domain: Array = codes == code
+    return domain
+
+
+def _diagnosed(context: PodContext, domain: Array | None) -> FitError:
+    diagnosis = Diagnosis(context)
+    if domain is not None:
+        diagnosis.restrict(OUT_OF_DOMAIN, domain)
+    return diagnosis.fit_error()
 
 
 def _why_no_fit(unit: Unit) -> FitError:
     """For a gang, this says how many members fit, and what stops the first that does not."""
+    domain = _roomiest_domain(unit)
     if not unit.gang:
-        return Diagnosis(unit.members[0]).fit_error()
-    cluster, placer = unit.reservations.cluster, Placer(unit, avoided=())
+        return _diagnosed(unit.members[0], domain)
+    cluster, placer = unit.reservations.cluster, Placer(unit, (), domain)
     minimum, first = cluster.gangs.minimums[unit.gang], None
     fitting = minimum - unit.needed
     with Transaction(cluster, journalled=True) as transaction:
@@ -90,8 +177,10 @@ def _why_no_fit(unit: Unit) -> FitError:
                 placer.put(transaction, placement)
                 fitting += 1
             elif first is None:
-                error = Diagnosis(context).fit_error()
+                error = _diagnosed(context, domain)
                 first = FitError(error.reasons, f"{context.pod.key}: {error.message}")
     reasons, cause = first or FitError({}, _NO_MORE_MEMBERS)
     headline = f'gang "{unit.gang.partition("/")[2]}": {fitting} of the {minimum} pods needed fit'
+    if unit.domains and unit.domains.required_key:
+        headline += f" in one {unit.domains.required_key}"
     return FitError({headline: len(cluster.nodes.by_name)} | reasons, f"{headline}; {cause}")

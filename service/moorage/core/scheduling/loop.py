@@ -5,6 +5,8 @@ Here a lane whose unit is blocked is parked instead, and skipped until a change 
 """
 
 from collections.abc import Hashable, Iterator
+from math import inf
+from operator import attrgetter
 from typing import assert_never
 
 from moorage.core.cache.classes import ClassCache, PodClass
@@ -13,16 +15,21 @@ from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import NO_ALLOCATION, Pod
 from moorage.core.policy.precedence import Precedence
 from moorage.core.scheduling.attempt import Blocked, Bound, GaveUp, Preempting, attempt
+from moorage.core.scheduling.cleared import ClearedRoom
 from moorage.core.scheduling.decisions import DecisionWriter
 from moorage.core.scheduling.direct import direct_node
 from moorage.core.scheduling.fit import fit_error, too_few_members
-from moorage.core.scheduling.pending import Lane, Pending
+from moorage.core.scheduling.hold_review import HoldReview
+from moorage.core.scheduling.lane import Lane
+from moorage.core.scheduling.pending import Pending
+from moorage.core.scheduling.prefix import Holding
 from moorage.core.scheduling.resend import resend
 from moorage.core.scheduling.unit import lacks_members, likeness_of, unit_of
 from moorage.core.scheduling.waking.condition import WakeCondition
 from moorage.core.scheduling.waking.parking import Parking
 from moorage.core.state.changes import gang_wake_key
 from moorage.core.state.machine import StateMachine
+from moorage.core.state.sharing.queue import Queue
 from moorage.wire.decisions import Decision
 
 
@@ -32,9 +39,11 @@ class SchedulingLoop:
     def __init__(self, machine: StateMachine, precedence: Precedence, classes: ClassCache) -> None:
         self._machine, self._cluster = machine, machine.cluster
         self._precedence, self._classes = precedence, classes
-        self.pending = Pending()
+        self.pending = Pending(precedence)
+        self.cleared = ClearedRoom(precedence)
         self.reclaimables = Reclaimables(precedence)
-        self.parking = Parking(self._cluster, self.pending, self.reclaimables)
+        self.parking = Parking(precedence, self.pending, self.reclaimables, self.cleared)
+        self._review = HoldReview(precedence, classes, self.reclaimables, self.cleared)
         self.last_turn: int | None = None  # its place in the queue, in the latest call of `steps`
 
     def steps(self, made: list[Decision], max_decisions: float) -> Iterator[int]:
@@ -44,13 +53,16 @@ class SchedulingLoop:
         self.last_turn = None
         if self._machine.sync:
             return
+        ledger = cluster.ledger
         if cluster.to_resend:
+            ledger.follow()
             for key in cluster.to_resend.in_order():
                 if len(made) >= max_decisions:
                     return
                 resend(self._precedence, cluster.pods[key], out)
                 yield len(made)
         memo, limit_bytes = cluster.nodes.memo, self._classes.LIMIT_BYTES
+        holds_are_on = bool(cluster.config.holds.after)
         while len(made) < max_decisions:
             cluster.in_hand = None
             self.catch_up()
@@ -61,14 +73,17 @@ class SchedulingLoop:
                     pod, last = cluster.pods[key], copies.get(id(model))
                     if last and last[0].labels == pod.labels:
                         self._add_to(last[1], pod)
-                    elif (lane := self._add(pod)).holds_replicas and model:
+                    elif (lane := self._add(pod)).holds_replicas and model and not holds_are_on:
                         copies[id(model)] = pod, lane
                     yield len(made)
                 cluster.in_hand = None
             if memo.charged_bytes > limit_bytes:
                 self.drop_caches()
-            if self.parking.any_due:
+            if self.parking.any_due and not ledger.is_used:
                 self.parking.wake_first_due()
+            elif ledger.is_used and not self._prepare_shared_turn(out):
+                yield len(made)
+                continue
             turn = self.pending.next()
             if turn is None:
                 yield from self._report(out, max_decisions)
@@ -81,6 +96,8 @@ class SchedulingLoop:
     def catch_up(self) -> None:
         """Take out the pods that have left or changed, and wake the lanes that may be helped."""
         changes = self._cluster.changes
+        if self._cluster.ledger.is_used:
+            self._cluster.ledger.follow()
         while changes.left:
             emptied = self.pending.discard(changes.left.pop())
             if emptied and emptied.parked:
@@ -88,21 +105,64 @@ class SchedulingLoop:
         if changes.notes:
             self.parking.follow(self._cluster.take_notes())
 
+    def settle(self) -> None:
+        """Catch up, also with the queues' entitlements and with the holds."""
+        ledger = self._cluster.ledger
+        if not ledger.is_used:
+            self.catch_up()
+            return
+        ledger.settle()
+        settled, ledger.settled = ledger.settled, {}
+        self._precedence.holds.refresh(self._classes)
+        self._review.follow(settled)
+        self.catch_up()
+        limits, ledger.limits_changed = ledger.limits_changed, {}
+        self.pending.leaves.follow(settled)
+        self.parking.follow_shares(settled, limits)
+
     def drop_caches(self) -> None:
         """What is still needed is soon worked out again."""
         self._cluster.nodes.drop_caches()
         self._classes.forget()
         self.reclaimables.forget()
+        self._precedence.holds.forget()
         self.parking.topologies.find_again()
 
-    def lane_key(self, pod: Pod) -> tuple[Hashable, PodClass | None]:
-        """The key of the lane that the pod belongs in, and the class of all that lane's pods."""
-        if pod.gang and self._cluster.gangs.below_minimum(pod.gang):
-            return ("gang", pod.gang), None
+    def lane_key(self, pod: Pod) -> tuple[Hashable, PodClass | None, Queue | None]:
+        """The key of the lane that the pod belongs in, and the class and leaf of all its pods."""
+        leaf = self._precedence.leaf(pod)
+        if pod.gang and self._precedence.is_in_party(pod):
+            return ("gang", pod.gang, leaf), None, leaf
         pod_class = self._classes.class_of(pod)
-        if pod.reservation:
-            return pod.key, pod_class
-        return likeness_of(self._precedence, pod, pod_class, pod.gang), pod_class
+        if pod.reservation or pod.hold:
+            return pod.key, pod_class, leaf
+        return likeness_of(self._precedence, pod, pod_class, pod.gang), pod_class, leaf
+
+    def _prepare_shared_turn(self, out: DecisionWriter) -> bool:
+        """False if a hold was given up instead."""
+        cluster, machine = self._cluster, self._machine
+        has_holds = (
+            cluster.config.holds.after or self._precedence.holds.by_leaf or cluster.holds.by_leaf
+        )
+        # Each outside decision changes the entitlements, and no outside turn asks about them.
+        needs_shares = has_holds or self.pending.first_place() == inf
+        if needs_shares:
+            self.settle()
+        if cluster.holds.by_leaf:
+            moment = machine.position, machine.seq, cluster.now_us
+            if going := self._review.first_to_go(moment):
+                self._give_up_hold(out, going[0].pods, going[1])
+                return False
+        if self.parking.any_due:
+            self.parking.wake_first_due()
+        if needs_shares:
+            self.parking.wake_first_sharing()
+        return True
+
+    def _give_up_hold(self, out: DecisionWriter, pods: list[Pod], reason: str) -> None:
+        error = fit_error(unit_of(self._precedence, self._classes, pods[0], None))
+        for pod in sorted(pods, key=attrgetter("order")):
+            out.unschedulable(pod, error._replace(message=f"{reason}; {error.message}"))
 
     def _add(self, pod: Pod) -> Lane:
         lane = self.pending.lane_for(*self.lane_key(pod))
@@ -120,14 +180,14 @@ class SchedulingLoop:
                 self.parking.wake_if_ahead(lane, place)
 
     def _take_turn(self, out: DecisionWriter, lane: Lane, pod: Pod) -> None:
-        if lane.pod_class and (node := direct_node(self._cluster, pod, lane.pod_class)):
+        if lane.pod_class and (node := direct_node(self._cluster, pod, lane.pod_class, lane.leaf)):
             out.bind(pod, node.name, NO_ALLOCATION)
             return
         if lane.pod_class is None and self._only_awaits_members(pod.gang):
             self.parking.park(lane, WakeCondition([gang_wake_key(pod.gang)]))
             return
         unit = unit_of(self._precedence, self._classes, pod, lane.pod_class)
-        outcome = attempt(unit, self.reclaimables)
+        outcome = attempt(unit, self.reclaimables, self.cleared)
         if isinstance(outcome, Bound):
             for each in outcome.placements:
                 out.bind(each.pod, each.node.name, each.allocation)
@@ -138,10 +198,13 @@ class SchedulingLoop:
                 out.preempt(preemptor, node.name, victims, broken_budgets)
         elif isinstance(outcome, GaveUp):
             self._give_up(out, outcome)
+        elif isinstance(outcome, Holding):
+            for each in outcome.placements:
+                out.hold(each.pod, each.node.name, outcome.last_to_end)
         elif isinstance(outcome, Blocked):
             if outcome.by_its_place and not unit.gang:  # it must not hold up the rest of its lane
                 self.pending.discard(pod.key)
-                lane = self.pending.lane_for(pod.key, lane.pod_class)
+                lane = self.pending.lane_for(pod.key, lane.pod_class, lane.leaf)
                 self.pending.add(pod.key, self._precedence.order(pod), lane)
             self.parking.park(lane, self.parking.conditions.of(unit, outcome.by))
         else:
@@ -149,7 +212,9 @@ class SchedulingLoop:
 
     def _only_awaits_members(self, gang: str) -> bool:
         """One that has reservations needs its turn, to give them up."""
-        return lacks_members(self._cluster, gang) and not self._cluster.gangs.by_key[gang].reserved
+        return (
+            lacks_members(self._precedence, gang) and not self._cluster.gangs.by_key[gang].reserved
+        )
 
     def _give_up(self, out: DecisionWriter, gave_up: GaveUp) -> None:
         for pod in gave_up.pods:
@@ -165,7 +230,8 @@ class SchedulingLoop:
             cluster.in_hand = pod = cluster.pods[key]
             lane = self.pending.lane_of(key)
             if lane not in errors:
-                errors[lane] = too_few_members(cluster, pod.gang) or fit_error(
+                too_few = None if lane.pod_class else too_few_members(self._precedence, pod.gang)
+                errors[lane] = too_few or fit_error(
                     unit_of(self._precedence, self._classes, pod, lane.pod_class)
                 )
             out.unschedulable(pod, errors[lane])

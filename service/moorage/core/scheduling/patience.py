@@ -18,7 +18,7 @@ def awaits_nominated_room(unit: Unit) -> bool:
     if not (leaving and unit.gang):
         return bool(leaving) and would_start(unit, names, leaving)
     with Transaction(unit.reservations.cluster, journalled=True) as transaction:
-        transaction.assume(leaving)
+        transaction.evict(leaving)
         return bool(placements(unit))
 
 

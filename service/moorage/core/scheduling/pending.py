@@ -1,53 +1,33 @@
-"""The waiting pods, in lanes: if the first pod of a lane is blocked, so are all the others."""
+"""The waiting pods, in lanes, and which of them is next."""
 
 from collections.abc import Hashable
-from heapq import heapify, heappop, heappush, heapreplace
+from heapq import heappush
 from itertools import count
 from math import inf
 
 from moorage.core.cache.classes import PodClass
-
-
-class Lane:
-    """Pods that are alike, or the members of one gang. Only the first of them is ever tried."""
-
-    __slots__ = ("key", "number", "orders", "parked", "pod_class", "pods", "queued_at")
-
-    def __init__(self, key: Hashable, pod_class: PodClass | None, number: int) -> None:
-        self.key = key
-        self.pod_class = pod_class  # that of all its pods; a gang's members may differ in class
-        self.number = number  # keeps the heap from ever comparing two lanes
-        self.pods: dict[int, str] = {}  # their keys, by their places in the queue
-        self.orders: list[int] = []  # a heap of those places, and of some that are vacant
-        self.parked = False
-        self.queued_at: int | None = None  # the place of its one valid entry in the heap of lanes
-
-    @property
-    def holds_replicas(self) -> bool:
-        """Whether a pod belongs here if it differs from one that does only in its name."""
-        return self.pod_class is not None and not self.pod_class.per_pod_plugins
-
-    def first(self) -> int:
-        orders = self.orders
-        while orders[0] not in self.pods:
-            heappop(orders)
-        return orders[0]
+from moorage.core.policy.levels import Turn, turn_of
+from moorage.core.policy.precedence import Precedence
+from moorage.core.scheduling.lane import Lane, LaneHeap, first_in, without_stale
+from moorage.core.scheduling.leaves import Leaves
+from moorage.core.state.sharing.queue import Queue
 
 
 class Pending:
-    """All the lanes, and a heap that gives the first pod of those that are not parked."""
+    """All the lanes. Of those that are not parked, the outside ones go first."""
 
-    def __init__(self) -> None:
+    def __init__(self, precedence: Precedence) -> None:
         self.lanes: dict[Hashable, Lane] = {}
+        self.leaves = Leaves(precedence)
         self._places: dict[str, tuple[Lane, int]] = {}
-        self._heap: list[tuple[int, int, Lane]] = []
+        self._outside: LaneHeap = []
         self._numbers = count()
 
-    def lane_for(self, lane_key: Hashable, pod_class: PodClass | None) -> Lane:
+    def lane_for(self, lane_key: Hashable, pod_class: PodClass | None, leaf: Queue | None) -> Lane:
         """Add a pod to it at once, as it may be new."""
         lane = self.lanes.get(lane_key)
         if lane is None:
-            lane = self.lanes[lane_key] = Lane(lane_key, pod_class, next(self._numbers))
+            lane = self.lanes[lane_key] = Lane(lane_key, pod_class, leaf, next(self._numbers))
         return lane
 
     def add(self, key: str, order: int, lane: Lane) -> None:
@@ -66,6 +46,8 @@ class Pending:
             return None
         lane, order = place
         del lane.pods[order]
+        if lane.leaf:
+            self.leaves.changed[lane.leaf] = None
         if lane.pods:
             return None
         del self.lanes[lane.key]
@@ -77,28 +59,32 @@ class Pending:
 
     def enqueue(self, lane: Lane) -> None:
         lane.queued_at = order = lane.first()
-        heappush(self._heap, (order, lane.number, lane))
-        if len(self._heap) > 2 * len(self.lanes) + 1024:
-            self._heap = [entry for entry in self._heap if entry[2].queued_at == entry[0]]
-            heapify(self._heap)
+        if lane.leaf:
+            self.leaves.enqueue(lane, lane.leaf, order)
+            return
+        heappush(self._outside, (order, lane.number, lane))
+        if len(self._outside) > 2 * len(self.lanes) + 1024:
+            self._outside = without_stale(self._outside)
+
+    def dequeue(self, lane: Lane) -> None:
+        lane.queued_at = None
+        if lane.leaf:
+            self.leaves.changed[lane.leaf] = None
 
     def first_place(self) -> float:
-        turn = self.next()
+        """Of the outside lanes."""
+        turn = first_in(self._outside)
         return turn[0].first() if turn else inf
+
+    def first_turn(self) -> Turn | None:
+        if outside := first_in(self._outside):
+            return turn_of(None, False, outside[0].first())
+        queued = self.leaves.next()
+        return queued[0] if queued else None
 
     def next(self) -> tuple[Lane, str] | None:
         """The first pod that is not parked, and its lane."""
-        heap = self._heap
-        while heap:
-            order, number, lane = heap[0]
-            if lane.queued_at != order:
-                heappop(heap)
-            elif order in lane.pods:
-                return lane, lane.pods[order]
-            else:
-                lane.queued_at = order = lane.first()
-                entry = (order, number, lane)
-                heapreplace(heap, entry)
-                if heap[0] is entry:
-                    return lane, lane.pods[order]
-        return None
+        if outside := first_in(self._outside):
+            return outside
+        queued = self.leaves.next()
+        return queued[1:] if queued else None

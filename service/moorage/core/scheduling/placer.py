@@ -3,22 +3,24 @@
 So each member sees those before it through the ordinary filters and the ordinary cache.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from moorage.core.cache.evaluate import passing
 from moorage.core.columns.rows import Array
+from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
-from moorage.core.placement.choose import best_node, final_totals, intended_or_best_node
+from moorage.core.placement.beside_reservations import hold_test
+from moorage.core.placement.choose import best_node, best_of, final_totals, intended_or_best_node
 from moorage.core.placement.context import PodContext
+from moorage.core.placement.given_nodes import Placement, victims_of
 from moorage.core.placement.preemption import find_preemption
 from moorage.core.placement.reclaimable import Reclaimables
-from moorage.core.pods.pod import NO_ALLOCATION, Allocation, Pod
+from moorage.core.pods.pod import NO_ALLOCATION
 from moorage.core.policy.allowances import Allowances
 from moorage.core.policy.reservations import Reservations
 from moorage.core.scheduling.attraction import affinity_filters
@@ -35,16 +37,6 @@ from moorage.core.state.changes import WakeKey
 from moorage.core.state.transaction import Transaction
 
 
-class Placement(msgspec.Struct, gc=False):
-    """A bind or a reservation that is yet to be made."""
-
-    pod: Pod
-    node: NodeInfo
-    allocation: Allocation
-    victims: tuple[Pod, ...] = ()
-    violations: int = 0  # how many of the victims go beyond a budget
-
-
 class Guidance(NamedTuple):
     """What a search adds to the choice of one member's node."""
 
@@ -55,8 +47,15 @@ class Guidance(NamedTuple):
 class Placer:
     """Finds free room for members. It chooses a node in `avoided` only if no other will do."""
 
-    def __init__(self, unit: Unit, avoided: Collection[str]) -> None:
-        self.unit, self.avoided = unit, avoided
+    def __init__(
+        self,
+        unit: Unit,
+        avoided: Collection[str],
+        domain: Array | None = None,
+        ranks: Array | None = None,
+    ) -> None:
+        """For a gang with a topology, `domain` is a mask, and `ranks` orders its rows."""
+        self.unit, self.avoided, self.domain, self.ranks = unit, avoided, domain, ranks
         self.reservations = unit.reservations
         self.most = len(unit.members)  # how many are worth placing
         self.room_for_choices = free_room(unit)
@@ -70,9 +69,9 @@ class Placer:
         return PodContext(member.pod, member.pod_class, self.reservations)
 
     def find(self, context: PodContext, guidance: Guidance | None) -> Placement | None:
-        if guidance is None:
+        if guidance is None and self.domain is None:
             return placement_of(context, self.avoided)
-        return _on(context, self._least_harmful_node(context, guidance))
+        return _on(context, self._free_node(context, guidance))
 
     def put(self, transaction: Transaction, placement: Placement) -> None:
         transaction.place(placement.pod, placement.node, placement.allocation)
@@ -81,9 +80,17 @@ class Placer:
         """Sorts arrangements, the cheapest first. It is empty if none could be cheaper."""
         return ()
 
-    def _least_harmful_node(self, context: PodContext, guidance: Guidance) -> NodeInfo | None:
+    def _free_node(self, context: PodContext, guidance: Guidance | None) -> NodeInfo | None:
+        if guidance is None and self.domain is None:
+            return best_node(context, self.avoided)
         nodes, totals = context.cluster.nodes, final_totals(context)
+        if self.domain is not None:
+            totals *= self.domain
+        if guidance is None:
+            return best_of(context, totals, self.avoided, self.ranks)
         feasible = (totals > 0) & guidance.within
+        if self.reservations.heeds_holds:
+            feasible = hold_test(context).allowed(feasible)
         if self.avoided and (others := feasible & ~named(nodes, self.avoided)).any():
             feasible = others
         rows = least_harmful(context.pod, feasible, guidance.later, free_room(self.unit))
@@ -119,7 +126,7 @@ class EvictingPlacer(Placer):
     def find(self, context: PodContext, guidance: Guidance | None) -> Placement | None:
         if guidance and self.at_any_cost:
             room, nodes = self.room(), context.cluster.nodes
-            possible = Replicas(context).candidates(room) & guidance.within
+            possible = Replicas(context).candidates(room) & self._within(guidance)
             possible &= passing(affinity_filters(context), nodes.all)
             within = np.zeros(nodes.size, bool)
             within[least_harmful(context.pod, possible, guidance.later, room)] = True
@@ -133,15 +140,16 @@ class EvictingPlacer(Placer):
         if not victims or self.at_any_cost:
             return ()
         violations = sum(each.violations for each in placements)
-        return sum(each.non_preemptible for each in victims), violations, *precedence.cost(victims)
+        cost = precedence.cost(victims, precedence.load_ranks(self.unit.head))
+        return sum(each.non_preemptible for each in victims), violations, *cost
+
+    def _within(self, guidance: Guidance) -> Array:
+        return guidance.within if self.domain is None else guidance.within & self.domain
 
     def _find(self, context: PodContext, guidance: Guidance | None) -> Placement | None:
-        if guidance is None:
-            free, within = best_node(context, self.avoided), None
-        else:
-            free, within = self._least_harmful_node(context, guidance), guidance.within
-        if free:
+        if free := self._free_node(context, guidance):
             return _on(context, free)
+        within = self._within(guidance) if guidance else self.domain
         found, keys = find_preemption(
             context, self._reclaimables, self._allowances, self.avoided, within
         )
@@ -153,8 +161,14 @@ class EvictingPlacer(Placer):
 
     def put(self, transaction: Transaction, placement: Placement) -> None:
         self.reservations.assume_on(transaction, placement.node)
+        cluster = self.reservations.cluster
         for victim in placement.victims:
-            transaction.remove(victim, placement.node)
+            self.reservations.assume_on(transaction, cluster.nodes.by_name[victim.node])
+            transaction.evict([victim])
+            if (unit := cluster.ledger.units.get(victim.key)) and unit.minimum:
+                # Evicting the minimum would no longer take this one with it.
+                for pod in unit.minimum.pods.values():
+                    transaction.note_change(cluster.nodes.by_name[pod.node])
             self._allowances.spend(victim)
             transaction.on_undo(self._allowances.spend, victim, -1)
         super().put(transaction, placement)
@@ -162,6 +176,12 @@ class EvictingPlacer(Placer):
 
 def after_evictions(unit: Unit, transaction: Transaction) -> Reservations:
     """Bring that state about, as far as any of the members can tell."""
+    least, read = least_needs_and_reads(unit)
+    return unit.reservations.assume_all(transaction, least.items(), read)
+
+
+def least_needs_and_reads(unit: Unit) -> tuple[Amounts, set[WakeKey]]:
+    """What every member needs, and the counts of pods that any of their filters or scores read."""
     least = dict(unit.members[0].size.needs)
     read: set[WakeKey] = set()
     for member in unit.members:
@@ -173,7 +193,7 @@ def after_evictions(unit: Unit, transaction: Transaction) -> Reservations:
         spread = [each.pod_set for each in shape.spreads]
         for pod_set in (*shape.pod_sets, *shape.rules.pod_sets(), *spread):
             read.update((pod_set.members_by_node, pod_set.term_owners))
-    return unit.reservations.assume_all(transaction, least.items(), read)
+    return least, read
 
 
 def placement_of(context: PodContext, avoided: Collection[str]) -> Placement | None:
@@ -186,32 +206,6 @@ def placement_of(context: PodContext, avoided: Collection[str]) -> Placement | N
         return None
     allocation = context.allocate(node) if context.pod_class.per_pod_plugins else NO_ALLOCATION
     return Placement(pod, node, allocation)
-
-
-def place_on_given_nodes(
-    transaction: Transaction,
-    reservations: Reservations,
-    members: list[tuple[PodContext, NodeInfo]],
-    fits: Callable[[PodContext, NodeInfo], bool],
-) -> list[Placement]:
-    """A member that does not fit is tried again after the others, since it may follow one."""
-    placed: list[Placement] = []
-    while True:
-        left = []
-        for member, node in members:
-            context = PodContext(member.pod, member.pod_class, reservations)
-            if context.blocker or not fits(context, node):
-                left.append((member, node))
-            else:
-                placed.append(Placement(member.pod, node, context.allocate(node)))
-                transaction.place(member.pod, node, placed[-1].allocation)
-        if len(left) == len(members):
-            return placed
-        members = left
-
-
-def victims_of(placements: Iterable[Placement]) -> list[Pod]:
-    return [victim for each in placements for victim in each.victims]
 
 
 def _on(context: PodContext, node: NodeInfo | None) -> Placement | None:

@@ -1,18 +1,24 @@
 """The preemptions by which a unit could start."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
+from moorage.core.columns.rows import Array
+from moorage.core.placement.given_nodes import Placement, victims_of
 from moorage.core.placement.preemption import Preemption, find_preemption
 from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
-from moorage.core.scheduling.placer import EvictingPlacer, Placement, victims_of
-from moorage.core.scheduling.search import other_arrangements, place_greedily
+from moorage.core.policy.queue_limits import awaits_victim_under, overruns
+from moorage.core.scheduling.placer import EvictingPlacer
+from moorage.core.scheduling.room import Room, room_if_empty
+from moorage.core.scheduling.search import domains_with_room, other_arrangements, place_greedily
 from moorage.core.scheduling.sparing import spare_victims
 from moorage.core.scheduling.unit import Unit
 from moorage.core.scheduling.validity import would_start
 from moorage.core.state.changes import ANYTHING, WakeKey
+from moorage.core.state.sharing.waiting import total_of
 from moorage.core.state.transaction import Transaction
 
 
@@ -58,30 +64,44 @@ def _for_lone_pod(unit: Unit, reclaimables: Reclaimables, avoided: Collection[st
     context = unit.members[0]
     if context.blocker:
         return Plan([], [])
-    found, blocked_by = find_preemption(context, reclaimables, Allowances(context.cluster), avoided)
-    return Plan([found] if found else [], blocked_by)
+    allowances = Allowances(context.cluster)
+    if unit.domains is None:
+        found, blocked_by = find_preemption(context, reclaimables, allowances, avoided)
+        return Plan([found] if found else [], blocked_by)
+    domains = _required_domains(unit, room_if_empty(unit))
+    tries = [find_preemption(context, reclaimables, allowances, avoided, each) for each in domains]
+    best = min(
+        filter(None, [each for each, _ in tries]),
+        key=lambda p: _cost(unit, p.victims),
+        default=None,
+    )
+    return Plan([best] if best else [], [key for _, keys in tries for key in keys])
 
 
 def _for_gang(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) -> Plan:
     cluster, precedence = unit.reservations.cluster, unit.reservations.precedence
+    by_domain = []
     with Transaction(cluster, journalled=True) as transaction:
         placer = EvictingPlacer(unit, avoided, reclaimables, transaction)
-        found = _arrangements(placer)
-    if not found:
+        for domain in _required_domains(unit, placer.room()):
+            placer.domain, placer.at_any_cost = domain, False
+            if found := _arrangements(placer):
+                by_domain.append(found)
+    if not by_domain:
         return Plan([], list(placer.blocked_by))
-    placed, *others = [spare_victims(unit, each, avoided) for each in found]
-    for other in others:
-        if _victim_keys(other) < _victim_keys(placed):
-            placed = other
+    placed, *others = [_with_fewest_victims(unit, each, avoided) for each in by_domain]
+    if others:
+        placed = min(placed, *others, key=lambda each: _cost(unit, victims_of(each)))
     preemptors = {each.pod.key for each in unit.members if each.may_preempt}
     if not any(
         each.victims or precedence.awaits_victim(precedence.level(each.pod), each.node)
         for each in placed
         if each.pod.key in preemptors
-    ):
+    ) and not (preemptors and _awaits_victim_under_limit(unit)):
         # With no eviction to rely on, it reserves nothing. But which nodes it chose was a matter
         # of scores, so after any change it may choose one that has a victim.
-        return Plan([], [ANYTHING], free_nodes={each.pod.key: each.node.name for each in placed})
+        free_nodes = {} if unit.leaf else {each.pod.key: each.node.name for each in placed}
+        return Plan([], [ANYTHING], free_nodes=free_nodes)
     preemptions, allowances = [], Allowances(cluster)
     for each in placed:
         broken = tuple(allowances.broken_by(each.victims))
@@ -89,6 +109,45 @@ def _for_gang(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) 
         for victim in each.victims:
             allowances.spend(victim)
     return Plan(preemptions, list(placer.blocked_by))
+
+
+def _required_domains(unit: Unit, room: Room) -> Iterator[Array | None]:
+    """A mask for each that is worth trying, or None for the whole cluster."""
+    if not (unit.domains and unit.domains.required_key):
+        yield None
+        return
+    codes = unit.domains.required_codes()
+    yield from (codes == code for code in domains_with_room(unit, codes, room))
+
+
+def _with_fewest_victims(
+    unit: Unit, found: list[list[Placement]], avoided: Collection[str]
+) -> list[Placement]:
+    placed, *others = [spare_victims(unit, each, avoided) for each in found]
+    for other in others:
+        if _victim_keys(other) < _victim_keys(placed):
+            placed = other
+    return placed
+
+
+def _cost(unit: Unit, victims: Sequence[Pod]) -> tuple[object, ...]:
+    """Sorts domains as nodes are sorted."""
+    precedence, allowances = unit.reservations.precedence, Allowances(unit.reservations.cluster)
+    victims, violations = sorted(victims, key=precedence.importance), 0
+    for victim in victims:
+        allowances.spend(victim)
+        violations += any(allowances[budget] < 0 for budget in allowances.covering(victim))
+    cost = precedence.cost(victims, precedence.load_ranks(unit.head))
+    return sum(each.non_preemptible for each in victims), violations, cost
+
+
+def _awaits_victim_under_limit(unit: Unit) -> bool:
+    reservations, leaf = unit.reservations, unit.leaf
+    if leaf is None:
+        return False
+    total = total_of(reservations.cluster.ledger, unit.head)
+    passed = overruns(reservations.cluster, leaf, total, reservations, after_evictions=False)
+    return awaits_victim_under(passed, reservations)
 
 
 def _arrangements(placer: EvictingPlacer) -> list[list[Placement]]:

@@ -14,7 +14,7 @@ from moorage.core.columns.rows import Array
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import Pod
-from moorage.core.policy.precedence import Level
+from moorage.core.policy.levels import Level
 from moorage.core.scheduling.unit import Unit, likeness_of
 from moorage.wire.quantity import LARGEST
 

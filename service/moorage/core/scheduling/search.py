@@ -12,8 +12,9 @@ import numpy as np
 
 from moorage.core.columns.rows import Array
 from moorage.core.placement.context import PodContext
+from moorage.core.placement.given_nodes import Placement
 from moorage.core.scheduling.attraction import Attraction, Party
-from moorage.core.scheduling.placer import Guidance, Placement, Placer
+from moorage.core.scheduling.placer import Guidance, Placer
 from moorage.core.scheduling.room import (
     LOOKAHEAD,
     Replicas,
@@ -45,7 +46,7 @@ def other_arrangements(placer: Placer) -> Iterator[list[Placement]]:
     """One for each order, other than largest first, in which enough members fit."""
     unit = placer.unit
     groups = [each for each in replicas_in(unit) if not each.first.blocker]
-    if not (order_matters(groups) and may_fit(unit, groups, placer.room())):
+    if not (unit.gang and order_matters(groups) and may_fit(unit, groups, placer.room())):
         return
     members = [each for each in unit.members if not each.blocker]
     attraction = Attraction(members)
@@ -80,6 +81,16 @@ def may_fit(unit: Unit, groups: Sequence[Replicas], room: Room) -> bool:
             if len(members) - len(party.members) + most[1:].max(initial=1) < unit.needed:
                 return False
     return True
+
+
+def domains_with_room(unit: Unit, codes: Array, room: Room) -> list[int]:
+    """The codes, but for 0, of the domains that are not plainly too small for the unit."""
+    groups = [each for each in replicas_in(unit) if not each.first.blocker]
+    if not groups:
+        return []
+    most = most_by_domain({each: len(each.keys) for each in groups}, room, codes)
+    found: list[int] = ((most[1:] >= unit.needed).nonzero()[0] + 1).tolist()
+    return found
 
 
 def order_matters(groups: Sequence[Replicas]) -> bool:

@@ -4,15 +4,18 @@ Each member's victims are chosen for it alone. A later member's may leave room f
 """
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
 from msgspec.structs import replace
 
+from moorage.core.placement.beside_holds import HoldTest
 from moorage.core.placement.choose import best_node
 from moorage.core.placement.context import PodContext
+from moorage.core.placement.given_nodes import Placement, victims_of
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
 from moorage.core.policy.reservations import Reservations
-from moorage.core.scheduling.placer import Placement, after_evictions, victims_of
+from moorage.core.scheduling.placer import after_evictions
 from moorage.core.scheduling.unit import Unit
 from moorage.core.scheduling.validity import would_start
 from moorage.core.state.transaction import Transaction
@@ -27,10 +30,64 @@ def spare_victims(
     """The same members, some of them perhaps on other nodes, with as few victims as will do."""
     if len(placements) == 1:
         return placements
+    cluster = unit.reservations.cluster
+    units = filter(None, [cluster.ledger.units.get(each.key) for each in victims_of(placements)])
+    is_confined = unit.domains and unit.domains.required_key
+    if unit.leaf or is_confined or cluster.holds.by_leaf or any(u.is_indivisible for u in units):
+        return _spare_in_place(unit, placements)
     sparing = _Sparing(unit, placements, avoided)
     while sparing.go_through_victims():
         pass
     return list(sparing.placed.values())
+
+
+def _dearest_first(unit: Unit, victims: list[Pod]) -> list[Pod]:
+    precedence, allowances = unit.reservations.precedence, Allowances(unit.reservations.cluster)
+    broken = set(allowances.broken_by(victims))
+
+    def dearness(victim: Pod) -> tuple[object, ...]:
+        is_protected = any(each.key in broken for each in allowances.covering(victim))
+        return not victim.non_preemptible, not is_protected, precedence.importance(victim)
+
+    return sorted(victims, key=dearness)
+
+
+def _spare_in_place(unit: Unit, placements: list[Placement]) -> list[Placement]:
+    """Where victims go by units, or a move would have to heed limits, holds or a domain."""
+    units, victims = unit.reservations.cluster.ledger.units, victims_of(placements)
+    names, going = {each.pod.key: each.node.name for each in placements}, {v.key for v in victims}
+    # The keys of each unit's pods, with those of the minimum that takes it along.
+    candidates: dict[frozenset[str], Collection[str]] = {}
+    for victim in _dearest_first(unit, victims):
+        own = units.get(victim.key)
+        minimum = own.minimum.pods if own and own.minimum else ()
+        if not going.isdisjoint(minimum):
+            candidates.setdefault(frozenset(minimum), ())
+        candidates.setdefault(frozenset(own.pods if own else [victim.key]), minimum)
+    for keys, taken_by in islice(candidates.items(), MOST_CHECKED // len(placements) + 1):
+        if not going.isdisjoint(taken_by):
+            continue
+        left = [each for each in victims if each.key in going and each.key not in keys]
+        fits = all(would_start(unit, names, left, as_holder) for as_holder in (False, True))
+        if fits and _holds_allow(unit, placements, left):
+            going -= keys
+    return [
+        replace(each, victims=tuple([v for v in each.victims if v.key in going]))
+        for each in placements
+    ]
+
+
+def _holds_allow(unit: Unit, placements: list[Placement], victims: list[Pod]) -> bool:
+    if not unit.reservations.heeds_holds:
+        return True
+    members = {each.pod.key: each for each in unit.members}
+    with Transaction(unit.reservations.cluster) as transaction:
+        transaction.evict(victims)
+        for each in placements:
+            if not HoldTest(members[each.pod.key], may_backfill=False).allows(each.node):
+                return False
+            transaction.place(each.pod, each.node, each.allocation)
+    return True
 
 
 class _Sparing:
@@ -53,15 +110,8 @@ class _Sparing:
 
     def _candidates(self) -> list[tuple[str, set[str]]]:
         """A member's key with all of its victims, or with one. The dearest victims come first."""
-        precedence, allowances = self._unit.reservations.precedence, Allowances(self._cluster)
-        victims = victims_of(self.placed.values())
-        broken = set(allowances.broken_by(victims))
-
-        def dearness(victim: Pod) -> tuple[object, ...]:
-            is_protected = any(each.key in broken for each in allowances.covering(victim))
-            return not victim.non_preemptible, not is_protected, precedence.importance(victim)
-
-        ranks = {victim.key: rank for rank, victim in enumerate(sorted(victims, key=dearness))}
+        victims = _dearest_first(self._unit, victims_of(self.placed.values()))
+        ranks = {victim.key: rank for rank, victim in enumerate(victims)}
         found = []
         for key, each in self.placed.items():
             own = {victim.key for victim in each.victims}

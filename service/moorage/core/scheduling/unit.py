@@ -8,9 +8,11 @@ from moorage.core.cache.classes import ClassCache, PodClass
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.context import PodContext
 from moorage.core.pods.pod import Pod
-from moorage.core.policy.precedence import Level, Precedence
+from moorage.core.policy.levels import Level
+from moorage.core.policy.precedence import Precedence
 from moorage.core.policy.reservations import Reservations, reservations_for
-from moorage.core.state.cluster import Cluster
+from moorage.core.scheduling.domains import GangDomains
+from moorage.core.state.sharing.queue import Queue
 
 
 class Unit(msgspec.Struct, gc=False):
@@ -20,6 +22,21 @@ class Unit(msgspec.Struct, gc=False):
     needed: int
     gang: str  # "" for a lone pod, even if it is of a gang that has its minimum
     reservations: Reservations
+    domains: GangDomains | None = None  # set if its gang has a topology
+
+    @property
+    def head(self) -> Pod:
+        return self.reservations.head
+
+    @property
+    def leaf(self) -> Queue | None:
+        return self.reservations.precedence.leaf(self.reservations.head)
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether it is just the members that a queued or an indivisible gang lacks."""
+        units = self.reservations.cluster.ledger.gangs.get(self.gang)
+        return units is not None and units.is_strict
 
     def highest_level(self) -> Level | None:
         return self.reservations.precedence.highest([each.level for each in self.members])
@@ -28,6 +45,9 @@ class Unit(msgspec.Struct, gc=False):
         """The node that each member has reserved, by the member's key."""
         pods = [each.pod for each in self.members]
         return {pod.key: pod.reservation.node for pod in pods if pod.reservation}
+
+    def held_nodes(self) -> dict[str, str]:
+        return {each.pod.key: each.pod.hold.node for each in self.members if each.pod.hold}
 
     def on_nodes(self, names: Mapping[str, str]) -> list[tuple[PodContext, NodeInfo]]:
         """Each member for whose key `names` gives a node that exists, with that node."""
@@ -41,17 +61,18 @@ def unit_of(
 ) -> Unit:
     """The unit that a waiting pod belongs to. Giving the pod's class saves looking it up."""
     reservations = reservations_for(precedence, pod)
+    cluster = precedence.cluster
+    domains = GangDomains.of(cluster, pod.gang) if pod.gang else None
     if reservations.gang is None:
         context = PodContext(pod, pod_class or classes.class_of(pod), reservations)
-        return Unit([context], 1, "", reservations)
-
-    cluster = precedence.cluster
-    gang = cluster.gangs.by_key[pod.gang]
+        return Unit([context], 1, "", reservations, domains)
+    party = map(cluster.pods.__getitem__, precedence.party(pod.gang))
     return Unit(
-        members=_largest_first(map(cluster.pods.__getitem__, gang.waiting), classes, reservations),
-        needed=cluster.gangs.to_be_bound(pod.gang) - gang.bound,
+        members=_largest_first(party, classes, reservations),
+        needed=cluster.gangs.to_be_bound(pod.gang) - cluster.gangs.by_key[pod.gang].bound,
         gang=pod.gang,
         reservations=reservations,
+        domains=domains,
     )
 
 
@@ -68,10 +89,10 @@ def _largest_first(
     ]
 
 
-def lacks_members(cluster: Cluster, key: str) -> bool:
+def lacks_members(precedence: Precedence, key: str) -> bool:
     """Whether the gang would stay below its minimum even if all that wait were bound."""
-    gang = cluster.gangs.by_key[key]
-    return gang.bound + len(gang.waiting) < cluster.gangs.to_be_bound(key)
+    gangs = precedence.cluster.gangs
+    return gangs.by_key[key].bound + len(precedence.party(key)) < gangs.to_be_bound(key)
 
 
 def likeness_of(precedence: Precedence, pod: Pod, pod_class: PodClass, gang: str = "") -> Hashable:
@@ -79,8 +100,12 @@ def likeness_of(precedence: Precedence, pod: Pod, pod_class: PodClass, gang: str
 
     Leave out the pod's `gang` only to compare whole gangs, or what the filters say.
     """
-    level = precedence.level(pod)
-    key = (pod_class, level, pod.policy, pod.priority_known, pod.nominated_node, gang)
+    rank: Hashable = pod.priority
+    if assigned := precedence.cluster.ledger.assignments.get(pod.key):
+        rank = assigned, pod.first_hold
+        if pod.run_time_us and precedence.cluster.config.holds.after:  # it may be backfilled
+            rank = rank, pod.run_time_us, pod.start_us
+    key = (pod_class, rank, pod.policy, pod.priority_known, pod.nominated_node, gang)
     if not pod_class.per_pod_plugins:
         return key
     # A pod that may preempt no more has failed to start, so `BindBackoff` brings it here.

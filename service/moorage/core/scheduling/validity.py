@@ -4,25 +4,32 @@ from collections.abc import Mapping
 
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.context import PodContext
+from moorage.core.placement.given_nodes import place_on_given_nodes
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.reservations import Reservations
-from moorage.core.scheduling.placer import place_on_given_nodes
 from moorage.core.scheduling.unit import Unit
 from moorage.core.state.changes import WakeKey
 from moorage.core.state.transaction import Transaction
 
 
-def would_start(unit: Unit, names: Mapping[str, str], victims: list[Pod]) -> bool:
+def would_start(
+    unit: Unit, names: Mapping[str, str], victims: list[Pod], as_holder: bool = True
+) -> bool:
     """`names` gives a node by a member's key, and `victims` go as well as those already named.
 
-    The victims have to be on those nodes.
+    Unless `as_holder`, the reservations count that do so before the unit has these.
     """
-    cluster, reservations = unit.reservations.cluster, unit.reservations.as_holder()
+    cluster = unit.reservations.cluster
+    reservations = unit.reservations.as_holder() if as_holder else unit.reservations
     members = unit.on_nodes(names)
     if len(members) < max(unit.needed, len(names)):
         return False
-    first = members[0][0]
-    if not (unit.gang or victims or first.topology_filters or first.node_filters):
+    if unit.domains and not unit.domains.allow([node for _, node in members]):
+        return False
+    first, leaf = members[0][0], unit.leaf
+    # What blocks a pod, and which limits it passes, may be otherwise on its own node.
+    is_limited = cluster.ledger.is_used and (first.pod.non_preemptible or (leaf and leaf.limited))
+    if not (is_limited or unit.gang or victims or first.topology_filters or first.node_filters):
         return _has_room_after_evictions(*members[0], reservations)
     watches: frozenset[WakeKey] = frozenset()
     for member, _ in members:
@@ -30,14 +37,16 @@ def would_start(unit: Unit, names: Mapping[str, str], victims: list[Pod]) -> boo
             watches |= member.watches
     nodes = dict.fromkeys(node for _, node in members)
     with Transaction(cluster) as transaction:
-        transaction.assume(victims)
+        transaction.evict(victims)
         reservations.assume_watched(transaction, watches, after_evictions=True, but_on=nodes)
         for node in nodes:
             transaction.assume(reservations.after_evictions_on(node))
-        if not unit.gang:
+        if not (unit.gang or is_limited):
             ((context, node),) = members
             return not context.blocker and context.fits(node)
-        placed = place_on_given_nodes(transaction, reservations, members, PodContext.fits)
+        given = [(each.pod, each.pod_class, node) for each, node in members]
+        reservations = reservations.after_evictions()
+        placed = place_on_given_nodes(transaction, reservations, given, PodContext.may_take)
     return len(placed) == len(members)
 
 

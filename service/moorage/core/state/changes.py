@@ -17,6 +17,10 @@ BUDGET_SELECTORS = "budget selectors"  # whom they cover; BUDGETS is any change 
 OBJECTS = "objects"  # any object but a pod, or the set of suspect nodes
 ANY_POD = "any pod"  # a pod on any node, or a reservation
 LOWEST_PRIORITY = "lowest priority"  # of the bound pods, which decides whether to look for victims
+SHARES = "shares"  # any queue's usage, entitlement or load
+OVERDRAWN = "overdrawn"  # the same, under a limit that is too low for all the reservations
+TOPOLOGIES = "topologies"  # any Topology object
+HOLDS = "holds"  # any hold, or against whom it stands
 ANYTHING = "anything"  # notified along with every other key
 _MOST_MOVES_NOTED = 1024
 
@@ -35,6 +39,10 @@ def free_volumes_wake_key(storage_class: str) -> WakeKey:
 
 def quota_wake_key(namespace: str) -> WakeKey:
     return ("quota", namespace)
+
+
+def guarantee_wake_key(leaf: str) -> WakeKey:
+    return ("guarantee", leaf)
 
 
 def budget_wake_key(key: str) -> WakeKey:
@@ -60,7 +68,14 @@ class Move(NamedTuple):
 class Notes:
     """The changes that may help a parked pod."""
 
-    __slots__ = ("changed_nodes", "freed_nodes", "moved_gangs", "nodes_to_evict_on", "notified")
+    __slots__ = (
+        "changed_nodes",
+        "freed_nodes",
+        "moved_gangs",
+        "nodes_to_evict_on",
+        "notified",
+        "shifted_pods",
+    )
 
     def __init__(self) -> None:
         self.freed_nodes: set[NodeInfo] = set()  # a pod that did not fit there may fit now
@@ -69,6 +84,7 @@ class Notes:
         # For each key, the moves that were all that changed, or else None.
         self.notified: dict[WakeKey, list[Move] | None] = {}
         self.moved_gangs: set[str] = set()  # their reservations may count against other pods now
+        self.shifted_pods: set[str] = set()  # bound or reserved, and outranked by other pods now
 
 
 class Changes:
@@ -82,6 +98,7 @@ class Changes:
         self.listening = False  # while no pod is parked, nothing else is worth noting
         self.watched: dict[WakeKey, int] = {}  # with the number of watchers
         self.notes: Notes | None = None
+        self.changed_holds: set[str] = set()  # by their leaves' names
 
     def stopped_waiting(self, key: str) -> None:
         if key in self.entered:
@@ -94,6 +111,8 @@ class Changes:
         if pod.waiting:
             self.stopped_waiting(pod.key)
             self.entered[pod.key] = None
+            if pod.hold:
+                self.changed_holds.add(pod.hold.queue)
 
     def listen(self, listening: bool) -> None:
         self.listening = listening
@@ -131,6 +150,10 @@ class Changes:
         """The gang has reservations, and its place in the queue may be another."""
         if self.listening:
             self._open_notes().moved_gangs.add(gang)
+
+    def pod_shifted(self, key: str) -> None:
+        if self.listening:
+            self._open_notes().shifted_pods.add(key)
 
     def node_changed(self, node: NodeInfo) -> None:
         if self.listening:

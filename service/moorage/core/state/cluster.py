@@ -11,7 +11,7 @@ from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.admission import Admission
 from moorage.core.pods.fields import SPEC_FIELDS
-from moorage.core.pods.pod import NO_FAILED_STARTS, NON_PREEMPTIBLE, FailedStarts, Pod
+from moorage.core.pods.pod import NO_FAILED_STARTS, NON_PREEMPTIBLE, FailedStarts, HeldRoom, Pod
 from moorage.core.state.attempts import PastAttempts
 from moorage.core.state.budgets import Budgets
 from moorage.core.state.changes import (
@@ -33,15 +33,18 @@ from moorage.core.state.occupancy import Occupancy, attached
 from moorage.core.state.open_transactions import OpenTransactions
 from moorage.core.state.ordered import OrderedKeys
 from moorage.core.state.pod_sets import PodSets
+from moorage.core.state.sharing.holds import Holds, patience_end_us
+from moorage.core.state.sharing.ledger import Ledger
 from moorage.core.state.storage import Storage
 from moorage.core.state.suspects import SuspectNodes
 from moorage.core.state.templates import Templates
 from moorage.core.state.timers import TimerKind, Timers
 from moorage.wire.config import Config, Profile
 from moorage.wire.objects import KINDS, AnyObject
+from moorage.wire.sharing import QUEUE_LABEL
 
 # While these stay the same, a bound pod takes up the same room and counts in the same places.
-_footprint = attrgetter(*SPEC_FIELDS, "node", "priority", "policy", "priority_known")
+_footprint = attrgetter(*SPEC_FIELDS, "node", "priority", "policy", "priority_known", "foreign")
 
 
 class Cluster:
@@ -67,7 +70,9 @@ class Cluster:
         "evicting",
         "gangs",
         "held",
+        "holds",
         "in_hand",
+        "ledger",
         "nodes",
         "non_preemptible_use",
         "now_us",
@@ -90,8 +95,8 @@ class Cluster:
     )
 
     def __init__(self) -> None:
-        # A snapshot stores these, with what `storage`, `budgets`, `gangs`, `past_attempts` and
-        # `suspects` remember of earlier events.
+        # A snapshot stores these, with what `storage`, `budgets`, `gangs`, `past_attempts`,
+        # `suspects` and `ledger` remember of earlier events.
         self.config = Config()
         self.now_us = 0
         self.bindings = 0  # how many there have been, which gives each its order
@@ -117,6 +122,10 @@ class Cluster:
         self.budgets = Budgets(self.pods, self.nodes.by_name, self.pod_sets)
         self.gangs = Gangs(self.pods, self.nodes.by_name, self.changes)
         self.timers = Timers()
+        self.ledger = Ledger(
+            self.pods, self.objects, self.nodes, self.gangs, self.changes, self.timers
+        )
+        self.holds = Holds(self.changes)
         self.past_attempts = PastAttempts(self.pods)
         self.suspects = SuspectNodes(self.timers, self.changes)
         self.waiting: dict[str, None] = {}
@@ -137,6 +146,12 @@ class Cluster:
         self.config = config
         self.profiles = {each.scheduler_name: each for each in config.profiles}
         self.templates.models.clear()
+        self.ledger.configure(config)
+        for leaf in self.holds.by_leaf:
+            self._time_patience(leaf)
+
+    def follow_pods(self, changed: dict[str, Pod | None] | None) -> None:
+        self.changed_pods = self.ledger.roster.changed_pods = changed
 
     def profile_for(self, scheduler_name: str) -> Profile | None:
         return self.profiles.get(scheduler_name) if self.profiles else self.config.fallback
@@ -164,6 +179,10 @@ class Cluster:
             self.timers.set(TimerKind.BACKOFF, new.key, new.next_backoff_end_us)
         if old is not None and old.gang:
             self.gangs.forget_failures_if_empty(old.gang)
+            if old.foreign:
+                self.gangs.follow_spec(old.gang)
+        if new is not None and (QUEUE_LABEL in new.labels or new.foreign):
+            self._note_sharing(new)
 
     def add_waiting(self, pod: Pod, model: Pod | None = None) -> None:
         """A shortcut of `put` for a new pod that waits, and has no gang and no claims."""
@@ -172,6 +191,8 @@ class Cluster:
         self.pod_sets.add(pod)
         self.waiting[key], self.changes.entered[key] = None, model
         self.unreported.add(key)
+        if QUEUE_LABEL in pod.labels:
+            self.ledger.use()
         if pod.controller or pod.template.names_a_class:
             self.dependents.index(pod, True)
         if self.budgets.by_key:
@@ -179,7 +200,10 @@ class Cluster:
 
     def bind(self, old: Pod, new: Pod) -> None:
         """A shortcut of `put` for a bind of a pod that waits."""
-        if old.reservation or old.gang or old.volume_claims or not old.waiting or self.transactions:
+        is_plain = old.waiting and not (
+            old.reservation or old.hold or old.gang or old.volume_claims
+        )
+        if not is_plain or self.transactions:
             self.put(old, new)
             return
         key = old.key
@@ -204,7 +228,7 @@ class Cluster:
 
     def mark_reported(self, pod: Pod) -> None:
         """For a pod with no reservation. Unlike `put`, this leaves it parked."""
-        self._store(replace(pod, reported=True))
+        self._store(replace(pod, reported=True), is_news=False)
         self.unreported.discard(pod.key)
 
     @contextmanager
@@ -218,6 +242,20 @@ class Cluster:
         for pod in pods:
             self.pod_sets.add(pod)
             self._enter(pod)
+            if self.ledger.is_used:
+                self.ledger.touched[pod.key] = None
+
+    @contextmanager
+    def renaming(self, keys: Iterable[str]) -> Iterator[None]:
+        """These pods may name other queues afterwards. One that is bound keeps any name it had."""
+        ledger, pods = self.ledger, [self.pods[key] for key in keys]
+        names = [pod.node and ledger.names.name_of(pod) for pod in pods]
+        yield
+        for pod, name in zip(pods, names, strict=True):
+            if name and not pod.finished and name != ledger.names.name_of(pod):
+                self.put(self.pods[pod.key], replace(self.pods[pod.key], queue=name))
+            if ledger.is_used:
+                ledger.touched[pod.key] = None
 
     def take_notes(self) -> Notes:
         """What has happened that may help a parked pod, since this was last called."""
@@ -229,6 +267,10 @@ class Cluster:
                     node = self.nodes.by_name[pod.reservation.node]
                     self.changes.room_freed(node)
                     self._pod_moved(pod, node, 0)
+        shifted = list(self.changes.notes.shifted_pods) if self.changes.notes else []
+        for pod in filter(None, map(self.pods.get, shifted)):
+            if (pod.node or pod.reservation) and not pod.finished:
+                self._pod_shifted(pod, self.nodes.by_name.get(pod.node or pod.intended_node))
         return self.changes.take_notes()
 
     def count_non_preemptible(self, pod: Pod, sign: int) -> None:
@@ -241,8 +283,22 @@ class Cluster:
         if not use:
             del self.non_preemptible_use[pod.namespace]
 
-    def _store(self, pod: Pod) -> None:
+    def _note_sharing(self, pod: Pod) -> None:
+        implies_a_group = pod.gang and pod.foreign and pod.foreign.group
+        if implies_a_group:
+            self.gangs.follow_spec(pod.gang)
+        if implies_a_group or QUEUE_LABEL in pod.labels:
+            self.ledger.use()
+
+    def _pod_shifted(self, pod: Pod, node: NodeInfo | None) -> None:
+        if node:
+            (self.changes.victims_changed if pod.node else self.changes.room_freed)(node)
+            self._pod_moved(pod, node, 0)
+
+    def _store(self, pod: Pod, is_news: bool = True) -> None:
         self.pods[pod.key] = pod
+        if self.ledger.is_used and is_news:
+            self.ledger.touched[pod.key] = None
         if self.changed_pods is not None:
             self.changed_pods[pod.key] = pod
 
@@ -257,6 +313,8 @@ class Cluster:
                 self.pod_sets.remove(old)
             if new is None:
                 del self.pods[old.key]
+                if self.ledger.is_used:
+                    self.ledger.touched[old.key] = None
                 if self.changed_pods is not None:
                     self.changed_pods[old.key] = None
         if new is not None:
@@ -276,6 +334,8 @@ class Cluster:
             self.changes.entered[key] = None
             if pod.reservation:
                 self._index_reservation(pod, pod.reservation.node, True)
+            elif pod.hold:
+                self._index_hold(pod, pod.hold, True)
             elif not pod.reported:
                 self.unreported.add(key)
         else:
@@ -295,6 +355,8 @@ class Cluster:
             self.changes.stopped_waiting(key)
             if pod.reservation:
                 self._index_reservation(pod, pod.reservation.node, False)
+            elif pod.hold:
+                self._index_hold(pod, pod.hold, False)
         else:
             del self.held[key]
         if pod.controller or pod.template.names_a_class:
@@ -382,6 +444,18 @@ class Cluster:
                 self.changes.room_freed(node)
             self._pod_moved(pod, node, 1 if present else -1)
 
+    def _index_hold(self, pod: Pod, hold: HeldRoom, present: bool) -> None:
+        self.holds.index(pod, hold.queue, present)
+        self._time_patience(hold.queue)
+        if node := self.nodes.by_name.get(hold.node):
+            self.nodes.journal.append(node.row)
+
+    def _time_patience(self, leaf: str) -> None:
+        hold, end_us = self.holds.of(leaf), None
+        if hold and (end_us := patience_end_us(hold, self.config)) <= self.now_us:
+            end_us = None
+        self.timers.set(TimerKind.PATIENCE, leaf, end_us)
+
     def _index_extras(self, pod: Pod, present: bool) -> None:
         """Claims, resends, budgets and gangs. Most pods have none, so its callers test first."""
         for claim in pod.volume_claims:
@@ -422,5 +496,5 @@ class Cluster:
 
 
 def _resend_order(pod: Pod) -> tuple[int, int]:
-    """Binds come first, in the order in which they were made, and then preempts."""
+    """Binds come first, in the order in which they were made, and then preempts and holds."""
     return (0, pod.bound_order) if pod.node else (1, pod.order)

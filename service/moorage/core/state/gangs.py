@@ -1,9 +1,12 @@
 """Each gang's members and minimum."""
 
+from collections import Counter
 from collections.abc import Container
 
 from moorage.core.pods.pod import FailedStarts, Pod
 from moorage.core.state.changes import Changes, gang_wake_key
+from moorage.wire.objects import PodGroupSpec
+from moorage.wire.sharing import GangTopology
 
 
 class Gang:
@@ -14,6 +17,8 @@ class Gang:
         self.lost = 0  # bound too, but being deleted or on a node that is not known
         self.waiting: dict[str, int] = {}  # each member's `order`, by its key
         self.reserved: set[str] = set()  # the waiting members that have a reservation
+        self.members: dict[str, None] = {}  # the keys of all of those
+        self.implied = Counter[tuple[int, str, str]]()  # what they state in place of a PodGroup
         self._first: str | None = None
 
     @property
@@ -42,7 +47,12 @@ class Gangs:
 
     def __init__(self, pods: dict[str, Pod], nodes: Container[str], changes: Changes) -> None:
         self._pods, self._nodes, self._changes = pods, nodes, changes
+        self._declared: dict[str, PodGroupSpec] = {}
+        self.specs: dict[str, PodGroupSpec] = {}  # those, and the ones that members imply
         self.minimums: dict[str, int] = {}
+        self._leaving: dict[str, int] = {}  # how many marked members no longer count
+        # The gangs whose spec or successes have changed. It is kept only for the `Ledger`.
+        self.changed: dict[str, None] | None = None
         self.by_key: dict[str, Gang] = {}
         self.succeeded: dict[str, int] = {}  # how many members have, with those that have expired
         self.expired_successes: dict[str, int] = {}
@@ -55,25 +65,47 @@ class Gangs:
         return gang if gang and gang.bound < self.to_be_bound(key) else None
 
     def to_be_bound(self, key: str) -> int:
-        """The minimum, less the members that have succeeded."""
-        return self.minimums.get(key, 0) - self.succeeded.get(key, 0)
+        """What `Gang.bound` has to reach: the minimum, less the members that have succeeded."""
+        return self.minimums.get(key, 0) - self.succeeded.get(key, 0) + self._leaving.get(key, 0)
 
-    def set_minimum(self, key: str, minimum: int | None) -> None:
-        before = self.below_minimum(key)
-        self.minimums.pop(key, None)
-        if minimum is not None:
-            self.minimums[key] = minimum
-        self._need_changed(key, before)
+    def set_leaving(self, key: str, count: int) -> None:
+        if count != self._leaving.get(key, 0):
+            before = self.below_minimum(key)
+            self._leaving[key] = count
+            if not count:
+                del self._leaving[key]
+            self._need_changed(key, before)
+
+    def declare(self, key: str, spec: PodGroupSpec | None) -> None:
+        self._declared.pop(key, None)
+        if spec is not None:
+            self._declared[key] = spec
+        self.follow_spec(key)
+
+    def follow_spec(self, key: str) -> None:
+        """Where members imply different ones, the order of their arrival must not decide."""
+        spec, gang, before = self._declared.get(key), self.by_key.get(key), self.below_minimum(key)
+        if spec is None and gang and gang.implied:
+            size, required, preferred = max(gang.implied)
+            topology = GangTopology(required, preferred) if required or preferred else None
+            spec = PodGroupSpec(min_member=size, topology=topology)
+        if spec == self.specs.get(key):
+            return
+        if spec is None:
+            del self.specs[key], self.minimums[key]
+        else:
+            self.specs[key], self.minimums[key] = spec, spec.minimum or 0
+        self._note_change(key, before)
 
     def count_succeeded(self, key: str, change: int) -> None:
         before = self.below_minimum(key)
         if count := self.succeeded.pop(key, 0) + change:
             self.succeeded[key] = count
-        self._need_changed(key, before)
+        self._note_change(key, before)
 
     def keep_successes(self, key: str, count: int) -> None:
         """Members whose records are dropped go on counting, for as long as the PodGroup lasts."""
-        if key in self.minimums:
+        if key in self._declared:
             self.expired_successes[key] = self.expired_successes.get(key, 0) + count
             self.count_succeeded(key, count)
 
@@ -93,6 +125,12 @@ class Gangs:
     def index(self, pod: Pod, present: bool) -> None:
         key, crossed_minimum = pod.gang, False
         gang = self.by_key.get(key) or self.by_key.setdefault(key, Gang())
+        if present:
+            gang.members[pod.key] = None
+        else:
+            del gang.members[pod.key]
+        if pod.foreign and pod.foreign.group:
+            gang.implied += Counter({pod.foreign.group: 1 if present else -1})
         if pod.node and (pod.terminating or pod.node not in self._nodes):
             gang.lost += 1 if present else -1
         elif pod.node:
@@ -105,6 +143,11 @@ class Gangs:
             self._changed(key, gang, crossed_minimum)
         if not (gang.bound or gang.lost or gang.waiting):
             del self.by_key[key]
+
+    def _note_change(self, key: str, was_below_minimum: Gang | None) -> None:
+        if self.changed is not None:
+            self.changed[key] = None
+        self._need_changed(key, was_below_minimum)
 
     def _need_changed(self, key: str, was_below_minimum: Gang | None) -> None:
         if gang := self.by_key.get(key):

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from moorage.core.model.clock import EPOCH, microseconds, time_at
+from moorage.core.model.clock import EPOCH, microseconds, time_at, time_text
 from moorage.core.model.names import same_uid
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.objects import ObjectEvents
@@ -15,7 +15,7 @@ from moorage.core.state.sync import LIMIT_US, Sync
 from moorage.core.state.timers import TimerKind
 from moorage.wire import objects as wire
 from moorage.wire.config import Config
-from moorage.wire.decisions import Bind, Decision, Preempt, Rejected, Unschedulable
+from moorage.wire.decisions import Bind, Decision, Hold, Preempt, Rejected, Unschedulable
 from moorage.wire.events import EXPIRED, IGNORED, REJECTED, REPORT, SYNC_CLOSES, UPSERTS, Event
 
 
@@ -36,7 +36,7 @@ class StateMachine:
         self.ignored = 0
         self.sync: Sync | None = None
         self.time = EPOCH
-        self.time_text = _as_text(EPOCH)
+        self.time_text = time_text(EPOCH)
 
     def configure(self, config: Config) -> None:
         self.cluster.configure(config)
@@ -54,15 +54,24 @@ class StateMachine:
         cluster, now_us = self.cluster, microseconds(time)
         if self.sync and not cluster.now_us:  # the sync began before any time was known
             self.sync.since_us = self.sync.active_us = now_us
+        cluster.ledger.advance(now_us)
         cluster.now_us = now_us
         self.time = time_at(now_us)
-        self.time_text = _as_text(self.time)
+        self.time_text = time_text(self.time)
         for kind, key in cluster.timers.take_due(now_us):
             match kind:
                 case TimerKind.BACKOFF:
                     self.pod_events.end_backoffs(key)
                 case TimerKind.FAILED_BIND:
                     cluster.suspects.forget_old(key, now_us)
+                case TimerKind.MIN_RUNTIME | TimerKind.MAY_HOLD:
+                    cluster.ledger.touched[key] = None
+                case TimerKind.PATIENCE:
+                    cluster.changes.changed_holds.add(key)
+                case TimerKind.DEMAND:
+                    cluster.ledger.forget_demand(key)
+                case TimerKind.WEIGHTS:
+                    pass  # the ledger has seen the time pass
                 case _:
                     assert_never(kind)
         if early_rules and self.sync and self.sync.active_us + LIMIT_US <= now_us:
@@ -102,6 +111,8 @@ class StateMachine:
             self.pod_events.bind(decision)
         elif isinstance(decision, Preempt):
             self.pod_events.preempt(decision)
+        elif isinstance(decision, Hold):
+            self.pod_events.hold(decision)
         elif isinstance(decision, Unschedulable):
             if decision.set_aside:
                 self.pod_events.set_aside(decision.pod, True)
@@ -142,7 +153,3 @@ class StateMachine:
             cluster.put(pod, replace(pod, needs_resend=True))
         for pod in sync.set_aside(cluster):
             self.pod_events.set_aside(pod.key, False)
-
-
-def _as_text(time: datetime) -> str:
-    return time.isoformat().replace("+00:00", "Z")

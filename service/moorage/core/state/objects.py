@@ -1,13 +1,23 @@
 """Objects other than pods: storing each, and passing its change on to what rests on it."""
 
+from collections.abc import Collection
+
 from moorage.core.model.names import same_uid
-from moorage.core.state.changes import BUDGET_SELECTORS, BUDGETS, OBJECTS, budget_wake_key
+from moorage.core.state.changes import (
+    BUDGET_SELECTORS,
+    BUDGETS,
+    OBJECTS,
+    TOPOLOGIES,
+    budget_wake_key,
+    gang_wake_key,
+)
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.controllers import AnyController
 from moorage.core.state.node_events import NodeEvents
 from moorage.core.state.pod_events import PodEvents
 from moorage.core.state.storage_events import StorageEvents
 from moorage.wire import objects as wire
+from moorage.wire.sharing import QUEUE_LABEL
 
 
 class ObjectEvents:
@@ -21,11 +31,39 @@ class ObjectEvents:
         stored, key = self._cluster.objects[new.kind], new.key
         old = stored.get(key)
         if old != new:
-            self._change(key, new, old, exists=True)
+            self._replace(key, new, old, exists=True)
 
     def delete(self, kind: str, key: str) -> None:
         old = self._cluster.objects[kind][key]
-        self._change(key, old, old, exists=False)
+        self._replace(key, old, old, exists=False)
+
+    def _replace(
+        self, key: str, subject: wire.AnyObject, old: wire.AnyObject | None, exists: bool
+    ) -> None:
+        if renamed := self._renamed_by(key, subject if exists else None, old):
+            with self._cluster.renaming(renamed):
+                self._change(key, subject, old, exists)
+        else:
+            self._change(key, subject, old, exists)
+        if self._cluster.ledger.memory.by_name:
+            # A marked pod may have come into a leaf, and when it did must not depend on the cycles.
+            self._cluster.ledger.follow()
+
+    def _renamed_by(
+        self, key: str, new: wire.AnyObject | None, old: wire.AnyObject | None
+    ) -> Collection[str]:
+        """The keys of the pods that may name another queue once the object is replaced."""
+        cluster, subject = self._cluster, new or old
+        if isinstance(subject, wire.Queue):
+            # Another scheduler's names count only while the pool has some queue.
+            is_only = len(cluster.objects["Queue"]) == (old is not None)
+            return cluster.pods if is_only and not (old and new) else ()
+        if _queues_named(old) == _queues_named(new):
+            return ()
+        if isinstance(subject, wire.PodGroup):
+            gang = cluster.gangs.by_key.get(key)
+            return gang.members if gang else ()
+        return cluster.pod_sets.in_namespace(key.partition("/")[0])
 
     def _change(
         self, key: str, subject: wire.AnyObject, old: wire.AnyObject | None, exists: bool
@@ -54,6 +92,10 @@ class ObjectEvents:
                 self._budget(key, subject if exists else None)
             case wire.PodGroup():
                 self._pod_group(key, subject if exists else None, old)
+            case wire.Queue():
+                cluster.ledger.queue_changed(key, exists)
+            case wire.Topology():
+                cluster.changes.notify(TOPOLOGIES)
             case wire.Service():
                 cluster.pod_sets.set_service(key, subject.spec.selector if exists else {})
             case wire.ReplicaSet() | wire.StatefulSet() | wire.ReplicationController():
@@ -82,7 +124,10 @@ class ObjectEvents:
         minimum = (group.spec.minimum or 0) if group else None
         if key in gangs.failed_starts and not (is_same and minimum == gangs.minimums[key]):
             gangs.set_failed_starts(key, gangs.failed_starts[key].after_change())
-        gangs.set_minimum(key, minimum)
+        if group and (group.spec.queue or group.spec.disruption_mode or group.spec.topology):
+            self._cluster.ledger.use()
+        gangs.declare(key, group.spec if group else None)
+        self._cluster.changes.notify(gang_wake_key(key))
 
     def _controller(self, controller: AnyController, exists: bool) -> None:
         cluster, reference = self._cluster, (controller.kind, controller.key)
@@ -101,6 +146,10 @@ class ObjectEvents:
 
     def _namespace(self, name: str, labels: dict[str, str]) -> None:
         cluster, pod_sets = self._cluster, self._cluster.pod_sets
+        cluster.ledger.names.of_namespace.pop(name, None)
+        if queue := labels.get(QUEUE_LABEL):
+            cluster.ledger.names.of_namespace[name] = queue
+            cluster.ledger.use()
         if moved := pod_sets.moved_by_labels(name, labels):
             cluster.changes.notify(OBJECTS)
         with cluster.reindexing(moved):
@@ -113,3 +162,14 @@ class ObjectEvents:
         changes.notify(BUDGETS)
         changes.notify(budget_wake_key(key) if budgets.version == version else BUDGET_SELECTORS)
         self._cluster.changes.notify(OBJECTS)
+
+
+def _queues_named(subject: wire.AnyObject | None) -> tuple[str, str]:
+    match subject:
+        case wire.Namespace():
+            return subject.metadata.labels.get(QUEUE_LABEL, ""), ""
+        case wire.LocalQueue():
+            return subject.spec.cluster_queue, ""
+        case wire.PodGroup():
+            return subject.spec.queue, subject.spec.foreign_queue
+    return "", ""

@@ -5,10 +5,11 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from moorage.core.model.clock import NEVER_US
 from moorage.core.model.names import same_uid
 from moorage.core.pods.additions import Additions
 from moorage.core.pods.fields import EVENT_FIELDS, SPEC_FIELDS
-from moorage.core.pods.pod import Backoff, FailedStarts, Pod, Reservation
+from moorage.core.pods.pod import Backoff, FailedStarts, HeldRoom, Pod, Reservation
 from moorage.core.pods.template import Template
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.pod_reader import first_labels_of, read_pod, refreshed, with_runtime_class
@@ -16,7 +17,7 @@ from moorage.core.state.storage import AssumedVolume
 from moorage.core.state.storage_events import StorageEvents
 from moorage.core.state.suspects import FailedBind
 from moorage.wire import objects as wire
-from moorage.wire.decisions import Bind, Preempt
+from moorage.wire.decisions import Bind, Hold, Preempt
 from moorage.wire.pods import FINAL_PHASES, PodSpec
 
 _spec_fields, _event_fields = attrgetter(*SPEC_FIELDS), attrgetter(*EVENT_FIELDS)
@@ -28,6 +29,7 @@ class PodEvents:
     def __init__(self, cluster: Cluster, storage: StorageEvents) -> None:
         self._cluster, self._storage = cluster, storage
         self.early_rules = False  # see `StateMachine.advance`
+        self._last_preempt: tuple[str, int, int] | None = None  # its gang, `event` and `seq`
 
     def find(self, written: wire.Pod) -> Pod | None:
         pod = self._cluster.pods.get(written.key)
@@ -53,7 +55,7 @@ class PodEvents:
             return
         if new.node:
             cluster.bindings += 1
-            new = replace(new, bound_order=cluster.bindings)
+            new = replace(new, bound_order=cluster.bindings, bound_us=self._bound_us())
         cluster.put(None, new)
 
     def count_rejected(self, written: wire.Pod, position: int, seq: int) -> None:
@@ -131,6 +133,9 @@ class PodEvents:
             bind_backoffs=backoffs,
             reported=False,
             since_us=cluster.now_us,
+            queue="",
+            bound_us=None,
+            reserved_at=None,
         )
         if pod.template.additions.resize:  # on another node it would start as its spec asks
             additions = replace(pod.template.additions, resize=None)
@@ -172,9 +177,10 @@ class PodEvents:
             bound_order=cluster.bindings,
             bind_seq=decision.seq,
             bind_stands=True,
+            bound_us=None if self.early_rules else cluster.now_us,
         )
-        if pod.reservation:
-            bound = replace(bound, reservation=None, needs_resend=False)
+        if pod.reservation or pod.hold:
+            bound = replace(bound, reservation=None, hold=None, needs_resend=False)
         if decision.volumes:
             for name, volume in decision.volumes.items():
                 self._storage.assume(pod.claim_key(name), AssumedVolume(volume, decision.node))
@@ -184,28 +190,66 @@ class PodEvents:
     def preempt(self, decision: Preempt) -> None:
         cluster = self._cluster
         strict = cluster.config.preemption.budgets == "strict" and not self.early_rules
-        for victim in (cluster.pods[each.pod] for each in decision.victims):
+        named = [cluster.pods[each.pod] for each in decision.victims]
+        if cluster.objects["Queue"]:
+            self._remember_demand(decision, [each for each in named if not each.evicting])
+        for victim in named:
             if not victim.evicting:
                 budgets = cluster.budgets.charge(victim, strict) if cluster.budgets.by_key else ()
                 cluster.mark_victim(victim, budgets)
         pod = cluster.pods[decision.pod]
-        victims = tuple([cluster.pods[each.pod].bound_order for each in decision.victims])
+        victims = tuple([each.bound_order for each in named])
+        elsewhere = tuple([each.key for each in named if each.node != decision.node])
         since_us = cluster.now_us
         if pod.reservation and pod.needs_resend:
             since_us = pod.reservation.since_us
-        reservation = Reservation(decision.node, victims, since_us)
-        new = replace(pod, reservation=reservation, needs_resend=False)
+        reservation = Reservation(decision.node, victims, since_us, elsewhere)
+        reserved_at = pod.reserved_at
+        if not (pod.reservation or self.early_rules):
+            reserved_at = cluster.bindings, decision.seq
+        new = replace(
+            pod, reservation=reservation, reserved_at=reserved_at, hold=None, needs_resend=False
+        )
         if not self.early_rules and not (pod.reservation and pod.needs_resend):
             new = self._counting(new, FailedStarts.after_preempt)
         cluster.put(pod, new)
 
-    def report(self, key: str) -> None:
-        """Apply an `unschedulable`, which also gives up the pod's reservation."""
-        pod = self._cluster.pods[key]
-        if pod.reservation:
-            self._cluster.put(
-                pod, replace(pod, reservation=None, needs_resend=False, reported=True)
+    def hold(self, decision: Hold) -> None:
+        cluster = self._cluster
+        pod, now_us = cluster.pods[decision.pod], cluster.now_us
+        hold = pod.hold or cluster.holds.of(decision.queue)  # a gang's members have one together
+        if hold is None:
+            last, end_us = cluster.pods.get(decision.last_to_end), now_us
+            if last:
+                end_us = NEVER_US if last.end_us is None else last.end_us
+            hold = HeldRoom(
+                node="",
+                queue=decision.queue,
+                seq=decision.seq,
+                taken_us=now_us,
+                until_us=None if end_us == NEVER_US else max(end_us, now_us),
+                bindings=cluster.bindings,
+                last=(end_us, -last.bound_order) if last else None,
+                last_to_end=decision.last_to_end,
             )
+        first_hold = pod.first_hold or (cluster.bindings, decision.seq)
+        hold = hold._replace(node=decision.node)
+        cluster.put(pod, replace(pod, hold=hold, first_hold=first_hold, needs_resend=False))
+
+    def report(self, key: str) -> None:
+        """Apply an `unschedulable`, which also gives up the pod's reservation or hold."""
+        pod = self._cluster.pods[key]
+        if pod.reservation or pod.hold:
+            new = replace(
+                pod,
+                reservation=None,
+                reserved_at=None,
+                hold=None,
+                hold_lost_us=self._cluster.now_us if pod.hold else pod.hold_lost_us,
+                needs_resend=False,
+                reported=True,
+            )
+            self._cluster.put(pod, new)
         else:
             self._cluster.mark_reported(pod)
 
@@ -240,7 +284,8 @@ class PodEvents:
         # A change to the additions alone, such as the end of a resize, is none of the pod's doing.
         compared = replace(new, template=old.template) if same_spec else new
         if _spec_fields(compared) != _spec_fields(old):
-            new = replace(new, reported=False, set_aside=False)
+            hold = old.hold and old.hold._replace(is_stale=True)
+            new = replace(new, reported=False, set_aside=False, hold=hold)
             relabelled = replace(compared, labels=old.labels, gang=old.gang)
             if _spec_fields(relabelled) != _spec_fields(old):
                 new = self._counting(new, FailedStarts.after_change)
@@ -252,9 +297,25 @@ class PodEvents:
         elif node and node != old.node:
             cluster.bindings += 1
             new = replace(self._leaving_node(new), node=node, bound_order=cluster.bindings)
-            new = refreshed(cluster, new)
+            new = refreshed(cluster, replace(new, bound_us=self._bound_us()))
+        elif old.node:
+            new = cluster.holds.keeping_prefixes(old, new)
+        if old.node and cluster.ledger.is_used and not new.finished:
+            name_of = cluster.ledger.names.name_of
+            if (name := name_of(old)) and name != name_of(new):
+                new = replace(new, queue=name)
         if new != old:
             cluster.put(old, new)
+
+    def _bound_us(self) -> int | None:
+        return None if self.early_rules else self._cluster.now_us
+
+    def _remember_demand(self, decision: Preempt, victims: list[Pod]) -> None:
+        """A gang's preempts follow each other, and sorting its members after each would be slow."""
+        gang = self._cluster.pods[decision.pod].gang
+        goes_on = self._last_preempt == (gang, decision.event, decision.seq - 1)
+        self._cluster.ledger.remember_demand(victims, gang if goes_on else "")
+        self._last_preempt = gang, decision.event, decision.seq
 
     def _delete(self, pod: Pod) -> None:
         if pod.charged_budgets:
@@ -292,6 +353,7 @@ class PodEvents:
             bind_stands=False,
             needs_resend=False,
             assumed_volumes=None,
+            earlier_ends=(),
         )
 
     def _template(self, pod: Pod, spec: PodSpec, additions: Additions) -> Template:

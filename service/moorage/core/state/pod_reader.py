@@ -2,12 +2,13 @@
 
 from msgspec.structs import replace
 
-from moorage.core.model.clock import microseconds
+from moorage.core.model.clock import SECOND_US, microseconds
 from moorage.core.pods.additions import NO_ADDITIONS, Additions, resize_of
 from moorage.core.pods.admission import split_per_pod
-from moorage.core.pods.pod import Pod
+from moorage.core.pods.pod import Foreign, Pod
 from moorage.core.state.cluster import Cluster
 from moorage.wire import objects as wire
+from moorage.wire.durations import seconds
 from moorage.wire.pods import FINAL_PHASES, PodSpec
 
 _CONTROLLERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
@@ -52,7 +53,12 @@ def read_pod(
         required_node=required_node,
         volume_claims=volume_claims,
         annotated_policy=annotated_policy,
+        restarts=bool(written.spec.restart_policy),
     )
+    if meta.annotations:
+        pod = _with_annotations(pod, meta.annotations)
+    if deadline_s := written.spec.active_deadline_seconds:
+        pod = replace(pod, run_time_us=deadline_s * SECOND_US)
     group = written.spec.scheduling_group
     if gang := labels.get(wire.GANG_LABEL) or (group and group.pod_group_name):
         pod = replace(pod, gang=f"{namespace}/{gang}")
@@ -106,7 +112,14 @@ def refreshed(cluster: Cluster, pod: Pod) -> Pod:
         return pod
     if waiting:
         return replace(pod, waiting=True, since_us=cluster.now_us)
-    return replace(pod, waiting=False, reservation=None, needs_resend=False)
+    return replace(
+        pod,
+        waiting=False,
+        reservation=None,
+        reserved_at=_kept_reservation(pod),
+        hold=None,
+        needs_resend=False,
+    )
 
 
 def with_runtime_class(
@@ -143,6 +156,24 @@ def _admit(
     elif spec.runtime_class_name and not spec.overhead:
         spec = replace(spec, overhead=before.overhead)
     return with_runtime_class(cluster, spec, additions)
+
+
+def _with_annotations(pod: Pod, notes: wire.Annotations) -> Pod:
+    if notes.run_time:
+        pod = replace(pod, run_time_us=seconds(notes.run_time) * SECOND_US)
+    if notes.pod_group:
+        pod = replace(pod, gang=f"{pod.namespace}/{notes.pod_group}")
+    group = None
+    if notes.pod_group_size:
+        group = int(notes.pod_group_size), notes.required_topology, notes.preferred_topology
+    if group or notes.foreign_queue or notes.local_queue:
+        pod = replace(pod, foreign=Foreign(notes.foreign_queue, notes.local_queue, group))
+    return pod
+
+
+def _kept_reservation(pod: Pod) -> tuple[int, int] | None:
+    """A pod that stops waiting keeps the seniority of its reservation only if it is on a node."""
+    return pod.reserved_at if pod.node else None
 
 
 def _without_names(spec: PodSpec) -> PodSpec:

@@ -100,9 +100,13 @@ class PodSets:
         for pod_set in self.of.pop(pod.key, ()):
             pod_set.members.discard(pod.key)
 
+    def in_namespace(self, namespace: str) -> Collection[str]:
+        """The keys of its pods that have not finished."""
+        return self._labels.by_namespace.get(namespace, ())
+
     def moved_by_labels(self, namespace: str, labels: Labels) -> Collection[str]:
         """The keys of the pods that may be in other sets once their namespace has these labels."""
-        pods = self._labels.by_namespace.get(namespace, ())
+        pods = self.in_namespace(namespace)
         return pods if pods and self.namespaces.is_selected_otherwise(namespace, labels) else ()
 
     def label_namespace(self, name: str, labels: Labels) -> None:

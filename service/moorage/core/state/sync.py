@@ -51,9 +51,10 @@ class Sync(msgspec.Struct, rename=SYNC_NAMES.__getitem__, forbid_unknown_fields=
                 yield from [(kind, key) for key in known if key not in listed]
 
     def unanswered(self, cluster: Cluster) -> list[Pod]:
-        """The pods whose bind or preempt the orchestrator may have missed."""
+        """The pods whose bind, preempt or hold the orchestrator may have missed."""
         listed = filter(None, map(cluster.pods.get, sorted(self.unplaced)))
-        return [*(pod for pod in listed if pod.bind_stands), *cluster.reserved.values()]
+        bound = [pod for pod in listed if pod.bind_stands]
+        return [*bound, *cluster.reserved.values(), *cluster.holds.pods()]
 
     def set_aside(self, cluster: Cluster) -> list[Pod]:
         """The listed pods that the core has failed on. The cause may have gone since."""

@@ -8,6 +8,11 @@ from heapq import heappop, heappush
 class TimerKind(IntEnum):
     BACKOFF = auto()  # the next of a pod's back-offs ends; the key is the pod's
     FAILED_BIND = auto()  # the oldest that counts against a node lapses; the key is the node's name
+    MIN_RUNTIME = auto()  # a unit's is over; the key is its first pod's
+    MAY_HOLD = auto()  # a pod has waited for long enough
+    PATIENCE = auto()  # a hold's is over; the key is the name of its leaf
+    DEMAND = auto()  # a leaf's is remembered no longer
+    WEIGHTS = auto()  # they are due to follow the history of usage; there is no key
 
 
 class Timers:

@@ -45,7 +45,7 @@ class Transaction:
             occupancy.count(pod, node, 1)
             self._undo.append((occupancy.count, (pod, node, -1)))
             if self._journalled:
-                self._journal(node)
+                self.note_change(node)
 
     def remove(self, pod: Pod, node: NodeInfo) -> None:
         """Take the pod off the node, if it is there."""
@@ -54,7 +54,7 @@ class Transaction:
             attachments = occupancy.count(pod, node, -1)
             self._undo.append((occupancy.count, (pod, node, 1, attachments)))
             if self._journalled:
-                self._journal(node)
+                self.note_change(node)
 
     def assume(self, pods: Iterable[Pod]) -> None:
         """Put each pod that has a reservation on its node, and take each bound one off its own."""
@@ -74,7 +74,7 @@ class Transaction:
             self._undo.append((_add_to, (sums, -added)))
 
     def place(self, pod: Pod, node: NodeInfo, allocation: Allocation) -> None:
-        """Do as a bind would: the pod also takes its volumes, and its share of the quota."""
+        """Do as a bind would: the pod also takes its volumes, and its share of each limit."""
         cluster, storage = self._cluster, self._cluster.storage
         if allocation.volumes:
             for name, volume in allocation.volumes.items():
@@ -82,15 +82,28 @@ class Transaction:
                 self._undo.append((storage.assume, (key, storage.assumed_volumes.get(key))))
                 storage.assume(key, AssumedVolume(volume, node.name))
         self.add(pod, node)
+        if cluster.ledger.is_used:
+            cluster.ledger.trial.place(pod, node, 1)
+            self._undo.append((cluster.ledger.trial.place, (pod, node, -1)))
         if pod.non_preemptible:
             cluster.count_non_preemptible(pod, 1)
             self._undo.append((cluster.count_non_preemptible, (pod, -1)))
+
+    def evict(self, victims: Iterable[Pod]) -> None:
+        """Take bound pods off their nodes, and out of what counts against their queues' limits."""
+        nodes, ledger = self._cluster.nodes.by_name, self._cluster.ledger
+        for pod in victims:
+            self.remove(pod, nodes[pod.node])
+            if ledger.is_used and (leaf := ledger.leaf_of(pod)) and leaf.limited:
+                ledger.trial.evict(pod, leaf, 1)
+                self._undo.append((ledger.trial.evict, (pod, leaf, -1)))
 
     def on_undo(self, step: Callable[..., object], *arguments: object) -> None:
         """For a change that the caller has made to something of its own."""
         self._undo.append((step, arguments))
 
-    def _journal(self, node: NodeInfo) -> None:
+    def note_change(self, node: NodeInfo) -> None:
+        """Have cached results for the node worked out again, now and after the undoing."""
         journal = self._cluster.nodes.journal
         journal.append(node.row)
         self._undo.append((journal.append, (node.row,)))

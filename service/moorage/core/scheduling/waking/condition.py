@@ -16,19 +16,30 @@ from moorage.core.columns.rows import Values
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.plugins.base import Supply
+from moorage.core.policy.levels import Level, QueuedLevel
 from moorage.core.policy.limits import Excess, excess_of, limit_wake_keys
 from moorage.core.scheduling.attraction import Attraction
+from moorage.core.scheduling.cleared import ClearedRoom
+from moorage.core.scheduling.prefix import unit_to_hold_for
 from moorage.core.scheduling.room import Replicas, replicas_in
 from moorage.core.scheduling.search import order_matters
 from moorage.core.scheduling.unit import Unit, likeness_of
 from moorage.core.scheduling.waking.candidates import Candidates
+from moorage.core.scheduling.waking.hold_seekers import RoomForHolds
 from moorage.core.scheduling.waking.masks import Mask
 from moorage.core.scheduling.waking.prospects import helpful_nodes, unrefused_by_node_pods
+from moorage.core.scheduling.waking.sharing_keys import (
+    is_sharing,
+    limit_keys,
+    traits_of,
+    waking_keys,
+)
 from moorage.core.scheduling.waking.topologies import Topologies
 from moorage.core.scheduling.waking.wanted import Room, RoomWanted, Use
 from moorage.core.state.changes import (
     ANYTHING,
     BUDGETS,
+    HOLDS,
     LOWEST_PRIORITY,
     OBJECTS,
     WakeKey,
@@ -50,13 +61,16 @@ class WakeCondition(msgspec.Struct):
     counts: frozenset[WakeKey] = frozenset()
     excess: Excess | None = None  # instead of `room`: it wakes once this is within its limit
     likeness: Hashable = None  # units that are equal in this are blocked as long as this one is
+    hold_room: RoomWanted | None = None  # it also wakes if it could take a hold on this
 
 
 class Conditions:
     """Works out the `WakeCondition` of a unit that has just been found blocked."""
 
-    def __init__(self, reclaimables: Reclaimables, topologies: Topologies) -> None:
-        self._reclaimables, self._topologies = reclaimables, topologies
+    def __init__(
+        self, reclaimables: Reclaimables, topologies: Topologies, cleared: ClearedRoom
+    ) -> None:
+        self._reclaimables, self._topologies, self._cleared = reclaimables, topologies, cleared
         # Those of the last shape that only its STATIC filters speak for. Its holders come in runs.
         self._plain: tuple[CompiledShape, Candidates] | None = None
 
@@ -64,8 +78,50 @@ class Conditions:
         """`blocked_by` is what other than room stood in the way of a preemption."""
         first, reservations = unit.members[0], unit.reservations
         reservations.memos.clear()  # they are of this turn alone, and `reservations` is kept
+        if is_sharing(unit):
+            return self._in_shared_pool(unit, blocked_by)
         if first.pod.reservation and (condition := self._of_plain_holder(first)):
             return condition
+        condition = self._of(unit, blocked_by)
+        if unit.domains:
+            return replace(condition, keys={*condition.keys, *waking_keys(unit)}, likeness=None)
+        return condition
+
+    def _in_shared_pool(self, unit: Unit, blocked_by: Sequence[WakeKey]) -> WakeCondition:
+        holds = unit.reservations.precedence.holds
+        if not all(each.is_plain for each in holds.by_leaf.values()):
+            blocked_by = [*blocked_by, ANYTHING]
+        condition = self._of(unit, blocked_by)
+        keys, room = {*condition.keys, *waking_keys(unit)}, condition.room
+        if condition.excess:
+            keys.add(condition.excess.key)
+        held = unit_to_hold_for(unit) if not any(each.pod.hold for each in unit.members) else None
+        return WakeCondition(
+            keys,
+            room and replace(room, traits=traits_of(unit)),
+            condition.counts,
+            hold_room=self._for_hold(held, keys) if held else None,
+        )
+
+    def _for_hold(self, unit: Unit, own_keys: set[WakeKey]) -> RoomWanted | None:
+        groups = replicas_in(unit)
+        if not all(_room_could_help(each.first, own_keys) for each in groups):
+            return None
+        keys = frozenset[WakeKey]().union(*[self._keys(each.first) for each in groups])
+        keys |= {HOLDS} if any(each.first.watches for each in groups) else set()
+        within = unit.domains.required_key if unit.domains else ""
+        self._cleared.refresh()
+        for part in (*[[each] for each in groups[:_MOST_WEIGHED]], groups):
+            wanted = _for_holds(_wanted_by(unit, part, keys, 0, within))
+            if RoomForHolds(wanted, self._reclaimables, self._cleared).lacks(wanted) > 0:
+                return wanted
+        is_by_scores = unit.gang and order_matters(groups)
+        return (
+            _for_holds(_wanted_by(unit, groups, keys | {ANYTHING}, 0)) if is_by_scores else wanted
+        )
+
+    def _of(self, unit: Unit, blocked_by: Sequence[WakeKey]) -> WakeCondition:
+        first, reservations = unit.members[0], unit.reservations
         keys = {gang_wake_key(first.pod.gang)} if first.pod.gang else set()
         if not reservations.is_holder and (
             excess := excess_of(
@@ -113,6 +169,7 @@ class Conditions:
         if context.watches:
             yield self._topologies.key_for(context.topology_filters)
             yield from context.watches
+            yield from limit_keys(context)
         for each in context.node_filters:
             yield from each.helped_by
         yield from _keys_of_its_own(context)
@@ -136,7 +193,7 @@ class Conditions:
         if pod_class.per_pod_plugins:
             shared_by = likeness_of(unit.reservations.precedence, context.pod, pod_class)
         elif (context.watches or context.node_filters) and use is Use.RECLAIMABLE:
-            shared_by = shared_by, context.level, context.pod.gang
+            shared_by = shared_by, _reach(context), context.pod.gang
         by_domain = not pod_class.per_pod_plugins
         unrefused = self._unrefused(context, use)
         candidates = Candidates(shared_by, _eligible(context), is_open, keys, by_domain, unrefused)
@@ -145,7 +202,7 @@ class Conditions:
     def _unrefused(self, context: PodContext, use: Use) -> Values:
         """All but the nodes that refuse the pod, at any size, until some pod leaves them."""
         evicts = use is Use.RECLAIMABLE and context.node_filters
-        victims = self._reclaimables.of(context.level) if evicts else None
+        victims = self._reclaimables.of(_reach(context)) if evicts else None
         unrefused = unrefused_by_node_pods(context, victims)
         if victims and not any(each.helped_by for each in context.node_filters):
             override = context.reservations.precedence.is_critical(context.level)
@@ -158,8 +215,11 @@ class Conditions:
         evicts, reservations = use is Use.RECLAIMABLE, context.reservations
         if evicts and reservations.after_evictions_on_other_nodes(context.watches):
             return True
+        leaf = reservations.precedence.leaf(context.pod)
+        if evicts and (context.cluster.ledger.books.indivisible or (leaf and leaf.limited)):
+            return True  # the victims may be on other nodes
         passed = passing(context.topology_filters, context.cluster.nodes.all)
-        reclaimable = self._reclaimables.of(context.level) if evicts else None
+        reclaimable = self._reclaimables.of(_reach(context)) if evicts else None
         return passed | reclaimable.has_victim.array if reclaimable else passed
 
     def _for_gang(self, unit: Unit, groups: list[Replicas], keys: frozenset[WakeKey]) -> RoomWanted:
@@ -174,7 +234,8 @@ class Conditions:
         for each in (max(_parts(unit, groups, keys, spare), key=lacking, default=of_all), of_all):
             if lacking(each) > 0:
                 return each
-        victims = self._reclaimables.of(unit.highest_level()) if use is Use.RECLAIMABLE else None
+        level = _reach(unit.members[0]) if unit.leaf else unit.highest_level()
+        victims = self._reclaimables.of(level) if use is Use.RECLAIMABLE else None
         helpful = helpful_nodes(unit, groups, victims) if order_matters(groups) else True
         if helpful is True:
             return of_all
@@ -182,8 +243,20 @@ class Conditions:
             is_open = of_all.candidates.open._replace(nodes=of_all.candidates.open.nodes & helpful)
             candidates = replace(of_all.candidates, shared_by=object(), open=is_open)
             return replace(of_all, candidates=candidates, count=1)
+        if is_sharing(unit):
+            return _wanted_by(unit, groups, keys | {ANYTHING}, spare)
         keys = keys.union([OBJECTS, BUDGETS], *[_counts_in_scores(each.first) for each in groups])
         return replace(_wanted_by(unit, groups, keys, spare), use=Use.ANY, needs=(), count=1)
+
+
+def _reach(context: PodContext) -> Level:
+    """A level that may evict all that the pod ever may, for as long as it stays in its lane."""
+    level = context.level
+    return context.reservations.precedence.widest() if isinstance(level, QueuedLevel) else level
+
+
+def _for_holds(wanted: RoomWanted) -> RoomWanted:
+    return replace(wanted, use=Use.FREE)
 
 
 def _use(unit: Unit) -> Use:
@@ -197,6 +270,8 @@ def _parts(
 ) -> Iterator[RoomWanted]:
     """What each group of like members needs by itself. Room in one domain comes first."""
     groups = [each for each in groups[:_MOST_WEIGHED] if len(each.keys) > spare]
+    if unit.domains and (key := unit.domains.required_key):
+        yield from (_wanted_by(unit, [group], keys, spare, key) for group in groups)
     for party in Attraction([each for each in unit.members if not each.blocker]).confined():
         confined = {each.pod.key for each in party.members}
         for group in groups:
@@ -282,7 +357,8 @@ def _counts_in_scores(context: PodContext) -> Iterator[WakeKey]:
 def _gang_likeness(unit: Unit) -> Hashable:
     """None if it has members on nodes, since it is the only one that may not evict those."""
     precedence, gangs = unit.reservations.precedence, unit.reservations.cluster.gangs
-    if gangs.by_key[unit.gang].bound or gangs.by_key[unit.gang].lost:
+    gang = gangs.by_key[unit.gang]
+    if gang.bound or gang.lost:
         return None
     members = [likeness_of(precedence, each.pod, each.pod_class) for each in unit.members]
     return unit.needed, _use(unit), *members

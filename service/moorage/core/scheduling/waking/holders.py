@@ -15,7 +15,7 @@ import numpy as np
 
 from moorage.core.columns.rows import Array
 from moorage.core.policy.reservations import Reservations
-from moorage.core.scheduling.pending import Lane
+from moorage.core.scheduling.lane import Lane
 from moorage.core.scheduling.waking.topologies import Topology
 from moorage.core.state.changes import NODES, Changes, Move, Notes, WakeKey
 

@@ -1,7 +1,7 @@
 """The lanes that are blocked, and which of them a change may have helped."""
 
 from bisect import bisect_left, insort
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -10,16 +10,20 @@ import numpy as np
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.policy.limits import Excess
-from moorage.core.scheduling.pending import Lane, Pending
+from moorage.core.policy.precedence import Precedence
+from moorage.core.scheduling.cleared import ClearedRoom
+from moorage.core.scheduling.lane import Lane
+from moorage.core.scheduling.pending import Pending
 from moorage.core.scheduling.waking.condition import Conditions, WakeCondition
+from moorage.core.scheduling.waking.hold_seekers import HoldSeekers
 from moorage.core.scheduling.waking.holders import Holder, Holders
 from moorage.core.scheduling.waking.limited import Limited
+from moorage.core.scheduling.waking.sharers import Sharers
 from moorage.core.scheduling.waking.topologies import Renumbering, Topologies, Topology
 from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.scheduling.waking.wanted import RoomWanted, Use
 from moorage.core.scheduling.waking.watchers import Watchers
 from moorage.core.state.changes import ANY_POD, NODES, Notes, WakeKey
-from moorage.core.state.cluster import Cluster
 
 _place = itemgetter(0)
 
@@ -43,12 +47,22 @@ class _Parked(NamedTuple):
     alike: _Alike | None  # None if no room can help
     holder: Holder | None
     limited: tuple[Excess, int] | None  # with its slot
+    sharing: int | None  # its slot among the `Sharers`, instead of `alike`
+    seeking: int | None  # its slot among the `HoldSeekers`
 
 
 class Parking:
     """Keeps blocked lanes out of `Pending`'s heap until their `WakeCondition` is met."""
 
-    def __init__(self, cluster: Cluster, pending: Pending, reclaimables: Reclaimables) -> None:
+    def __init__(
+        self,
+        precedence: Precedence,
+        pending: Pending,
+        reclaimables: Reclaimables,
+        cleared: ClearedRoom,
+    ) -> None:
+        cluster = precedence.cluster
+        self._ledger, self._holds = cluster.ledger, precedence.holds
         self._pending, self._nodes, self._changes = pending, cluster.nodes, cluster.changes
         self._parked: dict[Lane, _Parked] = {}
         self._watchers = Watchers[Lane](self._changes)
@@ -57,10 +71,12 @@ class Parking:
             use: Waiters[_Alike](self._nodes, self._changes, reclaimables) for use in Use
         }
         self._limited = Limited[Lane](self._changes)
+        self._sharers = Sharers(precedence, reclaimables)
+        self._seekers = HoldSeekers(precedence, reclaimables, cleared)
         self._alike: dict[Hashable, _Alike] = {}
         self._by_row = self._nodes.by_row  # the table makes a new list when it renumbers its rows
         self.topologies = Topologies(self._nodes, self._changes)
-        self.conditions = Conditions(reclaimables, self.topologies)
+        self.conditions = Conditions(reclaimables, self.topologies, cleared)
         self.any_due = False
 
     def park(self, lane: Lane, until: WakeCondition) -> None:
@@ -68,21 +84,29 @@ class Parking:
         if not self._parked:
             self._changes.listen(True)
             self._changes.watch(NODES)
-        lane.parked, lane.queued_at = True, None
+        lane.parked = True
+        self._pending.dequeue(lane)
         place, keys, holder = lane.first(), frozenset(until.keys), None
         self._watchers.add(lane, keys)
-        if until.room and until.counts:
+        if until.room and until.counts and not lane.leaf:
             read = [key for key in keys if isinstance(key, Topology) or key == NODES]
             topology = read[0] if len(read) == 1 and isinstance(read[0], Topology) else None
-            holder = Holder(place, lane, until.room.reservations, until.counts, topology)
+            holder = Holder(
+                place, lane, until.room.reservations.as_holder(), until.counts, topology
+            )
             self._holders.add(holder)
         elif until.counts:
             self._watchers.add(lane, until.counts - keys)
             keys |= until.counts
-        alike = self._wait_for(until.room, until.likeness, place, lane) if until.room else None
+        alike = sharing = None
+        if until.room and until.room.traits:
+            sharing = self._sharers.add(lane, until.room, place)
+        elif until.room:
+            alike = self._wait_for(until.room, until.likeness, place, lane)
+        seeking = self._seekers.add(lane, until.hold_room, place) if until.hold_room else None
         limited = until.excess and (until.excess, self._limited.add(lane, until.excess, place))
         self.topologies.make_room()
-        self._parked[lane] = _Parked(place, keys, alike, holder, limited)
+        self._parked[lane] = _Parked(place, keys, alike, holder, limited, sharing, seeking)
 
     def wake(self, lane: Lane) -> None:
         if lane.parked:
@@ -96,7 +120,10 @@ class Parking:
 
     def is_due(self, lane: Lane) -> bool:
         """Whether the parked lane has yet to be tested, after a change that may have helped it."""
-        _, _, alike, holder, limited = self._parked[lane]
+        _, _, alike, holder, limited, sharing, seeking = self._parked[lane]
+        for waiters, slot in ((self._sharers, sharing), (self._seekers, seeking)):
+            if slot is not None and waiters.is_due(slot):
+                return True
         if (holder and self._holders.is_due(holder)) or (
             limited and self._limited.is_due(*limited)
         ):
@@ -105,7 +132,9 @@ class Parking:
 
     def follow(self, notes: Notes) -> None:
         """Wake the lanes that have to be tried whatever the room, and make others due."""
-        if not (notes.notified or notes.freed_nodes or self._waiters[Use.RECLAIMABLE]):
+        if not (
+            notes.notified or notes.freed_nodes or self._waiters[Use.RECLAIMABLE] or self._sharers
+        ):
             return
         self.topologies.follow(notes, self._follow_layout())
         woken = [lane for key in notes.notified for lane in self._watchers.of(key)]
@@ -113,6 +142,8 @@ class Parking:
             if waiters:
                 waiters.follow(notes, self._helping(use, notes), self.topologies.all)
                 self.any_due |= waiters.any_due
+        for fair in filter(None, (self._sharers, self._seekers)):
+            fair.follow(notes, notes.freed_nodes | notes.nodes_to_evict_on, self.topologies.all)
         self._limited.follow(notes)
         self._holders.follow(notes)
         self.any_due |= bool(self._limited.due or self._holders.due)
@@ -132,10 +163,36 @@ class Parking:
                 self.wake(alike.lanes[0][1])
             self.any_due |= waiters.any_due
 
+    def follow_shares(self, settled: Mapping[str, bool], limits: Mapping[str, bool]) -> None:
+        """With what the ledger has noted. The notes of the changes have to be followed first."""
+        any_hold_went, self._holds.any_went = self._holds.any_went, False
+        if not (self._sharers or self._seekers):
+            return
+        self._follow_layout()
+        by_name = self._ledger.tree.by_name
+        leaves = [by_name[name] for name in settled]
+        limited = {by_name[name]: each for name, each in limits.items() if name in by_name}
+        self._sharers.follow_leaves(leaves)
+        if limited:
+            self._sharers.follow_limits(limited)
+        if self._seekers:
+            self._seekers.follow_leaves(leaves)
+            self._seekers.follow_room(limited, any_hold_went)
+
+    def wake_first_sharing(self) -> None:
+        """As `wake_first_due`, for the lanes that are queued or may take a hold."""
+        for waiters in (self._sharers, self._seekers):
+            while waiters.any_due and (lane := waiters.first_to_wake(self._pending.first_turn())):
+                self.wake(lane)
+
     def release(self, lane: Lane) -> None:
         """Forget a parked lane, without putting it back in the queue."""
         lane.parked = False
-        place, keys, alike, holder, limited = self._parked.pop(lane)
+        place, keys, alike, holder, limited, sharing, seeking = self._parked.pop(lane)
+        if sharing is not None:
+            self._sharers.remove(sharing)
+        if seeking is not None:
+            self._seekers.remove(seeking)
         self._watchers.remove(lane, keys)
         if holder:
             self._holders.remove(holder)
@@ -194,4 +251,6 @@ class Parking:
         old_rows, new_rows = np.array(kept, np.intp).reshape(-1, 2).T
         for waiters in self._waiters.values():
             waiters.renumber(old_rows, new_rows)
+        self._sharers.renumber(old_rows, new_rows)
+        self._seekers.renumber(old_rows, new_rows)
         return old_rows, new_rows

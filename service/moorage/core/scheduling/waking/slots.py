@@ -74,8 +74,16 @@ class QueueSlots(Slots[_Item]):
     def first_due(self) -> tuple[int, int] | None:
         """Its place and its slot."""
         if self._first is None and len(due := self.arrays["due"].nonzero()[0]):
-            highs = self.arrays["high"][due]
-            due = due[highs == (high := lowest(highs))]
-            slot = due.item(self.arrays["low"][due].argmin())
-            self._first = (high << _LOW_BITS) + self.arrays["low"].item(slot), slot
+            slot = self.first_of(due)
+            self._first = self.place_of(slot), slot
         return self._first
+
+    def first_of(self, slots: Array) -> int:
+        highs = self.arrays["high"][slots]
+        slots = slots[highs == lowest(highs)]
+        first: int = slots.item(self.arrays["low"][slots].argmin())
+        return first
+
+    def place_of(self, slot: int) -> int:
+        place: int = (self.arrays["high"].item(slot) << _LOW_BITS) + self.arrays["low"].item(slot)
+        return place

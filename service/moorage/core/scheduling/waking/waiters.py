@@ -107,38 +107,46 @@ class Waiters(Generic[_Owner]):
             slot = first[1]
             owner, wanted = self._slots.items[slot]
             room = Room(wanted, self._reclaimables)
-            if self._is_helped(slot, wanted, room):
+            if self._is_helped(slot, wanted, room, self._rows):
                 return owner
             self._slots.keep_due(False, slot)
             self._failures += 1
             if self._failures >= self._failures_to_wait:
-                self._rule_out_others(wanted, room)
+                self._rule_out_others(wanted, room, self._rows, self._arrays["due"])
         if not first:
-            self.any_due = self._rows[:] = False
-            self._failures = self._failures_to_wait = 0
+            self._rest()
         return None
 
-    def _is_helped(self, slot: int, wanted: RoomWanted, room: Room) -> bool:
+    def _rest(self) -> None:
+        """No lane is due any more."""
+        self.any_due = self._rows[:] = False
+        self._failures = self._failures_to_wait = 0
+
+    def _is_helped(self, slot: int, wanted: RoomWanted, room: Room, changed: Array) -> bool:
         number = self._arrays["candidates"].item(slot)
         mask = self._candidates.mask_of(number)
-        if not len(room.rows_with(wanted.needs, mask & self._rows)):
+        if not len(room.rows_with(wanted.needs, mask & changed)):
             return False
         within = "" if self._candidates.was_notified(number) else wanted.within
         return wanted.count == 1 or room.most_of(wanted, mask, within) >= wanted.count
 
-    def _rule_out_others(self, first: RoomWanted, room: Room) -> None:
-        """By the resources that the first needs, and its room, of which they have no more."""
+    def _rule_out_others(self, first: RoomWanted, room: Room, changed: Array, among: Array) -> None:
+        """By the resources that the first needs, and its room, of which they have no more.
+
+        `among` is a mask of their slots, and `changed` of the rows on which they are due.
+        """
         arrays, due = self._arrays, self._arrays["due"]
         names = [name for name, _ in first.needs if _array_name(name) in arrays]
         self._failures_to_wait = 0
         # This spares the matrix of rows and lanes all those that are too large for any of the rows.
-        if len(helped := room.rows_with((), self._rows)) > 1:
+        if len(helped := room.rows_with((), changed)) > 1 or (len(helped) and among is not due):
             for name in names:
-                self._slots.keep_due(arrays[_array_name(name)] <= room.highest(name, helped))
-        for slots, _, copies in self._copies(due.nonzero()[0], names, room, counting=False):
+                is_small = arrays[_array_name(name)] <= room.highest(name, helped)
+                self._slots.keep_due(is_small | ~among)
+        for slots, _, copies in self._copies((due & among).nonzero()[0], names, room, changed):
             self._slots.keep_due(copies.any(0), slots)
-        gangs = (due & (arrays["count"] > 1)).nonzero()[0]
-        for slots, rows, copies in self._copies(gangs, names, room, counting=True):
+        gangs = (due & among & (arrays["count"] > 1)).nonzero()[0]
+        for slots, rows, copies in self._copies(gangs, names, room, None):
             most = room.most_together(copies, rows, "")
             if first.within:
                 is_confined = arrays["within"][slots] == first.within
@@ -149,17 +157,18 @@ class Waiters(Generic[_Owner]):
             self._failures = 0
 
     def _copies(
-        self, slots: Array, names: list[str], room: Room, counting: bool
+        self, slots: Array, names: list[str], room: Room, changed: Array | None
     ) -> Iterator[tuple[Array, Array, Array]]:
         """Some of the slots, the rows with any room, and a matrix of how many each row could take.
 
-        A large matrix is put off until testing lanes one by one has cost as much as it would.
+        With the `changed` rows it tells only whether one of those could take any. A large
+        matrix is put off until testing lanes one by one has cost as much as it would.
         """
         if not len(slots):
             return
-        arrays = self._arrays
+        arrays, counting = self._arrays, changed is None
         least = [(name, lowest(arrays[_array_name(name)][slots])) for name in names]
-        rows = room.rows_with(least, self._nodes.present.array if counting else self._rows)
+        rows = room.rows_with(least, self._nodes.present.array if changed is None else changed)
         if len(rows) > _FEW_ROWS:
             rows = self._candidates.among_any(rows, arrays["candidates"][slots])
         tests = len(rows) * len(slots) // self.CELLS_PER_TEST

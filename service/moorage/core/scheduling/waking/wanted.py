@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -25,6 +26,14 @@ class Use(Enum):
     ANY = auto()  # for a gang that has the room, and lacks only an arrangement
 
 
+class Traits(NamedTuple):
+    """What else decides a unit's room, in a shared pool."""
+
+    run_time_us: int  # the least of any member
+    has_hold: bool
+    is_limited: bool  # a limit may be what blocks it
+
+
 class RoomWanted(msgspec.Struct):
     """Room for `count` pods with these needs, on candidate nodes."""
 
@@ -36,6 +45,7 @@ class RoomWanted(msgspec.Struct):
     # A label whose value all those nodes have to share, until a key of `candidates` is notified.
     within: str = ""
     supplies: Mapping[str, Callable[[], Array]] = {}  # those of `needs` that are no resources
+    traits: Traits | None = None
 
 
 class Room:
@@ -43,9 +53,10 @@ class Room:
 
     def __init__(self, wanted: RoomWanted, reclaimables: Reclaimables) -> None:
         self._reservations = reservations = wanted.reservations
-        self._nodes, level = reservations.cluster.nodes, reservations.precedence.level
+        self._nodes = reservations.cluster.nodes
+        self._is_taken_from = bool(reservations.reserved)
         evicts = wanted.use is Use.RECLAIMABLE
-        self._reclaimable = reclaimables.of(level(reservations.head)) if evicts else None
+        self._reclaimable = reclaimables.of(reservations.level) if evicts else None
         self._supplies, self._supplied = wanted.supplies, dict[str, Array]()
 
     def rows_with(self, needs: Needs, mask: Array) -> Array:
@@ -53,8 +64,8 @@ class Room:
         rows = (mask & self._nodes.present.array).nonzero()[0]
         for name, amount in needs:
             if amount and len(rows):
-                rows = rows[self._column(name)[rows] >= amount]
-        for name, amount in needs if self._reservations.reserved else ():
+                rows = rows[self._at(name, rows) >= amount]
+        for name, amount in needs if self._is_taken_from else ():
             if len(rows):
                 rows = rows[self._beside_reservations(name, rows) >= amount]
         return rows
@@ -96,6 +107,10 @@ class Room:
         copies = self.copies(wanted.needs, rows, wanted.count)
         return int(self.most_together(copies, rows, within)[0])
 
+    def _at(self, name: str, rows: Array) -> Array:
+        room: Array = self._column(name)[rows]
+        return room
+
     def _column(self, name: str) -> Array:
         if name in self._supplies:
             if name not in self._supplied:
@@ -105,10 +120,11 @@ class Room:
         return (found.room(name) if found else self._nodes.resource(name).free).array
 
     def _beside_reservations(self, name: str, rows: Array) -> Array:
-        room, reservations = self._column(name)[rows], self._reservations
-        if reservations.reserved and len(rows) > _FEW_ROWS:
+        room, reservations = self._at(name, rows), self._reservations
+        is_reserved = self._is_taken_from and reservations.reserved
+        if is_reserved and len(rows) > _FEW_ROWS:
             room = room - reservations.taken(name)[rows]
-        elif reservations.reserved:
+        elif is_reserved:
             for index, node in enumerate(map(self._nodes.by_row.__getitem__, rows.tolist())):
                 pods = reservations.on(node) if node else ()
                 taken = sum([pod.template.requests.amounts.get(name, 0) for pod in pods])

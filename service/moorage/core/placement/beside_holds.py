@@ -1,0 +1,181 @@
+"""Whether a holder would still fit once its prefix has gone, if another pod took a node."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from moorage.core.columns.rows import Array
+from moorage.core.model.requests import Amounts
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.placement.context import PodContext
+from moorage.core.placement.given_nodes import place_on_given_nodes
+from moorage.core.pods.pod import Pod
+from moorage.core.policy.holds import NOBODY, OwnPods, StandingHold
+from moorage.core.policy.precedence import Precedence
+from moorage.core.policy.reservations import reservations_for
+from moorage.core.state.sharing.amounts import add, requested
+from moorage.core.state.transaction import Transaction
+
+HELD = "node(s) were held for a waiting pod"
+
+
+class HoldTest:
+    """For one pod, beside the members of its unit that open transactions have placed.
+
+    Only a pod that would be bound now may be backfilled, and not one that would reserve its node.
+    """
+
+    def __init__(self, context: PodContext, may_backfill: bool) -> None:
+        self._pod, self._reservations = context.pod, context.reservations
+        self._cluster, self._holds = context.cluster, context.reservations.precedence.holds
+        self._may_backfill, self._own = may_backfill, context.reservations.own_pods()
+        self._placed = list(self._cluster.ledger.trial.placed)
+        self._within_limits: bool | None = None  # with no victims, it is the same on every node
+
+    def allows(self, node: NodeInfo, victims: Sequence[Pod] = ()) -> bool:
+        if victims or self._within_limits is None:
+            within_limits = self._leaves_limits(victims)
+            self._within_limits = self._within_limits if victims else within_limits
+        else:
+            within_limits = self._within_limits
+        if not within_limits:
+            return False
+        concerned = dict.fromkeys(self._holds.by_node.get(node.name, ()))
+        concerned.update(dict.fromkeys(self._reading([self._pod, *victims])))
+        return all(
+            self._leaves_room(each, node, victims) for each in filter(self._stands, concerned)
+        )
+
+    def allowed(self, among: Array) -> Array:
+        """That mask, without the nodes on which the pod may not be bound."""
+        nodes, allowed = self._cluster.nodes, among.copy()
+        if not self._leaves_limits(()):
+            return np.zeros_like(among)
+        is_read = any(map(self._stands, self._reading([self._pod])))
+        for node in nodes.at(among):
+            if is_read or node.name in self._holds.by_node:
+                allowed[node.row] = self.allows(node)
+        return allowed
+
+    def refuses_everywhere(self) -> bool:
+        return self._within_limits is False
+
+    def _reading(self, pods: Iterable[Pod]) -> list[StandingHold]:
+        """The holders whose filters may see these pods, wherever they are."""
+        if not self._holds.entangled:
+            return []
+        touched = {key for pod in pods for key in self._cluster.occupancy.touched_by(pod)}
+        return [
+            hold
+            for hold in self._holds.entangled
+            if (hold.reads_all and touched) or not touched.isdisjoint(hold.watches)
+        ]
+
+    def _stands(self, hold: StandingHold) -> bool:
+        return self._reservations.hold_stands(hold) and not self._is_backfill(self._pod, hold)
+
+    def _is_backfill(self, pod: Pod, hold: StandingHold) -> bool:
+        return self._may_backfill and hold.is_backfilled_by(pod, self._cluster.now_us)
+
+    def _leaves_room(self, hold: StandingHold, node: NodeInfo, victims: Sequence[Pod]) -> bool:
+        staying = [each for each in self._placed if not self._is_backfill(each[0], hold)]
+        if not hold.is_plain:
+            with Transaction(self._cluster) as transaction:
+                for pod, its_node in self._placed:
+                    if self._is_backfill(pod, hold):
+                        transaction.remove(pod, its_node)
+                transaction.assume(victims)
+                transaction.add(self._pod, node)
+                return _fits_by_filters(self._reservations.precedence, hold, self._own)
+        if self._cluster.transactions or self._pod.reservation or self._pod.hold or self._pod.gang:
+            spare = self._holds.spare_on(hold, node, self._own)
+        else:
+            spare = self._holds.spare_for_others(hold, node)
+        taken = requested([self._pod, *[pod for pod, its_node in staying if its_node is node]])
+        gone = [pod for pod in victims if pod.node == node.name and not hold.waits_for(pod)]
+        add(taken, requested(gone).items(), -1)
+        return all(taken.get(name, 0) <= left for name, left in spare.items())
+
+    def _leaves_limits(self, victims: Sequence[Pod]) -> bool:
+        ledger, leaf = self._cluster.ledger, self._reservations.precedence.leaf(self._pod)
+        asked = ledger.trial.asked, self._pod.template.requests.amounts
+        for queue in leaf.limited if leaf else ():
+            if queue not in self._holds.under or not self._holds.is_tight(queue, *asked):
+                continue
+            gone = [*ledger.trial.evicted, *[(pod, ledger.leaf_of(pod)) for pod in victims]]
+            under = [pod for pod, its in gone if its and queue in its.limited and not pod.evicting]
+            for hold, spare in self._holds.spare_under(queue, self._own):
+                if self._exceeds(spare, hold, under) and self._stands(hold):
+                    return False
+        return True
+
+    def _exceeds(self, spare: Amounts, hold: StandingHold, victims: list[Pod]) -> bool:
+        taken = self._pod.template.requests.amounts
+        if self._placed or victims:
+            staying = [pod for pod, _ in self._placed if not self._is_backfill(pod, hold)]
+            taken = requested([self._pod, *staying])
+            add(taken, requested([pod for pod in victims if not hold.waits_for(pod)]).items(), -1)
+        return any(taken.get(name, 0) > left for name, left in spare.items())
+
+
+def holder_fits(precedence: Precedence, hold: StandingHold) -> bool:
+    """On its nodes, once its prefix has gone. Its limits are not asked about."""
+    holds = precedence.holds
+    nodes = holds.nodes_of(hold)
+    if len(nodes) < len(hold.by_node):
+        return False
+    if not hold.is_plain:
+        return _fits_by_filters(precedence, hold, NOBODY)
+    for node in nodes:
+        shapes = {hold.classes[pod.key].shape() for pod in hold.by_node[node.name]}
+        if not all(node.read(shape.eligible) for shape in shapes):
+            return False
+        if min(holds.spare_on(hold, node, NOBODY).values(), default=0) < 0:
+            return False
+    return True
+
+
+def _fits_by_filters(precedence: Precedence, hold: StandingHold, own: OwnPods) -> bool:
+    cluster, holds = precedence.cluster, precedence.holds
+    by_name, reservations = cluster.nodes.by_name, reservations_for(precedence, hold.first)
+    members = [
+        (pod, hold.classes[pod.key], by_name[pod.hold.node])
+        for pod in hold.pods
+        if pod.hold and pod.hold.node in by_name
+    ]
+    watches = hold.watches
+    if hold.reads_all:
+        watches = watches.union(*[PodContext(p, c, reservations).watches for p, c, _ in members])
+
+    def is_seen(pod: Pod, node: str) -> bool:
+        if node in hold.by_node:
+            return node in by_name
+        return node in by_name and not watches.isdisjoint(cluster.occupancy.touched_by(pod))
+
+    nodes = dict.fromkeys(holds.nodes_of(hold))
+    for key in watches:
+        nodes.update(dict.fromkeys(_nodes_in(precedence, key)))
+    bound = [pod for node in nodes for pod in node.pods.values() if pod.node]
+    reserved = (
+        cluster.reserved.values() if watches else [p for n in nodes for p in n.reserved.values()]
+    )
+    earlier: Collection[StandingHold] = holds.by_leaf.values()
+    if not watches:
+        earlier = {each: None for name in hold.by_node for each in holds.by_node[name]}
+    with Transaction(cluster) as transaction:
+        transaction.assume(
+            [p for p in bound if (p.evicting or hold.waits_for(p)) and is_seen(p, p.node)]
+        )
+        transaction.assume([p for p in reserved if p not in own and is_seen(p, p.intended_node)])
+        for other in earlier:
+            for name, pods in other.by_node.items() if other.seq < hold.seq else ():
+                for pod in pods:
+                    if pod not in own and is_seen(pod, name):
+                        transaction.add(pod, by_name[name])
+        placed = place_on_given_nodes(transaction, reservations, members, PodContext.fits)
+    return len(placed) == len(hold.pods)
+
+
+def _nodes_in(precedence: Precedence, key: object) -> Iterable[NodeInfo]:
+    by_row = precedence.cluster.nodes.by_row
+    return filter(None, [by_row[each.row] for each in precedence.cluster.occupancy.nodes_in(key)])

@@ -1,0 +1,111 @@
+"""Before each turn: which hold, if any, has to be given up."""
+
+from collections.abc import Iterable
+
+from moorage.core.cache.classes import ClassCache
+from moorage.core.cache.row_memo import RowMemo
+from moorage.core.placement.beside_holds import holder_fits
+from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.policy.holds import NOBODY, StandingHold
+from moorage.core.policy.precedence import Precedence
+from moorage.core.scheduling.attempt import Blocked, attempt
+from moorage.core.scheduling.cleared import ClearedRoom
+from moorage.core.scheduling.unit import Unit, unit_of
+from moorage.core.state.sharing.holds import patience_end_us
+
+_PATIENCE = "its hold is given up, as the pods that it waited for have not ended"
+_CHANGED = "its hold is given up, as its pods or its queue have changed"
+_NO_ROOM = "its hold is given up, as it would no longer fit there"
+
+
+class HoldReview(RowMemo):
+    """A hold is looked at again only after a change that may concern it."""
+
+    def __init__(
+        self,
+        precedence: Precedence,
+        classes: ClassCache,
+        reclaimables: Reclaimables,
+        cleared: ClearedRoom,
+    ) -> None:
+        super().__init__()
+        self._precedence, self._cluster, self._holds = (
+            precedence,
+            precedence.cluster,
+            precedence.holds,
+        )
+        self._classes, self._reclaimables, self._cleared = classes, reclaimables, cleared
+        self._in_doubt: dict[str, None] = {}  # by leaf, as are the next
+        self._watched: dict[str, None] = {}  # any event or decision may concern these
+        self._over_limits: set[StandingHold] = set()
+        self._moment: object = None
+
+    def follow(self, settled: Iterable[str]) -> None:
+        """Note whom the holds of those leaves, and the renewed ones, now stand against."""
+        holds, precedence = self._holds, self._precedence
+        for leaf in (*settled, *holds.renewed):
+            if hold := holds.by_leaf.get(leaf):
+                before, hold.standing = (
+                    hold.standing,
+                    precedence.standing(precedence.head(hold.first)),
+                )
+                if before and before != hold.standing:
+                    holds.loosen(hold)
+        self._in_doubt.update(holds.renewed)
+        holds.renewed.clear()
+
+    def first_to_go(self, moment: object) -> tuple[StandingHold, str] | None:
+        """With the reason. `moment` has to differ after any event, decision or step of time."""
+        holds, nodes = self._holds, self._cluster.nodes
+        if moment == self._moment and not self._in_doubt:
+            return None
+        self._moment, rows = moment, self.changed_rows(nodes)
+        self._in_doubt.update(dict.fromkeys(holds.by_leaf) if rows is None else self._watched)
+        for node in filter(None, map(nodes.by_row.__getitem__, rows or ())):
+            self._in_doubt.update(
+                (each.terms.queue, None) for each in holds.by_node.get(node.name, ())
+            )
+        self._over_limits = {
+            hold
+            for queue in holds.under
+            if holds.is_tight(queue)
+            for hold, spare in holds.spare_under(queue, NOBODY)
+            if min(spare.values(), default=0) < 0
+        }
+        self._in_doubt.update((each.terms.queue, None) for each in self._over_limits)
+        in_doubt = filter(None, map(holds.by_leaf.get, self._in_doubt))
+        for hold in sorted(in_doubt, key=lambda each: each.seq):
+            if reason := self._why_it_goes(hold):
+                return hold, reason
+            del self._in_doubt[hold.terms.queue]
+        self._in_doubt.clear()
+        self._watched = {leaf: None for leaf in self._watched if leaf in holds.by_leaf}
+        return None
+
+    def _why_it_goes(self, hold: StandingHold) -> str:
+        cluster, leaf = self._cluster, hold.terms.queue
+        unit = unit_of(self._precedence, self._classes, hold.first, None)
+        if not (cluster.config.holds.after and self._is_of(hold, unit)):
+            return _CHANGED
+        is_in_domain = not unit.domains or unit.domains.allow(self._holds.nodes_of(hold))
+        if hold in self._over_limits or not (is_in_domain and holder_fits(self._precedence, hold)):
+            return _NO_ROOM
+        is_overdue = patience_end_us(hold.terms, cluster.config) <= cluster.now_us
+        if is_overdue and isinstance(attempt(unit, self._reclaimables, self._cleared), Blocked):
+            return _PATIENCE
+        self._watched.pop(leaf, None)
+        may_be_blocked = any(pod.non_preemptible for pod in hold.pods)
+        if is_overdue or may_be_blocked or unit.domains or hold in self._holds.entangled:
+            self._watched[leaf] = None
+        return ""
+
+    def _is_of(self, hold: StandingHold, unit: Unit) -> bool:
+        keys = self._cluster.ledger.gangs[unit.gang].lacking if unit.gang else [hold.first.key]
+        return (
+            set(keys) == hold.classes.keys()
+            and len(keys) == unit.needed
+            and (unit.leaf.name if unit.leaf else "") == hold.terms.queue
+            and not unit.reservations.is_holder
+            and not any(pod.hold and pod.hold.is_stale for pod in hold.pods)
+            and not any(each.blocker for each in unit.members if each.pod.key in hold.classes)
+        )

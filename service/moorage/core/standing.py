@@ -1,0 +1,87 @@
+"""Where one pod stands in a shared pool, as its owner would ask."""
+
+from collections import Counter
+from datetime import datetime
+
+from msgspec import field
+
+from moorage.core.engine import Engine
+from moorage.core.model.clock import LATEST_US, time_at
+from moorage.core.pods.pod import Pod
+from moorage.core.policy.levels import QueuedLevel, Turn, turn_of
+from moorage.core.state.sharing.amounts import INFINITE_LOAD
+from moorage.core.views import QueueView, View, queue_view
+
+_MOST_NAMED = 5
+
+
+class Standing(View):
+    queue: QueueView | None = None  # None if it is outside, and so are the next two
+    covered: bool | None = None
+    load: float | None = None  # its leaf's; None also if that is infinite
+    protected_until: datetime | None = None  # no queued pod evicts it before then
+    ahead: int = 0  # how many waiting pods come before it in the order of turns
+    ahead_by_queue: dict[str, int] = field(default_factory=dict)  # "" is the outside
+    first_ahead: list[str] = field(default_factory=list)
+    hold_from: datetime | None = None  # when it may take a hold, if it has none
+    leaf_holder: str = ""  # a pod that has its leaf's one hold
+
+
+def standing_of(engine: Engine, key: str) -> Standing | None:
+    """None if the pool shares nothing, or the pod neither waits nor runs."""
+    cluster = engine.machine.cluster
+    ledger, pod = cluster.ledger, cluster.pods.get(key)
+    is_shared = cluster.objects["Queue"] or cluster.config.holds.after
+    if not (is_shared and pod and (pod.waiting or pod.node)) or pod.finished:
+        return None
+    engine.loop.settle()
+    standing, leaf = Standing(), ledger.leaf_of(pod)
+    if leaf:
+        standing.queue = queue_view(engine, leaf.name)
+        standing.load = None if leaf.load == INFINITE_LOAD else leaf.load[0]
+    if pod.waiting:
+        _fill_in_waiting(standing, engine, pod)
+    elif leaf:
+        unit = ledger.units.get(key)
+        standing.covered = unit is not None and not unit.borrowing
+        if unit and unit.protected_until_us:
+            standing.protected_until = time_at(unit.protected_until_us)
+    return standing
+
+
+def turn_of_pod(engine: Engine, pod: Pod) -> Turn:
+    """The loop has to be settled."""
+    precedence = engine.precedence
+    head = precedence.head(pod)
+    level = precedence.level(head)
+    is_borrowing = isinstance(level, QueuedLevel) and not level.covered
+    return turn_of(precedence.leaf(head), is_borrowing, precedence.order(head))
+
+
+def _fill_in_waiting(standing: Standing, engine: Engine, pod: Pod) -> None:
+    cluster, precedence = engine.machine.cluster, engine.precedence
+    ledger, level = cluster.ledger, precedence.level(precedence.head(pod))
+    if isinstance(level, QueuedLevel):
+        standing.covered = level.covered
+    own = turn_of_pod(engine, pod)
+    waiting = [(turn_of_pod(engine, each), each.order, each) for each in _able(engine)]
+    ahead = sorted([each for each in waiting if each[0] < own], key=lambda each: each[:2])
+    leaves = [precedence.leaf(each) for _, _, each in ahead]
+    standing.ahead, standing.first_ahead = len(ahead), [e.key for _, _, e in ahead[:_MOST_NAMED]]
+    standing.ahead_by_queue = dict(Counter(leaf.name if leaf else "" for leaf in leaves))
+    if cluster.config.holds.after and not (pod.hold or pod.reservation):
+        gang, leaf = ledger.gangs.get(pod.gang), precedence.leaf(pod)
+        earliest = cluster.pods[next(iter(gang.lacking))] if gang and pod.key in gang.party else pod
+        standing.hold_from = time_at(min(ledger.roster.hold_from_us(earliest), LATEST_US))
+        standing.leaf_holder = min(cluster.holds.by_leaf.get(leaf.name if leaf else "", [""]))
+
+
+def _able(engine: Engine) -> list[Pod]:
+    """The waiting pods, but for those whose queue or gang keeps them from acting."""
+    cluster = engine.machine.cluster
+    assignments = cluster.ledger.assignments
+    return [
+        cluster.pods[key]
+        for key in cluster.waiting
+        if not (key in assignments and assignments[key].blocker)
+    ]

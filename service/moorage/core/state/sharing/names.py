@@ -1,0 +1,46 @@
+"""Which queue a pod names, and whether it may wait there."""
+
+from collections.abc import Mapping
+
+from moorage.core.pods.pod import Pod
+from moorage.core.state.gangs import Gangs
+from moorage.core.state.sharing.tree import QueueTree
+from moorage.wire.objects import AnyObject, LocalQueue
+from moorage.wire.sharing import QUEUE_LABEL
+
+
+class QueueNames:
+    def __init__(self, objects: Mapping[str, Mapping[str, AnyObject]], gangs: Gangs) -> None:
+        self._queues, self._local_queues = objects["Queue"], objects["LocalQueue"]
+        self._groups = gangs.specs
+        self.of_namespace: dict[str, str] = {}
+
+    def name_of(self, pod: Pod) -> str | None:
+        """It is "" if the pod names none, and None if it names a LocalQueue that leads nowhere."""
+        group = self._groups.get(pod.gang) if pod.gang else None
+        if name := pod.queue or (group and group.queue) or pod.labels.get(QUEUE_LABEL):
+            return name
+        if (group or pod.foreign) and self._queues:
+            foreign = pod.foreign
+            if name := (group and group.foreign_queue) or (foreign and foreign.queue):
+                return name
+            if foreign and foreign.local_queue:
+                local = self._local_queues.get(f"{pod.namespace}/{foreign.local_queue}")
+                return (local.spec.cluster_queue or None) if type(local) is LocalQueue else None
+        return self.of_namespace.get(pod.namespace, "")
+
+    def why_not(self, pod: Pod, name: str | None, tree: QueueTree) -> str:
+        """Why the pod cannot wait in the queue that it names, or "" if it can."""
+        if name is None:
+            return f'localqueue "{pod.foreign and pod.foreign.local_queue}" not found'
+        position, allowed = tree.layout.positions.get(name), self.of_namespace.get(pod.namespace)
+        if position is None:
+            return f'queue "{name}" not found'
+        if position.problem:
+            return f'queue "{name}" is cut off from the top: {position.problem}'
+        if allowed and allowed not in position.path:
+            return (
+                f'queue "{name}" is forbidden: namespace {pod.namespace} may use only '
+                f'"{allowed}" and the queues below it'
+            )
+        return "" if position.is_leaf else f'queue "{name}" is no leaf; name one below it'

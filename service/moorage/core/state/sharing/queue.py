@@ -1,0 +1,67 @@
+"""One queue: its place in the tree, what its pods take, and what it is entitled to."""
+
+from collections.abc import Container, Iterator
+from fractions import Fraction
+
+from moorage.core.model.requests import Amounts
+from moorage.core.state.sharing.amounts import INFINITE_LOAD, NO_LOAD, Load, load_of
+
+Share = int | Fraction
+OUTSIDE = 0  # in the place of a leaf's number. The top of the tree has it, and takes no pods.
+
+
+class Queue:
+    """It lasts for as long as the queue exists. Its number may then be given to another."""
+
+    def __init__(self, name: str, number: int) -> None:
+        self.name, self.number = name, number
+        # `QueueTree` sets these.
+        self.parent: Queue | None = None  # None for the top, and for a queue that is cut off
+        self.children: list[Queue] = []
+        self.chain: tuple[Queue, ...] = (self,)  # itself and those above it, with the top
+        self.limited: tuple[Queue, ...] = ()  # those of the chain that have a limit
+        self.is_leaf = False
+        self.problem = ""  # why it is cut off
+        self.weight = 1
+        self.guarantee: Amounts = {}
+        self.limit: Amounts = {}
+        self.min_runtime_us = 0
+        # These count the pods in it and below it.
+        self.usage: Amounts = {}
+        self.reserved: Amounts = {}  # the part of `usage` that is not bound yet
+        self.marked: Amounts = {}
+        self.lasting: Amounts = {}  # the part that is bound and never ends, if holds are on
+        self.reclaimable: Amounts = {}  # the part that is borrowing and exposed to eviction
+        # Only a leaf has these.
+        self.waiting = 0
+        self.asked: Amounts = {}  # by its waiting pods, other than those in `usage`
+        self.non_preemptible: Amounts = {}
+        self.exposed: dict[int, Amounts] = {}  # by priority: what a queued pod might evict
+        self.reserving: dict[int, Amounts] = {}  # the same, of what is reserved
+        # `Entitlements` sets these.
+        self.demand: Amounts = {}
+        self.entitlement: dict[str, Share] = {}
+        self.contended: set[str] = set()  # the resources of which its children want more than that
+        self.load = NO_LOAD
+
+    def want(self, resource: str) -> int:
+        demand = self.demand.get(resource, 0)
+        return min(demand, self.limit.get(resource, demand))
+
+    def load_at(self, usage: Amounts, counted: Container[str]) -> Load:
+        top, bottom = 0, 1
+        for name, amount in usage.items():
+            if name in counted:
+                share = self.entitlement.get(name)
+                if not share:
+                    return INFINITE_LOAD
+                used, entitled = amount * share.denominator, share.numerator
+                if used * bottom > top * entitled:
+                    top, bottom = used, entitled
+        return load_of(top, bottom)
+
+    def leaves(self) -> Iterator["Queue"]:
+        if self.is_leaf:
+            yield self
+        for child in self.children:
+            yield from child.leaves()
