@@ -172,6 +172,20 @@ def test_an_unmanaged_allocation_is_no_victim_and_uses_no_quota():
     assert [each.node for each in scheduler.schedule()] == ["n2-22222222"]
 
 
+@pytest.mark.parametrize("occupant", ["batch", "service", "unmanaged"])
+def test_a_hold_waits_only_for_a_batch_job_that_moorage_placed(occupant):
+    other, subject = job(ID="other", Type=occupant), job()
+    running = copy_pod(other, other["TaskGroups"][0], 0, 1, [allocation()])
+    scheduler = scheduler_with([node()], subject, {"holds": {"after": "1m"}})
+    scheduler.apply({"type": "BOOKMARK", "time": "2027-01-05T10:00:00Z"})
+    scheduler.apply(unmanaged_pod(allocation()) if occupant == "unmanaged" else running)
+    scheduler.apply(pod_of(subject))
+    scheduler.schedule()
+    scheduler.apply({"type": "BOOKMARK", "time": "2027-01-05T10:01:00Z"})
+    held = [type(each) for each in scheduler.schedule()]
+    assert held == ([moorage.Hold] if occupant == "batch" else [])
+
+
 def test_nothing_of_a_task_but_its_needs_is_sent():
     assert "hunter2" not in str(pod_of(job()))
 
