@@ -57,6 +57,18 @@ def gang(name: str, size: int, cpu: str = "10m", **spec: Any) -> list[Object]:
     return [group(size, name), *members]
 
 
+def queue(name: str, **spec: Any) -> Object:
+    return thing("Queue", name, spec=spec)
+
+
+def queued(name: str, queue: str, cpu: str = "1", run_time: str = "", **spec: Any) -> Object:
+    """A pod of that queue."""
+    subject = pod(name, cpu, {"moorage/queue": queue}, **spec)
+    if run_time:
+        subject["metadata"]["annotations"] = {"moorage/run-time": run_time}
+    return subject
+
+
 def workload(kind: str, name: str = "app", pod_spec: Object | None = None, **spec: Any) -> Object:
     template = {"metadata": {"labels": {"app": name}}, "spec": pod_spec or pod("")["spec"]}
     return thing(kind, name, spec={"template": template} | spec)

@@ -1,3 +1,3 @@
-from tests.replay.conftest import cli, either
+from tests.replay.conftest import cli, either, own_database
 
-__all__ = ["cli", "either"]
+__all__ = ["cli", "either", "own_database"]

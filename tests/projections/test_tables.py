@@ -2,17 +2,21 @@
 
 import asyncio
 import json
+from datetime import datetime
 
 import pytest
 
-from moorage.core.views import NodesView, pod_views
+from moorage.core.cycle import OpenCycle
+from moorage.core.views import NodesView, pod_views, queue_views
 from moorage.log.lease import Lease
-from moorage.log.replica import load
+from moorage.log.replica import Replica, load
 from moorage.log.store import open_log
 from moorage.projections import tables
 from moorage.projections.tables import Displaced, Tables, keep_tables, reached
 from moorage.runtime.race import race
-from tests.builders import at, deleted, large_node, pod, small_pod
+from moorage.wire.config import parse_config
+from moorage.wire.events import parse_event
+from tests.builders import at, deleted, large_node, node, pod, queue, queued, small_pod, time_of
 from tests.replay.logs import random_rows
 from tests.service.harness import eventually, execute
 
@@ -30,6 +34,13 @@ async def assert_follows(log, replica):
     pods = await select("pod, state, node, labels, requests", "pods")
     assert {key: (state, on or "", *map(parsed, rest)) for key, state, on, *rest in pods} == {
         each.pod: (each.state, each.node, each.labels, each.requests) for each in pod_views(engine)
+    }
+    assert sorted(
+        await select("pod, coalesce(queue, ''), coalesce(held_node, '')", "pods")
+    ) == sorted((each.pod, each.queue, each.held_node) for each in pod_views(engine))
+    queues = await select("queue, waiting, limits, entitlement, usage", "queues")
+    assert {name: (waiting, *map(parsed, rest)) for name, waiting, *rest in queues} == {
+        q.queue: (q.waiting, q.limit, q.entitlement, q.usage) for q in queue_views(engine)
     }
     nodes = await select("node, labels, requested", "nodes")
     assert {name: tuple(map(parsed, rest)) for name, *rest in nodes} == {
@@ -183,12 +194,57 @@ def test_run_fills_them_and_they_are_rebuilt_and_pruned(either):
 
 def test_a_log_from_before_the_tables_is_read_as_it_is_and_then_given_them(cli):
     cli.run(large_node("a"), small_pod("p"))
-    for table in ("nodes", "pods", "decisions", "table_progress"):
+    for table in ("nodes", "pods", "queues", "decisions", "table_progress"):
         cli.sql(f"DROP TABLE {table}")
     cli.sql("UPDATE moorage_version SET version_num = '0001'")
     assert cli.one("explain", "p")["pod"]["node"] == "a"
     cli("tables")
     assert cli.sql("SELECT pod, node FROM pods") == [("default/p", "a")]
+
+
+async def test_they_follow_queues_and_holds_though_no_event_names_the_pods(db, pool):
+    rounds = [
+        [node("n", "2"), queue("a", limit={"cpu": 2}), queued("runs", "a", "2", "1h")],
+        [queued("waits", "b", "2")],
+        [queue("b")],
+        [],  # `waits` takes a hold
+        [deleted(queue("a"))],
+        [deleted(queue("b"))],
+    ]
+    replica, config = Replica(), parse_config({"holds": {"after": "2s"}})
+    async with open_log(db, pool, "create") as log:
+        lease, writer = await Lease.acquire(log), Tables(log)
+        for second, events in enumerate(rounds):
+            opened = OpenCycle(replica.engine, datetime.fromisoformat(time_of(second)), config)
+            for event in events:
+                opened.take(parse_event(event), "test")
+            await lease.append([replica.record(opened.close(100), None, 1)])
+            await writer.update(replica)
+            await assert_follows(log, replica)
+    holds = "SELECT queue, node, until FROM decisions WHERE pool = :pool AND type = 'hold'"
+    [(name, held, until)] = await execute(db, holds, pool)
+    assert (name, held) == ("b", "n")
+    assert datetime.fromisoformat(str(until)) == datetime.fromisoformat("2026-01-05T11:00:00Z")
+
+
+@pytest.mark.parametrize("kind", ["cli", "own_database"])
+def test_tables_from_before_queues_keep_their_rows_and_views(request, kind):
+    cli = request.getfixturevalue(kind)
+    cli.run(large_node("a"), small_pod("p"))
+    cli.sql("DROP TABLE queues")
+    added = {"pods": ["queue", "held_node", "held_until"], "decisions": ["queue", "until"]}
+    for table, columns in added.items():
+        for column in columns:
+            cli.sql(f"ALTER TABLE {table} DROP COLUMN {column}")
+    cli.sql("UPDATE moorage_version SET version_num = '0002'")
+    cli.sql("CREATE VIEW placed AS SELECT pod, node FROM pods")
+    assert cli.json("get", "queues") == []
+    cli.run(queue("q"), queued("later", "q"))
+    assert cli.sql("SELECT pod, queue FROM decisions ORDER BY seq") == [
+        ("default/p", None),
+        ("default/later", "q"),
+    ]
+    assert cli.sql("SELECT count(*) FROM placed, queues") == [(2,)]
 
 
 async def test_postgres_finds_a_label_by_its_index(postgres, pool):

@@ -1,17 +1,13 @@
 """The commands and queries of docs/debugging.md give what it shows."""
 
-import asyncio
 import re
 import shlex
-import uuid
 
 import pytest
 from typer.testing import CliRunner
 
 from moorage.cli.app import app
 from tests.cli.commands import EXAMPLES, ROOT, moorage
-from tests.replay.logs import Cli
-from tests.service.harness import execute
 
 PAGE = (ROOT / "docs" / "debugging.md").read_text(encoding="utf-8")
 
@@ -38,15 +34,6 @@ def test_the_commands(tmp_path, monkeypatch):
         assert (printed[: len(start)] if elided else printed) == start, line
 
 
-@pytest.fixture
-def own_database(postgres):
-    """The queries name no pool."""
-    schema = f"docs_{uuid.uuid4().hex}"
-    asyncio.run(execute(postgres, f"CREATE SCHEMA {schema}"))
-    yield Cli(f"{postgres}{'&' if '?' in postgres else '?'}search_path={schema}")
-    asyncio.run(execute(postgres, f"DROP SCHEMA {schema} CASCADE"))
-
-
 def check_queries(cli, dialect):
     queries = re.findall(
         rf"^-- {dialect}\n(.*?);\n((?:--> [^\n]*\n)+)", PAGE, re.DOTALL | re.MULTILINE
@@ -65,7 +52,7 @@ def test_the_queries_on_postgres(own_database):
     check_queries(own_database, "Postgres")
 
 
-@pytest.mark.parametrize("table", ["nodes", "pods", "decisions"])
+@pytest.mark.parametrize("table", ["nodes", "pods", "queues", "decisions"])
 def test_the_columns(demo, table):
     [listed] = re.findall(rf"^\| `{table}` \|.*\| (.*) \|$", PAGE, re.MULTILINE)
     columns = [row.name for row in demo.sql(f"PRAGMA table_info({table})")]

@@ -5,8 +5,10 @@ from datetime import timedelta
 
 import pytest
 
+import moorage
 from moorage.client import InvalidEvent
-from tests.runner.fleet import Fleet, in_virtual_time
+from tests.builders import deleted, thing
+from tests.runner.fleet import FOR_EVER, Fleet, in_virtual_time
 
 
 def sent(fleet, kind):
@@ -69,3 +71,76 @@ async def test_a_bad_value_names_its_remedy_at_once():
                 mistake()
         with pytest.raises(TypeError, match="quota is not a keyword here; use parent"):
             runner.add_queue("q", quota={"cpu": 1})
+
+
+@in_virtual_time
+async def test_syncs_keep_others_queues_and_make_up_for_a_removal_in_an_outage_once():
+    fleet = Fleet()
+    scheduler = fleet.link.scheduler
+
+    def queues():
+        return [each.queue for each in scheduler.queues()]
+
+    scheduler.apply(thing("Queue", "theirs"))
+    async with fleet.runner() as runner:
+        for name in ("kept", "removed", "removed-late", "restored"):
+            runner.add_queue(name)
+        runner.remove_queue("removed")
+
+        def change():
+            runner.remove_queue("removed-late")
+            runner.remove_queue("restored")
+            runner.add_queue("restored")
+
+        await outage(fleet, change)
+        assert queues() == ["kept", "restored", "theirs"]
+
+        scheduler.apply(thing("Queue", "removed"))
+        scheduler.apply(thing("Queue", "removed-late"))
+        scheduler.apply(deleted(thing("Queue", "kept")))
+        await outage(fleet)
+        assert queues() == ["kept", "removed", "removed-late", "restored", "theirs"]
+        runner.remove_queue("theirs")
+    fleet.link.schedule()
+    assert "theirs" not in queues()
+
+
+@in_virtual_time
+async def test_a_handle_shows_a_hold_through_a_sync_while_short_jobs_are_backfilled():
+    fleet = Fleet(a=2)
+    fleet.link.scheduler = moorage.Scheduler({"holds": {"after": "2s"}})
+    async with fleet.runner() as runner:
+        fleet.join(runner)
+        runner.submit("first", 30, cpu=1, run_time="30s")
+        large = runner.submit("large", 1, cpu=2)
+        await asyncio.sleep(1)
+        assert large.hold is None
+        await asyncio.sleep(2)
+        hold = large.hold
+        assert (large.state, hold.node, hold.last_to_end) == ("waiting", "a", "default/first")
+        assert large.reason == f"has a hold on a, and expects to start by {hold.until}"
+        await outage(fleet)
+        assert (large.hold.until, large.hold.seq > hold.seq) == (hold.until, True)
+        runner.submit("long", 1, cpu=1)
+        runner.submit("short", 1, cpu=1, run_time=5)
+        await large
+        assert (large.hold, large.reason) == (None, "")
+    assert list(fleet.starts) == ["first", "short", "large", "long"]
+
+
+@in_virtual_time
+async def test_a_reclaimed_gang_is_stopped_on_every_node_and_runs_again():
+    fleet = Fleet(a=1, b=1)
+    async with fleet.runner(retries=0) as runner:
+        fleet.join(runner)
+        for name in ("vision", "speech"):
+            runner.add_queue(name, guarantee={"cpu": 1})
+        with runner.gang("g", queue="vision") as gang:
+            members = [gang.submit(name, 10, cpu=1) for name in ("m0", "m1")]
+        await asyncio.sleep(1)
+        owner = runner.submit("owner", FOR_EVER, cpu=1, queue="speech")
+        await asyncio.sleep(1)
+        assert fleet.running() == ["owner"]
+        owner.cancel()
+        assert await asyncio.gather(*members) == ["m0 done", "m1 done"]
+    assert (fleet.starts, fleet.overfull) == ({"m0": 2, "m1": 2, "owner": 1}, [])

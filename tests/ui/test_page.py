@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from scripts.local_services import Unavailable, require
-from tests.builders import at, group, large_node, member, node, pod
+from tests.builders import at, group, large_node, member, node, pod, queue, queued
 from tests.cli.commands import PATIENCE_S, as_lines, moorage, running
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;#\"'"
@@ -175,6 +175,31 @@ def test_users_text_stays_text_and_a_growing_log_is_followed(browser, postgres, 
         assert page.locator("img").count() == 1  # the logo
         page.locator("#waiting").get_by_role("button", name="default/m1").click()
         expect(page.locator("#detail")).to_contain_text("binds only with enough of its gang")
+
+
+def test_a_pod_shows_its_hold_or_who_reclaimed_its_room_as_text(browser, tmp_path):
+    (tmp_path / "holds.yaml").write_text("holds: {after: 10s}")
+    schedule(
+        tmp_path / "log.db",
+        node("n", "2"),
+        queue("spare"),
+        queue(MARKUP, guarantee={"cpu": 2}),
+        at(0, queued("borrower", "spare", "2")),
+        at(1, queued("owner", MARKUP, "2", "1h")),
+        queued("large", MARKUP, "2"),
+        at(20, {"type": "BOOKMARK"}),
+        options=["--config", tmp_path / "holds.yaml"],
+    )
+    with ui(tmp_path / "log.db") as address, opened(browser, address) as page:
+        remarks = page.locator("#detail .remark")
+        page.locator(".decision", has=page.locator(".hold")).get_by_text("default/large").click()
+        expect(page.locator("#detail .badge")).to_have_text("holding")
+        expect(remarks).to_contain_text([f"Queue {MARKUP} uses cpu 2", "by 2026-01-05 11:00:01"])
+        find(page, "borrower")
+        expect(remarks.first).to_contain_text(f"of queue {MARKUP} reclaimed its room")
+        remarks.get_by_role("button", name="default/owner").click()
+        expect(remarks.last).to_contain_text("It is covered")
+        assert page.locator("img").count() == 1  # the logo
 
 
 def test_five_thousand_nodes_are_all_in_view(browser, tmp_path):

@@ -11,10 +11,12 @@ from moorage.replay.wording import amounts, clock
 from moorage.wire.decisions import Bind, Hold, Preempt, Unschedulable
 
 if TYPE_CHECKING:
+    from moorage.core.standing import Standing
     from moorage.core.views import PodView
     from moorage.replay.dry_run import Forecast
     from moorage.replay.explain import PodReport
     from moorage.replay.node_verdicts import NodeVerdicts
+    from moorage.replay.standing import Eviction
 
 _NODES_SCORED = 4
 _NODES_NAMED = 3
@@ -24,6 +26,7 @@ _EARLIER_PODS = 5
 def print_report(report: PodReport) -> None:
     pod, decided, now = report.pod, report.decided, report.now
     _say(f"{pod.pod} {_status_text(pod)}", _details(pod))
+    _print_remarks(pod, report.standing, report.eviction)
     print()
     rows = [(clock(entry.time), entry.seq or "-", entry.text) for entry in report.story]
     Table("TIME", "SEQ", "STORY").print(rows)
@@ -53,7 +56,17 @@ def print_forecasts(forecasts: Sequence[Forecast]) -> None:
                 print()
             _say(f"{each.pod.pod} {_outcome_text(each)}")
             _say(_details(each.pod))
+            _print_remarks(each.pod, each.standing)
             _print_verdicts(each.verdicts, "At its turn")
+
+
+def _print_remarks(
+    pod: PodView, standing: Standing | None, eviction: Eviction | None = None
+) -> None:
+    from moorage.replay.remarks import remarks_on
+
+    if remarks := [each.text for each in remarks_on(pod, standing, eviction)]:
+        _say("", *remarks)
 
 
 def _status_text(pod: PodView) -> str:
@@ -61,6 +74,7 @@ def _status_text(pod: PodView) -> str:
     return {
         "bound": f"is bound to {pod.node}.",
         "evicting": f"is being evicted from {pod.node}.",
+        "holding": f"is waiting, with a hold on {pod.held_node}.",
         "finished": f"has finished{where}.",
         "gone": f"is gone; it was{where}." if pod.node else "is gone; it had no node.",
         "waiting": f"is waiting: {pod.reason}",
@@ -86,6 +100,8 @@ def _details(pod: PodView) -> str:
         f"Priority {pod.priority} ({pod.policy})",
         f"requests {amounts(pod.requests) or 'nothing'}",
     ]
+    if pod.queue:
+        parts.append(f"queue {pod.queue}")
     if pod.uid:
         parts.append(f"uid {pod.uid}")
     return "; ".join(parts) + "."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ import typer
 from moorage.cli.log_query import At, Meter, ask
 from moorage.cli.options import DEFAULT_POOL, Db, Format, Output, Pool
 from moorage.cli.printing import DecisionPrinter, Table, note, print_json_lines
+from moorage.cli.queue_table import print_queues
 from moorage.replay.wording import amounts, clock
 from moorage.wire.errors import MoorageError
 from moorage.wire.quantity import format_amount
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 class Kind(StrEnum):
     PODS = "pods"
     NODES = "nodes"
+    QUEUES = "queues"
     DECISIONS = "decisions"
 
 
@@ -43,7 +46,7 @@ Since = Annotated[
 
 
 def get(
-    kind: Annotated[Kind, typer.Argument(metavar="pods|nodes|decisions", show_default=False)],
+    kind: Annotated[Kind, typer.Argument(metavar="|".join(Kind), show_default=False)],
     db: Db,
     at: At = None,
     selector: Labels = None,
@@ -52,12 +55,13 @@ def get(
     pool: Pool = DEFAULT_POOL,
     output: Output = Format.TABLE,
 ) -> None:
-    """List pods, nodes or decisions, now or at any moment of the log.
+    """List pods, nodes, queues or decisions, now or at any moment of the log.
 
     \b
     Examples:
       moorage get pods --db demo.db -l app=report
       moorage get nodes --db demo.db --at 2026-01-05T09:15:00Z
+      moorage get queues --db demo.db
       moorage get decisions --db demo.db --node gpu-1 --since 5 -o json
     """
     from moorage.core.model.selectors import parse_selector
@@ -66,6 +70,8 @@ def get(
 
     if kind is Kind.NODES and since is not None:
         raise MoorageError("--since is for pods and decisions; for nodes, compare two --at")
+    if kind is Kind.QUEUES and (selector, node, since) != (None, None, None):
+        raise MoorageError("queues are listed whole; leave out --selector, --node and --since")
     until, start = parse_when(at, "--at"), parse_when(since, "--since")
     labels, meter = parse_selector(selector) if selector else None, Meter()
 
@@ -78,13 +84,15 @@ def get(
                 printer.print(batch)
                 any_found = True
             return any_found
-        lister = listing.list_pods if kind is Kind.PODS else listing.list_nodes
-        found: list[Any] = await lister(history, wanted)
+        ways: dict[Kind, tuple[Callable[..., Any], Callable[..., None]]] = {
+            Kind.PODS: (listing.list_pods, _print_pods),
+            Kind.NODES: (listing.list_nodes, _print_nodes),
+            Kind.QUEUES: (listing.list_queues, print_queues),
+        }
+        lister, print_table = ways[kind]
+        found = await lister(history, wanted)
         meter.clear()
-        if output is Format.JSON:
-            print_json_lines(found)
-        else:
-            (_print_pods if kind is Kind.PODS else _print_nodes)(found)
+        (print_json_lines if output is Format.JSON else print_table)(found)
         return bool(found)
 
     if not ask(db, pool, question, meter) and output is Format.TABLE:
@@ -92,11 +100,14 @@ def get(
 
 
 def _print_pods(pods: list[PodView]) -> None:
-    Table("POD", "STATE", "NODE", "PRIORITY", "QUEUED", "REQUESTS", "REASON").print(
+    has_queues = any(pod.queue for pod in pods)
+    queue = ["QUEUE"] if has_queues else []
+    Table("POD", "STATE", "NODE", *queue, "PRIORITY", "QUEUED", "REQUESTS", "REASON").print(
         (
             pod.pod,
             pod.state,
             pod.node or "-",
+            *([pod.queue or "-"] if has_queues else []),
             pod.priority,
             clock(pod.queued),
             amounts(pod.requests) or "-",

@@ -159,7 +159,8 @@ def _to_the_second(time: object) -> str:
 
 
 def _detail(decision: Mapping[str, Any]) -> str:
-    parts = [f"queue {decision['queue']}"] if decision.get("queue") else []
+    has_queue = decision.get("queue") and not decision.get("message")  # which names it too
+    parts = [f"queue {decision['queue']}"] if has_queue else []
     if victims := decision.get("victims"):
         parts.append("stops " + ", ".join(_victim(each, decision["node"]) for each in victims))
     if decision.get("type") == "hold":

@@ -11,7 +11,7 @@ Rebuild = Annotated[bool, typer.Option("--rebuild", help="Write every row again,
 
 
 def tables(db: Db, rebuild: Rebuild = False, pool: Pool = DEFAULT_POOL) -> None:
-    """Bring the SQL tables nodes, pods and decisions up to date, and say how far they have got.
+    """Bring the SQL tables up to date, and say how far they have got.
 
     A running leader keeps them, so beside one this only reports, or asks it to rebuild them.
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from moorage.core.views import NodeView, PodView
+from moorage.core.views import NodeView, PodView, QueueView
 from moorage.wire.rules import Taint
 
 _ROWS = "CAST(CAST(:rows AS text) AS json)"
@@ -45,6 +45,22 @@ class PodRow(msgspec.Struct, gc=False):
     requests: dict[str, int]
     queued: datetime | None
     bind_seq: int | None
+    queue: str | None
+    held_node: str | None
+    held_until: datetime | None
+
+
+class QueueRow(msgspec.Struct, gc=False):
+    queue: str
+    parent: str | None
+    weight: int
+    waiting: int
+    guarantee: dict[str, int]
+    limits: dict[str, int]  # `limit` is a reserved word
+    demand: dict[str, int]
+    entitlement: dict[str, int]
+    usage: dict[str, int]
+    problem: str | None
 
 
 class Table(NamedTuple):
@@ -54,6 +70,7 @@ class Table(NamedTuple):
 
 NODES = Table("nodes", NodeRow.__struct_fields__)
 PODS = Table("pods", PodRow.__struct_fields__)
+QUEUES = Table("queues", QueueRow.__struct_fields__)
 # A decision is its own row.
 DECISIONS = Table(
     "decisions",
@@ -72,6 +89,8 @@ DECISIONS = Table(
         "kind",
         "name",
         "message",
+        "queue",
+        "until",
     ),
 )
 PROGRESS = Table("table_progress", ("cycle", "seq", "time", "checksum", "writer"))
@@ -111,6 +130,24 @@ def pod_row(pod: PodView) -> PodRow:
         requests=pod.requests,
         queued=pod.queued,
         bind_seq=pod.bind_seq or None,
+        queue=pod.queue or None,
+        held_node=pod.held_node or None,
+        held_until=pod.held_until,
+    )
+
+
+def queue_row(queue: QueueView) -> QueueRow:
+    return QueueRow(
+        queue=queue.queue,
+        parent=queue.parent,
+        weight=queue.weight,
+        waiting=queue.waiting,
+        guarantee=queue.guarantee,
+        limits=queue.limit,
+        demand=queue.demand,
+        entitlement=queue.entitlement,
+        usage=queue.usage,
+        problem=queue.problem or None,
     )
 
 

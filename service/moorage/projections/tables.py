@@ -1,11 +1,11 @@
-"""The SQL tables `nodes`, `pods` and `decisions`, which follow the log and decide nothing.
+"""The SQL tables of nodes, pods, queues and decisions, which follow the log and decide nothing.
 
-Decisions are copied from the log. Pods and nodes are taken from an engine, so a pod that changes
+Decisions are copied from the log. The rest is taken from an engine, so a pod that changes
 many times between two updates is written once. Transactions are small, since on SQLite the leader's
 commits wait for them; `table_progress` moves only when all have been made.
 
 Each transaction first checks that `table_progress.writer` is still its own. Whoever starts takes
-that over, and trusts no pod or node in the tables unless they are exactly at its own cycle.
+that over, and trusts no pod, node or queue there unless the tables are exactly at its own cycle.
 """
 
 import asyncio
@@ -14,13 +14,21 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Container, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from sqlalchemy import text
 
 from moorage.batching import batched
-from moorage.core.views import NodesView, NodeView, PodChanges, PodFollower, view_of
+from moorage.core.views import (
+    NodesView,
+    NodeView,
+    PodChanges,
+    PodFollower,
+    QueueView,
+    queue_views,
+    view_of,
+)
 from moorage.log.append import literal
 from moorage.log.errors import DatabaseError, Pruned
 from moorage.log.replica import Replica
@@ -31,9 +39,11 @@ from moorage.projections.rows import (
     NODES,
     PODS,
     PROGRESS,
+    QUEUES,
     Table,
     node_row,
     pod_row,
+    queue_row,
     removal,
     upsert,
 )
@@ -56,6 +66,7 @@ _LONGEST_REST_S = 0.25
 _MINE = "FROM table_progress WHERE pool = :pool AND writer = :writer"
 _PARAMETER = re.compile(":(pool|writer|rows)")
 _Change = Callable[[Table, bool, str], str]  # `upsert` or `removal`
+_View = TypeVar("_View", NodeView, QueueView)
 
 
 class Displaced(MoorageError):
@@ -132,7 +143,9 @@ class Tables:
         self._since = 0.0  # when it last rested
         self._written: Reached | None = None  # None while what the tables hold is in doubt
         self._follower = PodFollower()
-        self._nodes: dict[str, NodeView] = {}  # as the table has them, once it is written
+        # As the tables have them, once they are written.
+        self._nodes: dict[str, NodeView] = {}
+        self._queues: dict[str, QueueView] = {}
 
     async def update(self, replica: Replica) -> None:
         """Bring the tables to where the replica is now. It may go on meanwhile."""
@@ -143,10 +156,11 @@ class Tables:
             self._written = written
             return
         if not written:
-            self._follower, self._nodes = PodFollower(), {}
+            self._follower, self._nodes, self._queues = PodFollower(), {}, {}
         async with replica.lock:
             cycle, checksum = replica.cycle, replica.checksum
             pods, view = self._follower.take(replica.engine), NodesView(replica.engine)
+            queues = {each.queue: each for each in queue_views(replica.engine)}
         if not (row := await self._committed(cycle, checksum)):
             return
         self._began = self._since = time.perf_counter()
@@ -157,10 +171,11 @@ class Tables:
             await self._pause()
         if written.cycle != cycle:
             await self._write_pods(pods)
-            await self._write_nodes(nodes)
+            await self._write_changes(NODES, self._nodes, nodes, node_row)
+            await self._write_changes(QUEUES, self._queues, queues, queue_row)
             await self._copy_decisions(written.cycle, cycle)
             await self._write(upsert, PROGRESS, [self._progress_at(row)])
-        self._nodes = nodes
+        self._nodes, self._queues = nodes, queues
         self._written = Reached(cycle, row.seq, checksum, self._writer)
 
     @property
@@ -230,17 +245,25 @@ class Tables:
         await self._write_all(removal, PODS, (key for key, pod in records.items() if pod is None))
         # They are let go of on the way, since freeing many records at once would be a pause.
         taken = (records.popitem()[1] for _ in range(len(records)))
-        await self._write_all(upsert, PODS, (pod_row(view_of(pod)) for pod in taken if pod))
+        views = (view_of(pod, changes.queues.get(pod.key, "")) for pod in taken if pod)
+        await self._write_all(upsert, PODS, map(pod_row, views))
 
-    async def _write_nodes(self, nodes: dict[str, NodeView]) -> None:
-        old, changed = self._nodes, []
+    async def _write_changes(
+        self,
+        table: Table,
+        old: dict[str, _View],
+        new: dict[str, _View],
+        row_of: Callable[[_View], object],
+    ) -> None:
+        """It uses `old` up."""
+        changed: list[_View] = []
         if not old:
-            await self._remove_others(NODES, nodes)
-        for batch in batched(nodes.values(), _COMPARED_AT_ONCE):
-            changed += [each for each in batch if each != old.pop(each.node, None)]
+            await self._remove_others(table, new)
+        for batch in batched(new.items(), _COMPARED_AT_ONCE):
+            changed += [each for key, each in batch if each != old.pop(key, None)]
             await self._pause()
-        await self._write_all(removal, NODES, old)
-        await self._write_all(upsert, NODES, map(node_row, changed))
+        await self._write_all(removal, table, old)
+        await self._write_all(upsert, table, map(row_of, changed))
 
     async def _write_all(self, change: _Change, table: Table, rows: Iterable[object]) -> None:
         for batch in batched(rows, self._rows_at_once):

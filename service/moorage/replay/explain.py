@@ -2,18 +2,20 @@
 
 import difflib
 from datetime import datetime
-from itertools import islice
+from itertools import islice, takewhile
 
 import msgspec
 from msgspec.structs import replace
 
 from moorage.core.engine import Engine
+from moorage.core.standing import Standing
 from moorage.core.views import PodView, pod_keys, pod_view
 from moorage.core.waits import Waits
 from moorage.log.rows import Row
 from moorage.replay.history import History, Moment
 from moorage.replay.node_verdicts import NodeVerdicts, verdicts_on
-from moorage.replay.story import Incarnation, PodFinder, PodHistoryBuilder, StoryEntry
+from moorage.replay.standing import Eviction, full_standing
+from moorage.replay.story import Incarnation, PodFinder, PodHistoryBuilder, StoryEntry, is_reclaimed
 from moorage.wire.decisions import Rejected, is_set_aside
 from moorage.wire.errors import UnknownPod
 from moorage.wire.events import REJECTED, UPSERTS
@@ -35,6 +37,8 @@ class PodReport(msgspec.Struct, rename="camel"):
     story: list[StoryEntry]
     decided: NodeVerdicts | None  # just before its last decision
     now: NodeVerdicts | None  # for a pod that is not where a bind in the log put it
+    standing: Standing | None  # if the pool is shared, and the pod is still in it
+    eviction: Eviction | None  # if it is, or went as, a victim
     earlier_pods: list[EarlierPod] = msgspec.field(name="namesakes")
 
 
@@ -45,6 +49,7 @@ async def explain(
     finder, engine, now = PodFinder(key), await history.state_at(at), None
     pod = pod_view(engine, key)
     is_there = pod is not None and uid in (None, pod.uid)
+    standing = full_standing(engine, key) if is_there else None
     if pod and is_there:
         has_bind = pod.bind_seq > (history.base.seq if history.base else 0)
         if pod.state != "finished" and not has_bind:
@@ -56,13 +61,16 @@ async def explain(
     incarnations = await _incarnations(history, finder, pod, history.end if to_the_end else at)
     incarnation = next(each for each in reversed(incarnations) if each.arrival <= pod.arrival)
     if not is_there:
-        pod = replace(pod, state="gone", node=incarnation.node, reserved_node="")
+        pod = replace(pod, state="gone", node=incarnation.node)
+        pod.reserved_node, pod.held_node, pod.held_until = "", "", None
     earlier_pods = [_earlier_pod(each) for each in incarnations if each is not incarnation]
     return PodReport(
         pod=pod,
         story=incarnation.entries,
         decided=await _last_verdicts(history, key, incarnation, at),
         now=now,
+        standing=standing,
+        eviction=await _last_eviction(history, key, incarnation, at),
         earlier_pods=earlier_pods,
     )
 
@@ -77,6 +85,27 @@ async def _last_verdicts(
             engine = await history.state_at(before)
             return verdicts_on(engine, pod, decision) if (pod := pod_view(engine, key)) else None
     return None
+
+
+async def _last_eviction(
+    history: History, key: str, incarnation: Incarnation, at: Moment
+) -> Eviction | None:
+    """None if the pod has been spared since, or has left that node in another way."""
+    kinds = ("evicted", "spared", "failed", "moved")
+    entries = [each for each in incarnation.entries if each.type in kinds and each.moment <= at]
+    if not entries or entries[-1].type != "evicted":
+        return None
+    # A sync repeats a preemption, and by then the victim is marked.
+    entry = list(takewhile(lambda each: each.type == "evicted", reversed(entries)))[-1]
+    before, decision, victim = next(e for e in incarnation.evictions if e[1].seq == entry.seq)
+    return Eviction(
+        seq=entry.seq,
+        time=entry.time,
+        preemptor=decision.pod,
+        queue=decision.queue,
+        reclaimed=is_reclaimed(victim, decision),
+        standing=full_standing(await history.state_at(before), key) if victim.queue else None,
+    )
 
 
 async def _incarnations(

@@ -1,11 +1,19 @@
-"""Pods, nodes and decisions that meet some conditions."""
+"""Pods, nodes, queues and decisions that meet some conditions."""
 
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from moorage.core.engine import Engine
 from moorage.core.model.selectors import Selector
-from moorage.core.views import NodesView, NodeView, PodView, pod_view, pod_views
+from moorage.core.views import (
+    NodesView,
+    NodeView,
+    PodView,
+    QueueView,
+    pod_view,
+    pod_views,
+    queue_views,
+)
 from moorage.core.waits import Waits
 from moorage.log.replica import Replica
 from moorage.replay.history import History, Moment, Playhead
@@ -43,6 +51,10 @@ async def list_nodes(history: History, wanted: Filter) -> list[NodeView]:
     nodes = NodesView(await history.state_at(wanted.at))
     named = (each for each in nodes if wanted.node in (None, each.node))
     return sorted((each for each in named if _selects(wanted, each.labels)), key=lambda n: n.node)
+
+
+async def list_queues(history: History, wanted: Filter) -> list[QueueView]:
+    return queue_views(await history.state_at(wanted.at))
 
 
 async def list_decisions(history: History, wanted: Filter) -> AsyncIterator[list[Decision]]:

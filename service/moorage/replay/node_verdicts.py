@@ -54,9 +54,11 @@ def _note(
         return ""
     if chosen == pod.reserved_node and chosen in dict(ranking):
         return f"It had reserved {chosen} by preempting, and that node is tried before the others."
+    if chosen == pod.held_node:
+        return f"It had a hold on {chosen}, and that node is tried before the others."
     if not ranking or ranking[0][0] != chosen:
         if gang:
-            return "It was bound at its gang's turn, which can see other reservations than its own."
+            return "It was bound at its gang's turn, where a topology or other reservations count."
         return "This release would not choose that node; `moorage replay` says more."
     best = ranking[0][1]
     if best.get("suspect"):

@@ -51,6 +51,7 @@ class Incarnation(msgspec.Struct):
     entries: list[StoryEntry] = []
     # Its own, each with the moment just before it; not those that a sync had said again.
     decisions: list[tuple[Moment, PodDecision]] = []
+    evictions: list[tuple[Moment, Preempt, Victim]] = []  # of itself, with moments as above
 
 
 class PodFinder:
@@ -190,20 +191,20 @@ class PodHistoryBuilder:
         pod = self._pod()
         if not pod or isinstance(decision, Rejected):  # an earlier pod, older than the first row
             return
+        incarnation = self.incarnations[-1]
+        before = Moment(self._moment.cycle, self._moment.steps - 1)
         if isinstance(decision, Preempt) and decision.pod != pod.pod:
             self._evicted_for = decision.pod
             victim = next(each for each in decision.victims if each.pod == pod.pod)
+            incarnation.evictions.append((before, decision, victim))
             self._add_entry("evicted", _eviction(victim, decision), decision.seq, [decision.pod])
             return
         kind, text, others = _describe(decision, self._hold)
         self._hold = decision if isinstance(decision, Hold) else None
-        incarnation = self.incarnations[-1]
         if pod.node:
             text = f"had its bind to {pod.node} said again, after a sync"
         else:
-            incarnation.decisions.append(
-                (Moment(self._moment.cycle, self._moment.steps - 1), decision)
-            )
+            incarnation.decisions.append((before, decision))
         self._add_entry(kind, text, decision.seq, others)
         if isinstance(decision, Bind):
             incarnation.node = decision.node

@@ -15,6 +15,7 @@ from moorage.core.views import NodesView, pod_keys, pod_views
 from moorage.log.store import Log
 from moorage.replay.explain import explain
 from moorage.replay.history import History, Moment
+from moorage.replay.remarks import remarks_on
 from moorage.replay.when import parse_when
 from moorage.runtime.http_site import http_site
 from moorage.ui.scene import LISTED, scene_at
@@ -61,11 +62,13 @@ class Questions:
     async def pod(self, query: Query, moment: Moment) -> object:
         history, key = self._history, pod_key(query.get("name", ""))
         try:
-            return await explain(history, key, moment, to_the_end=True)
+            report = await explain(history, key, moment, to_the_end=True)
         except UnknownPod:  # it may come later
             if moment >= history.end:
                 raise
-            return await explain(history, key, history.end)
+            report = await explain(history, key, history.end)
+        remarks = remarks_on(report.pod, report.standing, report.eviction)
+        return msgspec.to_builtins(report) | {"remarks": list(remarks)}
 
     async def node(self, query: Query, moment: Moment) -> object:
         engine, name = await self._history.state_at(moment), query.get("name", "")

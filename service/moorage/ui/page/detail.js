@@ -46,7 +46,7 @@ export function showNode({ node, pods }, actions) {
       link(pod.pod, () => actions.openPod(pod.pod)),
       " ",
       pod.state !== "bound" && element(`span.badge.${pod.state}`, {}, pod.state),
-      element("div.faint.small", {}, `priority ${pod.priority}; ${amounts(pod.requests)}`),
+      element("div.faint.small", {}, `priority ${pod.priority}; ${amounts(pod.requests)}`, pod.queue && `; queue ${pod.queue}`),
     ),
   );
   fill(
@@ -65,16 +65,17 @@ export const hasArrived = ({ story }, moment) =>
   compareMoments(story.find((entry) => entry.type === "arrived").moment, moment) <= 0;
 
 export function showPod(report, moment, actions) {
-  const { pod, story, decided, now, namesakes: earlierPods } = report;
+  const { pod, story, decided, now, remarks, namesakes: earlierPods } = report;
   const arrived = hasArrived(report, moment);
   const facts = `Priority ${pod.priority} (${pod.policy}); requests ${amounts(pod.requests) || "nothing"}`;
   const isStale = now && decided && verdictsOf(now) !== verdictsOf(decided);
   fill(
     byId("detail"),
     title(pod.pod, arrived ? pod.state : "upcoming", actions),
-    faint(facts, pod.uid && `; uid ${pod.uid}`),
+    faint(facts, pod.queue && `; queue ${pod.queue}`, pod.uid && `; uid ${pod.uid}`),
     chips(pod.labels),
     arrived && pod.reason && element("p.reason", {}, pod.reason),
+    arrived && remarks.length > 0 && [heading("Sharing"), ...remarks.map((each) => remarkRow(each, actions))],
     heading("Story"),
     story.length > MOST_ENTRIES && faint(`The last ${MOST_ENTRIES} of ${number(story.length)} entries.`),
     element("ol.story", {}, story.slice(-MOST_ENTRIES).map((entry) => entryRow(entry, moment, actions))),
@@ -86,6 +87,11 @@ export function showPod(report, moment, actions) {
 
 const verdictsOf = (each) => JSON.stringify([each.infeasible, each.nearestMisses, each.gang]);
 
+const podLinks = (pods, openPod) =>
+  pods.length > 0 && element("div.small", {}, "See ", commas(pods.map((pod) => link(pod, () => openPod(pod)))));
+
+const remarkRow = ({ text, others }, { openPod }) => element("div.remark", {}, text, podLinks(others, openPod));
+
 function entryRow({ type, text, time, seq, event, moment, others }, present, { goTo, openPod }) {
   const label = [clock(time), seq ? `seq ${seq}` : !time && `event ${event}`].filter(Boolean);
   const tense = compareMoments(moment, present) > 0 ? "future" : "past";
@@ -94,8 +100,7 @@ function entryRow({ type, text, time, seq, event, moment, others }, present, { g
     {},
     element("div.small", {}, link(label.join(" · "), () => goTo(moment.join()))),
     element("div", {}, text[0].toUpperCase() + text.slice(1)),
-    others.length > 0 &&
-      element("div.small", {}, "See ", commas(others.map((pod) => link(pod, () => openPod(pod))))),
+    podLinks(others, openPod),
   );
 }
 

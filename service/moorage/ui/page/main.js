@@ -103,11 +103,12 @@ function showScene(latest) {
 }
 
 // A story takes longer than a scene, so it is kept until the slider passes one of its entries.
+// Verdicts and standing are of one moment, and are not kept.
 async function reportOf(name, moment) {
   const cacheKey = (report) => {
     const entries = [...report.story, ...report.namesakes];
     const past = entries.filter((each) => compareMoments(each.moment, moment) <= 0);
-    return JSON.stringify([name, logEnd, past.length, past.length && report.now && moment]);
+    return JSON.stringify([name, logEnd, past.length, past.length && (report.now || report.standing) && moment]);
   };
   if (!cached || cached.cacheKey !== cacheKey(cached.report)) {
     const report = await ask("pod", { name, at: moment.join() });
@@ -121,10 +122,10 @@ async function showDetail(pod, node) {
   try {
     if (pod) {
       const report = await reportOf(pod, moment);
-      const { state, node: place, reservedNode } = report.pod;
+      const { state, node: place, reservedNode, heldNode } = report.pod;
       const isThere = state !== "gone" && hasArrived(report, moment);
       showPod(report, moment, actions);
-      return map.mark(isThere && (place || reservedNode), report.now ?? report.decided);
+      return map.mark(isThere && (place || reservedNode || heldNode), report.now ?? report.decided);
     }
     if (node) showNode(await ask("node", { name: node, at: moment.join() }), actions);
     else showHint();

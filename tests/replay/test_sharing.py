@@ -1,0 +1,148 @@
+"""What the commands tell a tenant about queues and holds."""
+
+import json
+
+from tests.builders import at, deleted, event, gang, node, pod, queue, queued, time_of
+
+GPU = "nvidia.com/gpu"
+HOLDS = {"holds": {"after": "10s"}}
+
+
+def when(clock):
+    return f"2026-01-05T{clock}:00Z"
+
+
+def test_the_example_lends_reclaims_holds_and_backfills_on_time(shared):
+    assert [
+        f"{each['time'][11:16]} {each['type']} {each['pod'].removeprefix('default/')}"
+        for each in shared.json("get", "decisions", "--since", when("09:06"))
+        if each["type"] != "unschedulable"
+    ] == [
+        "09:10 preempt asr-1",
+        "09:10 bind asr-1",
+        "09:35 hold train-0",
+        "09:35 hold train-1",
+        "09:50 bind evaluate",
+        "10:00 hold tune",
+        "10:30 bind train-0",
+        "10:30 bind train-1",
+    ]
+    assert shared("replay").stdout.startswith("Equal")
+
+
+def test_queues_and_the_queues_of_pods_at_a_moment(shared):
+    queues = shared.json("get", "queues", "--at", when("09:05"))
+    assert [(q["queue"], q["parent"], q["entitlement"][GPU], q["usage"][GPU]) for q in queues] == [
+        ("lab", None, 16, 16),
+        ("speech", "lab", 8, 4),
+        ("vision", "lab", 8, 12),
+    ]
+    heading, first, *_ = shared("get", "pods").stdout.splitlines()
+    assert (heading.split()[3], first.split()[3]) == ("QUEUE", "speech")
+    assert "listed whole" in shared.refusal("get", "queues", "--node", "a1")
+
+
+def test_a_queue_that_is_cut_off_is_listed_with_a_warning(cli):
+    cli.run(node("n"), queue("\x1b[2Jorphan", parent="nobody", limit={"pods": 3}))
+    result = cli("get", "queues")
+    assert result.stdout.splitlines()[1].split()[:2] == ["\\x1b[2Jorphan", "nobody"]
+    assert result.stderr.startswith("warning: queue \\x1b[2Jorphan")
+    assert "nobody" in result.stderr
+
+
+def test_a_borrower_learns_how_long_it_is_safe_and_then_who_reclaimed_its_room(shared):
+    standing = shared.one("explain", "sweep-2", "--at", when("09:05"))["standing"]
+    assert (standing["covered"], standing["protectedUntil"]) == (False, when("09:10"))
+    assert shared.one("explain", "sweep-1", "--at", when("09:05"))["standing"]["covered"]
+
+    report = shared.one("explain", "sweep-2")
+    eviction, then = report["eviction"], report["eviction"]["standing"]
+    assert (report["pod"]["state"], report["pod"]["queue"]) == ("gone", "vision")
+    assert (eviction["preemptor"], eviction["queue"]) == ("default/asr-1", "speech")
+    assert (eviction["reclaimed"], then["covered"], then["queue"]["usage"][GPU]) == (
+        True,
+        False,
+        12,
+    )
+    assert shared.one("explain", "sweep-2", "--at", when("09:09"))["eviction"] is None
+
+
+def test_a_waiting_pod_learns_who_is_ahead_and_who_has_its_queues_hold(cli):
+    waiting = [queued("first", "a", "2"), queued("last", "a", "2"), pod("outside", "2")]
+    cli.run(node("n", "2"), queue("a"), at(0, queued("runs", "a", "2", "1h")), config=HOLDS)
+    cli.run(at(1, waiting[0]), *waiting[1:])
+    said = cli("explain", "last").stdout
+    assert (
+        "2 waiting pods are ahead of it (1 outside, 1 of a): default/outside, default/first."
+        in said
+    )
+    assert "It may take a hold from 2026-01-05 10:00:11." in said
+    cli.run(deleted(waiting[2]), at(11, {"type": "BOOKMARK"}))
+    assert "one hold at a time, and default/first has it." in cli("explain", "last").stdout
+
+
+def test_an_eviction_by_priority_is_no_reclaim_and_one_that_failed_is_none(cli):
+    low = queued("low", "a", "2")
+    cli.run(
+        node("n", "2"), queue("a"), at(0, low), at(1, pod("high", "2", priority=9)), evict=False
+    )
+    said = cli("explain", "low").stdout
+    assert "default/high from outside the queues evicted it by priority." in said
+    assert "reclaimed" not in said
+    cli.run(deleted(pod("high")), event("PREEMPT_FAILED", low), at(2, deleted(low)))
+    assert cli.one("explain", "low")["eviction"] is None
+
+
+def test_the_story_of_a_hold_that_is_repeated_and_given_up(cli):
+    config = {"holds": {"after": "10s", "patience": "5s"}}
+    sync = [at(12, {"type": "SYNC_BEGIN", "kinds": ["Service"]}), {"type": "SYNC_END"}]
+    pods = [at(0, pod("runs", "2")), pod("large", "2")]
+    cli.run(node("n", "2"), *pods, *sync, at(16, {"type": "BOOKMARK"}), config=config)
+    story = [each["text"].partition(":")[0] for each in cli.one("explain", "large")["story"]]
+    assert story[2:] == [
+        "took a hold on n, behind default/runs, which states no run time",
+        "had its hold on n said again, after a sync",
+        "lost its hold on n",
+    ]
+    assert "waits for default/runs, which states no run time" in cli("get", "decisions").stdout
+    holding = cli.json("get", "pods", "--node", "n", "--at", time_of(12))[0]
+    assert (holding["state"], holding["heldNode"], holding["heldUntil"]) == ("holding", "n", None)
+
+
+def test_a_victim_on_another_node_is_shown_there(cli):
+    group, *members = gang("g", 2, "2")
+    group["spec"]["disruptionMode"] = {"all": {}}
+    cli.run(
+        node("a", "2"), node("b", "2"), at(0, group), *members, at(1, pod("p", "2", priority=9))
+    )
+    assert [each["type"] for each in cli.json("get", "decisions", "--node", "b")] == [
+        "bind",
+        "preempt",
+    ]
+    assert "stops default/g-0, default/g-1 on b" in cli("get", "decisions").stdout
+    assert "reserved a, preempting default/g-0 on a and default/g-1 on b" in (
+        cli("explain", "p").stdout
+    )
+
+
+def test_a_what_if_takes_its_holds_between_the_recorded_cycles(cli, tmp_path):
+    """The log has no cycle at which the hold is due, and by the next one `endless` is first."""
+    (tmp_path / "holds.yaml").write_text(json.dumps(HOLDS))
+    runs = queued("runs", "a", "1", "1m")
+    cli.run(
+        node("n", "2"),
+        queue("a"),
+        at(0, runs),
+        queued("large", "a", "2"),
+        at(30, pod("endless", "1")),
+        at(60, deleted(runs)),
+    )
+    result = cli.one("replay", "--config", tmp_path / "holds.yaml")
+    assert [result[side]["utilisation"]["cpu"] for side in ("recorded", "whatIf")] == [0.5, 1]
+
+
+def test_a_dry_run_says_that_a_pod_would_borrow_and_its_queue_is_entitled_to_nothing(cli, tmp_path):
+    cli.run(node("n", "2"), queue("a", guarantee={"cpu": 2}), queue("b"), queued("p", "a", "2"))
+    (tmp_path / "pod.json").write_text(json.dumps(queued("new", "b")))
+    said = cli("explain", "-f", tmp_path / "pod.json").stdout
+    assert "Queue b uses cpu 0, and is entitled to 0 (demand 1).\nIt would be borrowing" in said
