@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from moorage.runtime.http_site import http_site
 from moorage.server.metrics import Metrics
@@ -33,8 +33,7 @@ def _application(status: ProcessStatus, metrics: Metrics) -> web.Application:
         return web.Response(text=f"{status.phase}\n", status=200 if status.is_ready else 503)
 
     async def prometheus(_: web.Request) -> web.Response:
-        await metrics.refresh()
-        body = generate_latest(metrics.registry)
+        body = await metrics.page()
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     application = web.Application()

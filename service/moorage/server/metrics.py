@@ -8,14 +8,21 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Histogram,
+    Metric,
+    ProcessCollector,
+    generate_latest,
+)
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from moorage.core.views import stats_of
+from moorage.core.views import queue_views, stats_of
 from moorage.kafka.publisher import Publisher
 from moorage.kafka.source import EventReader
 from moorage.log.replica import Replica
+from moorage.server.queue_metrics import QueueMetrics
 from moorage.server.status import ProcessStatus
 from moorage.wire.decisions import Decision, is_set_aside
 from moorage.wire.events import Event
@@ -35,15 +42,16 @@ class Metrics(Collector):
         self._failures = 0
         self._set_aside = 0
         self._events: Counter[str] = Counter()
-        self.registry = CollectorRegistry()
-        self.registry.register(self)
-        ProcessCollector(registry=self.registry)
+        self._by_queue = QueueMetrics(pool)
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
         self._cycle_seconds = Histogram(
             "moorage_cycle_seconds",
             "Time to apply a batch, schedule, and encode the row.",
             ["pool"],
             buckets=CYCLE_BUCKETS_S,
-            registry=self.registry,
+            registry=self._registry,
         ).labels(pool)
 
     def track_lag(self, reader: EventReader, publisher: Publisher) -> None:
@@ -62,12 +70,22 @@ class Metrics(Collector):
         self._events.update(map(attrgetter("type"), events))
         self._published.update(map(type, published))
         self._set_aside += sum(map(is_set_aside, published))
+        self._by_queue.count(published)
 
-    async def refresh(self) -> None:
+    async def page(self) -> bytes:
+        await self._refresh()
+        page = generate_latest(self._registry)
+        if self._by_queue.queues:
+            # The text of 1,000 queues takes over 100 ms, for which commits must not wait.
+            page += await asyncio.to_thread(generate_latest, self._by_queue)
+        return page
+
+    async def _refresh(self) -> None:
         """The state can be read only between cycles. During a long one, the last readings stay."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(WAIT_FOR_CYCLE_S), self._replica.lock:
                 self._seq, self._stats = self._replica.engine.seq, stats_of(self._replica.engine)
+                self._by_queue.refresh(queue_views(self._replica.engine))
 
     def collect(self) -> Iterator[Metric]:
         decisions = CounterMetricFamily(
