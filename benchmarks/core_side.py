@@ -19,8 +19,8 @@ def encoded(kind: str, each: Object) -> bytes:
     return json.dumps({"type": kind, "object": each}).encode()
 
 
-def scheduler_with(objects: Iterable[Object]) -> moorage.Scheduler:
-    scheduler = moorage.Scheduler()
+def scheduler_with(objects: Iterable[Object], config: Object | None = None) -> moorage.Scheduler:
+    scheduler = moorage.Scheduler(config)
     for each in objects:
         scheduler.apply(encoded("ADDED", each))
     scheduler.schedule()
