@@ -28,13 +28,15 @@ class Standing(View):
 
 
 def standing_of(engine: Engine, key: str) -> Standing | None:
-    """None if the pool shares nothing, or the pod neither waits nor runs."""
+    """None if the pool shares nothing, or the pod neither runs nor waits with a place."""
     cluster = engine.machine.cluster
     ledger, pod = cluster.ledger, cluster.pods.get(key)
     is_shared = cluster.objects["Queue"] or cluster.config.holds.after
     if not (is_shared and pod and (pod.waiting or pod.node)) or pod.finished:
         return None
     engine.loop.settle()
+    if (assigned := ledger.assignments.get(key)) and assigned.blocker and not assigned.leaf:
+        return None
     standing, leaf = Standing(), ledger.leaf_of(pod)
     if leaf:
         standing.queue = queue_view(engine, leaf.name)

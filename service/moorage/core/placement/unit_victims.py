@@ -16,7 +16,7 @@ from moorage.core.policy.allowances import Allowances
 from moorage.core.policy.levels import QueuedLevel
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.sharing.queue import Queue
-from moorage.core.state.sharing.units import RunningUnit
+from moorage.core.state.sharing.units import RunningUnit, running_unit
 
 LimitSlack = dict[tuple[Queue, str], int]  # what each limit would leave of a resource
 
@@ -56,7 +56,7 @@ def units_among(context: PodContext, pods: Iterable[Pod], override: bool) -> lis
     precedence, level, gang = context.reservations.precedence, context.level, context.pod.gang
     units, found = context.cluster.ledger.units, dict[RunningUnit, None]()
     for pod in precedence.evictable(level, list(pods), override):
-        unit = units.get(pod.key) or RunningUnit([pod], None, pod.priority)
+        unit = units.get(pod.key) or running_unit([pod], None, pod.priority)
         is_protected = unit.protected_until_us and isinstance(level, QueuedLevel)
         if not (is_protected or (gang and pod.gang == gang)):
             found[unit] = None

@@ -71,6 +71,8 @@ class Leaves:
         if lanes is None:
             return
         while first := first_in(lanes.untested):
+            if leaf.is_content and first[0].pod_class:  # a gang that is short is no demand
+                break
             level = self._precedence.level(self._cluster.pods[first[1]])
             if isinstance(level, QueuedLevel) and level.covered:
                 break

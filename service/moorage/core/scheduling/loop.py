@@ -44,6 +44,7 @@ class SchedulingLoop:
         self.reclaimables = Reclaimables(precedence)
         self.parking = Parking(precedence, self.pending, self.reclaimables, self.cleared)
         self._review = HoldReview(precedence, classes, self.reclaimables, self.cleared)
+        self._is_settled = False
         self.last_turn: int | None = None  # its place in the queue, in the latest call of `steps`
 
     def steps(self, made: list[Decision], max_decisions: float) -> Iterator[int]:
@@ -79,18 +80,21 @@ class SchedulingLoop:
                 cluster.in_hand = None
             if memo.charged_bytes > limit_bytes:
                 self.drop_caches()
-            if self.parking.any_due and not ledger.is_used:
-                self.parking.wake_first_due()
-            elif ledger.is_used and not self._prepare_shared_turn(out):
+            if ledger.is_used and self._gives_up_a_hold(out):
                 yield len(made)
                 continue
-            turn = self.pending.next()
-            if turn is None:
+            if self.parking.any_due:
+                self.parking.wake_first_due()
+            if ledger.is_used and self._is_settled and (parked := self.parking.first_sharing()):
+                self.last_turn = parked.first()
+                self._take_turn(out, parked, cluster.pods[parked.pods[self.last_turn]])
+            elif turn := self.pending.next():
+                lane, key = turn
+                self.last_turn = lane.queued_at
+                self._take_turn(out, lane, cluster.pods[key])
+            else:
                 yield from self._report(out, max_decisions)
                 break
-            lane, key = turn
-            self.last_turn = lane.queued_at
-            self._take_turn(out, lane, cluster.pods[key])
             yield len(made)
 
     def catch_up(self) -> None:
@@ -138,31 +142,26 @@ class SchedulingLoop:
             return pod.key, pod_class, leaf
         return likeness_of(self._precedence, pod, pod_class, pod.gang), pod_class, leaf
 
-    def _prepare_shared_turn(self, out: DecisionWriter) -> bool:
-        """False if a hold was given up instead."""
+    def _gives_up_a_hold(self, out: DecisionWriter) -> bool:
+        """It first settles the ledger, unless the next turn has no need of that."""
         cluster, machine = self._cluster, self._machine
         has_holds = (
-            cluster.config.holds.after or self._precedence.holds.by_leaf or cluster.holds.by_leaf
+            cluster.config.holds.after or cluster.holds.by_leaf or self._precedence.holds.by_leaf
         )
         # Each outside decision changes the entitlements, and no outside turn asks about them.
-        needs_shares = has_holds or self.pending.first_place() == inf
-        if needs_shares:
+        self._is_settled = bool(has_holds) or self.pending.first_place() == inf
+        if self._is_settled:
             self.settle()
-        if cluster.holds.by_leaf:
-            moment = machine.position, machine.seq, cluster.now_us
-            if going := self._review.first_to_go(moment):
-                self._give_up_hold(out, going[0].pods, going[1])
-                return False
-        if self.parking.any_due:
-            self.parking.wake_first_due()
-        if needs_shares:
-            self.parking.wake_first_sharing()
-        return True
-
-    def _give_up_hold(self, out: DecisionWriter, pods: list[Pod], reason: str) -> None:
-        error = fit_error(unit_of(self._precedence, self._classes, pods[0], None))
-        for pod in sorted(pods, key=attrgetter("order")):
+        if not cluster.holds.by_leaf:
+            return False
+        going = self._review.first_to_go((machine.position, machine.seq, cluster.now_us))
+        if going is None:
+            return False
+        hold, reason = going
+        error = fit_error(unit_of(self._precedence, self._classes, hold.first, None))
+        for pod in sorted(hold.pods, key=attrgetter("order")):
             out.unschedulable(pod, error._replace(message=f"{reason}; {error.message}"))
+        return True
 
     def _add(self, pod: Pod) -> Lane:
         lane = self.pending.lane_for(*self.lane_key(pod))
@@ -203,6 +202,7 @@ class SchedulingLoop:
                 out.hold(each.pod, each.node.name, outcome.last_to_end)
         elif isinstance(outcome, Blocked):
             if outcome.by_its_place and not unit.gang:  # it must not hold up the rest of its lane
+                self.parking.wake(lane)
                 self.pending.discard(pod.key)
                 lane = self.pending.lane_for(pod.key, lane.pod_class, lane.leaf)
                 self.pending.add(pod.key, self._precedence.order(pod), lane)

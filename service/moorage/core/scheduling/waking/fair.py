@@ -4,11 +4,12 @@ Each lane's leaf, coverage and place are kept in arrays, from which the first du
 """
 
 from collections.abc import Iterable
+from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
 
-from moorage.core.columns.rows import Array, lowest
+from moorage.core.columns.rows import Array
 from moorage.core.model.requests import Amounts
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import Pod
@@ -18,10 +19,19 @@ from moorage.core.policy.queue_limits import Overrun
 from moorage.core.scheduling.lane import Lane
 from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.scheduling.waking.wanted import RoomWanted
-from moorage.core.state.sharing.queue import OUTSIDE, Queue
+from moorage.core.state.sharing.queue import Queue
 from moorage.core.state.sharing.units import Ask
 from moorage.core.state.sharing.waiting import ask_of, is_covered, total_of
 from moorage.wire.quantity import LARGEST
+
+_BORROWING = 1 << 63
+_float, _bits = Struct("d").pack, Struct("Q").unpack
+
+
+def _rank_of(leaf: Queue) -> int:
+    """The bits of floats that are not negative are in the same order. The outside's rank is 0."""
+    bits: int = _bits(_float(leaf.load[0]))[0]
+    return bits + 1
 
 
 class _Asking(NamedTuple):
@@ -38,23 +48,27 @@ class FairWaiters(Waiters[Lane]):
         super().__init__(cluster.nodes, cluster.changes, reclaimables)
         self._precedence, self._cluster, self._ledger = precedence, cluster, cluster.ledger
         self._arrays.update(leaf=np.zeros(0, np.intp), borrowing=np.zeros(0, bool))
+        # The first two parts of a lane's `Turn` as one number, and a hash of the exact load.
+        self._arrays.update(rank=np.zeros(0, np.uint64), exact=np.zeros(0, np.int64))
         self._asking: dict[int, _Asking] = {}  # by slot, for the queued lanes
         self._by_leaf: dict[Queue, dict[Ask, dict[int, None]]] = {}  # the same slots
         self._totals: dict[str, Array] = {}  # by slot, for the resources that limits have refused
-        # By the number of a leaf: its load, and a hash of the exact ratio.
-        self._loads: Array = np.zeros(1)
-        self._exact: Array = np.zeros(1, np.int64)
+        self._leaf_count = 1  # more than the number of any of their leaves
 
     def add(self, owner: Lane, wanted: RoomWanted, place: int) -> int:
         slot, leaf, pod = super().add(owner, wanted, place), owner.leaf, wanted.reservations.head
-        self._arrays["leaf"][slot], self._arrays["borrowing"][slot] = OUTSIDE, False
+        for name in ("leaf", "borrowing", "rank", "exact"):
+            self._arrays[name][slot] = 0
         if leaf:
             ask = ask_of(self._ledger, pod, self._ledger.assignments[pod.key].priority)
             self._asking[slot] = _Asking(leaf, ask, total := total_of(self._ledger, pod))
             self._by_leaf.setdefault(leaf, {}).setdefault(ask, {})[slot] = None
             self._arrays["leaf"][slot] = leaf.number
-            self._arrays["borrowing"][slot] = not is_covered(self._ledger, leaf, ask)
-            self._note_load(leaf)
+            self._arrays["borrowing"][slot] = borrowing = not is_covered(self._ledger, leaf, ask)
+            self._arrays["rank"][slot] = _rank_of(leaf) + borrowing * _BORROWING
+            self._arrays["exact"][slot] = hash(leaf.load[1])
+            self._leaf_count = max(self._leaf_count, leaf.number + 1)
+            self._note_leaf(leaf)
             for name, column in self._totals.items():
                 if slot < len(column):
                     column[slot] = min(total.get(name, 0), LARGEST)
@@ -72,31 +86,42 @@ class FairWaiters(Waiters[Lane]):
 
     def follow_leaves(self, leaves: Iterable[Queue]) -> None:
         """They have just been settled."""
-        is_borrowing = self._arrays["borrowing"].data
+        arrays = self._arrays
+        is_borrowing, ranks, exact = (
+            arrays["borrowing"].data,
+            arrays["rank"].data,
+            arrays["exact"].data,
+        )
         for leaf in filter(self._by_leaf.__contains__, leaves):
-            self._note_load(leaf)
+            self._note_leaf(leaf)
+            rank, hashed, left_at = _rank_of(leaf), hash(leaf.load[1]), dict[int, Amounts]()
             for ask, slots in self._by_leaf[leaf].items():
-                covered = is_covered(self._ledger, leaf, ask)
-                if is_borrowing[next(iter(slots))] == covered:
-                    for slot in slots:
+                covered = is_covered(self._ledger, leaf, ask, left_at)
+                for slot in slots:
+                    ranks[slot], exact[slot] = rank if covered else rank + _BORROWING, hashed
+                    if is_borrowing[slot] == covered:
                         is_borrowing[slot] = not covered
                         self._turned_over(slot, covered)
 
-    def first_to_wake(self, before: Turn | None) -> Lane | None:
+    def first_to_act(self, before: Turn | None) -> tuple[Turn, Lane] | None:
         """The first due one that may act, if it comes before that turn. It stays due."""
         while (slot := self._first_due()) is not None:
             lane, asking = self._slots.items[slot][0], self._asking.get(slot)
-            is_borrowing, place = self._arrays["borrowing"].item(slot), self._slots.place_of(slot)
-            if (
-                before
-                and not turn_of(asking.leaf if asking else None, is_borrowing, place) < before
-            ):
+            if (place := lane.first()) != self._slots.place_of(slot):  # its first pod has left
+                self._slots.move(slot, place)
+                continue
+            is_borrowing = self._arrays["borrowing"].item(slot)
+            turn = turn_of(asking.leaf if asking else None, is_borrowing, place)
+            if before and not turn < before:
                 return None
-            if self._may_act(slot, self._cluster.pods[lane.pods[lane.first()]]):
-                return lane
+            if self._may_act(slot, self._cluster.pods[lane.pods[place]]):
+                return turn, lane
             self._slots.keep_due(False, slot)
         self._rest()
         return None
+
+    def _note_leaf(self, leaf: Queue) -> None:
+        """It has been settled, or has a new lane here."""
 
     def _turned_over(self, slot: int, covered: bool) -> None:
         """The lane was borrowing and is covered, or the reverse."""
@@ -109,34 +134,20 @@ class FairWaiters(Waiters[Lane]):
         arrays = self._arrays
         due = arrays["due"].nonzero()[0]
         if len(due) > 1:
-            leaves = arrays["leaf"][due]
-            for first in (leaves == OUTSIDE, ~arrays["borrowing"][due]):
-                if first.any():
-                    due, leaves = due[first], leaves[first]
-                    break
-            loads = self._loads[leaves]
-            is_least = loads == loads.min()
-            due, leaves = due[is_least], leaves[is_least]
-            if lowest(exact := self._exact[leaves]) != exact.max():
-                queues = self._ledger.tree.by_number
-                least = min(queues[number].load for number in set(leaves.tolist()))
-                due = due[[queues[number].load == least for number in leaves.tolist()]]
-        return self._slots.first_of(due) if len(due) else None
-
-    def _note_load(self, leaf: Queue) -> None:
-        if leaf.number >= len(self._loads):
-            self._loads, self._exact = (
-                np.pad(a, (0, leaf.number)) for a in (self._loads, self._exact)
-            )
-        self._loads[leaf.number], self._exact[leaf.number] = leaf.load[0], hash(leaf.load[1])
+            ranks = arrays["rank"].take(due)
+            due = due.take((ranks == ranks[ranks.argmin()]).nonzero()[0])
+        if len(due) > 1 and ((exact := arrays["exact"].take(due)) != exact[0]).any():
+            loads = [self._asking[slot].leaf.load for slot in due.tolist()]
+            due = due[np.equal(list(map(min(loads).__eq__, loads)), True)]
+        return None if not len(due) else due.item() if len(due) == 1 else self._slots.first_of(due)
 
     def _under(self, queues: Iterable[Queue]) -> Array:
         """A mask of the slots of the lanes in or below any of them."""
-        is_under = np.zeros(len(self._loads), bool)
+        is_under = np.zeros(self._leaf_count, bool)
         for queue in queues:
             numbers = self._ledger.tree.leaves_under(queue)
             is_under[numbers[: numbers.searchsorted(len(is_under))]] = True
-        under: Array = is_under[self._arrays["leaf"]]
+        under: Array = is_under.take(self._arrays["leaf"])
         return under
 
     def _passing_too(self, overrun: Overrun) -> Array:

@@ -69,7 +69,7 @@ class HoldSeekers(FairWaiters):
                 self._make_due(self._under([queue]))
 
     def _make_due(self, slots: Array | bool) -> None:
-        has_none = np.ones(len(self._loads), bool)
+        has_none = np.ones(self._leaf_count, bool)
         for hold in self._precedence.holds.by_leaf.values():
             if (number := hold.leaf.number if hold.leaf else OUTSIDE) < len(has_none):
                 has_none[number] = False

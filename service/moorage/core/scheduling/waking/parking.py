@@ -80,6 +80,8 @@ class Parking:
         self.any_due = False
 
     def park(self, lane: Lane, until: WakeCondition) -> None:
+        if lane.parked:
+            self.release(lane)
         self._follow_layout()
         if not self._parked:
             self._changes.listen(True)
@@ -115,7 +117,8 @@ class Parking:
 
     def wake_if_ahead(self, lane: Lane, place: int) -> None:
         """A pod has joined the parked lane there, which may be before all its others."""
-        if place < self._parked[lane].place:
+        parked = self._parked[lane]
+        if place < parked.place or (place == lane.first() and parked.alike is None):
             self.wake(lane)
 
     def is_due(self, lane: Lane) -> bool:
@@ -179,11 +182,21 @@ class Parking:
             self._seekers.follow_leaves(leaves)
             self._seekers.follow_room(limited, any_hold_went)
 
-    def wake_first_sharing(self) -> None:
-        """As `wake_first_due`, for the lanes that are queued or may take a hold."""
+    def first_sharing(self) -> Lane | None:
+        """The parked lane that is queued or may take a hold, if the next turn is to be its own.
+
+        It stays parked, because it will most likely be blocked again once one pod has acted.
+        """
+        if not (self._sharers.any_due or self._seekers.any_due):
+            return None
+        before, first = self._pending.first_turn(), None
         for waiters in (self._sharers, self._seekers):
-            while waiters.any_due and (lane := waiters.first_to_wake(self._pending.first_turn())):
-                self.wake(lane)
+            if waiters.any_due and (found := waiters.first_to_act(before)):
+                before, first = found
+        if first and not self._sharers.has_few_rows:
+            self.wake(first)
+            return None
+        return first
 
     def release(self, lane: Lane) -> None:
         """Forget a parked lane, without putting it back in the queue."""

@@ -1,17 +1,21 @@
 """Upper bounds on the room that a unit has in a shared pool: on the nodes, and under its limits."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from moorage.core.columns.rows import Array
 from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.pods.pod import Pod
 from moorage.core.policy.holds import StandingHold
 from moorage.core.policy.levels import ANY_LEAF, QueuedLevel
 from moorage.core.policy.queue_limits import Overrun, overruns
 from moorage.core.policy.reservations import Reservations
 from moorage.core.scheduling.waking.wanted import Room, RoomWanted
-from moorage.core.state.sharing.queue import Queue
+from moorage.core.state.cluster import Cluster
+from moorage.core.state.sharing.queue import OUTSIDE, Queue
 from moorage.wire.quantity import LARGEST
 
 _FEW_ROWS = 8  # whose evictable pods are quicker to add up than to keep a column of
@@ -29,7 +33,7 @@ class SharedRoom(Room):
         self._evicts = evicts and self._precedence.outranks_any(reservations.level)
         self._run_time_us = run_time_us
         self._is_taken_from |= reservations.heeds_holds
-        self._leaving: dict[int, list[Amounts]] = {}  # by row
+        self._leaving: dict[int, list[Pod]] = {}  # by row
 
     def _at(self, name: str, rows: Array) -> Array:
         if not self._evicts or name in self._supplies:
@@ -47,10 +51,8 @@ class SharedRoom(Room):
         if node.row not in self._leaving:
             precedence, level = self._precedence, self._reservations.level
             pods = precedence.evictable(level, node.pods.values(), precedence.is_critical(level))
-            pods += node.evicting.values()
-            self._leaving[node.row] = [pod.template.requests.amounts for pod in pods]
-        room = node.room(name) + sum([each.get(name, 0) for each in self._leaving[node.row]])
-        return min(max(room, 0), LARGEST)
+            self._leaving[node.row] = [*pods, *node.evicting.values()]
+        return _clipped(_room(node, self._leaving[node.row], name))
 
     def _beside_reservations(self, name: str, rows: Array) -> Array:
         left, reservations = super()._beside_reservations(name, rows), self._reservations
@@ -72,6 +74,46 @@ class SharedRoom(Room):
                 ):
                     left[index] = max(most, 0)
         return left
+
+
+class RoomBounds:
+    """The most room that any of a few nodes has, for units that may evict more and more there."""
+
+    def __init__(self, cluster: Cluster, nodes: list[NodeInfo]) -> None:
+        units, self._nodes = cluster.ledger.units, nodes
+        self.borrowed: dict[NodeInfo, list[Pod]] = {}  # those that a queued unit might evict
+        # By the number of a leaf: the lowest priority that one of its own units might evict.
+        self.lowest: dict[int, int] = {}
+        for node in nodes:
+            for pod in node.pods.values():
+                unit = units.get(pod.key)
+                priority = unit.priority if unit else pod.priority
+                if cluster.config.holds.after:  # outside lanes wait here too
+                    self.lowest[OUTSIDE] = min(priority, self.lowest.get(OUTSIDE, priority))
+                if unit and unit.leaf and unit.is_exposed:
+                    number = unit.leaf.number
+                    self.lowest[number] = min(priority, self.lowest.get(number, priority))
+                    if unit.borrowing:
+                        self.borrowed.setdefault(node, []).append(pod)
+
+    def free(self, name: str) -> int:
+        """The marked victims are taken to be gone."""
+        return _clipped(max([_room(node, node.evicting.values(), name) for node in self._nodes]))
+
+    def without_borrowers(self, name: str) -> int:
+        leaving = [(n, [*n.evicting.values(), *self.borrowed.get(n, ())]) for n in self._nodes]
+        return _clipped(max([_room(node, pods, name) for node, pods in leaving]))
+
+    def without_any(self, name: str) -> int:
+        return max([node.allocatable.get(name, 0) for node in self._nodes])
+
+
+def _room(node: NodeInfo, leaving: Iterable[Pod], name: str) -> int:
+    return node.room(name) + sum([pod.template.requests.amounts.get(name, 0) for pod in leaving])
+
+
+def _clipped(room: int) -> int:
+    return min(max(room, 0), LARGEST)
 
 
 def certain_overrun(
@@ -106,9 +148,15 @@ def _evictable_under(queue: Queue, name: str, leaf: Queue, reservations: Reserva
     if not isinstance(level, QueuedLevel):
         return 0
     most = queue.reclaimable.get(name, 0) * level.reclaims
-    if level.leaf == leaf.number:
-        lower = sum([a.get(name, 0) for p, a in leaf.exposed.items() if p < level.priority])
-        most += lower if level.covered else min(lower, leaf.reclaimable.get(name, 0))
+    if level.leaf == leaf.number and reservations.precedence.has_victims_in_own_leaf(level):
+        books = reservations.cluster.ledger.books
+        for unit in filter(None, [books.entries[key].unit for key in books.by_name[leaf.name]]):
+            if (
+                unit.is_exposed
+                and unit.priority < level.priority
+                and (level.covered or unit.borrowing)
+            ):
+                most += unit.amounts.get(name, 0)
     return most
 
 

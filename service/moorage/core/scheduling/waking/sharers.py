@@ -5,7 +5,7 @@ later lane may outrank pods that an earlier one does not, or be backfilled where
 only the lanes that can do no more in any such respect are ruled out.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,13 +14,13 @@ from moorage.core.columns.rows import Array
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import Pod
-from moorage.core.policy.levels import ANY_LEAF, QueuedLevel
+from moorage.core.policy.levels import ANY_LEAF, QueuedLevel, Turn
 from moorage.core.policy.precedence import Precedence
 from moorage.core.policy.queue_limits import Overrun
 from moorage.core.policy.reservations import Reservations, reservations_for
 from moorage.core.scheduling.lane import Lane
 from moorage.core.scheduling.waking.fair import FairWaiters
-from moorage.core.scheduling.waking.shared_room import SharedRoom, certain_overrun
+from moorage.core.scheduling.waking.shared_room import RoomBounds, SharedRoom, certain_overrun
 from moorage.core.scheduling.waking.topologies import Topology
 from moorage.core.scheduling.waking.wanted import RoomWanted, Use
 from moorage.core.state.changes import Notes
@@ -82,16 +82,53 @@ class Sharers(FairWaiters):
         if self._arrays["limited"].any():
             self._make_due_everywhere(self._arrays["limited"] & self._under(changed))
 
+    @property
+    def has_few_rows(self) -> bool:
+        """Whether so few nodes have changed that a lane is unlikely to bind many pods."""
+        return int(np.count_nonzero(self._rows)) <= _FEW_ROWS
+
+    def first_to_act(self, before: Turn | None) -> tuple[Turn, Lane] | None:
+        if self.has_few_rows:
+            self._keep_those_with_room()
+        return super().first_to_act(before)
+
+    def _keep_those_with_room(self) -> None:
+        """A quick bound for the commonest change, which leaves few lanes to put in order."""
+        arrays = self._arrays
+        nodes = list(
+            filter(None, map(self._nodes.by_row.__getitem__, self._rows.nonzero()[0].tolist()))
+        )
+        has_room = np.full(self._slots.length, bool(nodes))
+        if nodes:
+            bounds = RoomBounds(self._cluster, nodes)
+            has_room = self._within(bounds.free, has_room)
+            if bounds.borrowed:
+                reclaims = arrays["counted"] > arrays["borrowing"]
+                has_room |= self._within(bounds.without_borrowers, reclaims)
+            if bounds.lowest:
+                lowest = np.full(self._leaf_count, _NOBODY)
+                for number, priority in bounds.lowest.items():
+                    if number < len(lowest):
+                        lowest[number] = priority
+                if (above := arrays["priority"] > lowest.take(arrays["leaf"])).any():
+                    has_room |= self._within(bounds.without_any, above)
+        self._slots.keep_due(has_room | arrays["everywhere"] | arrays["promoted"])
+
+    def _within(self, room: Callable[[str], int], slots: Array) -> Array:
+        for name, needs in self._needs():
+            if name in self._nodes.resources:
+                slots &= needs <= room(name)
+        return slots
+
     def _make_due_everywhere(self, slots: Array) -> None:
         self._slots.make_due(slots)
         self._arrays["everywhere"] |= slots
         self._arrays["over_limit"] &= ~slots
         self.any_due = True
 
-    def _note_load(self, leaf: Queue) -> None:
-        super()._note_load(leaf)
-        if len(self._lowest) < len(self._loads):
-            self._lowest = np.pad(self._lowest, (0, len(self._loads) - len(self._lowest)))
+    def _note_leaf(self, leaf: Queue) -> None:
+        if len(self._lowest) < self._leaf_count:
+            self._lowest = np.pad(self._lowest, (0, self._leaf_count))
         self._lowest[leaf.number] = min([_NOBODY, *leaf.exposed, *leaf.reserving])
 
     def _turned_over(self, slot: int, covered: bool) -> None:
@@ -122,10 +159,8 @@ class Sharers(FairWaiters):
             room = self._room(slot, reservations, evicts=True)
             if self._is_helped(slot, wanted, room, rows):
                 return True
-        if (
-            is_everywhere and not wanted.candidates.keys
-        ):  # a change under a limit would not be enough
-            arrays["limited"][slot] = False
+        if is_everywhere and not wanted.candidates.keys:
+            arrays["limited"][slot] = False  # a change under a limit would not be enough
         self._slots.keep_due(False, slot)
         self._failures += 1
         if self._failures >= self._failures_to_wait:

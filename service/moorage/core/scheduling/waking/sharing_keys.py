@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from moorage.core.model.clock import NEVER_US
+from moorage.core.model.requests import PODS
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.context import PodContext
 from moorage.core.scheduling.unit import Unit
@@ -40,7 +41,7 @@ def waking_keys(unit: Unit) -> Iterator[WakeKey]:
 def limit_keys(context: PodContext) -> Iterator[WakeKey]:
     """These are notified when a queue above the pod gets a limit."""
     leaf = context.reservations.precedence.leaf(context.pod)
-    return (guarantee_wake_key(queue.name) for queue in (leaf.chain[:-1] if leaf else ()))
+    return (guarantee_wake_key(queue.name) for queue in (leaf.chain if leaf else ()))
 
 
 def traits_of(unit: Unit) -> Traits:
@@ -71,7 +72,7 @@ def _is_limited(unit: Unit) -> bool:
 def _rests_on_the_order(unit: Unit) -> bool:
     """Whether it matters to a holder which other leaves' reservations come before its own."""
     cluster, leaf = unit.reservations.cluster, unit.leaf
-    if leaf is None or leaf.reserved == cluster.ledger.tree.top.reserved:
+    if leaf is None or leaf.reserved.get(PODS, 0) == len(cluster.reserved):
         return False
     if any(each.watches or each.pod.non_preemptible for each in unit.members):
         return True

@@ -24,6 +24,7 @@ from moorage.core.state.changes import Changes, Notes
 
 _Owner = TypeVar("_Owner")
 _FEW_ROWS = 8
+_NEEDS = "needs "
 
 
 class Waiters(Generic[_Owner]):
@@ -117,6 +118,10 @@ class Waiters(Generic[_Owner]):
             self._rest()
         return None
 
+    def _needs(self) -> Iterator[tuple[str, Array]]:
+        """Each resource that has an array, with what each slot needs of it."""
+        return ((name.removeprefix(_NEEDS), self._arrays[name]) for name in self._users_of)
+
     def _rest(self) -> None:
         """No lane is due any more."""
         self.any_due = self._rows[:] = False
@@ -183,4 +188,4 @@ class Waiters(Generic[_Owner]):
 
 
 def _array_name(resource: str) -> str:
-    return f"needs {resource}"
+    return _NEEDS + resource

@@ -18,6 +18,13 @@ def add(total: Amounts, amounts: Iterable[tuple[str, int]], sign: int = 1) -> No
             total.pop(name, None)
 
 
+def tally(counts: dict[int, int], key: int, sign: int) -> None:
+    if count := counts.get(key, 0) + sign:
+        counts[key] = count
+    else:
+        del counts[key]
+
+
 def add_under(
     totals: dict[int, Amounts], key: int, amounts: Iterable[tuple[str, int]], sign: int
 ) -> None:
@@ -33,7 +40,7 @@ def requested(pods: Iterable[Pod]) -> Amounts:
     return total
 
 
-def fits(wanted: Pairs, left: Mapping[str, int]) -> bool:
+def fits(wanted: Iterable[tuple[str, int]], left: Mapping[str, int]) -> bool:
     for name, amount in wanted:  # noqa: SIM110  (a generator takes twice as long)
         if amount > left.get(name, 0):
             return False

@@ -7,12 +7,12 @@ import msgspec
 from moorage.core.model.clock import LATEST_US
 from moorage.core.model.requests import Amounts
 from moorage.core.pods.pod import Pod
-from moorage.core.state.sharing.amounts import add, add_under
+from moorage.core.state.sharing.amounts import Pairs, add, tally
 from moorage.core.state.sharing.coverage import Walk
 from moorage.core.state.sharing.entitlements import ALL_RESOURCES
 from moorage.core.state.sharing.holds import Ends
 from moorage.core.state.sharing.queue import Queue
-from moorage.core.state.sharing.units import RunningUnit, counted_part
+from moorage.core.state.sharing.units import RunningUnit, counted_part, running_unit
 from moorage.core.state.timers import TimerKind, Timers
 
 
@@ -35,6 +35,7 @@ class Books:
     def __init__(self, timers: Timers) -> None:
         self._timers = timers
         self.counted: Container[str] = ALL_RESOURCES
+        self._last_counted: tuple[Amounts, Container[str], Pairs] = {}, self.counted, ()
         self.entries: dict[str, Entry] = {}
         self.by_name: dict[str, dict[str, None]] = {}
         self.units: dict[str, RunningUnit] = {}  # by pod, if it is queued or of an indivisible gang
@@ -56,11 +57,16 @@ class Books:
         if unit := entry.unit:
             for each in unit.pods:
                 self.units[each] = unit
-            if unit.leaf:
-                unit.counted = counted_part(unit.amounts, self.counted)
-                if unit.leaf.min_runtime_us:
-                    self._protect(unit, unit.leaf, now_us)
-            self._count_unit(unit, key, 1)
+            self._enter_unit(unit, key, now_us)
+
+    def bind(self, entry: Entry, pod: Pod, leaf: Queue, now_us: int) -> None:
+        """A shortcut for a lone pod that asked and now runs, which leaves the demand as it was."""
+        leaf.waiting -= 1
+        add(leaf.asked, pod.template.requests.amounts.items(), -1)
+        entry.pod, entry.is_on_a_node, entry.asks = pod, True, False
+        entry.unit = self.units[pod.key] = running_unit([pod], leaf, pod.priority)
+        self._enter_unit(entry.unit, pod.key, now_us)
+        self.changed.setdefault(leaf, False)
 
     def withdraw(self, key: str) -> Entry | None:
         entry = self.entries.pop(key, None)
@@ -91,7 +97,8 @@ class Books:
         if unit is None:
             return None
         unit.pods[pod.key], before = pod, (unit.age, unit.is_exposed)
-        unit.age = min([each.age for each in unit.pods.values()])
+        if pod.gang:
+            unit.age = min([each.age for each in unit.pods.values()])
         if unit.leaf and unit.leaf.min_runtime_us:
             self._count_exposed(unit, unit.leaf, -1)
             was_protected = bool(unit.protected_until_us)
@@ -108,6 +115,16 @@ class Books:
         unit.borrowing = not unit.borrowing
         self._count_exposed(unit, leaf, 1)
 
+    def _enter_unit(self, unit: RunningUnit, key: str, now_us: int) -> None:
+        if unit.leaf:
+            last = self._last_counted  # replicas come in runs
+            if last[0] is not unit.amounts or last[1] is not self.counted:
+                last = unit.amounts, self.counted, counted_part(unit.amounts, self.counted)
+            self._last_counted, unit.counted = last, last[2]
+            if unit.leaf.min_runtime_us:
+                self._protect(unit, unit.leaf, now_us)
+        self._count_unit(unit, key, 1)
+
     def _protect(self, unit: RunningUnit, leaf: Queue, now_us: int) -> None:
         if unit.is_bound:
             start_us = min([pod.started_us for pod in unit.pods.values()])
@@ -123,6 +140,7 @@ class Books:
         if leaf is None:
             return
         self.changed.setdefault(leaf, False)
+        leaf.is_demand_stale = True
         amounts = pod.template.requests.amounts.items()
         if pod.waiting:
             leaf.waiting += sign
@@ -157,7 +175,7 @@ class Books:
             if not unit.is_bound:
                 add(queue.reserved, amounts, sign)
         if not unit.is_bound:
-            add_under(leaf.reserving, unit.priority, amounts, sign)
+            tally(leaf.reserving, unit.priority, sign)
         if unit.non_preemptible:
             add(leaf.non_preemptible, amounts, sign)
         elif unit.counted:
@@ -168,11 +186,10 @@ class Books:
     def _count_exposed(self, unit: RunningUnit, leaf: Queue, sign: int) -> None:
         if not unit.is_exposed:
             return
-        amounts: Amounts = unit.amounts
-        add_under(leaf.exposed, unit.priority, amounts.items(), sign)
+        tally(leaf.exposed, unit.priority, sign)
         if unit.borrowing:
             for queue in leaf.chain:
-                add(queue.reclaimable, amounts.items(), sign)
+                add(queue.reclaimable, unit.amounts.items(), sign)
             if leaf.reclaimable:
                 self.lenders[leaf] = None
             else:

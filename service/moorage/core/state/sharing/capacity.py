@@ -7,41 +7,48 @@ from moorage.core.state.sharing.amounts import add
 
 
 class Capacity:
-    """It is what no pod uses plus what queued pods use, so outside pods need no books."""
+    """What the nodes offer, less the usage of the outside pods."""
 
     def __init__(self, nodes: NodeTable) -> None:
         self._nodes, self._position = nodes, -1
-        self._by_row: dict[int, Amounts] = {}
-        self._unused: Amounts = {}
+        self._offered: dict[int, Amounts] = {}  # by row
+        self._outside: dict[str, Amounts] = {}  # by pod
+        self._total: Amounts = {}
+        self._amounts: Amounts | None = None
 
-    def beside(self, queued_usage: Amounts) -> Amounts:
-        self._refresh()
-        total = self._unused.copy()
-        add(total, queued_usage.items())
-        return {name: amount for name, amount in total.items() if amount > 0 and name != PODS}
+    def set_outside(self, key: str, usage: Amounts | None) -> None:
+        before = self._outside.pop(key, None)
+        if usage is not None:
+            self._outside[key] = usage
+        if before is not usage:
+            self._replace(usage, before)
 
-    def _refresh(self) -> None:
-        nodes = self._nodes
-        changed = nodes.journal.since(self._position)
+    def amounts(self) -> Amounts:
+        """It is the same object for as long as nothing has changed."""
+        nodes, offered = self._nodes, self._offered
+        rows = nodes.journal.since(self._position)
         self._position = nodes.journal.position
-        if changed is None:
-            self._by_row, self._unused = {}, {}
-        for row in range(len(nodes.by_row)) if changed is None else set(changed):
-            add(self._unused, self._by_row.pop(row, {}).items(), -1)
-            if node := nodes.by_row[row]:
-                self._by_row[row] = unused = _unused_on(node)
-                add(self._unused, unused.items())
+        for row in {*offered, *range(len(nodes.by_row))} if rows is None else rows.tolist():
+            node = nodes.by_row[row] if row < len(nodes.by_row) else None
+            before, now = offered.pop(row, None), _offered_by(node) if node else None
+            if now is not None:
+                offered[row] = now
+            if before is not now and before != now:
+                self._replace(before, now)
+        if self._amounts is None:
+            self._amounts = {r: n for r, n in self._total.items() if n > 0 and r != PODS}
+        return self._amounts
+
+    def _replace(self, taken: Amounts | None, given: Amounts | None) -> None:
+        add(self._total, (taken or {}).items(), -1)
+        add(self._total, (given or {}).items())
+        self._amounts = None
 
 
-def _unused_on(node: NodeInfo) -> Amounts:
-    """A marked victim's room is unused, and a reservation is used even if there is no room."""
-    unused = {}
-    if not node.object.spec.unschedulable:
-        for name, (allocatable, requested, _) in node.totals.items():
-            if allocatable > requested and name != PODS:
-                unused[name] = allocatable - requested
-    for pod in node.evicting.values():
-        add(unused, pod.template.requests.amounts.items())
-    for pod in node.reserved.values():
-        add(unused, pod.template.requests.amounts.items(), -1)
-    return unused
+def _offered_by(node: NodeInfo) -> Amounts:
+    if node.object.spec.unschedulable:
+        return {name: requested for name, (_, requested, _) in node.totals.items()}
+    for allocatable, requested, _ in node.totals.values():
+        if requested > allocatable:
+            return {name: max(each[:2]) for name, each in node.totals.items()}
+    return node.allocatable

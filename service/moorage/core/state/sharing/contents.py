@@ -4,7 +4,7 @@ from moorage.core.state.sharing.ledger import Ledger
 from moorage.core.state.sharing.queue import Queue
 from moorage.core.state.sharing.units import RunningUnit
 
-_LINKS = {"number", "parent", "children", "chain", "limited", "contended"}
+_LINKS = {"number", "parent", "children", "chain", "limited", "contended", "is_demand_stale"}
 
 
 def contents_of(ledger: Ledger) -> dict[str, object]:
@@ -17,7 +17,8 @@ def contents_of(ledger: Ledger) -> dict[str, object]:
             for key, each in books.entries.items()
         },
         "assignments": {
-            key: [_name(each.leaf), *each[1:]] for key, each in ledger.assignments.items()
+            key: [_name(each.leaf), each.priority, each.blocker, each.may_hold]
+            for key, each in ledger.assignments.items()
         },
         "gangs": {
             key: [_name(each.leaf), each.is_strict, each.marked, list(each.party), each.total]
@@ -37,12 +38,12 @@ def _queue(ledger: Ledger, queue: Queue) -> dict[str, object]:
     if queue.is_leaf:
         found["left"] = ledger.walk_of(queue).left_for(-(2**31), None)
     else:
-        del found["load"]
+        del found["load"], found["is_content"]
     return found
 
 
 def _unit(unit: RunningUnit) -> dict[str, object]:
-    found = {name: getattr(unit, name) for name in RunningUnit.__slots__}
+    found = {name: getattr(unit, name) for name in RunningUnit.__struct_fields__}
     found["leaf"], found["minimum"] = _name(unit.leaf), unit.minimum and list(unit.minimum.pods)
     found["further"] = None if unit.further is None else set(unit.further)
     found["counted"] = dict(unit.counted)

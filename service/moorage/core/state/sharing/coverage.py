@@ -28,11 +28,14 @@ class Walk:
         self._in_doubt: dict[RunningUnit, None] = {}  # they are new, or have crossed the edge
         self._covered: dict[int, Amounts] = {}  # by priority
         self.room: Amounts = {}  # the entitlement's floor, less the non-preemptible units
+        self.guarded: Amounts = {}  # what those took when `room` was set
 
     def add(self, unit: RunningUnit) -> None:
         """It counts as covered until `settle` has been called."""
-        index = bisect_left(self._units, unit.key, key=_key)
-        self._units.insert(index, unit)
+        units = self._units
+        is_last = not units or units[-1].key < unit.key
+        index = len(units) if is_last else bisect_left(units, unit.key, key=_key)
+        units.insert(index, unit)
         add_under(self._covered, unit.priority, unit.counted, 1)
         if index <= self._edge:
             self._edge += 1
@@ -54,10 +57,10 @@ class Walk:
         else:
             self._forget_size(unit)
 
-    def settle(self, room: Amounts) -> list[RunningUnit]:
+    def settle(self) -> list[RunningUnit]:
         """Returns the units whose `borrowing` the caller has to turn over."""
-        self.room, units, used = room, self._units, self._before_edge
-        while any(amount > room.get(name, 0) for name, amount in used.items()):
+        room, units, used = self.room, self._units, self._before_edge
+        while not fits(used.items(), room):
             self._edge -= 1
             unit = units[self._edge]
             add(used, unit.counted, -1)

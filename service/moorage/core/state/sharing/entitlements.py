@@ -70,6 +70,7 @@ class Entitlements:
     def __init__(self, top: Queue, weights: Weights) -> None:
         self._top, self._weights = top, weights
         self.counted: Container[str] = ALL_RESOURCES
+        self._capacity: Amounts | None = None
         self._by_depth: dict[int, dict[tuple[Queue, str], _Change]] = {}
 
     def set_demand(self, leaf: Queue, demand: Amounts) -> None:
@@ -79,7 +80,8 @@ class Entitlements:
 
     def set_capacity(self, capacity: Amounts) -> None:
         top = self._top
-        if capacity != top.entitlement:
+        if capacity is not self._capacity:
+            self._capacity = capacity
             for name in capacity.keys() | top.entitlement.keys():
                 if name in self.counted and capacity.get(name) != top.entitlement.get(name):
                     self._change(top, name).amount = True

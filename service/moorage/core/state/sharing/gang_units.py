@@ -6,7 +6,7 @@ from operator import attrgetter
 from moorage.core.pods.pod import Pod
 from moorage.core.state.sharing.amounts import requested
 from moorage.core.state.sharing.queue import Queue
-from moorage.core.state.sharing.units import Assignment, RunningUnit, is_spared
+from moorage.core.state.sharing.units import Assignment, RunningUnit, is_spared, running_unit
 from moorage.wire.objects import PodGroupSpec
 
 Home = Callable[[Pod], tuple[Queue | None, str]]  # a pod's own leaf, and why it may not wait there
@@ -112,7 +112,7 @@ def has_room_reserved(pod: Pod, nodes: Container[str]) -> bool:
 
 
 def _minimum_of(first: list[Pod], members: list[Pod], leaf: Queue | None) -> RunningUnit:
-    minimum = RunningUnit(first, leaf, min(pod.priority for pod in first))
+    minimum = running_unit(first, leaf, min(pod.priority for pod in first))
     minimum.further = {}
     minimum.is_spared = any(map(is_spared, members))
     minimum.takes_non_preemptible = any(pod.non_preemptible for pod in members)

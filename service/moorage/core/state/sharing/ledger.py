@@ -8,12 +8,12 @@ often it is called, so recovery, which seldom calls them, comes to the same stat
 from collections.abc import Mapping
 
 from moorage.core.model.clock import SECOND_US
-from moorage.core.model.requests import PODS, Amounts
+from moorage.core.model.requests import PODS
 from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.pod import Pod
 from moorage.core.state.changes import OVERDRAWN, SHARES, Changes, guarantee_wake_key
 from moorage.core.state.gangs import Gangs
-from moorage.core.state.sharing.capacity import Capacity
+from moorage.core.state.sharing.amounts import add, fits
 from moorage.core.state.sharing.coverage import Walk
 from moorage.core.state.sharing.entitlements import Entitlements, counted_resources
 from moorage.core.state.sharing.history import PERIOD_S, POOL, History
@@ -23,7 +23,7 @@ from moorage.core.state.sharing.queue import Queue
 from moorage.core.state.sharing.roster import Roster
 from moorage.core.state.sharing.tree import lay_out
 from moorage.core.state.sharing.trial import Trial
-from moorage.core.state.sharing.units import RunningUnit
+from moorage.core.state.sharing.units import RunningUnit, counted_part
 from moorage.core.state.timers import TimerKind, Timers
 from moorage.wire import objects as wire
 from moorage.wire.config import Config
@@ -49,7 +49,6 @@ class Ledger:
         self.tree, self.books, self.gangs = roster.tree, roster.books, roster.gangs
         self.assignments, self.units = roster.assignments, roster.books.units
         self.history, self.memory, self.trial = History(), DemandMemory(timers), Trial()
-        self._capacity = Capacity(nodes)
         self._entitlements = Entitlements(self.tree.top, self.history.weights)
         self._config = Config()
         self.is_used = False
@@ -58,7 +57,6 @@ class Ledger:
         self._tree_is_stale = self._weights_are_stale = False
         self._unmetered: dict[Queue, None] = {}  # their usage changed since time last moved
         self._unsettled: dict[Queue, bool] = {}
-        self._non_preemptible: dict[Queue, Amounts] = {}  # as last settled, where there is any
         # For the loop to take: the leaves that were settled, each with whether a waiting unit may
         # now be covered, and the queues with a limit that has changed or under which anything has.
         self.settled: dict[str, bool] = {}
@@ -107,6 +105,7 @@ class Ledger:
         del self.memory.by_name[name]
         if leaf := self.tree.by_name.get(name):
             self.books.changed.setdefault(leaf, False)
+            leaf.is_demand_stale = True
 
     def remember_demand(self, victims: list[Pod], but_for_gang: str) -> None:
         """They are about to be marked. That gang's reservations, made just now, alter no demand."""
@@ -141,7 +140,7 @@ class Ledger:
             if self.tree.by_name.get(leaf.name) is leaf:
                 unsettled[leaf] = is_eased or unsettled.get(leaf, False)
                 if self.history.half_life_s:
-                    self._unmetered.update(dict.fromkeys(leaf.chain[:-1]))
+                    self._unmetered.update(dict.fromkeys(leaf.chain))
             else:
                 books.walks.pop(leaf, None)
 
@@ -154,9 +153,10 @@ class Ledger:
             self._weights_are_stale = False
             entitlements.start_over(self._in_order())
         for leaf in unsettled:
-            if leaf.is_leaf:
+            if leaf.is_demand_stale and leaf.is_leaf:
+                unsettled[leaf], leaf.is_demand_stale = True, False
                 entitlements.set_demand(leaf, self.memory.demand_of(leaf))
-        entitlements.set_capacity(self._capacity.beside(self.tree.top.usage))
+        entitlements.set_capacity(self.roster.capacity.amounts())
         for leaf in entitlements.divide():
             unsettled[leaf] = True
         if unsettled:
@@ -182,12 +182,13 @@ class Ledger:
         written = self._queues.items()
         layout = lay_out({name: each.spec for name, each in written if type(each) is wire.Queue})
         counted = counted_resources(self._config.sharing, layout)
-        if counted != books.counted:
+        if is_recounted := counted != books.counted:
             self.roster.withdraw(list(books.entries))
             for pod in filter(None, map(self._pods.get, self.assignments)):
                 self._changes.requeue(pod)
             books.counted = self._entitlements.counted = counted
-        for name in tree.moved_by(layout):
+        moved = tree.moved_by(layout)
+        for name in moved:
             self.roster.withdraw(list(books.by_name.get(name, ())))
         for queue in tree.follow(layout):
             self.limits_changed[queue.name] = True
@@ -198,32 +199,25 @@ class Ledger:
         known = tree.by_name
         self._unsettled = {q: e for q, e in self._unsettled.items() if known.get(q.name) is q}
         self._unmetered = dict.fromkeys(known.values())
-        self._non_preemptible = {
-            q: each for q, each in self._non_preemptible.items() if known.get(q.name) is q
-        }
         books.walks = {q: each for q, each in books.walks.items() if known.get(q.name) is q}
         for noted in (self.settled, self.limits_changed):
             for name in noted.keys() - known.keys():
                 del noted[name]
-        for queue in known.values():
-            if queue.is_leaf and not queue.demand:
-                books.changed.setdefault(queue, False)
+        for queue in known.values() if is_recounted else filter(None, map(known.get, moved)):
+            books.changed[queue] = queue.is_demand_stale = True
         self._time_the_weights()
 
     def _settle_leaf(self, leaf: Queue, is_eased: bool) -> None:
-        books, guarded = self.books, leaf.non_preemptible
-        room = {
-            name: share.numerator // share.denominator for name, share in leaf.entitlement.items()
-        }
-        if guarded or leaf in self._non_preemptible:
-            for name, amount in guarded.items():
-                if name in books.counted:
-                    room[name] = room.get(name, 0) - amount
-            if self._non_preemptible.pop(leaf, None) != guarded:
-                self._changes.notify(guarantee_wake_key(leaf.name))
-            if guarded:
-                self._non_preemptible[leaf] = guarded.copy()
-        for unit in self.walk_of(leaf).settle(room):
+        books, walk = self.books, self.walk_of(leaf)
+        if leaf.non_preemptible != walk.guarded:
+            walk.guarded, is_eased = leaf.non_preemptible.copy(), True
+            self._changes.notify(guarantee_wake_key(leaf.name))
+        if is_eased:
+            room = {r: each.numerator // each.denominator for r, each in leaf.entitlement.items()}
+            leaf.is_content = fits(counted_part(leaf.demand, books.counted), room)
+            add(room, counted_part(walk.guarded, books.counted), -1)
+            walk.room = room
+        for unit in walk.settle():
             is_eased = True
             self._turn_over(unit, leaf)
         leaf.load = leaf.load_at(leaf.usage, books.counted)
@@ -252,7 +246,7 @@ class Ledger:
             rates = {name: amount for name, amount in excess.items() if amount > 0}
             self.history.set_rates(queue.name, rates, second)
         self._unmetered = {}
-        self.history.set_rates(POOL, self._capacity.beside(self.tree.top.usage), second)
+        self.history.set_rates(POOL, self.roster.capacity.amounts(), second)
 
     def _time_the_weights(self) -> None:
         now_us, period_us = self.roster.now_us, PERIOD_S * SECOND_US

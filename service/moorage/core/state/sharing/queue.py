@@ -18,7 +18,7 @@ class Queue:
         # `QueueTree` sets these.
         self.parent: Queue | None = None  # None for the top, and for a queue that is cut off
         self.children: list[Queue] = []
-        self.chain: tuple[Queue, ...] = (self,)  # itself and those above it, with the top
+        self.chain: tuple[Queue, ...] = (self,)  # itself and those above it
         self.limited: tuple[Queue, ...] = ()  # those of the chain that have a limit
         self.is_leaf = False
         self.problem = ""  # why it is cut off
@@ -36,13 +36,15 @@ class Queue:
         self.waiting = 0
         self.asked: Amounts = {}  # by its waiting pods, other than those in `usage`
         self.non_preemptible: Amounts = {}
-        self.exposed: dict[int, Amounts] = {}  # by priority: what a queued pod might evict
-        self.reserving: dict[int, Amounts] = {}  # the same, of what is reserved
+        self.exposed: dict[int, int] = {}  # by priority: how many units a queued pod might evict
+        self.reserving: dict[int, int] = {}  # the same, of the reserved units
+        self.is_demand_stale = True
         # `Entitlements` sets these.
         self.demand: Amounts = {}
         self.entitlement: dict[str, Share] = {}
         self.contended: set[str] = set()  # the resources of which its children want more than that
         self.load = NO_LOAD
+        self.is_content = False  # it is entitled to its whole demand, so every unit is covered
 
     def want(self, resource: str) -> int:
         demand = self.demand.get(resource, 0)

@@ -2,18 +2,21 @@
 
 from collections.abc import Collection, Mapping
 
+from msgspec.structs import replace
+
 from moorage.core.model.clock import SECOND_US
 from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.pod import Pod
 from moorage.core.state.changes import Changes, gang_wake_key
 from moorage.core.state.gangs import Gangs
 from moorage.core.state.sharing.books import Books, Entry
+from moorage.core.state.sharing.capacity import Capacity
 from moorage.core.state.sharing.gang_units import GangUnits, has_room_reserved
 from moorage.core.state.sharing.holds import Ends
 from moorage.core.state.sharing.names import QueueNames
 from moorage.core.state.sharing.queue import Queue
 from moorage.core.state.sharing.tree import QueueTree
-from moorage.core.state.sharing.units import Assignment, RunningUnit
+from moorage.core.state.sharing.units import Assignment, RunningUnit, running_unit
 from moorage.core.state.timers import TimerKind, Timers
 from moorage.wire.config import Config
 from moorage.wire.durations import seconds
@@ -33,7 +36,7 @@ class Roster:
     ) -> None:
         self._pods, self._nodes, self._gangs, self._names = pods, nodes, gangs, names
         self._changes, self._timers = changes, timers
-        self.tree, self.books = QueueTree(), Books(timers)
+        self.tree, self.books, self.capacity = QueueTree(), Books(timers), Capacity(nodes)
         self.assignments: dict[str, Assignment] = {}
         self.gangs: dict[str, GangUnits] = {}
         self.now_us = 0
@@ -84,11 +87,13 @@ class Roster:
                 self._break_up(key)
         for key in keys:
             old, pod = books.entries.get(key), pods.get(key)
-            if old and pod and old.is_on_a_node and self._amend(old, pod):
+            if old and pod and (self._amend if old.is_on_a_node else self._bind)(old, pod):
                 continue
             if (old and old.pod.gang) or (pod and pod.gang):
                 self._loosen(old, pod)
             self._withdraw(key)
+        if not (self._withdrawn or self._broken_up):
+            return
         for key in self._broken_up:
             self._regroup(key)
         withdrawn, self._withdrawn, self._broken_up = self._withdrawn, {}, {}
@@ -98,8 +103,12 @@ class Roster:
                 self._enter(pod, self.gangs.get(pod.gang) if pod.gang else None)
             elif key not in books.entries:
                 self._unassign(key)
-            if pod:
-                self._note_entered_again(pod, old)
+            if pod and pod.waiting and not (pod.reservation or old):
+                self.capacity.set_outside(key, None)
+                if self.changed_pods is not None and key in books.entries:
+                    self.changed_pods[key] = pod
+            else:
+                self._note_entered_again(key, pod, old)
         while self._resized:
             self.note_shift(self._resized.popitem()[0])
 
@@ -125,6 +134,18 @@ class Roster:
         if same and (unit := self.books.amend(old, pod, self.now_us)):
             self.note_shift(unit)
         return same
+
+    def _bind(self, old: Entry, pod: Pod) -> bool:
+        was, leaf = old.pod, old.leaf
+        if not (leaf and old.asks and pod.node in self._nodes.by_name) or self.hold_after_us:
+            return False
+        if pod.gang or was.gang or pod.evicting or pod.finished or pod.template is not was.template:
+            return False
+        if pod.priority != was.priority or self._names.name_of(pod) != old.name:
+            return False
+        del self.assignments[pod.key]
+        self.books.bind(old, pod, leaf, self.now_us)
+        return True
 
     def _loosen(self, old: Entry | None, pod: Pod | None) -> None:
         """Break up the pod's gangs, unless the other members' units stay as they are."""
@@ -169,7 +190,7 @@ class Roster:
             lacking = [self._pods[each] for each in units.lacking]
             if reserved := [pod for pod in lacking if has_room_reserved(pod, nodes)]:
                 priority = units.assignment_of(reserved[0]).priority
-                self._enter_unit(RunningUnit(reserved, units.leaf, priority, units.minimum), units)
+                self._enter_unit(running_unit(reserved, units.leaf, priority, units.minimum), units)
         self._changes.notify(gang_wake_key(key))
         self._changes.changed_holds.update([pod.hold.queue for pod in members if pod.hold])
         if gang.reserved:
@@ -217,11 +238,11 @@ class Roster:
         if pod.evicting or not entry.is_on_a_node:
             return
         if gang and (minimum := gang.minimum) and leaf is gang.leaf and gang.counts(pod):
-            entry.unit = RunningUnit([pod], leaf, minimum.priority, minimum)
+            entry.unit = running_unit([pod], leaf, minimum.priority, minimum)
             entry.unit.borrowing = self._follows_a_borrower(entry.unit)
             self._resized[minimum] = None
         elif leaf:
-            entry.unit = RunningUnit([pod], leaf, pod.priority)
+            entry.unit = running_unit([pod], leaf, pod.priority)
 
     def _fill_in_waiting(self, entry: Entry, assigned: Assignment, gang: GangUnits | None) -> None:
         pod = entry.pod
@@ -229,7 +250,7 @@ class Roster:
         entry.leaf = assigned.leaf
         if assigned.leaf and pod.reservation and has_room_reserved(pod, self._nodes.by_name):
             minimum = gang.minimum if gang else None
-            entry.unit = RunningUnit([pod], assigned.leaf, assigned.priority, minimum)
+            entry.unit = running_unit([pod], assigned.leaf, assigned.priority, minimum)
             entry.unit.borrowing = self._follows_a_borrower(entry.unit)
         else:
             entry.asks = not (gang and gang.is_short)
@@ -246,7 +267,7 @@ class Roster:
             if gang and pod.key in gang.party:
                 earliest = self._pods[next(iter(gang.lacking))]
             from_us = self.hold_from_us(earliest)
-            assigned = assigned._replace(may_hold=from_us <= self.now_us and not assigned.blocker)
+            assigned = replace(assigned, may_hold=from_us <= self.now_us and not assigned.blocker)
             is_due = earliest is pod and from_us > self.now_us
             self._timers.set(TimerKind.MAY_HOLD, pod.key, from_us if is_due else None)
         if self.assignments.get(pod.key) != assigned:
@@ -260,8 +281,14 @@ class Roster:
             if requeue:
                 self._changes.requeue(requeue)
 
-    def _note_entered_again(self, pod: Pod, old: Entry | None) -> None:
-        new = self.books.entries.get(pod.key)
+    def _note_entered_again(self, key: str, pod: Pod | None, old: Entry | None) -> None:
+        if pod is None or pod.finished:
+            self.capacity.set_outside(key, None)
+            return
+        new, nodes = self.books.entries.get(key), self._nodes.by_name
+        is_usage = (pod.node in nodes and not pod.evicting) or has_room_reserved(pod, nodes)
+        is_outside = is_usage and not (new and new.leaf)
+        self.capacity.set_outside(key, pod.template.requests.amounts if is_outside else None)
         if self.changed_pods is not None and (old and old.leaf) is not (new and new.leaf):
             self.changed_pods[pod.key] = pod
         has_just_come = old and old.pod.waiting and not old.pod.reservation

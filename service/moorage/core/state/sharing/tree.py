@@ -73,6 +73,7 @@ class QueueTree:
 
     def __init__(self) -> None:
         self.top = Queue("", OUTSIDE)
+        self.top.chain = ()
         self.by_name: dict[str, Queue] = {}
         self.by_number: dict[int, Queue] = {OUTSIDE: self.top}
         self.layout = Layout({}, {})

@@ -3,61 +3,35 @@
 from collections.abc import Container
 from typing import NamedTuple
 
+import msgspec
+
 from moorage.core.model.requests import Amounts
-from moorage.core.pods.pod import Pod
+from moorage.core.pods.pod import NON_PREEMPTIBLE, Pod
 from moorage.core.state.sharing.amounts import Pairs, requested
 from moorage.core.state.sharing.queue import Queue
 
 WalkKey = tuple[int, int, int]
 
 
-class RunningUnit:
-    """A pod, or the pods of a gang that are evicted or reserved as one."""
+class RunningUnit(msgspec.Struct, eq=False):
+    """A pod, or the pods of a gang that are evicted or reserved as one. See `running_unit`."""
 
-    __slots__ = (
-        "age",
-        "amounts",
-        "borrowing",
-        "counted",
-        "further",
-        "is_bound",
-        "is_spared",
-        "key",
-        "leaf",
-        "minimum",
-        "non_preemptible",
-        "pods",
-        "priority",
-        "protected_until_us",
-        "takes_non_preemptible",
-    )
-
-    def __init__(
-        self,
-        pods: list[Pod],
-        leaf: Queue | None,
-        priority: int,
-        minimum: "RunningUnit | None" = None,
-    ) -> None:
-        first = pods[0]
-        self.leaf, self.priority, self.is_bound = leaf, priority, bool(first.node)
-        self.minimum = minimum  # its gang's, if it is another unit of an indivisible gang
-        self.further: dict[str, RunningUnit] | None = None  # set if it is such a minimum
-        self.borrowing = False
-        self.protected_until_us = 0  # 0 once its minimum run time is over
-        self.counted: Pairs = ()
-        self.pods = {first.key: first}
-        self.amounts: Amounts = first.template.requests.amounts
-        self.non_preemptible, self.age = first.non_preemptible, first.age
-        seniority = first.seniority
-        if len(pods) > 1:
-            self.pods, self.amounts = {pod.key: pod for pod in pods}, requested(pods)
-            self.non_preemptible = any(pod.non_preemptible for pod in pods)
-            self.age = min(pod.age for pod in pods)
-            seniority = min(pod.seniority for pod in pods)
-        self.key = walk_key(priority, seniority, minimum)
-        # A minimum sets these for all the pods that would go with it.
-        self.is_spared, self.takes_non_preemptible = is_spared(first), self.non_preemptible
+    pods: dict[str, Pod]
+    leaf: Queue | None
+    priority: int
+    amounts: Amounts
+    key: WalkKey
+    is_bound: bool
+    non_preemptible: bool
+    # A minimum has these two for all the pods that would go with it.
+    takes_non_preemptible: bool
+    is_spared: bool
+    minimum: "RunningUnit | None"  # its gang's, if it is another unit of an indivisible gang
+    age: tuple[int, int] = (0, 0)  # the least of its pods', if they are in a gang
+    further: "dict[str, RunningUnit] | None" = None  # set if it is such a minimum
+    counted: Pairs = ()
+    borrowing: bool = False
+    protected_until_us: int = 0  # 0 once its minimum run time is over
 
     @property
     def is_indivisible(self) -> bool:
@@ -73,6 +47,32 @@ class RunningUnit:
         """The pods that evicting it names."""
         further = (self.further or {}).values()
         return [pod for unit in (self, *further) for pod in unit.pods.values()]
+
+
+def running_unit(
+    pods: list[Pod], leaf: Queue | None, priority: int, minimum: RunningUnit | None = None
+) -> RunningUnit:
+    first = pods[0]
+    non_preemptible = first.policy in NON_PREEMPTIBLE
+    unit = RunningUnit(
+        {first.key: first},
+        leaf,
+        priority,
+        first.template.requests.amounts,
+        walk_key(priority, first.seniority, minimum),
+        bool(first.node),
+        non_preemptible,
+        non_preemptible,
+        is_spared(first),
+        minimum,
+    )
+    if first.gang:
+        unit.age = min([pod.age for pod in pods])
+    if len(pods) > 1:
+        unit.pods, unit.amounts = {pod.key: pod for pod in pods}, requested(pods)
+        unit.key = walk_key(priority, min([pod.seniority for pod in pods]), minimum)
+        unit.non_preemptible = unit.takes_non_preemptible = any(p.non_preemptible for p in pods)
+    return unit
 
 
 def is_spared(pod: Pod) -> bool:
@@ -91,7 +91,7 @@ def counted_part(amounts: Amounts, counted: Container[str]) -> Pairs:
     return tuple([pair for pair in amounts.items() if pair[0] in counted])
 
 
-class Assignment(NamedTuple):
+class Assignment(msgspec.Struct, frozen=True, gc=False):
     """Where a waiting pod waits. A pod that is simply outside has none."""
 
     leaf: Queue | None

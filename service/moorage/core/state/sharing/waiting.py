@@ -39,8 +39,10 @@ def ask_of(ledger: Ledger, pod: Pod, priority: int) -> Ask:
     return Ask(priority, counted, pod.non_preemptible, pod.gang, seniority, reserved)
 
 
-def is_covered(ledger: Ledger, leaf: Queue, ask: Ask) -> bool:
-    """The ledger has to be settled."""
+def is_covered(
+    ledger: Ledger, leaf: Queue, ask: Ask, left_at: dict[int, Amounts] | None = None
+) -> bool:
+    """The ledger has to be settled. Many asks of one leaf may share `left_at`, empty at first."""
     if ask.non_preemptible:
         return True
     if ask.reserved:
@@ -49,6 +51,10 @@ def is_covered(ledger: Ledger, leaf: Queue, ask: Ask) -> bool:
     minimum = gang.minimum if gang else None
     if minimum and minimum.borrowing:
         return False
+    if ask.seniority is None and left_at is not None:
+        if ask.priority not in left_at:
+            left_at[ask.priority] = ledger.walk_of(leaf).left_for(ask.priority, None)
+        return fits(ask.counted, left_at[ask.priority])
     key = None if ask.seniority is None else walk_key(ask.priority, ask.seniority, minimum)
     return fits(ask.counted, ledger.walk_of(leaf).left_for(ask.priority, key))
 
