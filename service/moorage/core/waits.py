@@ -47,7 +47,7 @@ class Waits:
         for pod in sorted(
             waiting,
             key=lambda pod: (
-                turn_of_pod(self._engine, pod)[:2],
+                turn_of_pod(self._engine, pod)[:-1],
                 self._engine.precedence.order(pod),
             ),
         ):

@@ -31,6 +31,7 @@ from moorage.core.state.changes import gang_wake_key
 from moorage.core.state.machine import StateMachine
 from moorage.core.state.sharing.queue import Queue
 from moorage.wire.decisions import Decision
+from moorage.wire.sharing import QUEUE_LABEL
 
 
 class SchedulingLoop:
@@ -68,14 +69,16 @@ class SchedulingLoop:
             cluster.in_hand = None
             self.catch_up()
             if changes.entered:
-                copies: dict[int, tuple[Pod, Lane]] = {}  # the last of each model, with its lane
+                # The last of each model in each queue, with its lane.
+                copies: dict[Hashable, tuple[Pod, Lane]] = {}
                 for key, model in list(changes.entered.items()):
                     del changes.entered[key]
-                    pod, last = cluster.pods[key], copies.get(id(model))
-                    if last and last[0].labels == pod.labels:
+                    pod = cluster.pods[key]
+                    like = (id(model), pod.labels.get(QUEUE_LABEL)) if ledger.is_used else id(model)
+                    if (last := copies.get(like)) and last[0].labels == pod.labels:
                         self._add_to(last[1], pod)
                     elif (lane := self._add(pod)).holds_replicas and model and not holds_are_on:
-                        copies[id(model)] = pod, lane
+                        copies[like] = pod, lane
                     yield len(made)
                 cluster.in_hand = None
             if memo.charged_bytes > limit_bytes:
@@ -111,18 +114,21 @@ class SchedulingLoop:
 
     def settle(self) -> None:
         """Catch up, also with the queues' entitlements and with the holds."""
-        ledger = self._cluster.ledger
+        ledger, changes = self._cluster.ledger, self._cluster.changes
         if not ledger.is_used:
             self.catch_up()
             return
         ledger.settle()
         settled, ledger.settled = ledger.settled, {}
-        self._precedence.holds.refresh(self._classes)
-        self._review.follow(settled)
-        self.catch_up()
+        if changes.changed_holds or self._precedence.holds.by_leaf:
+            self._precedence.holds.refresh(self._classes)
+            self._review.follow(settled)
+        if changes.left or changes.notes:
+            self.catch_up()
         limits, ledger.limits_changed = ledger.limits_changed, {}
         self.pending.leaves.follow(settled)
-        self.parking.follow_shares(settled, limits)
+        if changes.listening:
+            self.parking.follow_shares(settled, limits)
 
     def drop_caches(self) -> None:
         """What is still needed is soon worked out again."""

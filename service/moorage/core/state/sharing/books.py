@@ -48,6 +48,11 @@ class Books:
         # The leaves that have changed, each with whether a waiting unit may now be covered.
         self.changed: dict[Queue, bool] = {}
 
+    def __del__(self) -> None:
+        # A minimum and its further members lead to each other, unseen by the garbage collector.
+        for unit in self.units.values() if self.indivisible else ():
+            unit.further = None
+
     def enter(self, entry: Entry, now_us: int) -> None:
         key = entry.pod.key
         self.entries[key] = entry
@@ -58,11 +63,12 @@ class Books:
             for each in unit.pods:
                 self.units[each] = unit
             self._enter_unit(unit, key, now_us)
+            if unit.leaf:
+                add(unit.leaf.asked, unit.amounts.items())
 
     def bind(self, entry: Entry, pod: Pod, leaf: Queue, now_us: int) -> None:
         """A shortcut for a lone pod that asked and now runs, which leaves the demand as it was."""
         leaf.waiting -= 1
-        add(leaf.asked, pod.template.requests.amounts.items(), -1)
         entry.pod, entry.is_on_a_node, entry.asks = pod, True, False
         entry.unit = self.units[pod.key] = running_unit([pod], leaf, pod.priority)
         self._enter_unit(entry.unit, pod.key, now_us)
@@ -83,6 +89,8 @@ class Books:
             if unit.protected_until_us:
                 self._timers.set(TimerKind.MIN_RUNTIME, key, None)
             self._count_unit(unit, key, -1)
+            if unit.leaf:
+                add(unit.leaf.asked, unit.amounts.items(), -1)
         return entry
 
     def amend(self, entry: Entry, pod: Pod, now_us: int) -> RunningUnit | None:

@@ -38,7 +38,7 @@ def _queue(ledger: Ledger, queue: Queue) -> dict[str, object]:
     if queue.is_leaf:
         found["left"] = ledger.walk_of(queue).left_for(-(2**31), None)
     else:
-        del found["load"], found["is_content"]
+        del found["load"], found["is_content"], found["shares"]
     return found
 
 

@@ -2,6 +2,7 @@
 
 By the definition, all are walked in order after every change. But those before the first that does
 not fit are all covered, so only that *edge* is moved, and only those after it are walked.
+While the entitlement covers the leaf's whole demand, new units are not even put in order.
 """
 
 from bisect import bisect_left
@@ -21,6 +22,7 @@ class Walk:
 
     def __init__(self) -> None:
         self._units: list[RunningUnit] = []
+        self._unsorted: dict[RunningUnit, None] = {}
         self._edge = 0
         self._before_edge: Amounts = {}
         self._sizes_after_edge = Counter[Pairs]()
@@ -30,21 +32,18 @@ class Walk:
         self.room: Amounts = {}  # the entitlement's floor, less the non-preemptible units
         self.guarded: Amounts = {}  # what those took when `room` was set
 
+    @property
+    def has_borrowers(self) -> bool:
+        return self._edge < len(self._units)
+
     def add(self, unit: RunningUnit) -> None:
         """It counts as covered until `settle` has been called."""
-        units = self._units
-        is_last = not units or units[-1].key < unit.key
-        index = len(units) if is_last else bisect_left(units, unit.key, key=_key)
-        units.insert(index, unit)
-        add_under(self._covered, unit.priority, unit.counted, 1)
-        if index <= self._edge:
-            self._edge += 1
-            add(self._before_edge, unit.counted)
-        else:
-            self._sizes_after_edge[unit.counted] += 1
-            self._in_doubt[unit] = None
+        self._unsorted[unit] = None
 
     def remove(self, unit: RunningUnit) -> None:
+        if unit in self._unsorted:
+            del self._unsorted[unit]
+            return
         index = bisect_left(self._units, unit.key, key=_key)
         del self._units[index]
         if not unit.borrowing:
@@ -59,6 +58,7 @@ class Walk:
 
     def settle(self) -> list[RunningUnit]:
         """Returns the units whose `borrowing` the caller has to turn over."""
+        self._sort()
         room, units, used = self.room, self._units, self._before_edge
         while not fits(used.items(), room):
             self._edge -= 1
@@ -86,6 +86,7 @@ class Walk:
 
     def left_for(self, priority: int, key: WalkKey | None) -> Amounts:
         """What a unit would find left: after all of its priority, or else at that key."""
+        self._sort()
         left = self.room.copy()
         for other, amounts in self._covered.items():
             if other >= priority:
@@ -97,6 +98,21 @@ class Walk:
                 if not unit.borrowing:
                     add(left, unit.counted)
         return left
+
+    def _sort(self) -> None:
+        units = self._units
+        for unit in sorted(self._unsorted, key=_key) if self._unsorted else ():
+            is_last = not units or units[-1].key < unit.key
+            index = len(units) if is_last else bisect_left(units, unit.key, key=_key)
+            units.insert(index, unit)
+            add_under(self._covered, unit.priority, unit.counted, 1)
+            if index <= self._edge:
+                self._edge += 1
+                add(self._before_edge, unit.counted)
+            else:
+                self._sizes_after_edge[unit.counted] += 1
+                self._in_doubt[unit] = None
+        self._unsorted.clear()
 
     def _walk_past_edge(self, left: Amounts) -> dict[RunningUnit, None]:
         covered: dict[RunningUnit, None] = {}

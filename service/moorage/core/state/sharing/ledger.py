@@ -214,13 +214,16 @@ class Ledger:
             self._changes.notify(guarantee_wake_key(leaf.name))
         if is_eased:
             room = {r: each.numerator // each.denominator for r, each in leaf.entitlement.items()}
-            leaf.is_content = fits(counted_part(leaf.demand, books.counted), room)
+            demand = counted_part(leaf.demand, books.counted)
+            shares = [(name, leaf.entitlement.get(name, 0)) for name, _ in sorted(demand)]
+            leaf.shares = tuple([(name, each.numerator, each.denominator) for name, each in shares])
+            leaf.is_content = fits(demand, room)
             add(room, counted_part(walk.guarded, books.counted), -1)
             walk.room = room
-        for unit in walk.settle():
+        for unit in walk.settle() if walk.has_borrowers or not leaf.is_content else ():
             is_eased = True
             self._turn_over(unit, leaf)
-        leaf.load = leaf.load_at(leaf.usage, books.counted)
+        leaf.load = leaf.load_at(leaf.usage)
         self.settled[leaf.name] = is_eased or self.settled.get(leaf.name, False)
         for queue in leaf.limited:
             self.limits_changed.setdefault(queue.name, False)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from moorage.core.model.clock import SECOND_US
 from moorage.core.model.requests import PODS, Amounts
-from moorage.core.state.sharing.amounts import add
 from moorage.core.state.sharing.queue import Queue
 from moorage.core.state.timers import TimerKind, Timers
 
@@ -26,8 +25,7 @@ class DemandMemory:
         self.by_name: dict[str, Remembered] = {}
 
     def demand_of(self, leaf: Queue) -> Amounts:
-        demand = leaf.usage.copy()
-        add(demand, leaf.asked.items())
+        demand = leaf.asked.copy()
         demand.pop(PODS, None)
         if remembered := self.by_name.get(leaf.name):
             for name, amount in remembered.demand.items():

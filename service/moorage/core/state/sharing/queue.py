@@ -1,6 +1,6 @@
 """One queue: its place in the tree, what its pods take, and what it is entitled to."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 
 from moorage.core.model.requests import Amounts
@@ -34,7 +34,7 @@ class Queue:
         self.reclaimable: Amounts = {}  # the part that is borrowing and exposed to eviction
         # Only a leaf has these.
         self.waiting = 0
-        self.asked: Amounts = {}  # by its waiting pods, other than those in `usage`
+        self.asked: Amounts = {}  # its usage, and what its other waiting pods request
         self.non_preemptible: Amounts = {}
         self.exposed: dict[int, int] = {}  # by priority: how many units a queued pod might evict
         self.reserving: dict[int, int] = {}  # the same, of the reserved units
@@ -43,6 +43,8 @@ class Queue:
         self.demand: Amounts = {}
         self.entitlement: dict[str, Share] = {}
         self.contended: set[str] = set()  # the resources of which its children want more than that
+        # The same as a numerator and a denominator, for each counted resource that it demands.
+        self.shares: tuple[tuple[str, int, int], ...] = ()
         self.load = NO_LOAD
         self.is_content = False  # it is entitled to its whole demand, so every unit is covered
 
@@ -50,15 +52,14 @@ class Queue:
         demand = self.demand.get(resource, 0)
         return min(demand, self.limit.get(resource, demand))
 
-    def load_at(self, usage: Amounts, counted: Container[str]) -> Load:
+    def load_at(self, usage: Amounts) -> Load:
+        """That usage has to be part of its demand."""
         top, bottom = 0, 1
-        for name, amount in usage.items():
-            if name in counted:
-                share = self.entitlement.get(name)
-                if not share:
+        for name, entitled, denominator in self.shares:
+            if used := usage.get(name):
+                if not entitled:
                     return INFINITE_LOAD
-                used, entitled = amount * share.denominator, share.numerator
-                if used * bottom > top * entitled:
+                if (used := used * denominator) * bottom > top * entitled:
                     top, bottom = used, entitled
         return load_of(top, bottom)
 

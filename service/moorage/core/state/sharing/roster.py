@@ -89,6 +89,8 @@ class Roster:
             old, pod = books.entries.get(key), pods.get(key)
             if old and pod and (self._amend if old.is_on_a_node else self._bind)(old, pod):
                 continue
+            if old is None and pod and pod.waiting and self._arrive(pod):
+                continue
             if (old and old.pod.gang) or (pod and pod.gang):
                 self._loosen(old, pod)
             self._withdraw(key)
@@ -103,12 +105,7 @@ class Roster:
                 self._enter(pod, self.gangs.get(pod.gang) if pod.gang else None)
             elif key not in books.entries:
                 self._unassign(key)
-            if pod and pod.waiting and not (pod.reservation or old):
-                self.capacity.set_outside(key, None)
-                if self.changed_pods is not None and key in books.entries:
-                    self.changed_pods[key] = pod
-            else:
-                self._note_entered_again(key, pod, old)
+            self._note_entered_again(key, pod, old)
         while self._resized:
             self.note_shift(self._resized.popitem()[0])
 
@@ -121,6 +118,7 @@ class Roster:
         return max(self._gangs.minimums.get(key, 0) - self._gangs.succeeded.get(key, 0), 0)
 
     def _amend(self, old: Entry, pod: Pod) -> bool:
+        """A shortcut for a bound pod that stays in its unit."""
         was = old.pod
         same = (
             (pod.node, pod.bound_order, pod.template, pod.gang, pod.evicting, pod.terminating)
@@ -135,7 +133,18 @@ class Roster:
             self.note_shift(unit)
         return same
 
+    def _arrive(self, pod: Pod) -> bool:
+        """A shortcut for a lone pod that was not entered, and waits with no reservation."""
+        if pod.gang or pod.reservation or pod.key in self._withdrawn:
+            return False
+        self.capacity.set_outside(pod.key, None)
+        self._enter(pod, None)
+        if self.changed_pods is not None and pod.key in self.assignments:
+            self.changed_pods[pod.key] = pod
+        return True
+
     def _bind(self, old: Entry, pod: Pod) -> bool:
+        """A shortcut for a lone pod that asked, and now runs in the same leaf."""
         was, leaf = old.pod, old.leaf
         if not (leaf and old.asks and pod.node in self._nodes.by_name) or self.hold_after_us:
             return False

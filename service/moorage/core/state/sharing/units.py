@@ -13,7 +13,7 @@ from moorage.core.state.sharing.queue import Queue
 WalkKey = tuple[int, int, int]
 
 
-class RunningUnit(msgspec.Struct, eq=False):
+class RunningUnit(msgspec.Struct, eq=False, gc=False):
     """A pod, or the pods of a gang that are evicted or reserved as one. See `running_unit`."""
 
     pods: dict[str, Pod]

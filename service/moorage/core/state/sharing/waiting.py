@@ -63,7 +63,7 @@ def load_with(ledger: Ledger, leaf: Queue, pod: Pod) -> Load:
     """The leaf's load with the pod's unit counted."""
     usage = leaf.usage.copy()
     add(usage, unreserved_of(ledger, pod).items())
-    return leaf.load_at(usage, ledger.books.counted)
+    return leaf.load_at(usage)
 
 
 @contextmanager
