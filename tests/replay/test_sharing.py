@@ -146,3 +146,11 @@ def test_a_dry_run_says_that_a_pod_would_borrow_and_its_queue_is_entitled_to_not
     (tmp_path / "pod.json").write_text(json.dumps(queued("new", "b")))
     said = cli("explain", "-f", tmp_path / "pod.json").stdout
     assert "Queue b uses cpu 0, and is entitled to 0 (demand 1).\nIt would be borrowing" in said
+
+
+def test_a_bind_on_its_reserved_node_is_explained_though_a_later_reservation_is_there(cli):
+    low = [queued(f"low-{n}", "a") for n in range(2)]
+    high = [at(1, queued(name, "a", priority=9)) for name in ("first", "second")]
+    cli.run(node("n", "2"), queue("a"), at(0, low[0]), low[1], *high, evict=False)
+    cli.run(at(2, deleted(low[1])), evict=False)
+    assert cli.one("explain", "first")["decided"]["note"].startswith("It had reserved n")

@@ -54,6 +54,8 @@ def _note(
         return ""
     if chosen == pod.reserved_node and chosen in dict(ranking):
         return f"It had reserved {chosen} by preempting, and that node is tried before the others."
+    if chosen == pod.reserved_node:
+        return f"It had reserved {chosen}. Later reservations count below, but not against its own."
     if chosen == pod.held_node:
         return f"It had a hold on {chosen}, and that node is tried before the others."
     if not ranking or ranking[0][0] != chosen:

@@ -287,7 +287,7 @@ def _eviction(victim: Victim, decision: Preempt) -> str:
 
 def is_reclaimed(victim: Victim, decision: Preempt) -> bool:
     """A queued pod outranks one of another queue only if that is borrowing."""
-    return bool(decision.queue) and victim.queue != decision.queue
+    return bool(decision.queue) and victim.queue not in ("", decision.queue)
 
 
 def _arrival(written: wire.Pod, pod: PodView) -> str:
