@@ -40,7 +40,8 @@ def standing_of(engine: Engine, key: str) -> Standing | None:
     standing, leaf = Standing(), ledger.leaf_of(pod)
     if leaf:
         standing.queue = queue_view(engine, leaf.name)
-        standing.load = None if leaf.load == INFINITE_LOAD else leaf.load[0]
+        load = ledger.load_of(leaf)
+        standing.load = None if load == INFINITE_LOAD else load[0]
     if pod.waiting:
         _fill_in_waiting(standing, engine, pod)
     elif leaf:
@@ -57,7 +58,9 @@ def turn_of_pod(engine: Engine, pod: Pod) -> Turn:
     head = precedence.head(pod)
     level = precedence.level(head)
     is_borrowing = isinstance(level, QueuedLevel) and not level.covered
-    return turn_of(precedence.leaf(head), is_borrowing, precedence.order(head))
+    return turn_of(
+        precedence.cluster.ledger, precedence.leaf(head), is_borrowing, precedence.order(head)
+    )
 
 
 def _fill_in_waiting(standing: Standing, engine: Engine, pod: Pod) -> None:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from math import floor
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -166,10 +165,10 @@ def queue_views(engine: Engine) -> list[QueueView]:
 
 def queue_view(engine: Engine, name: str) -> QueueView:
     """The ledger has to be settled."""
-    tree = engine.machine.cluster.ledger.tree
-    queue = tree.by_name[name]
+    ledger = engine.machine.cluster.ledger
+    tree, queue = ledger.tree, ledger.tree.by_name[name]
     usage = {r: n for r, n in sorted(queue.usage.items()) if r != PODS or r in queue.limit}
-    shares = sorted(queue.entitlement.items())
+    shares = [(r, *ledger.entitlements.share_of(queue, r)) for r in sorted(queue.demand)]
     return QueueView(
         queue=name,
         parent=tree.layout.specs[name].parent or None,
@@ -178,7 +177,9 @@ def queue_view(engine: Engine, name: str) -> QueueView:
         guarantee=dict(queue.guarantee),
         limit=dict(queue.limit),
         demand=dict(sorted(queue.demand.items())),
-        entitlement={resource: floor(share) for resource, share in shares},
+        entitlement={
+            resource: entitled // scale for resource, entitled, scale in shares if entitled
+        },
         usage=usage,
         problem=queue.problem,
     )

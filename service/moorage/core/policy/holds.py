@@ -9,8 +9,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 
+import numpy as np
+
 from moorage.core.cache.classes import ClassCache, PodClass
 from moorage.core.cache.row_memo import RowMemo
+from moorage.core.columns.rows import Array
 from moorage.core.model.clock import NEVER_US
 from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
@@ -82,6 +85,7 @@ class StandingHolds(RowMemo):
         self.renewed: dict[str, None] = {}  # the leaves of those to be checked; the loop takes them
         self.any_went = False  # the loop resets it
         self._versions: object = None
+        self._is_held: tuple[int, Array] | None = None
         self._spare: dict[int, dict[StandingHold, Amounts]] = {}  # by row
 
     def refresh(self, classes: ClassCache) -> None:
@@ -98,7 +102,7 @@ class StandingHolds(RowMemo):
             changes.changed_holds.update(self.by_leaf, cluster.holds.by_leaf)
         self._follow_moves()
         for leaf in sorted(changes.changed_holds):
-            old = self._withdraw(leaf)
+            old, self._is_held = self._withdraw(leaf), None
             if terms := cluster.holds.of(leaf):
                 pods = list(cluster.holds.by_leaf[leaf].values())
                 self._enter(new := StandingHold(cluster, classes, pods, terms), leaf)
@@ -126,6 +130,15 @@ class StandingHolds(RowMemo):
 
     def nodes_of(self, hold: StandingHold) -> list[NodeInfo]:
         return list(filter(None, map(self._cluster.nodes.by_name.get, hold.by_node)))
+
+    def is_held(self) -> Array:
+        """A mask of the nodes."""
+        nodes = self._cluster.nodes
+        if self._is_held is None or self._is_held[0] != nodes.memo.version:
+            mask = np.zeros(nodes.size, bool)
+            mask[[nodes.by_name[name].row for name in self.by_node if name in nodes.by_name]] = True
+            self._is_held = nodes.memo.version, mask
+        return self._is_held[1]
 
     def spare_on(self, hold: StandingHold, node: NodeInfo, own: "OwnPods") -> Amounts:
         """What the holder would leave of each resource that it needs there. It may be negative."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from moorage.core.columns.rows import Values
 from moorage.core.pods.pod import Pod
 from moorage.core.state.sharing.amounts import NO_LOAD, Ratio
+from moorage.core.state.sharing.ledger import Ledger
 from moorage.core.state.sharing.queue import Queue
 
 ANY_LEAF = -1  # in a level that stands for many, whose own leaves make no difference
@@ -45,8 +46,8 @@ Turn = tuple[
 ]  # sorts units in the order of their turns; compare with < alone
 
 
-def turn_of(leaf: Queue | None, is_borrowing: bool, place: int) -> Turn:
-    return (1 + is_borrowing, *leaf.load, place) if leaf else (0, *NO_LOAD, place)
+def turn_of(ledger: Ledger, leaf: Queue | None, is_borrowing: bool, place: int) -> Turn:
+    return (1 + is_borrowing, *ledger.load_of(leaf), place) if leaf else (0, *NO_LOAD, place)
 
 
 def outranks(level: Level, leaf: Values, priority: Values, borrowing: Values) -> Values:

@@ -225,7 +225,7 @@ class Precedence:
         if leaf is None:
             return None
         if self._last_ranks is None or self._last_ranks[0] != (head.key, ledger.version):
-            loads: dict[int, Load] = {each.number: each.load for each in ledger.books.lenders}
+            loads: dict[int, Load] = {e.number: ledger.load_of(e) for e in ledger.books.lenders}
             loads[leaf.number] = load_with(ledger, leaf, head)
             places = {load: place for place, load in enumerate(sorted(set(loads.values())))}
             ranks = {number: places[load] for number, load in loads.items()}
@@ -286,7 +286,8 @@ class Precedence:
         own = load_with(self._ledger, queues[level.leaf], head)
 
         def compared(number: int) -> int:
-            load = queues[number].load if number != level.leaf and number in queues else own
+            other = queues.get(number) if number != level.leaf else None
+            load = self._ledger.load_of(other) if other and other.is_leaf else own
             return (load > own) - (load < own)
 
         if isinstance(leaf, np.ndarray):

@@ -36,7 +36,7 @@ class Leaves:
         self._precedence, self._cluster = precedence, precedence.cluster
         self._by_leaf: dict[Queue, _Lanes] = {}
         self._heap: list[_Entry] = []
-        self._numbers = count()
+        self._numbers, self._moves = count(), 0
         self.changed: dict[Queue, None] = {}
 
     def enqueue(self, lane: Lane, leaf: Queue, place: int) -> None:
@@ -49,7 +49,11 @@ class Leaves:
 
     def follow(self, settled: Mapping[str, bool]) -> None:
         """By name, the leaves that have changed, each with whether more may be covered now."""
-        by_name = self._cluster.ledger.tree.by_name
+        ledger = self._cluster.ledger
+        by_name = ledger.tree.by_name
+        if self._moves != ledger.moves:  # any load may be another
+            self._moves = ledger.moves
+            settled = {leaf.name: True for leaf in self._by_leaf if leaf.name in by_name}
         for name, is_eased in settled.items() if self._by_leaf else ():
             if lanes := self._by_leaf.get(leaf := by_name[name]):
                 self.changed[leaf] = None
@@ -70,8 +74,10 @@ class Leaves:
         lanes = self._by_leaf.get(leaf)
         if lanes is None:
             return
+        ledger = self._cluster.ledger
         while first := first_in(lanes.untested):
-            if leaf.is_content and first[0].pod_class:  # a gang that is short is no demand
+            # A gang that is short of members is no demand.
+            if leaf.refreshed_at == ledger.moves and leaf.is_content and first[0].pod_class:
                 break
             level = self._precedence.level(self._cluster.pods[first[1]])
             if isinstance(level, QueuedLevel) and level.covered:
@@ -82,6 +88,6 @@ class Leaves:
             lanes.entry = None
             del self._by_leaf[leaf]
             return
-        turn = turn_of(leaf, first is None, chosen[0].first())
+        turn = turn_of(ledger, leaf, first is None, chosen[0].first())
         lanes.entry = turn, next(self._numbers), lanes, *chosen
         heappush(self._heap, lanes.entry)

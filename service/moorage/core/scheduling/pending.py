@@ -18,7 +18,7 @@ class Pending:
 
     def __init__(self, precedence: Precedence) -> None:
         self.lanes: dict[Hashable, Lane] = {}
-        self.leaves = Leaves(precedence)
+        self.leaves, self._ledger = Leaves(precedence), precedence.cluster.ledger
         self._places: dict[str, tuple[Lane, int]] = {}
         self._outside: LaneHeap = []
         self._numbers = count()
@@ -78,7 +78,7 @@ class Pending:
 
     def first_turn(self) -> Turn | None:
         if outside := first_in(self._outside):
-            return turn_of(None, False, outside[0].first())
+            return turn_of(self._ledger, None, False, outside[0].first())
         queued = self.leaves.next()
         return queued[0] if queued else None
 

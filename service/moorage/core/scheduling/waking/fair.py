@@ -4,7 +4,6 @@ Each lane's leaf, coverage and place are kept in arrays, from which the first du
 """
 
 from collections.abc import Iterable
-from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
@@ -19,19 +18,13 @@ from moorage.core.policy.queue_limits import Overrun
 from moorage.core.scheduling.lane import Lane
 from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.scheduling.waking.wanted import RoomWanted
+from moorage.core.state.sharing.estimates import CLOSE_RANKS
 from moorage.core.state.sharing.queue import Queue
 from moorage.core.state.sharing.units import Ask
 from moorage.core.state.sharing.waiting import ask_of, is_covered, total_of
 from moorage.wire.quantity import LARGEST
 
-_BORROWING = 1 << 63
-_float, _bits = Struct("d").pack, Struct("Q").unpack
-
-
-def _rank_of(leaf: Queue) -> int:
-    """The bits of floats that are not negative are in the same order. The outside's rank is 0."""
-    bits: int = _bits(_float(leaf.load[0]))[0]
-    return bits + 1
+_TOP_BIT, _CLOSE = np.uint64(63), np.uint64(CLOSE_RANKS)
 
 
 class _Asking(NamedTuple):
@@ -48,8 +41,6 @@ class FairWaiters(Waiters[Lane]):
         super().__init__(cluster.nodes, cluster.changes, reclaimables)
         self._precedence, self._cluster, self._ledger = precedence, cluster, cluster.ledger
         self._arrays.update(leaf=np.zeros(0, np.intp), borrowing=np.zeros(0, bool))
-        # The first two parts of a lane's `Turn` as one number, and a hash of the exact load.
-        self._arrays.update(rank=np.zeros(0, np.uint64), exact=np.zeros(0, np.int64))
         self._asking: dict[int, _Asking] = {}  # by slot, for the queued lanes
         self._by_leaf: dict[Queue, dict[Ask, dict[int, None]]] = {}  # the same slots
         self._totals: dict[str, Array] = {}  # by slot, for the resources that limits have refused
@@ -57,16 +48,13 @@ class FairWaiters(Waiters[Lane]):
 
     def add(self, owner: Lane, wanted: RoomWanted, place: int) -> int:
         slot, leaf, pod = super().add(owner, wanted, place), owner.leaf, wanted.reservations.head
-        for name in ("leaf", "borrowing", "rank", "exact"):
-            self._arrays[name][slot] = 0
+        self._arrays["leaf"][slot] = self._arrays["borrowing"][slot] = 0
         if leaf:
             ask = ask_of(self._ledger, pod, self._ledger.assignments[pod.key].priority)
             self._asking[slot] = _Asking(leaf, ask, total := total_of(self._ledger, pod))
             self._by_leaf.setdefault(leaf, {}).setdefault(ask, {})[slot] = None
             self._arrays["leaf"][slot] = leaf.number
-            self._arrays["borrowing"][slot] = borrowing = not is_covered(self._ledger, leaf, ask)
-            self._arrays["rank"][slot] = _rank_of(leaf) + borrowing * _BORROWING
-            self._arrays["exact"][slot] = hash(leaf.load[1])
+            self._arrays["borrowing"][slot] = not is_covered(self._ledger, leaf, ask)
             self._leaf_count = max(self._leaf_count, leaf.number + 1)
             self._note_leaf(leaf)
             for name, column in self._totals.items():
@@ -86,22 +74,17 @@ class FairWaiters(Waiters[Lane]):
 
     def follow_leaves(self, leaves: Iterable[Queue]) -> None:
         """They have just been settled."""
-        arrays = self._arrays
-        is_borrowing, ranks, exact = (
-            arrays["borrowing"].data,
-            arrays["rank"].data,
-            arrays["exact"].data,
-        )
+        is_borrowing = self._arrays["borrowing"].data
         for leaf in filter(self._by_leaf.__contains__, leaves):
             self._note_leaf(leaf)
-            rank, hashed, left_at = _rank_of(leaf), hash(leaf.load[1]), dict[int, Amounts]()
+            left_at: dict[int, Amounts] = {}
             for ask, slots in self._by_leaf[leaf].items():
                 covered = is_covered(self._ledger, leaf, ask, left_at)
                 for slot in slots:
-                    ranks[slot], exact[slot] = rank if covered else rank + _BORROWING, hashed
-                    if is_borrowing[slot] == covered:
-                        is_borrowing[slot] = not covered
-                        self._turned_over(slot, covered)
+                    if is_borrowing[slot] != covered:
+                        break
+                    is_borrowing[slot] = not covered
+                    self._turned_over(slot, covered)
 
     def first_to_act(self, before: Turn | None) -> tuple[Turn, Lane] | None:
         """The first due one that may act, if it comes before that turn. It stays due."""
@@ -111,7 +94,7 @@ class FairWaiters(Waiters[Lane]):
                 self._slots.move(slot, place)
                 continue
             is_borrowing = self._arrays["borrowing"].item(slot)
-            turn = turn_of(asking.leaf if asking else None, is_borrowing, place)
+            turn = turn_of(self._ledger, asking.leaf if asking else None, is_borrowing, place)
             if before and not turn < before:
                 return None
             if self._may_act(slot, self._cluster.pods[lane.pods[place]]):
@@ -134,12 +117,24 @@ class FairWaiters(Waiters[Lane]):
         arrays = self._arrays
         due = arrays["due"].nonzero()[0]
         if len(due) > 1:
-            ranks = arrays["rank"].take(due)
-            due = due.take((ranks == ranks[ranks.argmin()]).nonzero()[0])
-        if len(due) > 1 and ((exact := arrays["exact"].take(due)) != exact[0]).any():
-            loads = [self._asking[slot].leaf.load for slot in due.tolist()]
-            due = due[np.equal(list(map(min(loads).__eq__, loads)), True)]
+            ranks = self._ledger.estimates.ranks().take(arrays["leaf"].take(due))
+            ranks |= arrays["borrowing"].take(due).astype(np.uint64) << _TOP_BIT
+            due = due.take((ranks <= ranks[ranks.argmin()] + _CLOSE).nonzero()[0])
+        if len(due) > 1 and ((leaves := arrays["leaf"].take(due)) != leaves[0]).any():
+            due = due.take(self._least_loaded(leaves).nonzero()[0])
         return None if not len(due) else due.item() if len(due) == 1 else self._slots.first_of(due)
+
+    def _least_loaded(self, leaves: Array) -> Array:
+        """A mask of those numbers. Many leaves may tie, so only one of each kind is asked."""
+        ledger = self._ledger
+        kinds = ledger.estimates.kinds.take(leaves)
+        is_first: Array = kinds == kinds[0]
+        if is_first.all():
+            return is_first
+        _, firsts, inverse = np.unique(kinds, return_index=True, return_inverse=True)
+        loads = [ledger.load_of(ledger.tree.by_number[each]) for each in leaves[firsts].tolist()]
+        is_least: Array = np.array(list(map(min(loads).__eq__, loads)))[inverse]
+        return is_least
 
     def _under(self, queues: Iterable[Queue]) -> Array:
         """A mask of the slots of the lanes in or below any of them."""

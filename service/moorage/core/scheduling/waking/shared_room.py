@@ -7,6 +7,7 @@ import numpy as np
 from moorage.core.columns.rows import Array
 from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
+from moorage.core.nodes.masks import named
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.holds import StandingHold
@@ -59,9 +60,13 @@ class SharedRoom(Room):
         if name in self._supplies or not (reservations.heeds_holds or reservations.is_holder):
             return left
         whole, holds, own = self._at(name, rows), self._precedence.holds, reservations.own_nodes()
+        # A held node that has no room left anyway need not be looked at.
+        is_concerned = holds.is_held().take(rows) & (left > 0)
+        if own:
+            is_concerned |= named(self._nodes, own).take(rows)
         by_row, left = self._nodes.by_row, left.copy()
-        for index, row in enumerate(rows.tolist()):
-            if (node := by_row[row]) is None:
+        for index in is_concerned.nonzero()[0].tolist():
+            if (node := by_row[rows.item(index)]) is None:
                 continue
             if node.name in own:  # other rules apply there
                 left[index] = max(whole.item(index), 0)

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from moorage.core.columns.rows import Array
+from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import Pod
@@ -47,6 +48,9 @@ class Sharers(FairWaiters):
         self._arrays.update(priority=np.zeros(0, np.int64), run_time=np.zeros(0, np.int64))
         # By the number of a leaf: the lowest priority that one of its own lanes might outrank.
         self._lowest = np.zeros(1, np.int64)
+        # No lane here has had a larger need or a higher priority.
+        self._largest: Amounts = {}
+        self._highest = -_NOBODY
 
     def add(self, owner: Lane, wanted: RoomWanted, place: int) -> int:
         slot, arrays, traits = super().add(owner, wanted, place), self._arrays, wanted.traits
@@ -57,10 +61,19 @@ class Sharers(FairWaiters):
         arrays["counted"][slot] = bool(asking and asking.ask.counted)
         arrays["reserves"][slot] = wanted.reservations.is_holder
         arrays["priority"][slot] = asking.ask.priority if asking else wanted.reservations.level
+        for name, amount in wanted.needs:
+            if name in self._nodes.resources:
+                self._largest[name] = max(amount, self._largest.get(name, 0))
+        self._highest = max(self._highest, arrays["priority"].item(slot))
         if traits:
             arrays["holds"][slot], arrays["limited"][slot] = traits.has_hold, traits.is_limited
             arrays["run_time"][slot] = traits.run_time_us
         return slot
+
+    def remove(self, slot: int) -> None:
+        super().remove(slot)
+        if not self:
+            self._largest, self._highest = {}, -_NOBODY
 
     def follow(
         self, notes: Notes, nodes: Collection[NodeInfo], topologies: Sequence[Topology]
@@ -105,7 +118,7 @@ class Sharers(FairWaiters):
             if bounds.borrowed:
                 reclaims = arrays["counted"] > arrays["borrowing"]
                 has_room |= self._within(bounds.without_borrowers, reclaims)
-            if bounds.lowest:
+            if min(bounds.lowest.values(), default=_NOBODY) < self._highest:
                 lowest = np.full(self._leaf_count, _NOBODY)
                 for number, priority in bounds.lowest.items():
                     if number < len(lowest):
@@ -116,8 +129,8 @@ class Sharers(FairWaiters):
 
     def _within(self, room: Callable[[str], int], slots: Array) -> Array:
         for name, needs in self._needs():
-            if name in self._nodes.resources:
-                slots &= needs <= room(name)
+            if name in self._largest and (most := room(name)) < self._largest[name]:
+                slots &= needs <= most
         return slots
 
     def _make_due_everywhere(self, slots: Array) -> None:

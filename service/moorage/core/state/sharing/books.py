@@ -42,6 +42,7 @@ class Books:
         self.indivisible = 0  # how many minimums are bound
         self.walks: dict[Queue, Walk] = {}
         self.lenders: dict[Queue, None] = {}  # the leaves that have something reclaimable
+        self.reservers: dict[Queue, None] = {}  # those that have a reserved unit
         self.ends: Ends | None = None  # kept only while holds are on
         # The unmarked bound pods that came (1) or went (-1) under a limit, for those who hold.
         self.moves: list[tuple[Pod, Queue, int]] | None = None  # None if they were not all kept
@@ -117,6 +118,9 @@ class Books:
                 return unit
         return unit if before != (unit.age, unit.is_exposed) else None
 
+    def walk_of(self, leaf: Queue) -> Walk:
+        return self.walks.get(leaf) or self.walks.setdefault(leaf, Walk())
+
     def turn_over(self, unit: RunningUnit, leaf: Queue) -> None:
         """From covered to borrowing, or back."""
         self._count_exposed(unit, leaf, -1)
@@ -184,10 +188,13 @@ class Books:
                 add(queue.reserved, amounts, sign)
         if not unit.is_bound:
             tally(leaf.reserving, unit.priority, sign)
+            self.reservers[leaf] = None
+            if not leaf.reserving:
+                del self.reservers[leaf]
         if unit.non_preemptible:
             add(leaf.non_preemptible, amounts, sign)
         elif unit.counted:
-            walk = self.walks.get(leaf) or self.walks.setdefault(leaf, Walk())
+            walk = self.walk_of(leaf)
             (walk.add if sign > 0 else walk.remove)(unit)
         self._count_exposed(unit, leaf, sign)
 

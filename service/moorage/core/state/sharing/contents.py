@@ -1,10 +1,12 @@
 """For audits: all that a settled ledger holds, by names, without what depends on its past."""
 
+from moorage.core.state.sharing.division import lowest_terms
 from moorage.core.state.sharing.ledger import Ledger
 from moorage.core.state.sharing.queue import Queue
 from moorage.core.state.sharing.units import RunningUnit
 
-_LINKS = {"number", "parent", "children", "chain", "limited", "contended", "is_demand_stale"}
+_LEFT_OUT = {"number", "parent", "children", "chain", "limited", "is_demand_stale"}
+_LEFT_OUT |= {"refreshed_at", "shares", "load", "is_content"}
 
 
 def contents_of(ledger: Ledger) -> dict[str, object]:
@@ -33,12 +35,13 @@ def contents_of(ledger: Ledger) -> dict[str, object]:
 
 
 def _queue(ledger: Ledger, queue: Queue) -> dict[str, object]:
-    found = {name: value for name, value in vars(queue).items() if name not in _LINKS}
+    found = {name: value for name, value in vars(queue).items() if name not in _LEFT_OUT}
     found["chain"] = [[each.name for each in part] for part in (queue.chain, queue.limited)]
+    shares = {name: ledger.entitlements.share_of(queue, name) for name in queue.demand}
+    found["entitlement"] = {name: lowest_terms(*each) for name, each in shares.items()}
     if queue.is_leaf:
-        found["left"] = ledger.walk_of(queue).left_for(-(2**31), None)
-    else:
-        del found["load"], found["is_content"], found["shares"]
+        found["left"] = ledger.refresh(queue).left_for(-(2**31), None)
+        found["load"] = queue.load, queue.is_content
     return found
 
 

@@ -7,11 +7,12 @@ While the entitlement covers the leaf's whole demand, new units are not even put
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Collection
 from itertools import islice
 from operator import attrgetter
 
 from moorage.core.model.requests import Amounts
-from moorage.core.state.sharing.amounts import Pairs, add, add_under, fits
+from moorage.core.state.sharing.amounts import Pairs, add, add_under
 from moorage.core.state.sharing.units import RunningUnit, WalkKey
 
 _key = attrgetter("key")
@@ -31,6 +32,9 @@ class Walk:
         self._covered: dict[int, Amounts] = {}  # by priority
         self.room: Amounts = {}  # the entitlement's floor, less the non-preemptible units
         self.guarded: Amounts = {}  # what those took when `room` was set
+        # Each comparison since they were cleared holds for any `room` from the one to the other.
+        self.least: Amounts = {}
+        self.beyond: Amounts = {}
 
     @property
     def has_borrowers(self) -> bool:
@@ -60,7 +64,7 @@ class Walk:
         """Returns the units whose `borrowing` the caller has to turn over."""
         self._sort()
         room, units, used = self.room, self._units, self._before_edge
-        while not fits(used.items(), room):
+        while not self.fits(used.items(), room):
             self._edge -= 1
             unit = units[self._edge]
             add(used, unit.counted, -1)
@@ -70,7 +74,7 @@ class Walk:
             return []
         left = {name: amount - used.get(name, 0) for name, amount in room.items()}
         covered: dict[RunningUnit, None] = {}
-        while self._edge < len(units) and fits((unit := units[self._edge]).counted, left):
+        while self._edge < len(units) and self.fits((unit := units[self._edge]).counted, left):
             self._edge += 1
             add(used, unit.counted)
             add(left, unit.counted, -1)
@@ -99,6 +103,19 @@ class Walk:
                     add(left, unit.counted)
         return left
 
+    def fits(self, wanted: Collection[tuple[str, int]], left: Amounts) -> bool:
+        """`left` is what some units leave of `room`."""
+        room = self.room
+        for name, amount in wanted:
+            if (lack := amount - left.get(name, 0)) > 0:
+                enough = room.get(name, 0) + lack
+                self.beyond[name] = min(enough, self.beyond.get(name, enough))
+                return False
+        for name, amount in wanted:
+            enough = room[name] + amount - left[name]
+            self.least[name] = max(enough, self.least.get(name, enough))
+        return True
+
     def _sort(self) -> None:
         units = self._units
         for unit in sorted(self._unsorted, key=_key) if self._unsorted else ():
@@ -116,18 +133,18 @@ class Walk:
 
     def _walk_past_edge(self, left: Amounts) -> dict[RunningUnit, None]:
         covered: dict[RunningUnit, None] = {}
-        sizes = [each for each in self._sizes_after_edge if fits(each, left)]
+        sizes = [each for each in self._sizes_after_edge if self.fits(each, left)]
         if not sizes:
             return covered
         edge = self._units[self._edge].key
         for unit in islice(self._units, self._edge, None):
             first = unit.minimum
-            if fits(unit.counted, left) and not (
+            if self.fits(unit.counted, left) and not (
                 first and _is_walked(first) and first.key >= edge and first not in covered
             ):
                 covered[unit] = None
                 add(left, unit.counted, -1)
-                if not (sizes := [each for each in sizes if fits(each, left)]):
+                if not (sizes := [each for each in sizes if self.fits(each, left)]):
                     break
         return covered
 

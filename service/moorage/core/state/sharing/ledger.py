@@ -13,9 +13,11 @@ from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.pod import Pod
 from moorage.core.state.changes import OVERDRAWN, SHARES, Changes, guarantee_wake_key
 from moorage.core.state.gangs import Gangs
-from moorage.core.state.sharing.amounts import add, fits
+from moorage.core.state.sharing.amounts import Load, add, fits
 from moorage.core.state.sharing.coverage import Walk
+from moorage.core.state.sharing.division import Division
 from moorage.core.state.sharing.entitlements import Entitlements, counted_resources
+from moorage.core.state.sharing.estimates import Estimates
 from moorage.core.state.sharing.history import PERIOD_S, POOL, History
 from moorage.core.state.sharing.memory import DemandMemory
 from moorage.core.state.sharing.names import QueueNames
@@ -49,7 +51,9 @@ class Ledger:
         self.tree, self.books, self.gangs = roster.tree, roster.books, roster.gangs
         self.assignments, self.units = roster.assignments, roster.books.units
         self.history, self.memory, self.trial = History(), DemandMemory(timers), Trial()
-        self._entitlements = Entitlements(self.tree.top, self.history.weights)
+        self.entitlements = Entitlements(self.tree.top, self.history.weights)
+        self.estimates = Estimates(self.entitlements, self.books.walk_of)
+        self.moves = 0  # how often any level has moved
         self._config = Config()
         self.is_used = False
         self.touched: dict[str, None] = {}  # the keys of the pods that have changed
@@ -148,26 +152,55 @@ class Ledger:
         self.follow()
         if not self.tree.by_name:
             return
-        entitlements, unsettled = self._entitlements, self._unsettled
+        entitlements, unsettled = self.entitlements, self._unsettled
         if self._weights_are_stale:
-            self._weights_are_stale = False
-            entitlements.start_over(self._in_order())
+            self._weights_are_stale, queues = False, self._in_order()
+            entitlements.start_over(queues)
+            self.estimates.start_over(queues)
+            unsettled.update(dict.fromkeys(queues, True))
         for leaf in unsettled:
             if leaf.is_demand_stale and leaf.is_leaf:
                 unsettled[leaf], leaf.is_demand_stale = True, False
                 entitlements.set_demand(leaf, self.memory.demand_of(leaf))
         entitlements.set_capacity(self.roster.capacity.amounts())
-        for leaf in entitlements.divide():
-            unsettled[leaf] = True
-        if unsettled:
+        if moved := entitlements.divide():
+            self._follow_levels(moved)
+        if unsettled or moved:
             self._unsettled, self.version = {}, self.version + 1
             for leaf, is_eased in unsettled.items():
                 if leaf.is_leaf:
                     self._settle_leaf(leaf, is_eased)
             self._changes.notify(SHARES)
 
-    def walk_of(self, leaf: Queue) -> Walk:
-        return self.books.walks.get(leaf) or self.books.walks.setdefault(leaf, Walk())
+    def refresh(self, leaf: Queue) -> Walk:
+        """Bring its `shares`, its `load` and its room up to date. The ledger has to be settled."""
+        walk, counted = self.books.walk_of(leaf), self.books.counted
+        self.estimates.changed[leaf] = None
+        if leaf.refreshed_at != self.moves:
+            leaf.refreshed_at, share_of = self.moves, self.entitlements.share_of
+            demand = counted_part(leaf.demand, counted)
+            leaf.shares = tuple([(name, *share_of(leaf, name)) for name, _ in demand])
+            walk.room = {name: entitled // scale for name, entitled, scale in leaf.shares}
+            leaf.is_content, leaf.load = fits(demand, walk.room), leaf.load_at(leaf.usage)
+            if walk.guarded:
+                add(walk.room, counted_part(walk.guarded, counted), -1)
+        return walk
+
+    def load_of(self, leaf: Queue) -> Load:
+        if leaf.refreshed_at != self.moves:
+            self.refresh(leaf)
+        return leaf.load
+
+    def _follow_levels(self, moved: list[tuple[Queue, str, Division]]) -> None:
+        """Only the leaves that this may turn over are settled; the others are merely out of date."""
+        unsettled, estimates = self._unsettled, self.estimates
+        for leaf in unsettled:
+            estimates.changed.pop(leaf, None)
+        estimates.flush()
+        self.moves += 1
+        in_doubt = map(self.tree.by_number.get, estimates.follow(moved))
+        # Under a limit, the order of two leaves' reservations matters.
+        unsettled.update(dict.fromkeys([*filter(None, in_doubt), *self.books.reservers], True))
 
     def _is_member(self, key: str, gang: str) -> bool:
         pod = self._pods.get(key) if gang else None
@@ -186,7 +219,7 @@ class Ledger:
             self.roster.withdraw(list(books.entries))
             for pod in filter(None, map(self._pods.get, self.assignments)):
                 self._changes.requeue(pod)
-            books.counted = self._entitlements.counted = counted
+            books.counted = self.entitlements.counted = counted
         moved = tree.moved_by(layout)
         for name in moved:
             self.roster.withdraw(list(books.by_name.get(name, ())))
@@ -208,22 +241,20 @@ class Ledger:
         self._time_the_weights()
 
     def _settle_leaf(self, leaf: Queue, is_eased: bool) -> None:
-        books, walk = self.books, self.walk_of(leaf)
+        walk = self.books.walk_of(leaf)
         if leaf.non_preemptible != walk.guarded:
             walk.guarded, is_eased = leaf.non_preemptible.copy(), True
             self._changes.notify(guarantee_wake_key(leaf.name))
-        if is_eased:
-            room = {r: each.numerator // each.denominator for r, each in leaf.entitlement.items()}
-            demand = counted_part(leaf.demand, books.counted)
-            shares = [(name, leaf.entitlement.get(name, 0)) for name, _ in sorted(demand)]
-            leaf.shares = tuple([(name, each.numerator, each.denominator) for name, each in shares])
-            leaf.is_content = fits(demand, room)
-            add(room, counted_part(walk.guarded, books.counted), -1)
-            walk.room = room
+        if is_eased or leaf.refreshed_at != self.moves:
+            leaf.refreshed_at = -1
+            self.refresh(leaf)
+        else:
+            leaf.load, self.estimates.changed[leaf] = leaf.load_at(leaf.usage), None
+        if walk.least or walk.beyond:
+            walk.least, walk.beyond = {}, {}
         for unit in walk.settle() if walk.has_borrowers or not leaf.is_content else ():
             is_eased = True
             self._turn_over(unit, leaf)
-        leaf.load = leaf.load_at(leaf.usage)
         self.settled[leaf.name] = is_eased or self.settled.get(leaf.name, False)
         for queue in leaf.limited:
             self.limits_changed.setdefault(queue.name, False)

@@ -1,12 +1,10 @@
 """One queue: its place in the tree, what its pods take, and what it is entitled to."""
 
 from collections.abc import Iterator
-from fractions import Fraction
 
 from moorage.core.model.requests import Amounts
 from moorage.core.state.sharing.amounts import INFINITE_LOAD, NO_LOAD, Load, load_of
 
-Share = int | Fraction
 OUTSIDE = 0  # in the place of a leaf's number. The top of the tree has it, and takes no pods.
 
 
@@ -39,11 +37,10 @@ class Queue:
         self.exposed: dict[int, int] = {}  # by priority: how many units a queued pod might evict
         self.reserving: dict[int, int] = {}  # the same, of the reserved units
         self.is_demand_stale = True
-        # `Entitlements` sets these.
-        self.demand: Amounts = {}
-        self.entitlement: dict[str, Share] = {}
-        self.contended: set[str] = set()  # the resources of which its children want more than that
-        # The same as a numerator and a denominator, for each counted resource that it demands.
+        self.demand: Amounts = {}  # `Entitlements` keeps it
+        # The rest holds only once `Ledger.refresh` has been called for the leaf.
+        self.refreshed_at = -1
+        # For each counted resource that it demands: the entitlement's numerator and denominator.
         self.shares: tuple[tuple[str, int, int], ...] = ()
         self.load = NO_LOAD
         self.is_content = False  # it is entitled to its whole demand, so every unit is covered

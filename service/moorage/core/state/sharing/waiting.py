@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from moorage.core.model.requests import Amounts
 from moorage.core.pods.pod import Pod
-from moorage.core.state.sharing.amounts import Load, add, fits
+from moorage.core.state.sharing.amounts import Load, add
 from moorage.core.state.sharing.gang_units import GangUnits
 from moorage.core.state.sharing.ledger import Ledger
 from moorage.core.state.sharing.queue import Queue
@@ -51,16 +51,18 @@ def is_covered(
     minimum = gang.minimum if gang else None
     if minimum and minimum.borrowing:
         return False
+    walk = ledger.refresh(leaf)
     if ask.seniority is None and left_at is not None:
         if ask.priority not in left_at:
-            left_at[ask.priority] = ledger.walk_of(leaf).left_for(ask.priority, None)
-        return fits(ask.counted, left_at[ask.priority])
+            left_at[ask.priority] = walk.left_for(ask.priority, None)
+        return walk.fits(ask.counted, left_at[ask.priority])
     key = None if ask.seniority is None else walk_key(ask.priority, ask.seniority, minimum)
-    return fits(ask.counted, ledger.walk_of(leaf).left_for(ask.priority, key))
+    return walk.fits(ask.counted, walk.left_for(ask.priority, key))
 
 
 def load_with(ledger: Ledger, leaf: Queue, pod: Pod) -> Load:
     """The leaf's load with the pod's unit counted."""
+    ledger.refresh(leaf)
     usage = leaf.usage.copy()
     add(usage, unreserved_of(ledger, pod).items())
     return leaf.load_at(usage)
