@@ -9,7 +9,8 @@ from moorage.core.cache.classes import PodClass
 from moorage.core.cache.compiled import CompiledShape
 from moorage.core.cache.evaluate import passing
 from moorage.core.cache.pipeline import adding
-from moorage.core.columns.rows import Array, Feasible, first_of_best
+from moorage.core.columns.rows import Array, Feasible, Values, first_of_best
+from moorage.core.model.clock import NEVER_US
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
 from moorage.core.placement.beside_reservations import fits_now, hold_test, room_beside_reservations
@@ -44,7 +45,7 @@ def best_node(context: PodContext, avoided: Collection[str]) -> NodeInfo | None:
     if best and context.reservations.heeds_holds:
         if best.name not in avoided and hold_test(context).allows(best):
             return best
-        return best_of(context, final_totals(context), avoided)
+        return best_of(context, final_totals(context) * _unheld(context), avoided)
     if avoided and best and best.name in avoided:
         # Relative scores still range over all the feasible nodes, as an explanation shows them.
         row = first_of_best(final_totals(context) * ~named(nodes, avoided))
@@ -66,6 +67,20 @@ def best_of(
             if test.refuses_everywhere():
                 return None
     return None
+
+
+def _unheld(context: PodContext) -> Values:
+    """All but some nodes that a hold is sure to refuse, which spares testing each of those."""
+    pod, nodes = context.pod, context.cluster.nodes
+    has_own_terms = pod.gang or pod.reservation or pod.hold or pod.start_us is not None
+    if has_own_terms or context.cluster.transactions:
+        return True
+    held_rows, rows = context.reservations.precedence.held_rows, np.arange(nodes.size)
+    unheld = nodes.present.array
+    for name, amount in context.size.needs:
+        kept = held_rows.kept(name, rows, context.level, pod.run_time_us or NEVER_US)
+        unheld = unheld & (nodes.resource(name).free.array - amount >= kept)
+    return unheld
 
 
 def _best_first(rows: Array, totals: Array, ranks: Array | None) -> Iterator[int]:

@@ -9,11 +9,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 
-import numpy as np
-
 from moorage.core.cache.classes import ClassCache, PodClass
 from moorage.core.cache.row_memo import RowMemo
-from moorage.core.columns.rows import Array
 from moorage.core.model.clock import NEVER_US
 from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
@@ -83,9 +80,10 @@ class StandingHolds(RowMemo):
         self.entangled: dict[StandingHold, None] = {}  # those that read pods on other nodes
         self.held_under: dict[Queue, Amounts] = {}
         self.renewed: dict[str, None] = {}  # the leaves of those to be checked; the loop takes them
+        self.changed: dict[str, None] = {}  # the same, for `HeldRows`
+        self.unplain = 0  # how many are not plain
         self.any_went = False  # the loop resets it
         self._versions: object = None
-        self._is_held: tuple[int, Array] | None = None
         self._spare: dict[int, dict[StandingHold, Amounts]] = {}  # by row
 
     def refresh(self, classes: ClassCache) -> None:
@@ -99,10 +97,11 @@ class StandingHolds(RowMemo):
             self._spare.pop(row, None)
         if stamp != self._versions:
             self._versions = stamp
+            self.changed.clear()
             changes.changed_holds.update(self.by_leaf, cluster.holds.by_leaf)
         self._follow_moves()
         for leaf in sorted(changes.changed_holds):
-            old, self._is_held = self._withdraw(leaf), None
+            old, self.changed[leaf] = self._withdraw(leaf), None
             if terms := cluster.holds.of(leaf):
                 pods = list(cluster.holds.by_leaf[leaf].values())
                 self._enter(new := StandingHold(cluster, classes, pods, terms), leaf)
@@ -121,7 +120,7 @@ class StandingHolds(RowMemo):
 
     def loosen(self, hold: StandingHold) -> None:
         """It has gone, or stands against other units than it did."""
-        cluster = self._cluster
+        cluster, self.changed[hold.terms.queue] = self._cluster, None
         for node in self.nodes_of(hold):
             cluster.changes.room_freed(node)
         for queue in hold.limited:
@@ -130,15 +129,6 @@ class StandingHolds(RowMemo):
 
     def nodes_of(self, hold: StandingHold) -> list[NodeInfo]:
         return list(filter(None, map(self._cluster.nodes.by_name.get, hold.by_node)))
-
-    def is_held(self) -> Array:
-        """A mask of the nodes."""
-        nodes = self._cluster.nodes
-        if self._is_held is None or self._is_held[0] != nodes.memo.version:
-            mask = np.zeros(nodes.size, bool)
-            mask[[nodes.by_name[name].row for name in self.by_node if name in nodes.by_name]] = True
-            self._is_held = nodes.memo.version, mask
-        return self._is_held[1]
 
     def spare_on(self, hold: StandingHold, node: NodeInfo, own: "OwnPods") -> Amounts:
         """What the holder would leave of each resource that it needs there. It may be negative."""
@@ -213,6 +203,7 @@ class StandingHolds(RowMemo):
 
     def _enter(self, hold: StandingHold, leaf: str) -> None:
         self.by_leaf[leaf], self.renewed[leaf] = hold, None
+        self.unplain += not hold.is_plain
         for name in hold.by_node:
             insort(self.by_node.setdefault(name, []), hold, key=_seq)
         for queue in hold.limited:
@@ -225,6 +216,7 @@ class StandingHolds(RowMemo):
         hold = self.by_leaf.pop(leaf, None)
         if hold:
             self.renewed.pop(leaf, None)
+            self.unplain -= not hold.is_plain
             self.entangled.pop(hold, None)
             for node in self.nodes_of(hold):
                 self._spare.pop(node.row, None)

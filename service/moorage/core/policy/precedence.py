@@ -14,6 +14,7 @@ from moorage.core.columns.rows import Array, Values
 from moorage.core.columns.runs import flags, integers
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import NON_PREEMPTIBLE, Pod
+from moorage.core.policy.held_rows import HeldRows
 from moorage.core.policy.holds import StandingHolds
 from moorage.core.policy.levels import ANY_LEAF, Contender, Level, QueuedLevel, Standing, outranks
 from moorage.core.policy.under_way import UnderWay
@@ -39,6 +40,7 @@ class Precedence:
         self._assignments, self._units = cluster.ledger.assignments, cluster.ledger.units
         self.under_way = UnderWay(cluster, self)
         self.holds = StandingHolds(cluster)
+        self.held_rows = HeldRows(cluster, self.holds)
         self._bound_priorities: list[int] = []  # in order, as of that position in the journal
         self._sorted_at = -1
         self._last_level: tuple[Pod, int, QueuedLevel] | None = None  # a turn asks many times

@@ -32,7 +32,7 @@ class ClearedRoom(RowMemo):
             self._columns, self._staying, self.has_grown = {}, {}, True
         for row in range(len(nodes.by_row)) if rows is None else rows:
             node, before = nodes.by_row[row], self._staying.pop(row, frozenset())
-            staying = [*self._coming(node), *self._lasting(node)] if node else []
+            staying = [*self.coming(node), *self._lasting(node)] if node else []
             if now := frozenset([(pod.key, pod.template) for pod in staying]):
                 self._staying[row] = now
             self.has_grown |= not before <= now
@@ -49,7 +49,7 @@ class ClearedRoom(RowMemo):
 
     def soon_on(self, node: NodeInfo, name: str) -> int:
         """Unlike the column, this tells by how much the node would be overcommitted."""
-        return node.room(name) + _sum(node.evicting.values(), name) - _sum(self._coming(node), name)
+        return node.room(name) + _sum(node.evicting.values(), name) - _sum(self.coming(node), name)
 
     def _column(self, name: str) -> Array:
         if name not in self._nodes.resources:
@@ -64,10 +64,11 @@ class ClearedRoom(RowMemo):
         node, soon, cleared = self._nodes.by_row[row], 0, 0
         if node and (allocatable := node.allocatable.get(name)):
             soon = self.soon_on(node, name)
-            cleared = allocatable - _sum([*self._coming(node), *self._lasting(node)], name)
+            cleared = allocatable - _sum([*self.coming(node), *self._lasting(node)], name)
         column[0, row], column[1, row] = min(max(soon, 0), LARGEST), max(cleared, 0)
 
-    def _coming(self, node: NodeInfo) -> list[Pod]:
+    def coming(self, node: NodeInfo) -> list[Pod]:
+        """The pods that have reserved the node, or hold it."""
         holds = self._holds.by_node.get(node.name, ())
         return [*node.reserved.values(), *[pod for h in holds for pod in h.by_node[node.name]]]
 

@@ -251,15 +251,21 @@ class _Prefixes:
         )
         with Transaction(cluster, journalled=True) as transaction:
             transaction.assume(going)
-            for pod, node in self._under_way():
+            for pod, node in self._under_way(roomy):
                 if is_roomy[node.row] or self._is_seen(pod):
                     (transaction.remove if pod.node else transaction.add)(pod, node)
             members = [PodContext(each.pod, each.pod_class, reservations) for each in unit.members]
             placed = arrangement(replace(unit, members=members, reservations=reservations))
         return Holding(placed, self._pods[length - 1] if length else None) if placed else None
 
-    def _under_way(self) -> Iterator[tuple[Pod, NodeInfo]]:
+    def _under_way(self, roomy: Array) -> Iterator[tuple[Pod, NodeInfo]]:
+        """The marked, the reserved and the held pods: at least those that may have to be moved."""
         cluster = self._cluster
+        if not self._read and np.count_nonzero(roomy) < len(self._holds.by_leaf):
+            for each in cluster.nodes.at(roomy):
+                pods = *each.evicting.values(), *self._cleared.coming(each)
+                yield from [(pod, each) for pod in pods]
+            return
         for pod in (*cluster.evicting.values(), *cluster.reserved.values(), *cluster.holds.pods()):
             name = pod.hold.node if pod.hold else pod.node or pod.intended_node
             if node := cluster.nodes.by_name.get(name):

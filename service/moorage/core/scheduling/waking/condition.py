@@ -88,8 +88,7 @@ class Conditions:
         return condition
 
     def _in_shared_pool(self, unit: Unit, blocked_by: Sequence[WakeKey]) -> WakeCondition:
-        holds = unit.reservations.precedence.holds
-        if not all(each.is_plain for each in holds.by_leaf.values()):
+        if unit.reservations.precedence.holds.unplain:
             blocked_by = [*blocked_by, ANYTHING]
         condition = self._of(unit, blocked_by)
         keys, room = {*condition.keys, *waking_keys(unit)}, condition.room

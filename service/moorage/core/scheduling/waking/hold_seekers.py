@@ -6,12 +6,11 @@ would have stayed has gone: a service, a reservation, or a hold.
 
 from collections.abc import Collection, Mapping, Sequence
 
-import numpy as np
-
 from moorage.core.columns.rows import Array
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import Pod
+from moorage.core.policy.held_rows import NO_HOLD
 from moorage.core.policy.precedence import Precedence
 from moorage.core.scheduling.cleared import ClearedRoom
 from moorage.core.scheduling.prefix import first_lasting_overrun
@@ -19,7 +18,7 @@ from moorage.core.scheduling.waking.fair import FairWaiters
 from moorage.core.scheduling.waking.topologies import Topology
 from moorage.core.scheduling.waking.wanted import Room, RoomWanted
 from moorage.core.state.changes import Notes
-from moorage.core.state.sharing.queue import OUTSIDE, Queue
+from moorage.core.state.sharing.queue import Queue
 
 
 class RoomForHolds(Room):
@@ -47,10 +46,10 @@ class HoldSeekers(FairWaiters):
         self, notes: Notes, nodes: Collection[NodeInfo], topologies: Sequence[Topology]
     ) -> None:
         notified = self._candidates.follow(notes, topologies)
-        if notes.changed_nodes:
-            self._make_due(True)
-        elif notified is not None:
-            self._make_due(notified[self._arrays["candidates"]])
+        self._cleared.has_grown |= bool(notes.changed_nodes)
+        if notified is not None:
+            self._slots.make_due(notified[self._arrays["candidates"]])
+            self.any_due = True
 
     def follow_room(self, limits: Mapping[Queue, bool], any_hold_went: bool) -> None:
         cleared = self._cleared
@@ -69,11 +68,8 @@ class HoldSeekers(FairWaiters):
                 self._make_due(self._under([queue]))
 
     def _make_due(self, slots: Array | bool) -> None:
-        has_none = np.ones(self._leaf_count, bool)
-        for hold in self._precedence.holds.by_leaf.values():
-            if (number := hold.leaf.number if hold.leaf else OUTSIDE) < len(has_none):
-                has_none[number] = False
-        self._slots.make_due(has_none[self._arrays["leaf"]] & slots)
+        has_none = self._precedence.held_rows.priorities(self._leaf_count) == NO_HOLD
+        self._slots.make_due(has_none.take(self._arrays["leaf"]) & slots)
         self.any_due = True
 
     def _may_act(self, slot: int, pod: Pod) -> bool:

@@ -59,26 +59,25 @@ class SharedRoom(Room):
         left, reservations = super()._beside_reservations(name, rows), self._reservations
         if name in self._supplies or not (reservations.heeds_holds or reservations.is_holder):
             return left
-        whole, holds, own = self._at(name, rows), self._precedence.holds, reservations.own_nodes()
-        # A held node that has no room left anyway need not be looked at.
-        is_concerned = holds.is_held().take(rows) & (left > 0)
-        if own:
-            is_concerned |= named(self._nodes, own).take(rows)
-        by_row, left = self._nodes.by_row, left.copy()
-        for index in is_concerned.nonzero()[0].tolist():
-            if (node := by_row[rows.item(index)]) is None:
-                continue
-            if node.name in own:  # other rules apply there
-                left[index] = max(whole.item(index), 0)
-                continue
-            for hold in holds.by_node.get(node.name, ()):
+        whole, level = np.maximum(self._at(name, rows), 0), reservations.level
+        if reservations.heeds_holds:
+            kept = self._precedence.held_rows.kept(name, rows, level, self._run_time_us)
+            left = np.minimum(left, np.maximum(whole - kept, 0))
+            if 0 < len(rows) <= _FEW_ROWS:
+                pairs = zip(rows.tolist(), whole.tolist(), strict=True)
+                left = np.minimum(left, [self._beside_earlier_holds(name, *each) for each in pairs])
+        own = reservations.own_nodes()  # other rules apply there
+        room: Array = np.where(named(self._nodes, own).take(rows), whole, left) if own else left
+        return room
+
+    def _beside_earlier_holds(self, name: str, row: int, whole: int) -> int:
+        """`HeldRows` has only the last on each node."""
+        holds, node, most = self._precedence.holds, self._nodes.by_row[row], whole
+        for hold in holds.by_node.get(node.name, ())[:-1] if node else ():
+            if node and _is_in_the_way(hold, self._reservations, self._run_time_us):
                 spare = holds.spare_for_others(hold, node).get(name, LARGEST)
-                most = spare + whole.item(index) - node.room(name)
-                if most < left.item(index) and _is_in_the_way(
-                    hold, reservations, self._run_time_us
-                ):
-                    left[index] = max(most, 0)
-        return left
+                most = min(most, spare + whole - node.room(name))
+        return max(most, 0)
 
 
 class RoomBounds:

@@ -235,11 +235,9 @@ class Sharers(FairWaiters):
             weaker &= (leaves == OUTSIDE) & (priorities <= level)
             return weaker & (arrays["reserves"] <= reservations.is_holder), reservations
         if lowest is None:
-            lowest = self._lowest.copy()
-            for hold in self._precedence.holds.by_leaf.values():
-                self._lower(
-                    lowest, hold.leaf, hold.standing.priority if hold.standing else -_NOBODY
-                )
+            lowest = np.minimum(
+                self._lowest, self._precedence.held_rows.priorities(len(self._lowest))
+            )
         if level.priority > lowest[level.leaf]:
             weaker &= (leaves == level.leaf) & (priorities <= level.priority)
             weaker &= arrays["borrowing"] >= (not level.covered)
