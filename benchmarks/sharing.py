@@ -42,12 +42,15 @@ def nested(count: int) -> list[Object]:
     limit = {"cpu": str(NODES * 16 * 101 // (count * 10))}
     parents = [queue(f"d{n}", limit=limit, minRuntime="7d") for n in range(count // 10)]
     share = {"cpu": str(NODES * 8 // count)}
-    leaves = [queue(f"q{n}", parent=f"d{n // 10}", weight=1 + n % 3, guarantee=share) for n in range(count)]
+    leaves = [
+        queue(f"q{n}", parent=f"d{n // 10}", weight=1 + n % 3, guarantee=share)
+        for n in range(count)
+    ]
     return parents + leaves
 
 
 class FullPool:
-    """5,000 nodes that are filled by the queues' pods, of nine sizes, with 100 more in each queue."""
+    """5,000 nodes that the queues' pods fill, of nine sizes, with 100 more in each queue."""
 
     def __init__(
         self,
@@ -166,7 +169,8 @@ def rate_in_queues() -> str:
     pairs = [[one_run(each, clock=time.process_time) for each in (basic, shared)] for _ in range(7)]
     plain, in_queues = (statistics.median(each) for each in zip(*pairs, strict=True))
     share = statistics.median(second / first for first, second in pairs)
-    return f"pods a second, basic and in 100 queues: {plain:,.0f} and {in_queues:,.0f} ({share:.2f})"
+    figures = f"{plain:,.0f} and {in_queues:,.0f} ({share:.2f})"
+    return f"pods a second, basic and in 100 queues: {figures}"
 
 
 def gang_by_rack(topology: Object, size: int = 1000, evicts: bool = False) -> float:

@@ -73,6 +73,12 @@ def test_a_large_object_of_another_kind_is_ignored():
     assert to_record(thing("ConfigMap", "big", data={"text": "x" * 3_000_000})) is None
 
 
+def test_another_schedulers_object_is_translated_before_it_is_trimmed():
+    spec = {"deserved": {"cpu": "2"}, "unread": "x" * 3_000_000}
+    queue = thing("Queue", "lab", apiVersion="scheduling.volcano.sh/v1beta1", spec=spec)
+    assert scheduler_with(queue).queues()[0].guarantee == {"cpu": 2000}
+
+
 def test_a_node_keeps_its_largest_images():
     images = [{"names": [f"image-{n}"], "sizeBytes": n} for n in range(12_000)]
     kept = json.loads(sent(with_images(images)))["object"]["status"]["images"]

@@ -17,7 +17,7 @@ def cycle(scheduler, *events):
 
 
 def take(follower, scheduler):
-    records, is_whole = follower.take(scheduler._engine)
+    records, is_whole, _ = follower.take(scheduler._engine)
     return {key.partition("/")[2]: pod and pod.node for key, pod in records.items()}, is_whole
 
 
@@ -27,7 +27,7 @@ def test_the_changes_add_up_to_the_pods(theme):
     follower.take(engine)
     for round_ in write_history(THEMES[theme], "follower"):
         play_round(engine, round_)
-        records, is_whole = follower.take(engine)
+        records, is_whole, _ = follower.take(engine)
         assert not is_whole
         pods = {key: pod for key, pod in (pods | records).items() if pod}
         assert pods == engine.machine.cluster.pods

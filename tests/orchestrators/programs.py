@@ -66,6 +66,12 @@ class Moorage:
         self.adapter.start()
         self.until(lambda: self.adapter.log.count("synced") > syncs)
 
+    def send(self, *objects):
+        """As an administrator would, past the orchestrator."""
+        command = [sys.executable, "-m", "moorage", "send", "-", "--kafka", self.kafka]
+        lines = "\n".join(map(json.dumps, objects))
+        subprocess.run([*command, "--pool", self.pool], input=lines, text=True, check=True)
+
     def until(self, condition):
         def logs():
             return f"adapter:\n{self.adapter.log[-4000:]}\nserve:\n{self.serve.log[-2000:]}"

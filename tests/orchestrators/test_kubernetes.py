@@ -269,3 +269,15 @@ def test_an_expired_watch_becomes_a_sync(pool_for):
         kube.create(pod("later", schedulerName="harbour"))
         assert moorage.until(lambda: kube.node_of("later")) == "n1"
         assert moorage.adapter.log.count("synced") >= 2
+
+
+def test_a_sync_leaves_the_queues_of_a_cluster_that_has_no_such_kind(kube, pool_for):
+    kube.create(node("n1"))
+    kube.create(pod("queued", 1, {"moorage/queue": "lab"}))
+    with pool_for(kube.adapter_kubeconfig) as moorage:
+        moorage.start_adapter()
+        moorage.adapter.kill()
+        moorage.send(thing("Queue", "lab", spec={"limit": {"pods": 0}}))
+        kube.create(pod("later", 1, {"moorage/queue": "lab"}))
+        moorage.start_adapter()
+        moorage.until_logged('default/later waits: 0/1 nodes are available: queue "lab" is limited')

@@ -1,7 +1,7 @@
 """The events of one connection, in order: first a listing inside a sync, then real changes."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from hashlib import blake2b
 from typing import NoReturn
 
@@ -11,6 +11,7 @@ from moorage.client.embedded import EmbeddedClient
 from moorage.client.records import to_record
 from moorage.client.shapes import Json, bind_failure, preempt_failure
 from moorage.wire.decisions import clip
+from moorage.wire.objects import KINDS
 
 AnyClient = Client | EmbeddedClient
 
@@ -28,6 +29,8 @@ class Outbox:
         self.added = self.sent = 0  # counts of events
         self.sync_id = ""
         self.has_synced = False
+        # The orchestrator has no such objects, so a sync leaves those that others have sent.
+        self.unknown_kinds: Collection[str] = ()
 
     def put(self, subject: Json) -> None:
         """Report an object, unless nothing that Moorage reads of it has changed."""
@@ -57,9 +60,11 @@ class Outbox:
     async def wait_for_listing(self) -> None:
         await self._listed.wait()
 
-    async def sync(self, client: AnyClient, kinds: Iterable[str]) -> int:
+    async def sync(self, client: AnyClient, kinds: Sequence[str]) -> int:
         """Send the listing, and return the number of its objects."""
         count = len(self._digests)
+        if self.unknown_kinds:
+            kinds = [kind for kind in kinds or KINDS if kind not in self.unknown_kinds]
         async with client.sync(kinds) as self.sync_id:
             await self._flush(client)
         self.has_synced = True

@@ -13,6 +13,7 @@ from msgspec import inspect
 from moorage.client.shapes import Json
 from moorage.wire.events import FAILURES, Event, naming_fields, only
 from moorage.wire.fields import Amounts
+from moorage.wire.foreign.translation import own_form
 from moorage.wire.mistakes import MISPLACED, snake_case, type_of
 from moorage.wire.objects import KINDS
 from moorage.wire.pods import PodSpec, PodStatus
@@ -32,6 +33,7 @@ def trimmed_event(document: Json) -> Json:
     subject = document.get("object")
     if not isinstance(subject, dict):
         return envelope | {"object": _declared(subject, inspect.AnyType())}
+    subject = own_form(subject)  # first, since only the fields of Moorage's own kinds are kept
     if document.get("type") in ("DELETED", *FAILURES):
         subject = naming_fields(subject) | only(subject, "apiVersion")
     envelope.pop("kinds", None)  # only a sync has them

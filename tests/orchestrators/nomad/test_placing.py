@@ -4,6 +4,7 @@ import os
 from itertools import combinations
 
 from moorage.adapters.nomad.resources import wanted_by
+from tests.builders import thing
 from tests.orchestrators.nomad.jobs import constraint, group, in_zone, job, on_node, task
 
 
@@ -204,3 +205,14 @@ def test_lifecycle_tasks_hold_the_room_of_their_largest_phase(nomad, moorage, ru
     nomad.submit(job("last", in_zone("a"), group(cpu=1)))
     moorage.until_logged("default/last.main waits: 0/3 nodes are available: 1 Insufficient cpu")
     assert "could not start" not in moorage.adapter.log
+
+
+def test_a_namespace_keeps_the_queue_that_it_was_sent_through_a_sync(nomad, moorage, running):
+    namespace = thing("Namespace", "default", {"moorage/queue": "lab"})
+    moorage.send(thing("Queue", "lab", spec={"limit": {"pods": 0}}), namespace)
+    moorage.adapter.kill()
+    moorage.start_adapter()
+    nomad.submit(job("web", group()))
+    moorage.until_logged('queue "lab" is limited to 0 pods')
+    moorage.send(thing("Queue", "lab"))
+    running("web")

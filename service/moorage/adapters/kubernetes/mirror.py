@@ -8,7 +8,7 @@ import msgspec
 from moorage.adapters.kubernetes.api import Api, path_of
 from moorage.adapters.kubernetes.errors import ApiError, cannot
 from moorage.adapters.kubernetes.namesakes import Namesakes
-from moorage.adapters.kubernetes.resources import OPTIONAL, PATHS, Resource, served
+from moorage.adapters.kubernetes.resources import OPTIONAL, PATHS, Resource, kinds_without, served
 from moorage.adapters.kubernetes.revivals import Revivals
 from moorage.client import Rejected
 from moorage.client.outbox import Outbox
@@ -50,6 +50,7 @@ class Mirror:
             await self._follow_optional(watches)
             for kind, path in PATHS.items():
                 await self._follow(Resource(kind, path), watches)
+            self._outbox.unknown_kinds = kinds_without(self._missing)
             self._outbox.end_listing()
             while self._missing:
                 await asyncio.sleep(_DISCOVERY_POLL_S)

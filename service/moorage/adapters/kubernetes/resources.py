@@ -7,6 +7,7 @@ from moorage.adapters.kubernetes.api import Api
 from moorage.wire.foreign.kinds import (
     CLUSTER_GROUP,
     COSCHEDULING_GROUP,
+    RENAMED,
     SHARING_KINDS,
     TRANSLATIONS,
 )
@@ -43,6 +44,12 @@ class Resource(NamedTuple):
     kind: str
     path: str
     api_version: str = ""  # only an optional one needs it
+
+
+def kinds_without(missing: Collection[tuple[str, str]]) -> set[str]:
+    """Moorage's kinds of which a cluster can have no object, if it lacks those groups and kinds."""
+    present = [kind for group, kind in OPTIONAL if (group, kind) not in missing]
+    return set(SHARING_KINDS) - {RENAMED.get(kind, kind) for kind in present}
 
 
 async def served(api: Api, wanted: Collection[tuple[str, str]]) -> dict[tuple[str, str], Resource]:

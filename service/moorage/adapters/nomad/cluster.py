@@ -23,6 +23,9 @@ from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
 from moorage.client.shapes import Json
 
+# By these an administrator gives each of Nomad's namespaces a queue.
+ADMINISTERED_KINDS = ("Queue", "Namespace")
+
 JobKey = tuple[str, str]  # namespace and ID
 
 _RETRY_S = 30
@@ -51,6 +54,7 @@ class Cluster:
             tasks.create_task(self._watch())
             await self._listed.wait()
             await self._refresh()
+            self._outbox.unknown_kinds = ADMINISTERED_KINDS
             self._outbox.end_listing()
             while True:
                 await self._hinted.wait()

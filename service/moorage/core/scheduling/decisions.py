@@ -153,7 +153,7 @@ def _why(
         text = (
             f"{text.removesuffix(f' from {node}')} for {node}, {elsewhere} of them on other nodes"
         )
-    if queue and (lenders := sorted({each.queue for each in victims} - {queue})):
+    if queue and (lenders := sorted({each.queue for each in victims} - {queue, ""})):
         text += "; reclaims what was borrowed by " + ", ".join(f'"{each}"' for each in lenders)
     if override:
         text += "; critical override: no node could be cleared without a non-preemptible pod"

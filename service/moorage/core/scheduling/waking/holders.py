@@ -4,9 +4,12 @@ A reservation stands or falls by the counts after evictions. Most moves leave th
 victim leaves, or an earlier holder binds in the domain that it reserved. Others are soon made good,
 as when a displaced holder reserves the room that the first has left. So what each holder's counts
 have gained and lost is added up, and it is woken only if something is left when its turn comes.
+
+That needs an order that stays as it is. So a queued holder is here only while every reservation is
+a covered one of its own leaf, and any other that comes makes it due.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable
 from operator import attrgetter
 from typing import NamedTuple
@@ -14,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage.core.columns.rows import Array
+from moorage.core.model.requests import PODS
 from moorage.core.policy.reservations import Reservations
 from moorage.core.scheduling.lane import Lane
 from moorage.core.scheduling.waking.topologies import Topology
@@ -31,14 +35,27 @@ class Holder(NamedTuple):
     counts: frozenset[WakeKey]
     topology: Topology | None  # the domains in which it reads them, if that is known
 
+    @property
+    def alike(self) -> Hashable:
+        return self.topology, self.lane.leaf
+
+
+def has_lasting_order(lane: Lane, reservations: Reservations) -> bool:
+    leaf, cluster = lane.leaf, reservations.cluster
+    if leaf is None:
+        return True
+    is_alone = leaf.reserved.get(PODS) == len(cluster.reserved) and not reservations.head.gang
+    return is_alone and not cluster.ledger.books.walk_of(leaf).has_borrowers
+
 
 class _Readers:
     """The holders that read one count in the same domains, in queue order."""
 
     MOST_DIFFERENCES = 32
 
-    def __init__(self, topology: Topology | None) -> None:
-        self._topology = topology
+    def __init__(self, first: Holder) -> None:
+        self._topology, self.leaf = first.topology, first.lane.leaf
+        self._units = first.reservations.cluster.ledger.units
         self.holders: list[Holder] = []
         # By a domain and a kind of pod: how many more each holder sees than when it was parked.
         self._differences: dict[Hashable, Array] = {}
@@ -66,8 +83,9 @@ class _Readers:
     def follow(self, moves: list[Move] | None) -> None:
         for move in moves or ():
             pod, node, sign = move
-            # A gang's reservations have the place of its first member, which may be another by now.
-            if (pod.gang and pod.reservation) or len(self._differences) > self.MOST_DIFFERENCES:
+            if (pod.reservation and not self._has_its_own_place(move)) or len(
+                self._differences
+            ) > self.MOST_DIFFERENCES:
                 moves = None
                 break
             if sign and (first := self._first_to_see(move)) < len(self.holders):
@@ -81,9 +99,20 @@ class _Readers:
         if moves is None:
             self._differences = {None: np.ones(len(self.holders), np.int32)}
 
+    def _has_its_own_place(self, move: Move) -> bool:
+        """A gang's reservations have the place of its first member, which may be another by now."""
+        if move.pod.gang:
+            return False
+        if self.leaf is None or move.sign < 0:
+            return True
+        unit = self._units.get(move.pod.key)
+        return bool(move.sign and unit and unit.leaf is self.leaf and not unit.borrowing)
+
     def _first_to_see(self, move: Move) -> int:
         if not move.pod.reservation:
             return 0
+        if self.leaf:
+            return bisect_right(self.holders, move.pod.order, key=_place)
         return bisect_left(self.holders, True, key=lambda each: each.reservations.counts(move.pod))
 
     def _index(self, holder: Holder) -> int:
@@ -95,20 +124,19 @@ class Holders:
 
     def __init__(self, changes: Changes) -> None:
         self._changes = changes
-        self._by_key: dict[WakeKey, dict[Topology | None, _Readers]] = {}
+        self._by_key: dict[WakeKey, dict[Hashable, _Readers]] = {}
         self.due: dict[_Readers, None] = {}
 
     def add(self, holder: Holder) -> None:
         for key in holder.counts:
-            by_topology = self._by_key.setdefault(key, {})
-            by_topology.setdefault(holder.topology, _Readers(holder.topology)).add(holder)
+            self._by_key.setdefault(key, {}).setdefault(holder.alike, _Readers(holder)).add(holder)
             self._changes.watch(key)
 
     def remove(self, holder: Holder) -> None:
         for key, readers in zip(holder.counts, self._readers(holder), strict=True):
             readers.remove(holder)
             if not readers.holders:
-                del self._by_key[key][holder.topology]
+                del self._by_key[key][holder.alike]
                 if not self._by_key[key]:
                     del self._by_key[key]
             self._changes.unwatch(key)
@@ -124,13 +152,13 @@ class Holders:
                 self.due[readers] = None
 
     def first_helped(self, before: float) -> Lane | None:
-        """A holder whose counts differ, if one comes before that place."""
+        """A holder whose counts differ, if one comes before that place or is queued."""
         for readers in list(self.due):
             if (first := readers.first_due()) is None:
                 del self.due[readers]
-            elif first.place < before:
+            elif readers.leaf or first.place < before:
                 return first.lane
         return None
 
     def _readers(self, holder: Holder) -> Iterable[_Readers]:
-        return [self._by_key[key][holder.topology] for key in holder.counts]
+        return [self._by_key[key][holder.alike] for key in holder.counts]

@@ -16,7 +16,7 @@ from moorage.core.scheduling.lane import Lane
 from moorage.core.scheduling.pending import Pending
 from moorage.core.scheduling.waking.condition import Conditions, WakeCondition
 from moorage.core.scheduling.waking.hold_seekers import HoldSeekers
-from moorage.core.scheduling.waking.holders import Holder, Holders
+from moorage.core.scheduling.waking.holders import Holder, Holders, has_lasting_order
 from moorage.core.scheduling.waking.limited import Limited
 from moorage.core.scheduling.waking.sharers import Sharers
 from moorage.core.scheduling.waking.topologies import Renumbering, Topologies, Topology
@@ -90,7 +90,7 @@ class Parking:
         self._pending.dequeue(lane)
         place, keys, holder = lane.first(), frozenset(until.keys), None
         self._watchers.add(lane, keys)
-        if until.room and until.counts and not lane.leaf:
+        if until.room and until.counts and has_lasting_order(lane, until.room.reservations):
             read = [key for key in keys if isinstance(key, Topology) or key == NODES]
             topology = read[0] if len(read) == 1 and isinstance(read[0], Topology) else None
             holder = Holder(

@@ -46,6 +46,7 @@ class Sharers(FairWaiters):
         super().__init__(precedence, reclaimables)
         self._arrays.update({name: np.zeros(0, bool) for name in _FLAGS})
         self._arrays.update(priority=np.zeros(0, np.int64), run_time=np.zeros(0, np.int64))
+        self._arrays["own_row"] = np.zeros(0, np.intp)  # of a lone pod's reservation, or else -1
         # By the number of a leaf: the lowest priority that one of its own lanes might outrank.
         self._lowest = np.zeros(1, np.int64)
         # No lane here has had a larger need or a higher priority.
@@ -61,6 +62,9 @@ class Sharers(FairWaiters):
         arrays["counted"][slot] = bool(asking and asking.ask.counted)
         arrays["reserves"][slot] = wanted.reservations.is_holder
         arrays["priority"][slot] = asking.ask.priority if asking else wanted.reservations.level
+        head = wanted.reservations.head
+        node = self._nodes.by_name.get(head.intended_node) if head.reservation else None
+        arrays["own_row"][slot] = node.row if node and wanted.reservations.gang is None else -1
         for name, amount in wanted.needs:
             if name in self._nodes.resources:
                 self._largest[name] = max(amount, self._largest.get(name, 0))
@@ -87,6 +91,13 @@ class Sharers(FairWaiters):
             self.any_due = True
         if notified is not None:
             self._make_due_everywhere(notified[self._arrays["candidates"]])
+
+    def renumber(self, old_rows: Array, new_rows: Array) -> None:
+        super().renumber(old_rows, new_rows)
+        own_rows = self._arrays["own_row"]
+        moved = np.full(max(own_rows.max(initial=0), old_rows.max(initial=0)) + 2, -1)
+        moved[old_rows] = new_rows
+        own_rows[:] = moved[own_rows]
 
     def follow_limits(self, changed: Mapping[Queue, bool]) -> None:
         """Each queue is given with whether its own limit is what changed."""
@@ -191,8 +202,9 @@ class Sharers(FairWaiters):
         arrays = self._arrays
         is_everywhere = arrays["everywhere"] | arrays["promoted"]
         is_wide = is_everywhere | (arrays["count"] > 1)
-        # Their own nodes have more room for them than for any other.
-        due = arrays["due"] & ~(is_wide & (arrays["reserves"] | arrays["holds"]))
+        due = arrays["due"].copy()
+        if (has_own_nodes := due & is_wide & (arrays["reserves"] | arrays["holds"])).any():
+            due[self._with_room_of_their_own(has_own_nodes.nonzero()[0])] = False
         on_few = self._lowest_on_few_rows()
         for slots, rows, lowest in (
             (due & ~is_wide, self._rows, on_few),
@@ -203,6 +215,17 @@ class Sharers(FairWaiters):
                 weaker, seen_as = self._weaker(slot, reservations, lowest)
                 room = self._room(slot, seen_as, evicts=arrays["evicts"].item(slot))
                 self._rule_out_others(wanted, room, rows, slots & weaker)
+
+    def _with_room_of_their_own(self, slots: Array) -> Array:
+        """Those that may have some on a node of their own, where other lanes have less."""
+        arrays = self._arrays
+        rows = arrays["own_row"].take(slots)
+        has_room = rows >= 0
+        for name, needs in self._needs():
+            if name in self._nodes.resources:
+                free = self._nodes.resources[name].free.array.take(rows)
+                has_room &= needs.take(slots) <= np.maximum(free, 0)
+        return slots[has_room | (rows < 0) | arrays["evicts"].take(slots)]
 
     def _wait_under_limit(
         self, slot: int, reservations: Reservations, overrun: Overrun, by_holds: bool

@@ -192,7 +192,7 @@ class Ledger:
         return leaf.load
 
     def _follow_levels(self, moved: list[tuple[Queue, str, Division]]) -> None:
-        """Only the leaves that this may turn over are settled; the others are merely out of date."""
+        """Only the leaves that this may turn over are settled. The others go out of date."""
         unsettled, estimates = self._unsettled, self.estimates
         for leaf in unsettled:
             estimates.changed.pop(leaf, None)
