@@ -31,6 +31,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.versus $(if $(TRACE),--trace "$(TRACE)")
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.sharing
 	$(BIN)/python -m benchmarks.end_to_end
 
 constraints: .venv/installed-dev

@@ -1,4 +1,4 @@
-"""The commands and queries of docs/debugging.md give what it shows."""
+"""The commands and queries of docs/debugging.md and docs/sharing.md give what those show."""
 
 import re
 import shlex
@@ -22,12 +22,14 @@ def output_of(line):
     return result.stdout
 
 
-def test_the_commands(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["debugging.md", "sharing.md"])
+def test_the_commands(name, tmp_path, monkeypatch):
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
     (tmp_path / "examples").symlink_to(EXAMPLES)
     monkeypatch.chdir(tmp_path)
-    session = "".join(re.findall(r"```console\n(.*?)```", PAGE, re.DOTALL))
+    session = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL))
     steps = [each.partition("\n") for each in re.split(r"^\$ ", session, flags=re.MULTILINE)[1:]]
-    assert len(steps) > 10
+    assert len(steps) > 4
     for line, _, shown in steps:
         start, elided, _ = shown.partition("…\n")
         printed = output_of(line)
