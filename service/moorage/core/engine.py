@@ -16,6 +16,7 @@ from moorage.core.placement.diagnosis import Diagnosis
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.precedence import Precedence
 from moorage.core.policy.reservations import reservations_for
+from moorage.core.scheduling.domains import OUT_OF_DOMAIN, GangDomains
 from moorage.core.scheduling.loop import SchedulingLoop
 from moorage.core.state.arrivals import Arrivals
 from moorage.core.state.intake import Intake
@@ -170,7 +171,10 @@ class Engine:
             context = PodContext(pod, pod_class, reservations_for(self.precedence, pod))
             if not cluster.profile_for(pod.template.spec.scheduler_name):
                 context.blocker = no_profile(pod.template.spec)
-            return Diagnosis(context).explanation()
+            diagnosis = Diagnosis(context)
+            if domains := GangDomains.of(cluster, pod.gang, but=pod.key):
+                diagnosis.restrict(OUT_OF_DOMAIN, domains.required_codes() > 0)
+            return diagnosis.explanation()
 
     def trim_caches(self) -> None:
         """Keep what is derived within bounds. This changes no decision."""

@@ -37,7 +37,8 @@ class Diagnosis:
             self._filter(partial(passes_beside_reservations, context))
         self._filter(lambda each, _: each.passes(self._nodes.all))
         self._scored = self.feasible  # relative scores range over held nodes too
-        if context.reservations.heeds_holds and self.feasible.any():
+        # Like a limit, a hold has nothing to say to a pod that is already bound.
+        if context.reservations.heeds_holds and not context.pod.node and self.feasible.any():
             self.restrict(HELD, hold_test(context).allowed(self.feasible))
 
     def restrict(self, reason: str, allowed: Array) -> None:

@@ -147,7 +147,7 @@ class OverLimit:
         if self._allowances.any_budget and any(any(covering(p)) for p, _ in everyone.values()):
             return  # which of them would break a budget depends on the node
         kept, has_overflowed, listed = [], False, set(units)
-        for unit in in_order_of_reprieve(context, units, set()):
+        for unit in in_order_of_reprieve(context, pods, set()):
             brought = [
                 unit,
                 *[each for each in (unit.further or {}).values() if each not in listed],

@@ -4,7 +4,7 @@ That is so for a queued pod, whose limits count pods on any node, and for a node
 indivisible gang.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from moorage.core.nodes.info import NodeInfo
@@ -69,13 +69,14 @@ def present(cluster: Cluster, pods: Iterable[Pod]) -> list[Pod]:
 
 
 def in_order_of_reprieve(
-    context: PodContext, units: Iterable[RunningUnit], violating: set[str]
+    context: PodContext, units: Mapping[RunningUnit, list[Pod]], violating: set[str]
 ) -> list[RunningUnit]:
+    """Each comes with the pods that would go with it."""
     precedence = context.reservations.precedence
     ranks = precedence.load_ranks(context.reservations.head)
 
     def place(unit: RunningUnit) -> tuple[object, ...]:
-        taken = present(context.cluster, unit.taken())
+        taken = units[unit]
         return (
             not unit.takes_non_preemptible,
             violating.isdisjoint([pod.key for pod in taken]),
@@ -112,6 +113,7 @@ class UnitSearch(VictimSearch):
             for further in (unit.further or {}).values():
                 if further not in units:
                     pods_of[unit] += present(self._cluster, further.pods.values())
+        taken = {unit: present(self._cluster, unit.taken()) for unit in units}  # before any moves
         for unit, pods in pods_of.items():
             self._move_unit(unit, pods, off=True)
         if not self._fits():
@@ -121,7 +123,7 @@ class UnitSearch(VictimSearch):
             removed = sorted([pod for pods in pods_of.values() for pod in pods], key=importance)
             violating = self._violating(removed, allowances)
         evicted: dict[RunningUnit, None] = {}
-        for unit in in_order_of_reprieve(context, units, violating):
+        for unit in in_order_of_reprieve(context, taken, violating):
             if unit.minimum not in evicted:
                 self._move_unit(unit, pods_of[unit], off=False)
                 if self._fits():

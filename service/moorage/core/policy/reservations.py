@@ -115,7 +115,7 @@ class Reservations(msgspec.Struct, gc=False):
 
     def hold_stands(self, hold: StandingHold) -> bool:
         """Whether it takes room from the unit."""
-        if self.is_own(hold.first):
+        if self.is_own(hold.first) or self.head.key in hold.classes:
             return False
         standing = hold.standing or self.precedence.standing(self.precedence.head(hold.first))
         _, priority, leaf, borrowing = standing

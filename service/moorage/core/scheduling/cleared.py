@@ -23,13 +23,18 @@ class ClearedRoom(RowMemo):
         self._nodes, self._holds = precedence.cluster.nodes, precedence.holds
         self._columns: dict[str, Array] = {}  # by resource: a line for each of the two
         self._staying: dict[int, frozenset[Hashable]] = {}
+        self._layout = -1
         self.has_grown = False  # something that would have stayed has gone; its reader resets it
 
     def refresh(self) -> None:
         nodes = self._nodes
         rows = self.changed_rows(nodes)
         if rows is None:
-            self._columns, self._staying, self.has_grown = {}, {}, True
+            self._columns = {}
+        # The trials of one turn can overflow the journal. If that alone counted as growth, the
+        # unit would be due again after each of its turns, for ever.
+        if nodes.layout != self._layout:
+            self._layout, self._staying, self.has_grown = nodes.layout, {}, True
         for row in range(len(nodes.by_row)) if rows is None else rows:
             node, before = nodes.by_row[row], self._staying.pop(row, frozenset())
             staying = [*self.coming(node), *self._lasting(node)] if node else []

@@ -18,26 +18,27 @@ _WHOLE_CLUSTER = -1  # as a level
 class GangDomains:
     """Levels are numbered from the widest."""
 
-    def __init__(self, cluster: Cluster, gang: str, wanted: GangTopology) -> None:
+    def __init__(self, cluster: Cluster, gang: str, wanted: GangTopology, but: str) -> None:
         self._nodes, self.required_key = cluster.nodes, wanted.required
         self._keys = keys = _levels(cluster, wanted)
         self._required = keys.index(wanted.required) if wanted.required else _WHOLE_CLUSTER
         preferred = keys.index(wanted.preferred) if wanted.preferred else _WHOLE_CLUSTER
         self._narrowest = max(preferred, self._required)
         units, members = cluster.ledger.gangs.get(gang), cluster.gangs.by_key.get(gang)
-        pods = [cluster.pods[key] for key in members.members] if members else []
+        pods = [cluster.pods[key] for key in members.members if key != but] if members else []
         bound = [pod for pod in pods if units and units.would_count(pod)]
         if units and units.is_strict:
             bound = [pod for pod in bound if not pod.evicting]
         self._bound_rows = list({cluster.nodes.by_name[pod.node].row for pod in bound})
 
     @classmethod
-    def of(cls, cluster: Cluster, gang: str) -> "GangDomains | None":
+    def of(cls, cluster: Cluster, gang: str, but: str = "") -> "GangDomains | None":
+        """`but` is the key of a member that is taken not to be bound."""
         spec = cluster.gangs.specs.get(gang)
         wanted = spec.topology if spec else None
-        return (
-            cls(cluster, gang, wanted) if wanted and (wanted.required or wanted.preferred) else None
-        )
+        if wanted and (wanted.required or wanted.preferred):
+            return cls(cluster, gang, wanted, but)
+        return None
 
     def allow(self, nodes: Iterable[NodeInfo]) -> bool:
         """Whether these are in one required domain with the bound members."""

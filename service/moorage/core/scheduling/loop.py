@@ -164,8 +164,14 @@ class SchedulingLoop:
         if going is None:
             return False
         hold, reason = going
-        error = fit_error(unit_of(self._precedence, self._classes, hold.first, None))
+        # Its pods may be one unit no more, and each unit has reasons of its own.
+        heads = {pod.key: self._precedence.head(pod) for pod in hold.pods}
+        errors = {
+            key: fit_error(unit_of(self._precedence, self._classes, head, None))
+            for key, head in {head.key: head for head in heads.values()}.items()
+        }
         for pod in sorted(hold.pods, key=attrgetter("order")):
+            error = errors[heads[pod.key].key]
             out.unschedulable(pod, error._replace(message=f"{reason}; {error.message}"))
         return True
 

@@ -237,9 +237,12 @@ class _Prefixes:
             free = cluster.nodes.resource(name).free.array
             roomy &= np.maximum(free, self._cleared.soon(name)) >= amount
         roomy[[nodes[name].row for name, at in self._roomy_at.items() if at <= length]] = True
+        # A node that one pod leaves would seem to have room, if what is coming were not put there.
+        leaving = [self._pods[place] for place in self._seen if place < length]
+        leaving += filter(self._is_seen, cluster.evicting.values())
+        roomy[[nodes[pod.node].row for pod in leaving if pod.node in nodes]] = True
         is_roomy = roomy.data
         going = [pod for pod in self._pods[:length] if is_roomy[nodes[pod.node].row]]
-        going += [self._pods[place] for place in self._seen if place < length]
         reservations = replace(
             unit.reservations,
             reserved={},

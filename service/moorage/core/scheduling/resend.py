@@ -17,7 +17,7 @@ def resend(precedence: Precedence, pod: Pod, out: DecisionWriter) -> None:
         elsewhere = filter(None, map(cluster.evicting.get, pod.reservation.elsewhere))
         victims += [each for each in elsewhere if each.bound_order in pod.reservation.victims]
         out.preempt(pod, node.name, sorted(victims, key=precedence.importance))
-    elif pod.hold:
+    elif pod.hold and pod.hold.node in cluster.nodes.by_name:
         out.hold_again(pod, pod.hold)
 
 
