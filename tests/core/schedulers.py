@@ -1,10 +1,15 @@
 """The two schedulers behind one interface, so that a test can run on either."""
 
+import re
+
 import msgspec
 import pytest
 
 import moorage
+from moorage.wire.events import parse_event
 from tests.core.plain import PlainScheduler, Unreadable
+
+FOREIGN = re.compile(r"kai\.scheduler|run\.ai|volcano\.sh|kueue\.x-k8s\.io|scheduling\.k8s\.io/")
 
 
 class RealScheduler:
@@ -17,9 +22,23 @@ class RealScheduler:
     def schedule(self):
         return msgspec.json.decode(msgspec.json.encode(self.inner.schedule()))
 
+    def queues(self):
+        return msgspec.to_builtins(self.inner.queues())
+
+
+class TranslatedScheduler(PlainScheduler):
+    """The plain one, which is given other schedulers' objects as the log would hold them."""
+
+    def apply(self, event):
+        if FOREIGN.search(str(event)):
+            event = parse_event(event)
+            if isinstance(event, moorage.InvalidEvent):
+                raise event
+        super().apply(msgspec.to_builtins(event))
+
 
 both_schedulers = pytest.mark.parametrize(
-    "make_scheduler", [RealScheduler, PlainScheduler], ids=["real", "plain"]
+    "make_scheduler", [RealScheduler, TranslatedScheduler], ids=["real", "plain"]
 )
 
 

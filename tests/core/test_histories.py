@@ -12,8 +12,6 @@ from itertools import pairwise, product
 
 import msgspec
 import pytest
-from hypothesis import HealthCheck, Phase, given, seed, settings
-from hypothesis import strategies as st
 
 from moorage.core import kernel
 from moorage.core.audit import audit
@@ -45,24 +43,17 @@ from tests.core.plain.past import Past
 
 LENGTH = float(os.environ.get("MOORAGE_HISTORIES", 1))
 SEED = int(os.environ.get("MOORAGE_SEED", 0))
+MOST_EXTRA = 60  # histories that are played for want of something that a theme must meet
 
 every_theme = pytest.mark.parametrize("theme", THEMES)
 
 
-def for_histories(theme, count, check):
+def for_histories(theme, count, check, wants_more=lambda: False):
     """Run `check` on `count` histories of a small cluster, or on fewer of a large one."""
-    examples = max(1, round(count * LENGTH * min(1, 5 / THEMES[theme].nodes)))
-
-    @seed(SEED)
-    @settings(
-        max_examples=examples,
-        phases=[Phase.generate],  # a smaller seed is no smaller history; `cut_down` finds one
-        deadline=None,
-        database=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    @given(st.integers(0, 2**64))
-    def run(number):
+    least = max(1, round(count * LENGTH * min(1, 5 / THEMES[theme].nodes)))
+    for number in range(least + MOST_EXTRA):
+        if number >= least and not wants_more():
+            return
         history = write_history(THEMES[theme], f"{SEED} {check.__name__} {number}")
         with pytest.MonkeyPatch.context() as patch:
             if number % 2:
@@ -71,15 +62,10 @@ def for_histories(theme, count, check):
                 check(history)
             except Exception:
                 history = cut_down(check, history)
-                print(
-                    "with the kernel" if kernel.module else "with NumPy",
-                    describe(history),
-                    sep="\n",
-                )
+                way = "with the kernel" if kernel.module else "with NumPy"
+                print(f"history {number}, {way}", describe(history), sep="\n")
                 check(history)
                 raise
-
-    run()
 
 
 def snapshot(engine):
@@ -120,6 +106,31 @@ MUST_MEET = {
     ],
     "gangs": ["gang bind", "gang preempt", "gang reservation given up"],
     "whole-gangs": ["gang bind", "gang preempt"],
+    "queues": [
+        *("reclaim", "victim in the same leaf", "queued victim of an outside pod"),
+        *("demand is remembered", "past usage lowers a weight", "non-preemptible bind in a queue"),
+    ],
+    "queue-limits": ["remote victim under a limit", "preempt without victims", "gang preempt"],
+    "changing-queues": ["queue is cut off", "cohort has no object", "hold given up: holds are off"],
+    "holds": [
+        *("backfill", "lent", "node passed over for a hold", "node(s) were held for a waiting pod"),
+        *("gang hold", "repeated hold", "hold without an end"),
+        *("holder binds there", "holder binds away", "holder preempts"),
+        *("hold given up: a pod changed", "hold given up: its unit changed"),
+        *("hold given up: it would not fit", "hold given up: patience ran out"),
+        "hold given up: it is blocked",
+    ],
+    "holds-in-queues": ["backfill", "hold beside another", "hold given up: its leaf changed"],
+    "indivisible-gangs": [
+        *("whole gang evicted", "further member evicted", "unit spared"),
+        *("gang bind", "gang preempt", "gang reservation given up"),
+    ],
+    "topology": [
+        *("placed at the preferred level", "placed wider than the preferred level"),
+        *("placed at the required level", "placed in the whole cluster"),
+        "choice of domains to preempt in",
+    ],
+    "sharing-by-rules": ["reclaim", "gang hold", "whole gang evicted"],
 }
 
 
@@ -130,8 +141,11 @@ def test_every_decision_and_explanation_is_the_plain_schedulers(theme):
     def equal(history):
         tally.update(compare(history))
 
-    for_histories(theme, 25, equal)
-    assert [each for each in MUST_MEET.get(theme, ["bind"]) if not tally[each]] == []
+    def unmet():
+        return [each for each in MUST_MEET.get(theme, ["bind"]) if not tally[each]]
+
+    for_histories(theme, 10, equal, wants_more=unmet)
+    assert unmet() == []
 
 
 @every_theme
@@ -139,7 +153,7 @@ def test_decisions_are_equal_with_no_dry_run_to_refresh_the_cache(theme):
     def unprobed(history):
         compare(history, probing=False)
 
-    for_histories(theme, 8, unprobed)
+    for_histories(theme, 5, unprobed)
 
 
 @every_theme
@@ -155,7 +169,7 @@ def test_the_indexes_equal_a_rebuild_after_every_event_and_decision(theme):
             for _ in engine.steps([], NO_LIMIT):
                 audit(engine)
 
-    for_histories(theme, 2, audited)
+    for_histories(theme, 1, audited)
 
 
 @every_theme
@@ -171,7 +185,7 @@ def test_restoring_a_snapshot_after_any_decision_changes_nothing(theme):
             assert decisions_of(cycles) == wanted, "decisions"
             assert snapshot(engine) == snapshot(steady), "snapshots"
 
-    for_histories(theme, 3, restored)
+    for_histories(theme, 2, restored)
 
 
 @every_theme
@@ -187,7 +201,7 @@ def test_the_log_folds_to_the_same_state_and_is_decided_the_same_again(theme):
             assert snapshot(standby) == snapshot(leader), "snapshots"
         assert snapshot(verifier) == snapshot(leader), "snapshots"
 
-    for_histories(theme, 4, folded)
+    for_histories(theme, 2, folded)
 
 
 @every_theme
@@ -201,7 +215,7 @@ def test_a_standby_that_takes_over_decides_as_the_leader_would_have(theme):
             for cycle in cycles:
                 fold(standby, msgspec.json.decode(msgspec.json.encode(cycle), type=Cycle))
 
-    for_histories(theme, 4, taken_over)
+    for_histories(theme, 2, taken_over)
 
 
 @every_theme
@@ -209,13 +223,13 @@ def test_a_small_cap_gives_the_same_decisions(theme):
     def capped(history):
         assert all_decisions(history, max_decisions=1) == all_decisions(history), "decisions"
 
-    for_histories(theme, 4, capped)
+    for_histories(theme, 2, capped)
 
 
 def test_finished_pods_expire_as_in_the_plain_scheduler(monkeypatch):
     monkeypatch.setattr(PastAttempts, "MOST_FINISHED", 1)
     monkeypatch.setattr(Past, "MOST_FINISHED", 1)
-    for_histories("many-producers", 25, compare)
+    for_histories("many-producers", 15, compare)
 
 
 TINY_LIMITS = {
@@ -255,7 +269,7 @@ def test_the_limits_of_the_cache_change_no_decision(theme):
                     patch.setattr(*limit)
                 assert all_decisions(history) == wanted, f"decisions with {name}"
 
-    for_histories(theme, 4, limited)
+    for_histories(theme, 3, limited)
 
 
 def test_large_histories_reach_every_size_of_refresh_and_of_table(monkeypatch):

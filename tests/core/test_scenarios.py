@@ -4,7 +4,8 @@ A file in scenarios/ holds `shapes` (YAML anchors only) and `scenarios`. A scena
 that states the right behaviour, `steps`, and perhaps a `config` and the public `source` that it was
 reduced from. In a step, `events` are applied in order, `invalid` of them must be rejected (a list
 allows any of its counts), and `expect` is the whole of one `schedule()`. Only the fields given are
-compared, and `victims` is an unordered list of pod keys.
+compared, and `victims` is an unordered list of pod keys. `queues` maps a queue's name to fields of
+`queues()` after that; a resource that is left out there is 0, or null in `limit`.
 """
 
 import copy
@@ -30,6 +31,20 @@ def as_written(decision, wanted):
     return found
 
 
+def queues_as_written(rows, wanted):
+    def field_of(row, field, value):
+        if not isinstance(value, dict):
+            return row[field]
+        absent = None if field == "limit" else 0
+        return {resource: row[field].get(resource, absent) for resource in value}
+
+    by_name = {row["queue"]: row for row in rows}
+    return {
+        name: {field: field_of(by_name[name], field, value) for field, value in fields.items()}
+        for name, fields in wanted.items()
+    }
+
+
 @both_schedulers
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_scenario(make_scheduler, scenario):
@@ -41,6 +56,8 @@ def test_scenario(make_scheduler, scenario):
         decisions = scheduler.schedule()
         assert len(decisions) == len(step["expect"]), f"step {number}: {decisions}"
         assert list(map(as_written, decisions, step["expect"])) == step["expect"], f"step {number}"
+        if queues := step.get("queues"):
+            assert queues_as_written(scheduler.queues(), queues) == queues, f"step {number}"
         assert scheduler.schedule() == [], f"step {number}"
         seqs += [decision["seq"] for decision in decisions]
     assert seqs == list(range(1, len(seqs) + 1))

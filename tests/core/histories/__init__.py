@@ -4,7 +4,13 @@ A history is a list of `Round`s. It is written with the plain scheduler looking 
 events can answer real binds and delete real victims; once written it is plain data.
 """
 
-from .author import Round, write_history
+from .author import Author, Round
+from .dice import Dice
+from .sharing_author import SharingAuthor
 from .themes import THEMES
 
 __all__ = ["THEMES", "Round", "write_history"]
+
+
+def write_history(theme, seed):
+    return (SharingAuthor if theme.sharing else Author)(theme, Dice(seed)).write()

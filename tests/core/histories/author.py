@@ -11,7 +11,7 @@ from tests.core.plain.records import GROUP_LABEL
 from tests.core.plain.resources import used
 
 from . import features, scenery
-from .dice import NAMESPACES, POD_LABELS, Dice, make
+from .dice import NAMESPACES, POD_LABELS, make
 
 STATUSES = {"containers": "containerStatuses", "initContainers": "initContainerStatuses"}
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
@@ -46,11 +46,10 @@ def feed(plain, event):
     return []
 
 
-def write_history(theme, seed):
-    return Author(theme, Dice(seed)).write()
-
-
 class Author:
+    PAUSES = (0, 0, 0, 1, 1, 2, 5, 60)  # the seconds between rounds
+    RECONFIGURES = 0.04
+
     def __init__(self, theme, dice):
         self.theme, self.dice = theme, dice
         self.plain = PlainScheduler()
@@ -88,10 +87,11 @@ class Author:
     def write(self):
         dice, theme, time = self.dice, self.theme, START
         for number in range(theme.rounds):
-            time += dice.pick(0, 0, 0, 1, 1, 2, 5, 200 if self.cluster.sync else 60)
+            pause = dice.choice(self.PAUSES)
+            time += 200 if self.cluster.sync and pause == 60 else pause
             self.rounds.append(Round(time))
-            if number == 0 or dice.chance(0.04):
-                self.rounds[-1].config = scenery.config(dice, theme.profiles) | theme.config
+            if number == 0 or dice.chance(self.RECONFIGURES):
+                self.rounds[-1].config = self.config()
             begin(self.plain, self.rounds[-1])
             if number == 0:
                 self.set_the_scene()
@@ -103,6 +103,9 @@ class Author:
             self.binds += [each for each in self.plain.schedule() if each["type"] == "bind"]
             self.ask()
         return self.rounds
+
+    def config(self):
+        return scenery.config(self.dice, self.theme.profiles) | self.theme.config
 
     def send(self, change, obj=None, **fields):
         event = copy.deepcopy({"type": change, **({"object": obj} if obj else {}), **fields})
@@ -344,9 +347,11 @@ class Author:
 
     # The rest
 
+    def node(self, name):
+        return scenery.node(self.dice, name, self.theme.cpus, self.theme.quirks)
+
     def put_node(self, name=None):
-        theme = self.theme
-        node = scenery.node(self.dice, name or self.some_node(), theme.cpus, theme.quirks)
+        node = self.node(name or self.some_node())
         old = self.cluster.objects["Node"].get(("", node["metadata"]["name"]))
         if old and self.dice.chance(0.7):  # change one part, so that the others stay cached
             part = self.dice.pick("metadata", "spec", "status")

@@ -9,9 +9,10 @@ import msgspec
 from moorage.core.audit import audit
 from moorage.core.cycle import OpenCycle
 from moorage.core.engine import Engine
+from moorage.core.views import queue_views
 from moorage.wire.config import parse_config
 from moorage.wire.events import parse_event
-from tests.core.plain.queue import Queue
+from tests.core.plain.units import Units
 
 from .author import begin, feed
 from .promises import AuditedScheduler
@@ -47,7 +48,8 @@ def as_plain(decision, wanted):
     if "volumes" in found:
         found["volumes"] = found["volumes"] or {}
     if found.get("victims"):
-        found["victims"] = [{"pod": each["pod"], "uid": each["uid"]} for each in found["victims"]]
+        fields = "pod", "uid", "node", "queue"
+        found["victims"] = [{name: each.get(name) for name in fields} for each in found["victims"]]
     if found.get("reasons"):  # with no nodes, a refusal is still given, and counts none
         found["reasons"] = {reason: count for reason, count in found["reasons"].items() if count}
     if "reasons" in wanted and wanted["reasons"] is None:
@@ -65,9 +67,9 @@ def comparable(explanation):
 
 
 def check_at_rest(engine, plain):
-    queue = Queue(plain.cluster)
-    for pod in queue.pods if not plain.cluster.sync else ():
-        if not queue.shortfall(pod):
+    units = Units(plain.cluster)
+    for pod in units.waiting if not plain.cluster.sync else ():
+        if not units.shortfall(pod):
             assert not engine.explain(pod.key)["feasible"], f"{pod.key} waits, but fits"
 
 
@@ -76,6 +78,18 @@ def check_questions(engine, plain, questions):
         if (wanted := plain.explain(question)) is not None:
             got, wanted = comparable(engine.explain(question)), comparable(wanted)
             assert got == wanted, f"explain {question}\n real: {got}\nplain: {wanted}"
+
+
+def comparable_queue(row):
+    amounts = "guarantee", "demand", "entitlement", "usage"
+    row = row | {"problem": bool(row["problem"])}
+    return row | {field: {name: n for name, n in row[field].items() if n} for field in amounts}
+
+
+def check_queues(engine, plain):
+    got = [comparable_queue(row) for row in msgspec.to_builtins(queue_views(engine))]
+    wanted = [comparable_queue(row) for row in plain.queues()]
+    assert got == wanted, f"queues\n real: {got}\nplain: {wanted}"
 
 
 def compare(history, *, probing=True):
@@ -93,6 +107,7 @@ def compare(history, *, probing=True):
         assert got == wanted, f"decisions\n real: {got}\nplain: {wanted}"
         if probing:
             audit(engine)
+            check_queues(engine, plain)
             check_questions(engine, plain, round_.questions)
             check_at_rest(engine, plain)
     return plain.tally

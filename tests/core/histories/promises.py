@@ -4,10 +4,10 @@ import math
 from collections import Counter
 
 from tests.core.plain import PlainScheduler, Unreadable
-from tests.core.plain.queue import Queue
+from tests.core.plain.moment import Moment
 from tests.core.plain.reading import dig
-from tests.core.plain.records import NON_PREEMPTIBLE
 from tests.core.plain.resources import is_ignored, used
+from tests.core.plain.units import Units
 from tests.core.plain.volumes import named_volume
 
 MOST_DECISIONS = 1000
@@ -32,15 +32,27 @@ class AuditedScheduler(PlainScheduler):
     def schedule(self):
         self.started = []
         decisions = super().schedule()
-        queue = Queue(self.cluster)
+        units = Units(self.cluster)
         for pod in self.started:
-            assert not queue.shortfall(pod), f"{pod.key} was bound in a gang below its minimum"
+            assert not units.shortfall(pod), f"{pod.key} was bound in a gang below its minimum"
+        self.tally["past usage lowers a weight"] += any(
+            any(each.values()) for each in self.cluster.ledger.past_share.values()
+        )
+        self.tally["demand is remembered"] += bool(self.cluster.ledger.memories)
+        self.tally["queue is cut off"] += not all(map(units.tree.path, units.tree.specs))
+        self.tally["cohort has no object"] += len(units.tree.specs) > len(
+            self.cluster.objects["Queue"]
+        )
         return decisions
 
     def _take(self, turn):
         taken = super()._take(turn)
         self.tally.update(turn.met)
         return taken
+
+    def _give_up(self, hold, cause):
+        self.tally[f"hold given up: {cause}"] += 1
+        super()._give_up(hold, cause)
 
     def _repeat(self):
         self.repeating = True
@@ -49,25 +61,25 @@ class AuditedScheduler(PlainScheduler):
 
     def _emit(self, kind, pod, **fields):
         assert len(self.decisions) < MOST_DECISIONS, "scheduling does not end"
-        queue = Queue(self.cluster)
+        moment = Moment(self.cluster)
         if self.repeating:
             self.tally[f"repeated {kind}"] += 1
         else:
-            getattr(self, f"_audit_{kind}")(pod, queue, **fields)
-            self.tally[f"gang {kind}" if queue.shortfall(pod) else kind] += 1
+            getattr(self, f"_audit_{kind}")(pod, moment, **fields)
+            self.tally[f"gang {kind}" if moment.units.shortfall(pod) else kind] += 1
         return super()._emit(kind, pod, **fields)
 
-    def _audit_bind(self, pod, queue, node, volumes):
+    def _audit_bind(self, pod, moment, node, volumes, queue):
         self.started.append(pod)
-        profile, home = self.cluster.profile_of(pod), queue.world.node(node)
-        pods = [pod, *queue.world.pods_on(home)]
+        profile, home = self.cluster.profile_of(pod), moment.world.node(node)
+        pods = [pod, *moment.world.pods_on(home)]
         if "NodeResourcesFit" in profile.filters:
             assert len(pods) <= home.allocatable.get("pods", math.inf)
             for name, amount in pod.requests.items():
                 if amount and not is_ignored(name, profile.args["NodeResourcesFit"]):
                     assert used(name, pods) <= home.allocatable[name], f"{node} is overfilled"
         claims = self.cluster.objects["PersistentVolumeClaim"].values()
-        booked = [named_volume(claim, queue.world) for claim in claims]
+        booked = [named_volume(claim, moment.world) for claim in claims]
         assert not any(volume and volume in booked for volume in volumes.values())
         self.tally["bind to a free volume"] += any(volumes.values())
         self.tally["bind that provisions"] += "" in volumes.values()
@@ -77,25 +89,58 @@ class AuditedScheduler(PlainScheduler):
         assert ((pod.namespace, pod.name), pod.uid) not in self.cluster.past.ended
         if suspects := self.cluster.suspects():
             self.tally["bind on a suspect node" if node in suspects else "bind elsewhere"] += 1
+        self._audit_shared_bind(pod, moment, node, queue)
 
-    def _audit_preempt(self, pod, queue, node, victims):
+    def _audit_shared_bind(self, pod, moment, node, queue):
+        for name in moment.tree.path(queue):
+            pods = [pod, *moment.units.under(name, moment.units.bound)]
+            for resource, limit in moment.tree.limit(name).items():
+                amounts = [1 if resource == "pods" else p.requests.get(resource, 0) for p in pods]
+                assert not amounts[0] or sum(amounts) <= limit, f"{name} is over its limit"
+        for hold in self.cluster.holds:
+            if pod in hold.nodes:
+                self.tally[f"holder binds {'there' if hold.nodes[pod] == node else 'away'}"] += 1
+            elif node in hold.nodes.values():
+                self.tally["backfill" if hold.outlasts(pod, self.cluster.now) else "lent"] += 1
+        self.tally["non-preemptible bind in a queue"] += bool(queue and pod.is_protected)
+
+    def _audit_hold(self, pod, moment, node, until, lastToEnd, queue):
+        assert not pod.reserved
+        assert all(hold.leaf != queue for hold in self.cluster.holds), "a leaf has two holds"
+        self.tally["hold without an end"] += not until
+        self.tally["hold beside another"] += bool(self.cluster.holds)
+
+    def _audit_preempt(self, pod, moment, node, victims, queue):
         critical = dig(self.cluster.config, "preemption", "criticalPriority", default=2 * 10**9)
-        for named in victims:
-            victim = self.cluster.pods[tuple(named["pod"].split("/"))]
-            assert victim.node == node
+        units, named = moment.units, [each["pod"] for each in victims]
+        for victim in (self.cluster.pods[tuple(key.split("/"))] for key in named):
+            unit = units.of[victim]
+            assert victim.node == node or unit.gang or (queue and unit.leaf)
             assert not victim.marked, f"{victim.key} is named twice"
-            assert victim.priority < pod.priority
-            assert victim.policy not in NON_PREEMPTIBLE or pod.priority >= critical
-            self.tally["critical override"] += victim.policy in NON_PREEMPTIBLE
+            assert unit.leaf or not queue, f"{victim.key} is outside"
+            if not (victim.gang or pod.gang) and queue in (None, unit.leaf):
+                assert victim.priority < pod.priority
+            assert not victim.is_protected or units.of[pod].priority_of(pod) >= critical
+            assert all(each.key in named for each in unit.pods), "a minimum is divided"
+            self.tally["critical override"] += victim.is_protected
+            self.tally["reclaim"] += bool(queue and unit.leaf != queue)
+            self.tally["victim in the same leaf"] += bool(queue and unit.leaf == queue)
+            self.tally["queued victim of an outside pod"] += bool(unit.leaf and not queue)
+            self.tally["remote victim under a limit"] += victim.node != node and not unit.gang
+            self.tally["whole gang evicted"] += len(unit.pods) > 1
+            self.tally["further member evicted"] += bool(unit.minimum)
+        self.tally["holder preempts"] += bool(self.cluster.hold_of(pod))
         assert not self.cluster.past.evicts_no_more(pod)
         self.tally["preempt beside a suspect node"] += bool(self.cluster.suspects() - {node})
         self.tally["preempt without victims"] += not victims
         self.tally["preempt of several"] += len(victims) > 1
         self.tally["reservation replaced"] += bool(pod.reserved)
 
-    def _audit_unschedulable(self, pod, queue, reasons):
+    def _audit_unschedulable(self, pod, moment, reasons):
         self.tally["reservation given up"] += bool(pod.reserved)
-        self.tally["gang reservation given up"] += bool(pod.reserved and queue.shortfall(pod))
+        self.tally["gang reservation given up"] += bool(
+            pod.reserved and moment.units.shortfall(pod)
+        )
         if self.cluster.past.evicts_no_more(pod):
             self.tally["gang evicts no more" if pod.gang else "pod evicts no more"] += 1
         self.tally.update(reason.split('"')[0] for reason in reasons or ())

@@ -6,6 +6,8 @@ from tests.core.plain.reading import ZONE
 
 from . import features as f
 from . import scenery as s
+from . import sharing as q
+from .sharing_author import Wishes
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Theme:
     resizes: float = 0.5
     nominations: float = 0.5
     provisioning: float = 1  # what a provisioner says of the claims that binds have settled
+    sharing: Wishes | None = None
 
 
 STORAGE = (s.storage_class, s.csi_node, s.volume, s.volume, s.claim, s.claim, s.claim)
@@ -45,6 +48,10 @@ HARD_DEFAULTS = {
     "name": "PodTopologySpread",
     "args": {"defaultingType": "List", "defaultConstraints": [EVEN_ZONES]},
 }
+RULES = {f.pod_affinity: 0.3, f.spread: 0.25, f.ports: 0.15, f.node_choice: 0.15}
+QUEUED = {q.queued: 0.9, f.priority: 0.7, q.accelerated: 0.15, q.protected: 0.1}
+TIMED = {q.wide: 0.25, q.run_time: 0.85, q.restarts: 0.2}
+CALM = {"quirks": 0.04, "profiles": 0.05, "node_churn": 1, "rounds": 20, "pods": 20}
 
 THEMES = {
     "life": Theme(
@@ -58,8 +65,8 @@ THEMES = {
         {f.priority: 0.7, f.gang: 0.4}, (s.pod_group,), pods=8, trouble=3, disorder=10, rounds=25
     ),
     "failing-starts": Theme(
-        {f.priority: 1, f.gang: 0.35, f.pod_affinity: 0.2, f.spread: 0.2},
-        (s.pod_group, s.budget),
+        {f.priority: 1, f.gang: 0.5, f.pod_affinity: 0.2, f.spread: 0.2},
+        (s.pod_group, s.pod_group, s.budget),
         nodes=3,
         crowd=3,
         quirks=0.03,
@@ -208,5 +215,74 @@ THEMES = {
         rounds=24,
         burst=8,
         node_churn=8,
+    ),
+    "queues": Theme(
+        QUEUED | {f.policy: 0.1, f.node_choice: 0.1},
+        (s.budget,),
+        crowd=3,
+        sharing=Wishes(queues=1, history=0.4),
+        **CALM,
+    ),
+    "queue-limits": Theme(
+        QUEUED | {f.priority: 1, f.node_choice: 0.3},
+        (s.budget,),
+        crowd=2,
+        sharing=Wishes(queues=1, limits=0.6, gangs=1.5),
+        **CALM,
+    ),
+    "changing-queues": Theme(
+        QUEUED | {q.queued_indirectly: 0.4, f.sizes: 0.2, f.oddity: 0.05},
+        (q.namespace, q.local_queue, q.local_queue, s.priority_class),
+        crowd=2,
+        trouble=2,
+        sharing=Wishes(queues=1, oddities=0.12, history=0.7, holds=0.3, gangs=1, queue_churn=6),
+        **CALM,
+    ),
+    "holds": Theme(
+        TIMED | {f.priority: 0.3, f.policy: 0.3, f.node_choice: 0.1},
+        (s.priority_class,),
+        nodes=3,
+        crowd=2,
+        trouble=2,
+        sharing=Wishes(holds=0.9, gangs=1.5, topology=0.2),
+        **CALM,
+    ),
+    "holds-in-queues": Theme(
+        QUEUED | TIMED,
+        (s.budget,),
+        crowd=2,
+        sharing=Wishes(queues=1, limits=0.3, holds=0.95, gangs=1.5, queue_churn=2),
+        **CALM,
+    ),
+    "indivisible-gangs": Theme(
+        QUEUED | {q.queued: 0.5, f.priority: 1},
+        (s.budget,),
+        crowd=2,
+        squatters=("500m", "1", "2"),
+        burst=3,
+        arrivals=6,
+        sharing=Wishes(queues=0.8, gangs=12),
+        **CALM,
+    ),
+    "topology": Theme(
+        {f.priority: 1, q.queued: 0.2, f.node_choice: 0.1, f.ports: 0.1, q.run_time: 0.3},
+        (q.topology, q.topology, s.budget),
+        nodes=7,
+        cpus=("2", "2", "3", "4"),
+        squatters=("1", "2"),
+        crowd=1,
+        burst=3,
+        arrivals=3,
+        sharing=Wishes(queues=0.5, topology=0.9, holds=0.2, gangs=14),
+        **CALM | {"rounds": 14},
+    ),
+    "sharing-by-rules": Theme(
+        QUEUED | TIMED | RULES | {q.queued: 0.7, q.wide: 0.15, f.policy: 0.1, f.volumes: 0.05},
+        (s.budget, q.topology, q.namespace, s.claim, s.storage_class),
+        crowd=2,
+        trouble=2,
+        refusals=1,
+        sharing=Wishes(queues=0.9, limits=0.25, history=0.2, holds=0.7, topology=0.4, gangs=4),
+        **CALM | {"node_churn": 3, "quirks": 0.1, "profiles": 0.15},
     ),
 }

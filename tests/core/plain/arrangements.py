@@ -1,40 +1,27 @@
 """Placing a gang's members in one order after another, and in one domain after another."""
 
-from dataclasses import dataclass, field
 from functools import cache
 
 from .affinity import attracted, matches, terms_of
-from .preemption import Candidate, best_candidate, by_importance, cost, is_critical, may_evict
 from .reading import HOST, REQUIRED
+from .records import Seat, victims_of
 from .resources import is_ignored, used
 from .volumes import unsettled_claims
 
 
-@dataclass
-class Seat:
-    pod: object
-    node: object
-    volumes: dict
-    victims: list = field(default_factory=list)
-    violations: int = 0
-
-
-def victims_of(seats):
-    return [victim for each in seats for victim in each.victims]
-
-
 class Arranger:
-    """For binds as things are or, if `evicting`, for preemptions."""
+    """For binds as things are or, if `evicting`, for preemptions; on `nodes` alone."""
 
-    def __init__(self, turn, avoided, evicting, at_any_cost=False):
-        self.turn, self.queue, self.cluster = turn, turn.queue, turn.cluster
+    def __init__(self, turn, nodes, avoided, evicting, at_any_cost=False):
+        self.turn, self.outlook, self.cluster = turn, turn.outlook, turn.cluster
+        self.nodes, self.needed, self.is_gang = nodes, turn.unit.needed, turn.unit.is_gang
         self.avoided, self.evicting, self.at_any_cost = avoided, evicting, at_any_cost
-        self.start = self.queue.future(turn.party, turn.holder) if evicting else self.queue.world
-        self.most = turn.needed if evicting else len(turn.party)
+        self.start = self.outlook.future if evicting else self.outlook.world
+        self.most = self.needed if evicting else len(turn.party)
         self.usable = [
             pod
             for pod in turn.largest_first
-            if not self.queue.is_blocked(pod, turn.party, turn.holder)
+            if not self.outlook.is_blocked(pod)
             and not self.cluster.profile_of(pod).refusal(pod, self.start)
         ]
         self.followed_by = cache(self._followed_by)
@@ -48,64 +35,62 @@ class Arranger:
             world = world.adding(each.pod, each.node, each.volumes)
         return world
 
-    def greedily(self, members):
-        return self.enough(self.place([], members))
+    def greedily(self, members, ranks=None):
+        """`ranks` say which nodes' subdomains are filled first."""
+        return self.enough(self.place([], members, self.nodes, ranks=ranks))
 
     def enough(self, seats):
-        return seats if len(seats) >= self.turn.needed else []
+        return seats if len(seats) >= self.needed else []
 
-    def place(self, seats, members, within=None, order=None):
+    def place(self, seats, members, within, order=None, ranks=None):
         """`seats`, and then those of the members that fit. `order` is that of a whole search."""
         seats = list(seats)
         for pod in members:
             placed = [each.pod for each in seats]
             if len(seats) == self.most:
                 break
-            if self.queue.is_blocked(pod, self.turn.party, self.turn.holder, placed):
+            if self.outlook.is_blocked(pod, placed):
                 continue
             later = order[order.index(pod) + 1 :] if order else None
-            tiers = [within or self.start.nodes]
+            tiers = [within]
             if order and self.at_any_cost:
                 tiers.insert(0, self.least_harmful(pod, self.world_with(seats), tiers[0], later))
-            found = (self.seat(pod, seats, nodes, later) for nodes in tiers)
+            found = (self.seat(pod, seats, nodes, later, ranks) for nodes in tiers)
             seats += list(filter(None, found))[:1]
         return seats
 
-    def seat(self, pod, seats, within, later):
+    def seat(self, pod, seats, within, later, ranks):
         world, profile = self.world_with(seats), self.cluster.profile_of(pod)
-        if self.evicting:
-            feasible = [node for node in world.nodes if not profile.failures(pod, node, world)]
-        else:
-            party, holder = self.turn.party, self.turn.holder
-            feasible = [
-                n for n in world.nodes if not self.queue.failures(pod, n, world, party, holder)
-            ]
+        failures = self.outlook.failures_in if self.evicting else self.outlook.failures
+        feasible = [node for node in world.nodes if not failures(pod, node, world)]
         table = profile.scores(pod, feasible, world)
 
         def merit(node):
-            if later is None:
-                leaning = node.name == pod.intended and not self.evicting
+            if ranks:
+                leaning = [-rank for rank in ranks[node]]
+            elif later is None:
+                is_drawn = not (self.evicting or self.turn.layout.levels)
+                leaning = node.name == pod.intended and is_drawn
             else:
                 leaning = [-n for n in self.places_lost(later, pod, node, world.pods_on(node))]
             return node.name not in self.avoided, leaning, sum(table[node].values())
 
         free = [node for node in feasible if node in within]
-        if free and (self.turn.is_gang or not self.evicting):
-            node = max(free, key=merit)
-            return Seat(pod, node, profile.volumes(pod, node, world))
-        found = self.evicting and best_candidate(
-            pod, world, self.cluster, victims_of(seats), self.avoided, within
-        )
-        if not found:
+        if self.is_gang or not self.evicting:
+            for node in sorted(free, key=merit, reverse=True):
+                seat = Seat(pod, node, profile.volumes(pod, node, world))
+                if self.outlook.holds_allow(seat, seats, binding=not self.evicting):
+                    return seat
+                self.turn.met.add("node passed over for a hold")
+        if not self.evicting:
             return None
-        volumes = profile.volumes(pod, found.node, world)
-        return Seat(pod, found.node, volumes, found.victims, found.violations)
+        return self.turn.evictions.best_seat(pod, world, seats, self.avoided, within)
 
     # The search
 
     def search(self):
         """Each arrangement that another order gives."""
-        if not self.turn.is_gang or len(self.usable) < self.turn.needed:
+        if not self.is_gang or len(self.usable) < self.needed:
             return
         leaders_first = self.leaders_first(self.usable)
         if leaders_first != self.usable and (seats := self.greedily(leaders_first)):
@@ -114,7 +99,7 @@ class Arranger:
         parties = self.parties(self.leaders_first(sorted(self.usable, key=choices.get)))
         parties.sort(key=lambda party: min(map(choices.get, party)))
         orders = [parties, sorted(parties, key=len, reverse=True)]
-        if len(self.usable) > self.turn.needed:
+        if len(self.usable) > self.needed:
             orders.append(self.parties(self.leaders_first(self.usable[::-1])))
         orders = [each for index, each in enumerate(orders) if each not in orders[:index]]
         for seats in filter(None, map(self.enough, map(self.by_parties, orders))):
@@ -129,18 +114,18 @@ class Arranger:
         return seats
 
     def price(self, seats):
-        whole = Candidate(None, by_importance(victims_of(seats)), sum(s.violations for s in seats))
-        return -len(seats), () if self.at_any_cost else cost(whole)
+        cost = self.turn.evictions.cost(victims_of(seats), sum(each.violations for each in seats))
+        return -len(seats), () if self.at_any_cost else cost
 
     def domains(self, party):
         nodes = self.start.nodes
-        yield nodes
+        yield self.nodes
         following = [pod for pod in party if self.followed_by(pod)]
         terms = [term for pod in following for term in terms_of(pod, "podAffinity", REQUIRED)]
         shared = [HOST for pod in party for other in party if self.share_a_claim(pod, other)]
         for key in sorted({term["topologyKey"] for term in terms}.union(shared)):
             for value in dict.fromkeys(node.labels[key] for node in nodes if key in node.labels):
-                yield [node for node in nodes if node.labels.get(key) == value]
+                yield [node for node in self.nodes if node.labels.get(key) == value]
 
     # Who follows whom
 
@@ -204,8 +189,10 @@ class Arranger:
         return [node for node in losses if losses[node] == min(losses.values())]
 
     def could_evict(self, other):
-        top = max(self.turn.party, key=lambda pod: pod.priority or 0)
-        return may_evict(top, other, self.cluster, override=is_critical(top, self.cluster))
+        top, evictions = self.turn.party[0], self.turn.evictions
+        unit = self.turn.moment.units.of[other]
+        may_evict = evictions.may_evict_in_time if unit.minimum else evictions.may_evict
+        return other.node and may_evict(top, unit, override=evictions.is_critical(top))
 
     def places_lost(self, later, taker, node, residents):
         return [

@@ -1,6 +1,7 @@
 """The state, and what each event and each decision does to it."""
 
 import copy
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -8,21 +9,33 @@ from itertools import count
 
 from .admission import defaults_in, filled_in, resize_of, was_admitted
 from .budgets import charged_for
-from .past import Past, check_mistakes, is_report, phase_of, says_only_that_it_runs
+from .entitlement import Shares
+from .events import (
+    GLOBAL,
+    NAMESPACED,
+    check,
+    check_size,
+    demand,
+    key_of,
+    new_node,
+    same_uid,
+    uid_of,
+    wishes,
+)
+from .ledger import Ledger, half_life_in
+from .membership import named_queue
+from .past import Past, is_report, phase_of, says_only_that_it_runs
 from .placement import Profile
 from .reading import (
-    HOST,
     Unreadable,
     annotation,
-    check_operators,
     dig,
-    exact,
     labels_of,
     minimum_of,
-    rounded,
 )
-from .records import BackOff, Node, Pod, World
-from .resources import requests_of, scored_requests
+from .records import BackOff, Pod, World
+from .resources import requests_of
+from .units import Units
 from .volumes import (
     claim_names,
     is_bound,
@@ -33,15 +46,6 @@ from .volumes import (
     written_class,
 )
 
-NAMESPACED = (
-    *("Pod", "PodGroup", "PodDisruptionBudget", "PersistentVolumeClaim"),
-    *("LimitRange", "CSIStorageCapacity"),
-    *("Service", "ReplicaSet", "StatefulSet", "ReplicationController"),
-)
-GLOBAL = (
-    *("Node", "Namespace", "PriorityClass", "RuntimeClass"),
-    *("PersistentVolume", "StorageClass", "CSINode", "CSIDriver", "VolumeAttachment"),
-)
 BUILT_IN = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 SYNC_SECONDS = 300
 
@@ -62,40 +66,6 @@ class Charge:
     present: bool = True
 
 
-def uid_of(obj):
-    return obj["metadata"].get("uid", "")
-
-
-def same_uid(first, second):
-    return not first or not second or first == second
-
-
-def key_of(obj):
-    namespace = obj["metadata"].get("namespace") or "default"
-    return namespace if obj["kind"] in NAMESPACED else "", obj["metadata"]["name"]
-
-
-def new_node(obj):
-    name, status = obj["metadata"]["name"], obj.get("status") or {}
-    amounts = rounded(exact(status.get("allocatable") or status.get("capacity")))
-    return Node(name, {HOST: name} | labels_of(obj), amounts, obj)
-
-
-def check_size(obj):
-    requests_of(Pod("", "", "", 0, {}, obj, spec=obj.get("spec") or {}))
-    exact(dig(obj, "spec", "overhead"))
-
-
-def demand(pod):
-    both = pod.requests, scored_requests(pod)
-    return [{name: amount for name, amount in each.items() if amount} for each in both]
-
-
-def wishes(obj):
-    spec = {key: value for key, value in (obj.get("spec") or {}).items() if key != "nodeName"}
-    return labels_of(obj), spec
-
-
 class Cluster:
     def __init__(self, config):
         self.objects = defaultdict(dict)
@@ -103,7 +73,7 @@ class Cluster:
         self.deleted_nodes, self.given_classes = set(), {}
         self.now, self.clock_is_set = 0, False
         self.sync = None
-        self.past = Past()
+        self.past, self.ledger, self.holds = Past(), Ledger(), []
         self.ticks = count(1)
         self.configure(config)
 
@@ -115,6 +85,8 @@ class Cluster:
             for each in self.config.get("profiles") or []
         }
         self.only_profile = None if self.profiles else Profile({}, self.config)
+        if not half_life_in(self.config):
+            self.ledger.forget_history()
         self._review_pods()
 
     def profile_of(self, pod):
@@ -126,6 +98,9 @@ class Cluster:
         if pod.node or pod.finished or pod.terminating or not profile:
             return False
         return not (profile.honours_gates and pod.spec.get("schedulingGates"))
+
+    def hold_of(self, pod):
+        return next((hold for hold in self.holds if pod in hold.nodes), None)
 
     def world(self):
         nodes = {key[1]: new_node(obj) for key, obj in self.objects["Node"].items()}
@@ -157,7 +132,7 @@ class Cluster:
         event = copy.deepcopy(event if "type" in event else {"type": "ADDED", "object": event})
         kind, obj = event["type"], event.get("object")
         try:
-            self._check(kind, obj)
+            check(kind, obj)
         except Unreadable:
             self._reject(event)
             raise
@@ -174,29 +149,18 @@ class Cluster:
             if kind in ("ADDED", "MODIFIED"):
                 self._note_listed(obj)
             self._change(kind, obj, event.get("seq"))
-        self._review_pods()
+        self._review_pods(obj)
 
     def advance(self, now):
+        if (half_life := half_life_in(self.config)) and 0 < self.now < now:
+            self.ledger.pass_time(int(self.now), int(now), half_life, Shares(Units(self)))
         self.now = max(self.now, now)
+        self.ledger.expire(self.now)
         if self.sync and not self.clock_is_set:
             self.sync.began = self.now
         self.clock_is_set = True
         if self.sync and self.now - self.sync.began >= SYNC_SECONDS:
             self._close_sync()
-
-    def _check(self, kind, obj):
-        if obj is None:
-            return
-        if not dig(obj, "metadata", "name"):
-            raise Unreadable("no name")
-        if kind in ("ADDED", "MODIFIED") and obj["kind"] == "Node":
-            new_node(obj)
-        if kind in ("ADDED", "MODIFIED") and obj["kind"] == "Pod":
-            check_mistakes(obj)
-            check_size(obj)
-            check_operators(dig(obj, "spec", "affinity"))
-        if kind in ("ADDED", "MODIFIED") and obj["kind"] == "PodGroup" and minimum_of(obj) is None:
-            raise Unreadable("no minimum")
 
     def _reject(self, event):
         obj = event["object"]
@@ -273,7 +237,8 @@ class Cluster:
     def _close_sync(self):
         for pod in self.pods.values():
             unechoed = pod.bind and pod in self.sync.unechoed
-            pod.owed |= bool(unechoed or ("", pod.reserved) in self.objects["Node"])
+            is_reserved = ("", pod.reserved) in self.objects["Node"]
+            pod.owed |= bool(unechoed or is_reserved or self.hold_of(pod))
         self.sync = None
 
     def _change(self, change, obj, seq):
@@ -334,6 +299,7 @@ class Cluster:
 
     def _delete(self, kind, key):
         if kind == "Pod":
+            self._release(self.pods[key])
             self._unbind(self.pods.pop(key))
             self._forget_empty_gangs()
         else:
@@ -344,6 +310,8 @@ class Cluster:
             self.settled.pop(key, None)
         if kind == "Node":
             self.deleted_nodes.add(key[1])
+        if kind == "Queue":
+            self.ledger.forget_queue(key[1])
 
     def _end_pod(self, key):
         self.past.end(key, self.pods[key].uid)
@@ -375,6 +343,8 @@ class Cluster:
         pod.uid = pod.uid or uid_of(obj)
         if wishes(pod.obj) != wishes(obj):
             pod.reported = False
+            if hold := self.hold_of(pod):
+                hold.is_outdated = True
         spec_changed = wishes(pod.obj)[1] != wishes(obj)[1]
         if is_whole and is_news:
             self._take(pod, obj)
@@ -408,6 +378,7 @@ class Cluster:
                 self.settled.pop((pod.namespace, claim), None)
         self._unbind(pod)
         pod.reported, pod.resize = False, resize_of({})
+        pod.queue, pod.reserved_since = None, math.inf
 
     def _spare(self, pod):
         if pod.marked:
@@ -417,7 +388,23 @@ class Cluster:
                 charges[:] = [c for c in charges if not (c.victim is pod and c.present)]
 
     def _place(self, pod, node):
-        pod.node, pod.bound_order, pod.reserved = node, next(self.ticks), None
+        pod.node, pod.bound_order, pod.bound_at = node, next(self.ticks), self.now
+        self._review_place(pod)
+        for hold in self.holds:
+            if hold.outlasts(pod, self.now):
+                hold.prefix.add(pod.bound_order)
+
+    def _release(self, pod):
+        """It has no reservation or hold any more."""
+        pod.reserved = None
+        if not pod.node:
+            pod.reserved_since = math.inf
+        self._leave_hold(pod)
+
+    def _leave_hold(self, pod):
+        if hold := self.hold_of(pod):
+            del hold.nodes[pod]
+            self.holds = [each for each in self.holds if each.nodes]
 
     def _unbind(self, pod):
         pod.node, pod.bind, pod.marked, pod.owed = None, None, False, False
@@ -427,12 +414,26 @@ class Cluster:
             for charge in charges:
                 charge.present &= charge.victim is not pod
 
-    def _review_pods(self):
-        for pod in self.pods.values():
-            self.fill_in(pod)
-            if not self.is_waiting(pod):
-                pod.reserved = None
+    def _review_pods(self, changed=None):
+        is_about_one = changed and changed["kind"] == "Pod"
+        for key, pod in self.pods.items():
+            if not is_about_one or key == key_of(changed):
+                self.fill_in(pod)
+            self._review_place(pod)
         self._forget_empty_gangs()
+        if self.ledger.memories:
+            units = Units(self)
+            leaves = [units.leaf(pod) for pod in units.bound if pod.marked]
+            self.ledger.note_victims(leaves, self.now)
+
+    def _review_place(self, pod):
+        if not self.is_waiting(pod):
+            pod.waiting_since = None
+            self._release(pod)
+        elif pod.waiting_since is None:
+            pod.waiting_since = self.now
+        if pod.node:
+            pod.queue = pod.queue or named_queue(pod, self.objects) or None
 
     def _forget_empty_gangs(self):
         present = {pod.gang for pod in self.pods.values() if pod.node or self.is_waiting(pod)}
@@ -480,9 +481,25 @@ class Cluster:
             self.settled[pod.namespace, claim] = volume, pod.node
 
     def reserve(self, pod, node, victims):
+        shares = Shares(Units(self))
+        for leaf in filter(None, {shares.units.leaf(each) for each in victims}):
+            self.ledger.remember(leaf, shares.demand(leaf))
+        self._leave_hold(pod)
         pod.reserved, pod.victims = node, victims
+        pod.reserved_since = min(pod.reserved_since, next(self.ticks))
         self.past.tries_of(pod).preempted = True
         for victim in victims:
             victim.marked = True
             for key in charged_for(victim, self):
                 self.charges[key].append(Charge(victim))
+
+    def take_hold(self, hold):
+        self.holds.append(hold)
+        for pod in hold.nodes:
+            pod.first_hold = min(pod.first_hold, next(self.ticks))
+
+    def report(self, pod):
+        if self.hold_of(pod):
+            pod.waiting_since = self.now
+        self._release(pod)
+        pod.reported = True

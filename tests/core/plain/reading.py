@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import UTC, datetime
 from fractions import Fraction
 from functools import cache
 
@@ -60,6 +61,17 @@ def exact(quantities):
 def rounded(amounts):
     """Millicores for cpu, whole units for the rest."""
     return {name: n if name == "cpu" else -(-n // 1000) for name, n in amounts.items()}
+
+
+def seconds(duration):
+    lengths = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+    if not re.fullmatch(r"(\d+d)?(\d+h)?(\d+m)?(\d+s)?", duration):
+        raise Unreadable(duration)
+    return sum(int(count) * lengths[unit] for count, unit in re.findall(r"(\d+)(\D)", duration))
+
+
+def as_text(time):
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def meets(expression, labels):

@@ -1,11 +1,14 @@
-"""What is remembered about a pod or a node, and the cluster as a rule sees it."""
+"""What is remembered about a pod, a node or a hold, and the cluster as a rule sees it."""
 
+import math
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
-from .reading import dig, labels_of
+from .reading import annotation, dig, labels_of, seconds
 
 GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
 NON_PREEMPTIBLE = ("NonPreemptible", "NonPreemptiblePreemptNever")
+NEVER = datetime(9001, 1, 1, tzinfo=UTC).timestamp()
 PREEMPTING = ("PreemptLowerPriority", "NonPreemptible")
 
 
@@ -51,10 +54,15 @@ class Pod:
 
     node: str | None = None
     bound_order: int = 0
+    bound_at: float = 0
+    queue: str | None = None  # the name that it keeps while it is bound
     bind: dict | None = None  # our decision, while it stands
     ever_bound_by_us: bool = False
     failed_on: dict = field(default_factory=dict)  # node name: BackOff
 
+    waiting_since: float | None = None
+    first_hold: float = math.inf  # this and the next are places in the order of binding
+    reserved_since: float = math.inf
     reserved: str | None = None
     victims: list = field(default_factory=list)
     tries: Tries = field(default_factory=Tries)
@@ -85,7 +93,26 @@ class Pod:
     @property
     def gang(self):
         name = self.labels.get(GROUP_LABEL) or dig(self.written, "schedulingGroup", "podGroupName")
-        return name and (self.namespace, name)
+        name = name or annotation(self.obj, "moorage/pod-group")
+        return (self.namespace, name) if name else None
+
+    @property
+    def is_protected(self):
+        return self.policy in NON_PREEMPTIBLE
+
+    @property
+    def started(self):
+        stated = dig(self.obj, "status", "startTime")
+        return stated and datetime.fromisoformat(stated).timestamp()
+
+    def start(self, bound_at):
+        return self.started or bound_at
+
+    def end(self, bound_at):
+        run_time = annotation(self.obj, "moorage/run-time")
+        length = self.written.get("activeDeadlineSeconds") or (run_time and seconds(run_time))
+        end = self.start(bound_at) + (length or math.inf)
+        return end if end < NEVER else math.inf
 
     @property
     def terminating(self):
@@ -98,6 +125,40 @@ class Node:
     labels: dict
     allocatable: dict
     obj: dict
+
+
+@dataclass(eq=False)
+class Seat:
+    """A node for a pod, with what it takes to put the pod there."""
+
+    pod: Pod
+    node: Node
+    volumes: dict
+    victims: list = field(default_factory=list)  # most important first
+    violations: int = 0
+
+
+def victims_of(seats):
+    return [victim for each in seats for victim in each.victims]
+
+
+def largest_first(pods):
+    return sorted(pods, key=lambda p: (-p.requests.get("cpu", 0), -p.requests.get("memory", 0)))
+
+
+@dataclass(eq=False)
+class Hold:
+    nodes: dict  # pod: node name, for the pods that still have it
+    leaf: str | None
+    taken: float
+    until: float  # infinite if a pod of the prefix never ends
+    prefix: set  # the bound order of each pod that it waits for
+    last_to_end: str | None
+    is_outdated: bool = False  # one of its pods has other labels or another spec
+
+    def outlasts(self, pod, now):
+        """Whether the pod would end in time if it were bound now."""
+        return pod.end(now) <= self.until < math.inf
 
 
 @dataclass(frozen=True)
@@ -128,6 +189,9 @@ class World:
         chosen = (volumes or {}).items()
         settled = {(pod.namespace, claim): (volume, node.name) for claim, volume in chosen}
         return replace(self, placed=[*self.placed, (pod, node)], settled=self.settled | settled)
+
+    def without_marked(self):
+        return self.without([pod for pod, _ in self.placed if pod.marked])
 
     def without(self, pods):
         return replace(self, placed=[each for each in self.placed if each[0] not in pods])

@@ -57,6 +57,10 @@ def used(name, pods):
     return sum(pod.requests.get(name, 0) for pod in pods)
 
 
+def total(pods):
+    return {name: used(name, pods) for pod in pods for name in pod.requests}
+
+
 def is_ignored(name, args):
     extended = "/" in name and "kubernetes.io/" not in name
     return extended and (

@@ -2,17 +2,25 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 from .cluster import Cluster
+from .holds import cause_to_give_up, find_hold
+from .moment import Moment
+from .outlook import outlook_of
 from .preemption import by_importance
-from .queue import Queue
+from .reading import as_text
+from .records import Seat
 from .turns import Turn
+from .units import place_of
 
 EVICTS_NO_MORE = "failed to start after 3 preemptions, and takes only free room"
+HELD = "node(s) were held for a waiting pod"
+OUT_OF_DOMAIN = "node(s) were outside the domain that the gang requires"
 
 
 class PlainScheduler:
-    """Like `moorage.Scheduler`, with dicts for decisions.
+    """Like `moorage.Scheduler`, with dicts for decisions, and None for a field that is left out.
 
     `reasons` is None where the wording is Moorage's own: for gangs and for blocked pods.
     """
@@ -25,80 +33,102 @@ class PlainScheduler:
     def apply(self, event):
         self.cluster.apply(event)
 
+    def queues(self):
+        moment = Moment(self.cluster)
+        return [moment.shares.row(name) for name in sorted(moment.tree.specs)]
+
     def schedule(self):
         self.decisions = []
         if self.cluster.sync:
             return []
         self._repeat()
-        while self._take_first_turn():
-            pass
-        for pod in Queue(self.cluster).pods:
-            if not pod.reserved and not pod.reported:
-                self._report(pod)
+        moment = Moment(self.cluster)
+        while self._give_up_a_hold(moment) or self._take_first_turn(moment):
+            moment = Moment(self.cluster)
+        for pod in moment.pods:
+            if not (pod.reserved or self.cluster.hold_of(pod) or pod.reported):
+                self._report(pod, moment)
         return self.decisions
 
-    def _take_first_turn(self):
-        queue = Queue(self.cluster)
-        for pod in queue.pods:
-            party = queue.party(pod)
-            if pod is party[0] and self._take(Turn(queue, party)):
+    def _give_up_a_hold(self, moment):
+        for hold in self.cluster.holds:
+            if cause := cause_to_give_up(moment, hold):
+                self._give_up(hold, cause)
                 return True
         return False
 
+    def _give_up(self, hold, cause):
+        for pod in sorted(hold.nodes, key=place_of):
+            self._report(pod, Moment(self.cluster))
+
+    def _take_first_turn(self, moment):
+        return any(self._take(Turn(outlook_of(moment, unit))) for unit in moment.turns())
+
     def _take(self, turn):
-        binds = turn.binds()
-        if not binds and turn.holds_valid_reservations():
+        binds, was_reserved = turn.binds(), turn.unit.is_reserved
+        if not binds and turn.has_valid_reservations():
             return False
         if binds := binds or turn.binds_found_by_preempting():
             for each in binds:
-                decision = self._emit("bind", each.pod, node=each.node.name, volumes=each.volumes)
+                decision = self._emit_bind(each.pod, each.node.name, each.volumes, turn.moment)
                 self.cluster.bind(each.pod, decision)
             return True
         preemptions = turn.preemptions()
         renewed = [each.pod for each in preemptions]
-        for pod in turn.party:
+        for pod in sorted(turn.party, key=place_of):
             if pod.reserved and pod not in renewed:
-                self._report(pod)
+                self._report(pod, Moment(self.cluster))
         for each in preemptions:
-            self._emit_preempt(each.pod, each.node.name, each.victims)
+            self._emit_preempt(each.pod, each.node.name, each.victims, turn.moment)
             self.cluster.reserve(each.pod, each.node.name, each.victims)
-        return turn.holder or bool(preemptions)
+        return was_reserved or bool(preemptions) or self._hold(turn)
+
+    def _hold(self, turn):
+        if hold := find_hold(turn.moment, turn.unit):
+            for pod in hold.nodes:
+                self._emit_hold(pod, hold)
+            self.cluster.take_hold(hold)
+        return bool(hold)
 
     def _repeat(self):
         """Tell a client that has just synced what it may have missed."""
-        owed = [pod for pod in self.cluster.pods.values() if pod.owed]
+        if not (owed := [pod for pod in self.cluster.pods.values() if pod.owed]):
+            return
+        moment = Moment(self.cluster)
         for pod in sorted(owed, key=lambda pod: pod.bound_order):
             pod.owed = False
             if pod.bind:
-                pod.bind = self._emit("bind", pod, node=pod.node, volumes=pod.bind["volumes"])
-        queue = Queue(self.cluster)
-        for pod, node in queue.reservations(party=[]):
-            if pod in owed:
-                others = [
-                    victim for each, _ in queue.reservations([pod]) for victim in each.victims
-                ]
-                pod.victims = by_importance(
-                    each
-                    for each in queue.world.pods_on(node)
-                    if each.marked and (each in pod.victims or each not in others)
-                )
-                self._emit_preempt(pod, node.name, pod.victims)
+                pod.bind = self._emit_bind(pod, pod.node, pod.bind["volumes"], moment)
+        for pod in (each for each in moment.pods if each in owed):
+            if (hold := self.cluster.hold_of(pod)) and moment.world.node(hold.nodes[pod]):
+                self._emit_hold(pod, hold)
+            elif moment.world.node(pod.reserved):
+                pod.victims = by_importance(remaining_victims(pod, moment), moment.units)
+                self._emit_preempt(pod, pod.reserved, pod.victims, moment)
 
-    def _report(self, pod):
-        queue, reasons = Queue(self.cluster), None
-        holder = bool(pod.reserved)
-        if not queue.shortfall(pod) and not queue.is_blocked(pod, [pod], holder):
-            world = queue.world
-            verdicts = [queue.failures(pod, node, world, [pod], holder) for node in world.nodes]
+    def _report(self, pod, moment):
+        outlook, reasons = outlook_of(moment, moment.units.of[pod]), None
+        is_alone = not (moment.units.shortfall(pod) or outlook.layout.widest)
+        if is_alone and is_up_to_the_nodes(pod, outlook):
+            verdicts = verdicts_on(pod, outlook).values()
             reasons = dict(Counter(reason for verdict in verdicts for reason in verdict))
-            if self.cluster.past.evicts_no_more(pod) and world.nodes:
-                reasons[EVICTS_NO_MORE] = len(world.nodes)
+            if self.cluster.past.evicts_no_more(pod) and verdicts:
+                reasons[EVICTS_NO_MORE] = len(verdicts)
         self._emit("unschedulable", pod, reasons=reasons)
-        pod.reserved, pod.reported = None, True
+        self.cluster.report(pod)
 
-    def _emit_preempt(self, pod, node, victims):
-        named = [{"pod": victim.key, "uid": victim.uid} for victim in victims]
-        self._emit("preempt", pod, node=node, victims=named)
+    def _emit_bind(self, pod, node, volumes, moment):
+        return self._emit("bind", pod, node=node, volumes=volumes, queue=moment.units.leaf(pod))
+
+    def _emit_preempt(self, pod, node, victims, moment):
+        leaf = moment.units.leaf
+        named = [{"pod": v.key, "uid": v.uid, "node": v.node, "queue": leaf(v)} for v in victims]
+        self._emit("preempt", pod, node=node, victims=named, queue=leaf(pod))
+
+    def _emit_hold(self, pod, hold):
+        until = as_text(hold.until) if hold.until < math.inf else None
+        node, last = hold.nodes[pod], hold.last_to_end
+        self._emit("hold", pod, node=node, until=until, lastToEnd=last, queue=hold.leaf)
 
     def _emit(self, kind, pod, **fields):
         self.seq += 1
@@ -116,17 +146,50 @@ class PlainScheduler:
             if known and known.uid and known.uid == pod.uid:
                 pod.defaults, pod.scheduling = known.defaults, known.scheduling
             self.cluster.fill_in(pod)
-        queue, profile = Queue(self.cluster), self.cluster.profile_of(pod)
-        world, party = queue.world.without([pod]), queue.party(pod)
-        holder = any(each.reserved for each in party)
-        if not profile or queue.is_blocked(pod, party, holder):
+        moment, profile = Moment(self.cluster), self.cluster.profile_of(pod)
+        if pod.node:  # it is off its node, and is judged as one more pod of its queue would be
+            moment.world = moment.world.without([pod])
+            pod = replace(pod, bound_order=math.inf, reserved_since=math.inf, marked=False)
+        outlook = outlook_of(moment, moment.units.as_if_waiting(pod))
+        if pod.node:
+            outlook.holds = []
+        if not profile or not is_up_to_the_nodes(pod, outlook):
             return None
-        verdicts = {node: queue.failures(pod, node, world, party, holder) for node in world.nodes}
-        table = profile.scores(pod, [node for node in world.nodes if not verdicts[node]], world)
+        verdicts = verdicts_on(pod, outlook)
+        scored = [
+            node for node, reasons in verdicts.items() if reasons in ([], [HELD], [OUT_OF_DOMAIN])
+        ]
         return {
             "feasible": {
                 node.name: {"total": sum(scores.values()), "scores": scores}
-                for node, scores in table.items()
+                for node, scores in profile.scores(pod, scored, outlook.world).items()
+                if not verdicts[node]
             },
             "infeasible": {node.name: reasons for node, reasons in verdicts.items() if reasons},
         }
+
+
+def remaining_victims(pod, moment):
+    """Its own, and those on its node whose preemptor has gone."""
+    of_others = [victim for each, _ in moment.reservations(but=[pod]) for victim in each.victims]
+    return [
+        each
+        for each in moment.units.bound
+        if each.marked
+        and (each in pod.victims or (each.node == pod.reserved and each not in of_others))
+    ]
+
+
+def is_up_to_the_nodes(pod, outlook):
+    """Whether nothing keeps the pod waiting but the verdict of each node by itself."""
+    passed = outlook.moment.passed_limits(pod, outlook.crowded(outlook.world))
+    return not (passed or outlook.is_blocked(pod))
+
+
+def verdicts_on(pod, outlook):
+    return {
+        node: outlook.failures(pod, node, outlook.world)
+        or ([] if outlook.holds_allow(Seat(pod, node, {}), [], binding=True) else [HELD])
+        or ([] if outlook.layout.allows([node]) else [OUT_OF_DOMAIN])
+        for node in outlook.world.nodes
+    }

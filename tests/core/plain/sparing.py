@@ -2,34 +2,70 @@
 
 from dataclasses import replace
 
-from .arrangements import victims_of
 from .budgets import charged_for, overdrawn
+from .membership import OUTSIDE
 from .preemption import by_importance
-from .records import NON_PREEMPTIBLE
+from .records import victims_of
 
 
 def spare(arranger, seats):
-    while len(seats) > 1:
+    if len(seats) == 1:
+        return seats
+    turn = arranger.turn
+    victims = turn.moment.units.units_of(victims_of(seats))
+    is_free_to_move = turn.unit.leaf is OUTSIDE and not (turn.layout.widest or turn.cluster.holds)
+    if is_free_to_move and not any(each.is_of_indivisible_gang for each in victims):
+        return spare_by_moving(arranger, seats)
+    return spare_in_place(turn, seats)
+
+
+def dearest_first(turn, seats):
+    broken = overdrawn(victims_of(seats), turn.cluster)
+
+    def dearness(victim):
+        return not victim.is_protected, not broken & {*charged_for(victim, turn.cluster)}
+
+    return sorted(by_importance(victims_of(seats), turn.moment.units), key=dearness)
+
+
+def spare_in_place(turn, seats):
+    dearest = turn.moment.units.units_of(dearest_first(turn, seats))
+    with_minimums = (each for unit in dearest for each in (unit.minimum, unit) if each in dearest)
+    nodes = {each.pod: each.node.name for each in seats}
+    for unit in dict.fromkeys(with_minimums):
+        if unit.minimum and unit.minimum.pods[0] in victims_of(seats):
+            continue
+        fewer = without_victims(seats, unit.pods)
+        if (
+            turn.would_be_valid(fewer)
+            and turn.would_fit(nodes, victims_of(fewer), turn.outlook)
+            and turn.outlook.holds_allow(fewer[-1], fewer[:-1], binding=False)
+        ):
+            turn.met.add("unit spared")
+            seats = fewer
+    return seats
+
+
+def without_victims(seats, back):
+    return [replace(each, victims=[v for v in each.victims if v not in back]) for each in seats]
+
+
+def spare_by_moving(arranger, seats):
+    while True:
         before = seats
-        for pod, group in candidates(arranger.cluster, seats):
+        for pod, group in candidates(arranger.turn, seats):
             (owner,) = [each for each in seats if each.pod is pod]
             if back := [each for each in owner.victims if each in group]:
                 seats = without_evicting(back, owner.node, arranger, seats) or seats
         if seats is before:
-            break
+            return seats
         arranger.turn.met.add("victim spared")
-    return seats
 
 
-def candidates(cluster, seats):
+def candidates(turn, seats):
     """(member, some of its victims): all of them or one, with the dearest victims first."""
-    broken = overdrawn(victims_of(seats), cluster)
-
-    def dearness(victim):
-        return victim.policy not in NON_PREEMPTIBLE, not broken & {*charged_for(victim, cluster)}
-
     found, seen = [], []
-    for victim in sorted(by_importance(victims_of(seats)), key=dearness):
+    for victim in dearest_first(turn, seats):
         (owner,) = [each for each in seats if victim in each.victims]
         if owner not in seen and len(owner.victims) > 1:
             found.append((owner.pod, owner.victims))
@@ -40,10 +76,9 @@ def candidates(cluster, seats):
 
 def without_evicting(back, node, arranger, seats):
     for step in (1, -1):
-        moved = [replace(s, victims=[v for v in s.victims if v not in back]) for s in seats]
+        moved = without_victims(seats, back)
         if find_room([each for each in moved if each.node is node][::step], arranger, moved):
-            nodes = {each.pod: each.node.name for each in moved}
-            return moved if arranger.turn.would_hold(nodes, victims_of(moved)) else None
+            return moved if arranger.turn.would_be_valid(moved) else None
     return None
 
 

@@ -1,87 +1,120 @@
-"""What a party can do at its turn. A party is a gang below its minimum, or one pod."""
+"""What a waiting unit can do at its turn."""
 
-from copy import copy
 from functools import cached_property
 
-from .arrangements import Arranger, Seat, victims_of
-from .preemption import awaits_victim, may_preempt
+from .arrangements import Arranger
+from .budgets import breaking
+from .outlook import outlook_at_home
+from .preemption import Evictions, by_importance
+from .records import largest_first, victims_of
 from .sparing import spare
 from .volumes import unsettled_claims
 
 
+def nodes_of(seats):
+    return {each.pod: each.node.name for each in seats}
+
+
 class Turn:
-    def __init__(self, queue, party):
-        self.queue, self.cluster, self.party = queue, queue.cluster, party
-        self.is_gang = queue.shortfall(party[0]) > 0
-        self.needed = queue.shortfall(party[0]) or 1
-        self.holder = any(pod.reserved for pod in party)
+    def __init__(self, outlook):
+        self.outlook, self.moment, self.cluster = outlook, outlook.moment, outlook.cluster
+        self.unit, self.party = outlook.unit, outlook.unit.pods
+        self.largest_first = largest_first(self.party)
+        self.layout, self.evictions = outlook.layout, Evictions(outlook)
+        self.suspects = self.cluster.suspects()
+        self.has_enough_members = len(self.party) >= self.unit.needed
         self.met = set()  # the rarer things that the turn came across
-        self.largest_first = sorted(
-            party, key=lambda pod: (-pod.requests.get("cpu", 0), -pod.requests.get("memory", 0))
-        )
+
+    @cached_property
+    def at_home(self):
+        return outlook_at_home(self.moment, self.unit)
 
     def binds(self):
         """A seat for each pod that fits now, if enough of them do."""
-        ways = [self.cluster.suspects(), ()] if self.cluster.suspects() else [()]
-        arrangers = [Arranger(self, avoided, evicting=False) for avoided in ways]
+        held = {pod: name for hold in self.cluster.holds for pod, name in hold.nodes.items()}
+        reserved = {pod: pod.reserved for pod in self.party if pod.reserved}
+
+        def on_own_nodes():
+            return reserved and self._binds_on(reserved, self.at_home)
+
+        keeps_to_them = not self.unit.is_loose_gang or self.layout.levels
+        is_wary = self.suspects.intersection(reserved.values())
+        return (
+            self._binds_on(held, self.outlook)
+            or (keeps_to_them and not is_wary and on_own_nodes())
+            or self.placement(on_own_nodes)
+        )
+
+    def placement(self, before_searching=list):
+        """Seats on any nodes."""
+        if not self.has_enough_members:
+            return []
+        if self.layout.levels:
+            return self._in_a_domain() or before_searching()
+        arrangers = self._arrangers(self.outlook.world.nodes)
         return (
             max((each.greedily(self.largest_first) for each in arrangers), key=len)
-            or self._binds_on({pod: pod.intended for pod in self.party})
+            or self._binds_on({pod: pod.intended for pod in self.party}, self.outlook)
+            or before_searching()
             or max((next(each.search(), []) for each in arrangers), key=len)
         )
 
-    def _binds_on(self, nodes):
-        def failures(pod, node, world):
-            return self.queue.failures(pod, node, world, self.party, self.holder)
+    def _arrangers(self, nodes):
+        ways = [self.suspects, ()] if self.suspects else [()]
+        return [Arranger(self, nodes, avoided, evicting=False) for avoided in ways]
 
-        seats = self._seat_on(nodes, self.queue.world, self.holder, failures)
-        return seats if len(seats) >= self.needed else []
+    def _in_a_domain(self):
+        world = self.outlook.world
+        anywhere = Arranger(self, world.nodes, (), evicting=False)
+        room = {n: anywhere.copies(self.largest_first[0], n, world.pods_on(n)) for n in world.nodes}
+        for depth, domain, ranks in self.layout.tries(room.get):
+            arrangers = self._arrangers(domain)
+            seats = max((each.greedily(self.largest_first, ranks) for each in arrangers), key=len)
+            if seats := seats or max((next(each.search(), []) for each in arrangers), key=len):
+                self.met.add(self.layout.describe(depth))
+                return seats
+        return []
 
-    def _seat_on(self, nodes, world, holder, failures):
-        """Go round the pods for as long as another fits on the node that is named for it."""
-        seats, count = [], None
-        while count != len(seats):
-            count = len(seats)
-            for pod in self.largest_first:
-                node, placed = world.node(nodes.get(pod)), [each.pod for each in seats]
-                if (
-                    not node
-                    or pod in placed
-                    or self.queue.is_blocked(pod, self.party, holder, placed)
-                ):
-                    continue
-                if not failures(pod, node, world):
-                    volumes = self.cluster.profile_of(pod).volumes(pod, node, world)
-                    seats.append(Seat(pod, node, volumes))
-                    world = world.adding(pod, node, volumes)
-        return seats
+    def _binds_on(self, nodes, outlook):
+        def fits(seat, before, world):
+            return (
+                not outlook.is_blocked(seat.pod, [each.pod for each in before])
+                and not outlook.failures(seat.pod, seat.node, world)
+                and outlook.holds_allow(seat, before, binding=True)
+            )
 
-    def would_hold(self, nodes, victims=()):
-        """Whether these reservations, pod to node name, are valid once `victims` are marked too."""
+        seats = outlook.seat_on(nodes, outlook.world, fits)
+        return seats if len(seats) >= self.unit.needed and outlook.keeps_together(seats) else []
 
-        def failures(pod, node, world):
-            return self.cluster.profile_of(pod).failures(pod, node, world)
+    def would_fit(self, nodes, victims, outlook):
+        """Whether the pods fit on the nodes that are named for them, once `victims` have gone."""
 
-        future = self.queue.future(self.party, holder=True).without(victims)
-        seats = self._seat_on(nodes, future, True, failures)
-        return len(seats) >= max(self.needed, len(list(filter(None, nodes.values()))))
+        def fits(seat, before, world):
+            is_blocked = outlook.is_blocked(seat.pod, [each.pod for each in before])
+            return not is_blocked and not outlook.failures_in(seat.pod, seat.node, world)
 
-    def holds_valid_reservations(self):
-        return self.holder and self.would_hold({pod: pod.reserved for pod in self.party})
+        seats = outlook.seat_on(nodes, outlook.future.without(victims), fits)
+        named = len(list(filter(None, nodes.values())))
+        return len(seats) >= max(self.unit.needed, named) and outlook.keeps_together(seats)
+
+    def would_be_valid(self, seats):
+        """As reservations, once their victims are marked too."""
+        return self.would_fit(nodes_of(seats), victims_of(seats), self.at_home)
+
+    def has_valid_reservations(self):
+        reserved = {pod: pod.reserved for pod in self.party}
+        return self.unit.is_reserved and self.would_fit(reserved, [], self.at_home)
 
     def binds_found_by_preempting(self):
         """The search for victims may end with an arrangement that needs none."""
-        seats = self.unwary
-        if self._relies_on_eviction(seats):
+        if self.unit.leaf or self._relies_on_eviction(self.unwary):
             return []
-        return self._binds_on({each.pod: each.node.name for each in seats})
+        return self._binds_on(nodes_of(self.unwary), self.outlook)
 
     def preemptions(self):
         """A seat for as many pods as are needed, if evictions let them fit."""
         found = self._if_valid(self.unwary)
-        wary = (
-            self._if_valid(self._arrange(suspects)) if (suspects := self.cluster.suspects()) else []
-        )
+        wary = self._if_valid(self._arrange(self.suspects)) if self.suspects else []
         needless = found and not victims_of(found) and victims_of(wary)
         found = wary if wary and not needless else found
         if victims_of(found) and self._awaits_nominated_room():
@@ -90,10 +123,9 @@ class Turn:
         return [] if victims_of(found) and self._awaits_shared_claim() else found
 
     def _awaits_shared_claim(self):
-        world = self.queue.world
+        world = self.outlook.world
         ours = set().union(*(unsettled_claims(pod, world) for pod in self.party))
-        crowded = self.queue.with_reserved(world, self.party, self.holder)
-        return any(ours & unsettled_claims(pod, world) for pod, _ in crowded.placed if pod.reserved)
+        return any(ours & unsettled_claims(pod, world) for pod, _ in self.outlook.reserved)
 
     @cached_property
     def unwary(self):
@@ -101,19 +133,28 @@ class Turn:
         return self._arrange(avoided=())
 
     def _if_valid(self, seats):
-        nodes = {each.pod: each.node.name for each in seats}
-        is_valid = self._relies_on_eviction(seats) and self.would_hold(nodes, victims_of(seats))
-        return seats if is_valid else []
+        return seats if self._relies_on_eviction(seats) and self.would_be_valid(seats) else []
 
     def _arrange(self, avoided):
-        if not self._outranks_some_pod():
+        if not (self.has_enough_members and self.evictions.is_worth_planning()):
             return []
-        arranger = Arranger(self, avoided, evicting=True)
+
+        def cost(seats):
+            victims = by_importance(victims_of(seats), self.moment.units)
+            return self.evictions.cost(victims, len(breaking(victims, self.cluster)))
+
+        found = [self._arrange_in(each, avoided) for each in self.layout.required_domains()]
+        if len(found := list(filter(None, found))) > 1:
+            self.met.add("choice of domains to preempt in")
+        return min(found, key=cost, default=[])
+
+    def _arrange_in(self, nodes, avoided):
+        arranger = Arranger(self, nodes, avoided, evicting=True)
         first = arranger.greedily(self.largest_first)
         found = [first] if first else []
         if not first or len(victims_of(first)) > 1:
             found += arranger.search()
-        found = found or list(Arranger(self, avoided, True, at_any_cost=True).search())
+        found = found or list(Arranger(self, nodes, avoided, True, at_any_cost=True).search())
         best, *others = [spare(arranger, seats) for seats in found] or [[]]
         for seats in others:
             if set(victims_of(seats)) < set(victims_of(best)):
@@ -121,13 +162,10 @@ class Turn:
                 best = seats
         return best
 
-    def _outranks_some_pod(self):
-        highest = max(pod.priority or 0 for pod in self.party)
-        return any((pod.priority or 0) < highest for pod, _ in self.queue.world.placed)
-
     def _relies_on_eviction(self, seats):
         return victims_of(seats) or any(
-            may_preempt(each.pod, self.cluster) and awaits_victim(each.pod, each.node, self.cluster)
+            self.evictions.may_preempt(each.pod)
+            and self.evictions.awaits_victim(each.pod, each.node, set(seats) - {each})
             for each in seats
         )
 
@@ -135,11 +173,9 @@ class Turn:
         nodes = {pod: pod.nominated for pod in self.party}
         leaving = [
             pod
-            for pod, node in self.queue.world.placed
+            for pod, node in self.outlook.world.placed
             if node.name in nodes.values() and (pod.terminating or pod.marked)
         ]
-        if leaving and self.is_gang:
-            later = copy(self.queue)
-            later.world = later.world.without(leaving)
-            return Turn(later, self.party).binds()
-        return leaving and self.would_hold(nodes, leaving)
+        if leaving and self.unit.is_gang:
+            return Turn(self.outlook.without(leaving)).binds()
+        return leaving and self.would_fit(nodes, leaving, self.at_home)

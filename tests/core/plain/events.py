@@ -1,0 +1,80 @@
+"""Reading an event: which object it is about, what that says, and whether it is refused."""
+
+from .past import check_mistakes
+from .reading import (
+    HOST,
+    Unreadable,
+    check_operators,
+    dig,
+    exact,
+    labels_of,
+    minimum_of,
+    rounded,
+    seconds,
+)
+from .records import Node, Pod
+from .resources import requests_of, scored_requests
+
+NAMESPACED = (
+    *("Pod", "PodGroup", "PodDisruptionBudget", "PersistentVolumeClaim"),
+    *("LimitRange", "CSIStorageCapacity", "LocalQueue"),
+    *("Service", "ReplicaSet", "StatefulSet", "ReplicationController"),
+)
+GLOBAL = (
+    *("Node", "Namespace", "PriorityClass", "RuntimeClass", "Queue", "Topology"),
+    *("PersistentVolume", "StorageClass", "CSINode", "CSIDriver", "VolumeAttachment"),
+)
+
+
+def uid_of(obj):
+    return obj["metadata"].get("uid", "")
+
+
+def same_uid(first, second):
+    return not first or not second or first == second
+
+
+def key_of(obj):
+    namespace = obj["metadata"].get("namespace") or "default"
+    return namespace if obj["kind"] in NAMESPACED else "", obj["metadata"]["name"]
+
+
+def new_node(obj):
+    name, status = obj["metadata"]["name"], obj.get("status") or {}
+    amounts = rounded(exact(status.get("allocatable") or status.get("capacity")))
+    return Node(name, {HOST: name} | labels_of(obj), amounts, obj)
+
+
+def check_size(obj):
+    requests_of(Pod("", "", "", 0, {}, obj, spec=obj.get("spec") or {}))
+    exact(dig(obj, "spec", "overhead"))
+
+
+def demand(pod):
+    both = pod.requests, scored_requests(pod)
+    return [{name: amount for name, amount in each.items() if amount} for each in both]
+
+
+def wishes(obj):
+    """A change to these is worth a new report. How long the pod runs is not among them."""
+    others = "nodeName", "activeDeadlineSeconds", "restartPolicy"
+    spec = {key: value for key, value in (obj.get("spec") or {}).items() if key not in others}
+    return labels_of(obj), spec
+
+
+def check(change, obj):
+    if obj is not None and not dig(obj, "metadata", "name"):
+        raise Unreadable("no name")
+    match obj and change in ("ADDED", "MODIFIED") and obj["kind"]:
+        case "Node":
+            new_node(obj)
+        case "Pod":
+            check_mistakes(obj)
+            check_size(obj)
+            check_operators(dig(obj, "spec", "affinity"))
+        case "PodGroup" if minimum_of(obj) is None:
+            raise Unreadable("no minimum")
+        case "Queue":
+            seconds(dig(obj, "spec", "minRuntime", default="0s"))
+            if dig(obj, "spec", "weight", default=1) < 1:
+                raise Unreadable("no weight")

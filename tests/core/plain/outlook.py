@@ -1,0 +1,148 @@
+"""The pool as one waiting unit has to take it: the reservations, holds and limits in its way."""
+
+from dataclasses import dataclass, field, replace
+
+from .admission import conflicts_with_runtime
+from .moment import Moment, exceeds
+from .reading import dig, exact, rounded
+from .records import Seat, World, largest_first, victims_of
+from .topology import Layout
+from .units import Unit
+
+OVER_LIMIT = "its queue is at a limit"
+
+
+@dataclass
+class Outlook:
+    moment: Moment
+    unit: Unit
+    world: World
+    reserved: list = field(default_factory=list)  # (pod, node)
+    holds: list = field(default_factory=list)
+    in_quota: list = field(default_factory=list)  # the pods that count against a quota
+
+    def __post_init__(self):
+        self.cluster, self.layout = self.moment.cluster, Layout(self.unit.gang, self.world)
+
+    @property
+    def future(self):
+        """Once the marked victims have gone."""
+        return self.crowded(self.world.without_marked())
+
+    def crowded(self, world):
+        for pod, node in self.reserved:
+            world = world.adding(pod, node)
+        return world
+
+    def without(self, pods):
+        staying = [pod for pod in self.in_quota if pod not in pods]
+        return replace(self, world=self.world.without(pods), in_quota=staying)
+
+    def is_blocked(self, pod, placed=()):
+        """`placed` are the members of its gang that a trial has placed before it."""
+        if pod.priority is None or pod.spec.get("resourceClaims") or conflicts_with_runtime(pod):
+            return True
+        if self.unit.is_stuck or self.moment.shares.passes_guarantee(self.unit):
+            return True
+        quotas = dig(self.cluster.config, "preemption", "nonPreemptibleQuota", default={})
+        if not pod.is_protected or not quotas:
+            return False
+        counted = [
+            each
+            for each in [pod, *placed, *self.in_quota]
+            if each.namespace == pod.namespace and each.is_protected
+        ]
+        return exceeds(rounded(exact(quotas.get(pod.namespace, quotas.get("*")))), pod, counted)
+
+    def failures_in(self, pod, node, world):
+        """Why the pod does not fit on the node in just that world."""
+        if self.moment.passed_limits(pod, world):
+            return [OVER_LIMIT]
+        return self.cluster.profile_of(pod).failures(pod, node, world)
+
+    def failures(self, pod, node, world):
+        """Why the pod cannot bind to the node, with the reserved pods there or without them."""
+        if self.reserved and (reasons := self.failures_in(pod, node, self.crowded(world))):
+            return reasons
+        return self.failures_in(pod, node, world)
+
+    def seat_on(self, nodes, world, fits):
+        """Go round the pods for as long as another fits on the node that is named for it."""
+        seats, count = [], None
+        while count != len(seats):
+            count = len(seats)
+            for pod in largest_first(self.unit.pods):
+                node = world.node(nodes.get(pod))
+                if node and all(each.pod is not pod for each in seats):
+                    seat = Seat(pod, node, {})
+                    if fits(seat, seats, world):
+                        seat.volumes = self.cluster.profile_of(pod).volumes(pod, node, world)
+                        seats.append(seat)
+                        world = world.adding(pod, node, seat.volumes)
+        return seats
+
+    def keeps_together(self, seats):
+        return self.layout.allows([each.node for each in seats])
+
+    def holds_allow(self, seat, before, binding):
+        """Whether a member may have that seat. Only one that is `binding` can backfill."""
+        for hold in self.holds:
+            lasting = [
+                each
+                for each in (*before, seat)
+                if not (binding and hold.outlasts(each.pod, self.cluster.now))
+            ]
+            if seat in lasting and not still_fits(self.moment, hold, self.unit.pods, lasting):
+                return False
+        return True
+
+
+def outlook_of(moment, unit):
+    """For a unit that is tried on any node."""
+    reserved = moment.reserved_against(unit)
+    in_quota = reserved if unit.is_reserved else moment.reserved_by_others(unit)
+    holds = [
+        hold
+        for hold in moment.cluster.holds
+        if not any(pod in unit.pods for pod in hold.nodes)
+        and not moment.outranks(unit, moment.units.of[next(iter(hold.nodes))])
+    ]
+    return Outlook(moment, unit, moment.world, reserved, holds, with_bound(moment, in_quota))
+
+
+def outlook_at_home(moment, unit):
+    """For a unit that is tried on its own reserved nodes."""
+    reserved = moment.reserved_earlier(unit)
+    return Outlook(moment, unit, moment.world, reserved, [], with_bound(moment, reserved))
+
+
+def with_bound(moment, reserved):
+    return [pod for pod, _ in moment.world.placed + reserved]
+
+
+def world_after(moment, ended, holds, but=()):
+    """Those pods and the marked ones have gone, and the reserved and held ones have come."""
+    world = moment.world.without_marked().without(ended)
+    coming = [(pod, world.node(name)) for hold in holds for pod, name in hold.nodes.items()]
+    for pod, node in moment.reservations() + coming:
+        if node and pod not in but:
+            world = world.adding(pod, node)
+    return world
+
+
+def still_fits(moment, hold, but=(), seats=()):
+    """Whether the holder would fit once its prefix has gone, if the pods `but` take `seats`."""
+    holds = moment.cluster.holds
+    ended = [pod for pod in moment.units.bound if pod.bound_order in hold.prefix]
+    world = world_after(moment, ended + victims_of(seats), holds[: holds.index(hold)], but)
+    for each in seats:
+        world = world.adding(each.pod, each.node, each.volumes)
+    holder = replace(moment.units.of[next(iter(hold.nodes))], pods=list(hold.nodes))
+    holder.pods.sort(key=lambda pod: pod.arrival)
+    outlook = Outlook(moment, holder, world)
+
+    def fits(seat, _, world):
+        return not outlook.failures_in(seat.pod, seat.node, world)
+
+    found = outlook.seat_on(hold.nodes, world, fits)
+    return len(found) == len(hold.nodes) and outlook.keeps_together(found)

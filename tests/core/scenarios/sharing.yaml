@@ -1,0 +1,87 @@
+# Histories of shared pools on which the two schedulers once differed, cut down.
+shapes:
+- &cpu1 {resources: {requests: {cpu: "1"}}}
+- &cpu2 {resources: {requests: {cpu: "2"}}}
+- &has-cpu2 {allocatable: {cpu: "2"}}
+- &has-cpu1 {allocatable: {cpu: "1"}}
+- &has-cpu4 {allocatable: {cpu: "4"}}
+- &of-g {scheduling.x-k8s.io/pod-group: g}
+- &web {app: web}
+- &in-a {moorage/queue: a}
+
+scenarios:
+- name: A parent that loses its last child has that child's demand no more
+  steps:
+  - events:
+    - {kind: Queue, metadata: {name: lab}}
+    - {kind: Queue, metadata: {name: a}, spec: {parent: lab}}
+    - {kind: Pod, metadata: {name: a1, labels: *in-a}, spec: *cpu2}
+    expect: [{type: unschedulable, pod: default/a1}]
+    queues: {lab: {demand: {cpu: 2000}}}
+  - events: [{type: DELETED, object: {kind: Queue, metadata: {name: a}}}]
+    expect: []
+    queues: {lab: {demand: {cpu: 0}}}
+
+- name: A queued pod with a host port spares the victim that a budget protects
+  steps:
+  - events:
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu2}
+    - {kind: Queue, metadata: {name: a}}
+    - {kind: PodDisruptionBudget, metadata: {name: web}, spec: {selector: {matchLabels: *web}, maxUnavailable: 0}}
+    - {kind: Pod, metadata: {name: old, labels: *in-a}, spec: {<<: *cpu1, nodeName: n1}}
+    - {kind: Pod, metadata: {name: new, labels: {<<: [*in-a, *web]}}, spec: {<<: *cpu1, nodeName: n1}}
+    - kind: Pod
+      metadata: {name: high, labels: *in-a}
+      spec: {priority: 9, containers: [{<<: *cpu1, ports: [{containerPort: 80, hostPort: 80}]}]}
+    expect: [{type: preempt, pod: default/high, node: n1, victims: [default/old]}]
+
+- name: A hold does not take the reserved room of a victim that its scores count
+  config: {holds: {after: 10m}}
+  steps:
+  - events:
+    - {type: BOOKMARK, time: "2026-01-05T10:00:00Z"}
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu2}
+    - {kind: Node, metadata: {name: n2}, status: *has-cpu1}
+    - {kind: Pod, metadata: {name: low, labels: *web}, spec: {<<: *cpu2, nodeName: n1}}
+    - {kind: Pod, metadata: {name: old}, spec: {<<: *cpu1, nodeName: n2, activeDeadlineSeconds: 3600}}
+    - {kind: Pod, metadata: {name: high}, spec: {<<: *cpu2, priority: 9}}
+    - kind: Pod
+      metadata: {name: small, labels: *web}
+      spec:
+        <<: *cpu1
+        topologySpreadConstraints:
+        - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: *web}}
+    expect: [{type: preempt, pod: default/high, node: n1}, {type: unschedulable, pod: default/small}]
+  - events: [{type: BOOKMARK, time: "2026-01-05T10:10:00Z"}]
+    expect: [{type: hold, pod: default/small, node: n2, until: "2026-01-05T11:00:00Z"}]
+
+- name: A pod that leaves a gang with a hold is given its own reasons
+  config: {holds: {after: 10m}}
+  steps:
+  - events:
+    - {type: BOOKMARK, time: "2026-01-05T10:00:00Z"}
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu4}
+    - {kind: Pod, metadata: {name: old}, spec: {resources: {requests: {cpu: "3"}}, nodeName: n1}}
+    - {kind: PodGroup, metadata: {name: g}, spec: {minMember: 2}}
+    - {kind: Pod, metadata: {name: g1, labels: *of-g}, spec: *cpu2}
+    - {kind: Pod, metadata: {name: g2, labels: *of-g}, spec: *cpu2}
+    expect: [{type: unschedulable, pod: default/g1}, {type: unschedulable, pod: default/g2}]
+  - events: [{type: BOOKMARK, time: "2026-01-05T10:10:00Z"}]
+    expect: [{type: hold, pod: default/g1}, {type: hold, pod: default/g2}]
+  - events: [{kind: Pod, metadata: {name: g2}, spec: *cpu2}]
+    expect:
+    - {type: unschedulable, pod: default/g1}
+    - {type: unschedulable, pod: default/g2, reasons: {Insufficient cpu: 1}}
+
+- name: A hold on a node that a sync has deleted is given up, and is not repeated first
+  config: {holds: {after: 10m}}
+  steps:
+  - events:
+    - {type: BOOKMARK, time: "2026-01-05T10:00:00Z"}
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu2}
+    - {kind: Pod, metadata: {name: old}, spec: {<<: *cpu1, nodeName: n1}}
+    - {kind: Pod, metadata: {name: big}, spec: *cpu2}
+    expect: [{type: unschedulable, pod: default/big}]
+  - {events: [{type: BOOKMARK, time: "2026-01-05T10:10:00Z"}], expect: [{type: hold, pod: default/big}]}
+  - events: [{type: SYNC_BEGIN, kinds: [Node]}, {type: SYNC_END}]
+    expect: [{type: unschedulable, pod: default/big}]
