@@ -23,7 +23,12 @@ from moorage.core.columns.journal import Journal
 from moorage.core.cycle import Cycle, fold, redecide
 from moorage.core.engine import Engine
 from moorage.core.nodes.table import NodeTable
+from moorage.core.placement import preemption
+from moorage.core.placement.beside_reservations import _RoomBesideReservations
+from moorage.core.placement.reclaimable import Reclaimable
 from moorage.core.plugins import ALWAYS_ON, PLUGINS
+from moorage.core.scheduling.waking import shared_room, sharers, waiters
+from moorage.core.scheduling.waking import wanted as room_wanted
 from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.snapshot import capture, restore
 from moorage.core.state.attempts import PastAttempts
@@ -255,6 +260,12 @@ TINY_LIMITS = {
         (PodClass, "MANY_ROWS_SHARE", 999),
         (SimilarSizes, "LEADING_BITS", 1),
         (SimilarSizes, "MOST_CHANGED_SHARE", 999),
+    ],
+    "the arithmetic that is meant for many nodes": [
+        (preemption._Evictions, "FEW_ROWS", 0),
+        (_RoomBesideReservations, "FEW_ROWS", 0),
+        (Reclaimable, "FEW_ROWS", 1),
+        *[(module, "_FEW_ROWS", 0) for module in (shared_room, sharers, waiters, room_wanted)],
     ],
 }
 

@@ -168,6 +168,7 @@ class Engine:
         with supposing(cluster.ledger, pod, is_waiting), Transaction(cluster) as transaction:
             if known and known.node in cluster.nodes.by_name:
                 transaction.remove(known, cluster.nodes.by_name[known.node])
+            transaction.introduce(pod, cluster.pod_sets.matching(pod))
             context = PodContext(pod, pod_class, reservations_for(self.precedence, pod))
             if not cluster.profile_for(pod.template.spec.scheduler_name):
                 context.blocker = no_profile(pod.template.spec)

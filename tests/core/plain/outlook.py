@@ -22,7 +22,7 @@ class Outlook:
     in_quota: list = field(default_factory=list)  # the pods that count against a quota
 
     def __post_init__(self):
-        self.cluster, self.layout = self.moment.cluster, Layout(self.unit.gang, self.world)
+        self.cluster, self.layout = self.moment.cluster, Layout(self.unit.gang, self.moment.world)
 
     @property
     def future(self):

@@ -9,6 +9,7 @@ from moorage.core.columns.counts import DomainSums, NodeCounts
 from moorage.core.columns.rows import Array
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import Allocation, Pod
+from moorage.core.pods.pod_set import PodSet
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.storage import AssumedVolume
 
@@ -97,6 +98,15 @@ class Transaction:
             if ledger.is_used and (leaf := ledger.leaf_of(pod)) and leaf.limited:
                 ledger.trial.evict(pod, leaf, 1)
                 self._undo.append((ledger.trial.evict, (pod, leaf, -1)))
+
+    def introduce(self, pod: Pod, pod_sets: tuple[PodSet, ...]) -> None:
+        """Have a pod that is only supposed be counted in these sets, if it is put on a node."""
+        of_pod = self._cluster.pod_sets.of
+        if pod.key in of_pod:
+            self._undo.append((of_pod.__setitem__, (pod.key, of_pod[pod.key])))
+        else:
+            self._undo.append((of_pod.__delitem__, (pod.key,)))
+        of_pod[pod.key] = pod_sets
 
     def on_undo(self, step: Callable[..., object], *arguments: object) -> None:
         """For a change that the caller has made to something of its own."""

@@ -130,7 +130,7 @@ class Ledger:
         if not self.is_used:
             return
         books, gangs = self.books, self._gangs
-        if self._tree_is_stale:
+        if tree_changed := self._tree_is_stale:
             self._follow_tree()
         elif not (self.touched or gangs.changed or books.changed):
             return
@@ -138,9 +138,11 @@ class Ledger:
         self.version += 1
         self.roster.follow(touched, changed_gangs or ())
         changed, books.changed, unsettled = books.changed, {}, self._unsettled
+        if remembered := self.memory.by_name:
+            # After a restore, a queue may be deleted before it has ever been in the books.
+            for name in list(remembered) if tree_changed else [leaf.name for leaf in changed]:
+                self.memory.follow(name, self.tree.by_name.get(name), self.roster.now_us)
         for leaf, is_eased in changed.items():
-            if self.memory.by_name:
-                self.memory.follow(leaf, self.roster.now_us)
             if self.tree.by_name.get(leaf.name) is leaf:
                 unsettled[leaf] = is_eased or unsettled.get(leaf, False)
                 if self.history.half_life_s:

@@ -36,11 +36,12 @@ class DemandMemory:
         """Just before a victim of the leaf is marked."""
         self.set(leaf.name, Remembered(self.demand_of(leaf), 0))
 
-    def follow(self, leaf: Queue, now_us: int) -> None:
-        remembered = self.by_name.get(leaf.name)
-        if remembered and bool(leaf.is_leaf and leaf.marked) == bool(remembered.until_us):
+    def follow(self, name: str, leaf: Queue | None, now_us: int) -> None:
+        """`leaf` is the queue that has the name now."""
+        remembered = self.by_name.get(name)
+        if remembered and bool(leaf and leaf.is_leaf and leaf.marked) == bool(remembered.until_us):
             until_us = 0 if remembered.until_us else now_us + _KEPT_US
-            self.set(leaf.name, remembered._replace(until_us=until_us))
+            self.set(name, remembered._replace(until_us=until_us))
 
     def set(self, name: str, remembered: Remembered) -> None:
         self.by_name[name] = remembered
