@@ -6,7 +6,8 @@ import pytest
 from moorage.kafka import publisher as publishing
 from moorage.kafka.brokers import Brokers
 from moorage.kafka.publisher import SpentProducer, open_publisher
-from moorage.wire.decisions import Bind
+from moorage.kafka.records import encode
+from moorage.wire.decisions import MAX_VICTIMS_BYTES, Bind, Preempt, Victim
 from tests.service.harness import eventually
 
 
@@ -79,3 +80,13 @@ async def test_a_successor_fences_it(publisher, kafka, pool, topics, opened_firs
             await publisher.publish([bind(2, "stale")])
         await successor.publish([bind(2)])
     assert await published(topics, 2) == [(1, "n1"), (2, "n1")]
+
+
+async def test_the_largest_preempt_keeps_all_its_victims(publisher, topics):
+    name, short = "\x01" * 400, "\x01" * 128  # each character takes six bytes
+    key, victim = f"{short}/{name}", Victim("default/v", "", 0, "Never", "n1")
+    victims = [victim] * (MAX_VICTIMS_BYTES // len(encode(victim) + b","))
+    fields = key, short, name, victims, 1, "Never", [key] * 64, True, "\x01" * 1024, True, name
+    await publisher.publish([Preempt(2, 1, "", *fields)])
+    _, decision = await topics.read(2)
+    assert (len(decision["victims"]), len(decision["brokenBudgets"])) == (len(victims), 64)

@@ -82,9 +82,9 @@ class Engine:
     def deadline(self) -> datetime | None:
         """When time alone will next change something."""
         self._cluster.ledger.follow()
-        time_us = self._cluster.timers.next_us()
-        if sync := self.machine.sync:
-            time_us = sync.deadline_us if time_us is None else min(time_us, sync.deadline_us)
+        sync, weights_us = self.machine.sync, self._cluster.ledger.weights_due_us()
+        times_us = self._cluster.timers.next_us(), weights_us, sync.deadline_us if sync else None
+        time_us = min([each for each in times_us if each is not None], default=None)
         return None if time_us is None else time_at(time_us)
 
     @property

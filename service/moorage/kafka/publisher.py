@@ -20,7 +20,7 @@ from aiokafka.producer import sender
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
-from moorage.kafka.records import MAX_RECORD_BYTES, encode, key_of, truncated
+from moorage.kafka.records import encode, key_of, most_bytes, truncated
 from moorage.kafka.topics import (
     DECISIONS_PARTITION,
     LOG_ID_HEADER,
@@ -178,7 +178,7 @@ class Publisher:
         batch = self._producer.create_batch()
         for decision in decisions:
             key, value, headers = key_of(decision), encode(decision), usual_headers
-            if len(value) > MAX_RECORD_BYTES:
+            if len(value) > most_bytes(decision):
                 value, headers = truncated(decision), [*headers, (TRUNCATED_HEADER, b"true")]
             # An empty batch takes a record of any size.
             while batch.append(timestamp=None, key=key, value=value, headers=headers) is None:

@@ -3,6 +3,8 @@
 import msgspec
 
 MAX_TEXT_BYTES = 1024
+# A `preempt` has to fit in one record, so a node whose victims take more as JSON is passed over.
+MAX_VICTIMS_BYTES = 512 * 1024
 
 
 class BaseDecision(msgspec.Struct, tag_field="type", rename="camel", omit_defaults=True, gc=False):

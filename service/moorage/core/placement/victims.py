@@ -18,10 +18,10 @@ from moorage.core.plugins.base import Filter
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
 from moorage.core.state.budgets import Budget
+from moorage.core.state.sharing.ledger import Ledger
 from moorage.core.state.transaction import Transaction
+from moorage.wire.decisions import MAX_VICTIMS_BYTES, Victim
 
-# A decision has to fit in one record of the transport, so a node with more victims is passed over.
-MAX_VICTIMS_BYTES = 512 * 1024
 # How many sets of non-preemptible pods, of each size, are tried on one node.
 MAX_SETS = 500
 
@@ -74,7 +74,7 @@ class VictimSearch:
         if allowances.strict and self.consulted and allowances.broken_by(victims):
             self.over_budget = True
             return None
-        if not _fits_in_a_record(victims):
+        if not _fits_in_a_record(victims, self._cluster.ledger):
             return None
         return Eviction(
             sum([pod.non_preemptible for pod in victims]) if self._override else 0,
@@ -185,8 +185,13 @@ def _fewest_to_reach(shares: list[int], amount: int) -> int:
     return 1 + sum(total < amount for total in accumulate(sorted(shares, reverse=True)))
 
 
-def _fits_in_a_record(victims: list[Pod]) -> bool:
-    if len(victims) < 100:  # too few to matter, however long their names
+def _fits_in_a_record(victims: list[Pod], ledger: Ledger) -> bool:
+    if len(victims) < 50:  # too few to matter, however long their names
         return True
-    names = msgspec.json.encode([(pod.key, pod.uid) for pod in victims])
-    return len(names) + 100 * len(victims) <= MAX_VICTIMS_BYTES
+    named = [
+        Victim(pod.key, pod.uid, pod.priority, pod.policy, pod.node, leaf.name if leaf else "")
+        for pod, leaf in zip(victims, map(ledger.leaf_of, victims), strict=True)
+    ]
+    # Logs were decided by this estimate alone, so what it refuses has to stay refused.
+    estimate = len(msgspec.json.encode([(pod.key, pod.uid) for pod in victims])) + 100 * len(named)
+    return max(estimate, len(msgspec.json.encode(named))) <= MAX_VICTIMS_BYTES

@@ -70,8 +70,6 @@ class StateMachine:
                     cluster.changes.changed_holds.add(key)
                 case TimerKind.DEMAND:
                     cluster.ledger.forget_demand(key)
-                case TimerKind.WEIGHTS:
-                    pass  # the ledger has seen the time pass
                 case _:
                     assert_never(kind)
         if early_rules and self.sync and self.sync.active_us + LIMIT_US <= now_us:
@@ -81,6 +79,12 @@ class StateMachine:
         """`Intake` has settled the event, now or when it was logged."""
         self.position += 1
         subject, now_us = event.object, self.cluster.now_us
+        if self.cluster.ledger.memory.by_name and (
+            type(subject) is not wire.Pod or subject.key in self.cluster.evicting
+        ):
+            # The event may take a marked victim from its leaf. That the leaf had one is remembered,
+            # and must not depend on whether a cycle came in between.
+            self.cluster.ledger.follow()
         if self.sync and event.type != "BOOKMARK":
             self.sync.note(event)
             self.sync.active_us = now_us

@@ -45,9 +45,6 @@ class ObjectEvents:
                 self._change(key, subject, old, exists)
         else:
             self._change(key, subject, old, exists)
-        if self._cluster.ledger.memory.by_name:
-            # A marked pod may have come into a leaf, and when it did must not depend on the cycles.
-            self._cluster.ledger.follow()
 
     def _renamed_by(
         self, key: str, new: wire.AnyObject | None, old: wire.AnyObject | None

@@ -12,7 +12,6 @@ class TimerKind(IntEnum):
     MAY_HOLD = auto()  # a pod has waited for long enough
     PATIENCE = auto()  # a hold's is over; the key is the name of its leaf
     DEMAND = auto()  # a leaf's is remembered no longer
-    WEIGHTS = auto()  # they are due to follow the history of usage; there is no key
 
 
 class Timers:

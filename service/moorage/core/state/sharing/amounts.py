@@ -64,8 +64,13 @@ class Ratio(tuple[int, int]):
 Load = tuple[float, Ratio]
 NO_LOAD: Load = (0.0, Ratio((0, 1)))
 INFINITE_LOAD: Load = (inf, Ratio((1, 0)))
+# Deep in a tree of uneven weights, a load can be more than a float holds, and its entitlement less
+# than one holds exactly. All the loads from here up have the same float.
+_HUGE_BITS = 900
+HUGE = 2.0**_HUGE_BITS
 
 
 def load_of(numerator: int, denominator: int) -> Load:
     common = gcd(numerator, denominator)
-    return numerator / denominator, Ratio((numerator // common, denominator // common))
+    rounded = numerator / denominator if numerator >> _HUGE_BITS < denominator else HUGE
+    return rounded, Ratio((numerator // common, denominator // common))

@@ -21,6 +21,10 @@ class Fill:
         self._met = self._met_wants = self._unmet_weight = 0
         self.total = 0  # of all the wants
 
+    def __len__(self) -> int:
+        """How many children want any."""
+        return len(self._entries)
+
     def set(self, number: int, want: int, weight: int) -> None:
         if old := self._entries.pop(number, None):
             index = bisect_left(self._in_order, old)
@@ -69,6 +73,15 @@ class Division:
         self.weights = weights  # by a child's number
         self._first, self._second = Fill(), Fill()
         self.levels: tuple[Share | None, Share | None] = None, None
+
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self._first or self._second)
+
+    @property
+    def rests_on_weights(self) -> bool:
+        """Whether the guarantees leave something, and several children want more than that."""
+        return self.levels[1] not in (None, NOTHING) and len(self._second) > 1
 
     def set(self, number: int, want: int, guarantee: int) -> None:
         assured = min(want, guarantee)

@@ -80,10 +80,16 @@ class Entitlements:
                 for child in changed:
                     if name in self._divisions.get(child, ()):
                         self._note(child, name)
+                if not division.is_wanted:
+                    del self._divisions[parent][name]
         return moved
 
+    def rest_on_weights(self) -> bool:
+        """Whether other weights could give other entitlements, as of the last `divide`."""
+        return any(d.rests_on_weights for each in self._divisions.values() for d in each.values())
+
     def division_above(self, queue: Queue, name: str) -> Division | None:
-        """None unless the resource is counted, and a sibling has wanted some."""
+        """None unless the resource is counted, and a sibling wants some."""
         divisions = self._divisions.get(queue.parent) if queue.parent else None
         return divisions.get(name) if divisions else None
 

@@ -12,6 +12,7 @@ from math import inf
 import numpy as np
 
 from moorage.core.columns.rows import Array
+from moorage.core.state.sharing.amounts import HUGE
 from moorage.core.state.sharing.coverage import Walk
 from moorage.core.state.sharing.division import Division, Share
 from moorage.core.state.sharing.entitlements import Entitlements
@@ -30,6 +31,7 @@ class _OneResource:
         self.terms[_TERMS.index("beyond")] = inf
         self.likeness = np.zeros(size, np.int64)  # equal for leaves whose loads in it are equal
         self.levels = np.full((2, size), inf)  # of the parents
+        self.entered: set[int] = set()  # the queues whose terms or levels are not as at first
 
     def offered(self, parents: Array) -> Array:
         """What each leaf would get, if it wanted no less than that."""
@@ -44,9 +46,9 @@ class _OneResource:
     def loads(self, parents: Array) -> Array:
         assured, _, rest, _, usage = self.terms[:5]
         entitled = np.minimum(assured + rest, self.offered(parents))
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", over="ignore"):
             loads: Array = np.divide(usage, entitled, np.zeros(len(usage)), where=usage > 0)
-        return loads
+        return loads.clip(max=HUGE)
 
 
 class Estimates:
@@ -71,8 +73,9 @@ class Estimates:
         """The numbers of the leaves, other than the `changed`, that may have to be walked again."""
         self._have_moved, by_resource = True, dict[str, list[int]]()
         for parent, name, division in moved:
-            levels = self._resource(name).levels
-            levels[0, parent.number], levels[1, parent.number] = map(_as_float, division.levels)
+            resource = self._resource(name)
+            resource.levels[:, parent.number] = tuple(map(_as_float, division.levels))
+            resource.entered.add(parent.number)
             by_resource.setdefault(name, []).append(parent.number)
         in_doubt = np.zeros(self._size, bool)
         for name, parents in by_resource.items():
@@ -81,6 +84,9 @@ class Estimates:
             offered, (least, beyond) = resource.offered(self._parents), resource.terms[-2:]
             is_outside = (offered < least * (1 + _CLOSE)) | (offered > beyond * (1 - _CLOSE))
             in_doubt |= is_outside & has_moved.take(self._parents)
+        for parent, name, division in moved:
+            if not any(division.levels):
+                self._leave(name, parent.number)
         numbers: list[int] = in_doubt.nonzero()[0].tolist()
         return numbers
 
@@ -99,10 +105,11 @@ class Estimates:
         while self.changed:
             leaf = self.changed.popitem()[0]
             number, walk = leaf.number, self._walk_of(leaf)
-            self._loads[number], self.kinds[number] = leaf.load[0], hash(leaf.load[1])
+            self._loads[number], self.kinds[number] = min(leaf.load[0], HUGE), hash(leaf.load[1])
             for name in self._resources.keys() - [name for name, _, _ in leaf.shares]:
                 self._resources[name].terms[:, number] = 0, 0, 0, 0, 0, 0, inf
                 self._resources[name].likeness[number] = 0
+                self._leave(name, number)
             for name, entitled, scale in leaf.shares:
                 self._enter(leaf, name, walk, is_met=entitled == leaf.want(name) * scale)
 
@@ -130,6 +137,13 @@ class Estimates:
         terms = assured, guarantee, want - assured, weight, usage, least, beyond
         resource.terms[:, leaf.number] = tuple(map(float, terms))
         resource.likeness[leaf.number] = hash(likeness)
+        resource.entered.add(leaf.number)
+
+    def _leave(self, name: str, number: int) -> None:
+        """Pods may each ask for a resource of their own, so one that nobody wants is dropped."""
+        self._resources[name].entered.discard(number)
+        if not self._resources[name].entered:
+            del self._resources[name]
 
     def _resource(self, name: str) -> _OneResource:
         if name not in self._resources:

@@ -26,7 +26,7 @@ from moorage.core.state.sharing.roster import Roster
 from moorage.core.state.sharing.tree import lay_out
 from moorage.core.state.sharing.trial import Trial
 from moorage.core.state.sharing.units import RunningUnit, counted_part
-from moorage.core.state.timers import TimerKind, Timers
+from moorage.core.state.timers import Timers
 from moorage.wire import objects as wire
 from moorage.wire.config import Config
 from moorage.wire.durations import seconds
@@ -45,7 +45,7 @@ class Ledger:
         timers: Timers,
     ) -> None:
         self._pods, self._queues, self._gangs = pods, objects["Queue"], gangs
-        self._changes, self._timers = changes, timers
+        self._changes = changes
         self.names = QueueNames(objects, gangs)
         self.roster = roster = Roster(pods, nodes, gangs, self.names, changes, timers)
         self.tree, self.books, self.gangs = roster.tree, roster.books, roster.gangs
@@ -103,7 +103,19 @@ class Ledger:
         if (due := now - now % PERIOD_S) > before:
             self.history.in_force = self.history.totals(due)
             self._weights_are_stale = True
-        self._time_the_weights()
+
+    def weights_due_us(self) -> int | None:
+        """When the weights next change, if that could change a decision.
+
+        They come out the same whether or not time stops there, so an idle pool needs no cycle.
+        """
+        now_us, period_us = self.roster.now_us, PERIOD_S * SECOND_US
+        if not (self.history.half_life_s and now_us):
+            return None
+        self.settle()
+        is_awaited = any(each.waiting for each in self.tree.by_name.values())
+        is_wanted = is_awaited and self.entitlements.rest_on_weights()
+        return now_us - now_us % period_us + period_us if is_wanted else None
 
     def forget_demand(self, name: str) -> None:
         del self.memory.by_name[name]
@@ -240,7 +252,6 @@ class Ledger:
                 del noted[name]
         for queue in known.values() if is_recounted else filter(None, map(known.get, moved)):
             books.changed[queue] = queue.is_demand_stale = True
-        self._time_the_weights()
 
     def _settle_leaf(self, leaf: Queue, is_eased: bool) -> None:
         walk = self.books.walk_of(leaf)
@@ -283,9 +294,3 @@ class Ledger:
             self.history.set_rates(queue.name, rates, second)
         self._unmetered = {}
         self.history.set_rates(POOL, self.roster.capacity.amounts(), second)
-
-    def _time_the_weights(self) -> None:
-        now_us, period_us = self.roster.now_us, PERIOD_S * SECOND_US
-        is_wanted = self.history.half_life_s and self.tree.by_name and now_us
-        due_us = now_us - now_us % period_us + period_us
-        self._timers.set(TimerKind.WEIGHTS, "", due_us if is_wanted else None)
