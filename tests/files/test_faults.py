@@ -138,6 +138,37 @@ WARNINGS = {
     "queue as annotation": (HEAD + "  annotations: {moorage/queue: a}", 4, "to metadata.labels"),
     "annotation": (HEAD + "  annotations: {moorage/runtime: 1h}", 4, "mean moorage/run-time?"),
     "label": (json.dumps(pod("p", labels={"moorage/qeue": "a"})), 1, "mean moorage/queue?"),
+    "domain": (json.dumps(pod("p", labels={"moorage.io/queue": "a"})), 1, "mean moorage/queue?"),
+    "KAI's old label": (
+        json.dumps(pod("p", labels={"runai/queue": "a"})),
+        1,
+        "kai.scheduler/queue",
+    ),
+    "Volcano's other key": (
+        HEAD + "  annotations: {scheduling.volcano.sh/group-name: g}",
+        4,
+        "mean scheduling.k8s.io/group-name?",
+    ),
+    "Kueue's time limit": (
+        HEAD + "  labels: {kueue.x-k8s.io/max-exec-time-seconds: '60'}",
+        4,
+        "activeDeadlineSeconds",
+    ),
+    "Namespace's annotation": (
+        "kind: Namespace\nmetadata:\n  name: n\n  annotations: {moorage/queue: a}",
+        4,
+        "write the label moorage/queue",
+    ),
+    "PodGroup's label": (
+        json.dumps(thing("PodGroup", "g", {"moorage/queue": "a"}, spec={"minMember": 1})),
+        1,
+        "write spec.queue",
+    ),
+    "workload's misspelt label": (
+        json.dumps(workload("Job") | thing("Job", "j", {"moorage.io/queue": "a"})),
+        1,
+        "spec.template.metadata.labels, as moorage/queue",
+    ),
     "lone topology": (
         HEAD + "  annotations: {kueue.x-k8s.io/podset-required-topology: rack}",
         4,
@@ -225,3 +256,24 @@ def test_configuration_faults(tmp_path, content, message):
         (tmp_path / "c").write_bytes(content)
     with pytest.raises(MoorageError, match=message):
         load_config(tmp_path / "c")
+
+
+def test_a_mark_beside_the_one_that_is_read_gets_no_warning(read):
+    both = pod("p", labels={"runai/queue": "a", "kai.scheduler/queue": "a"})
+    group = thing("PodGroup", "g", {"moorage/queue": "a"}, spec={"minMember": 1, "queue": "a"})
+    assert read([both, group, thing("Namespace", "n", {"moorage/queue": "a"})]).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "form"),
+    [
+        ("PodGroup", {"minMember": 1, "disruptionMode": "all"}, "{all: {}} or {single: {}}"),
+        ("PodGroup", {"minMember": 1, "topology": "rack"}, "{required: LABEL} or"),
+        ("Topology", {"levels": ["block", "rack"]}, "{nodeLabel: LABEL}"),
+        ("Topology", {"levels": "rack"}, "[{nodeLabel: LABEL}, …]"),
+        ("Queue", {"limit": 8}, "{cpu: 4,"),
+    ],
+)
+def test_a_plain_value_in_the_place_of_more_is_shown_the_form(read, kind, spec, form):
+    (error,) = read([thing(kind, "x", spec=spec)]).errors
+    assert f", as in {form}" in error

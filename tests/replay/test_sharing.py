@@ -2,7 +2,9 @@
 
 import json
 
-from tests.builders import at, deleted, event, gang, node, pod, queue, queued, time_of
+import pytest
+
+from tests.builders import at, deleted, event, gang, node, pod, queue, queued, thing, time_of
 
 GPU = "nvidia.com/gpu"
 HOLDS = {"holds": {"after": "10s"}}
@@ -76,7 +78,7 @@ def test_a_waiting_pod_learns_who_is_ahead_and_who_has_its_queues_hold(cli):
         "2 waiting pods are ahead of it (1 outside, 1 of a): default/outside, default/first."
         in said
     )
-    assert "It may take a hold from 2026-01-05 10:00:11." in said
+    assert "It may take a hold from 2026-01-05 10:00:11, if it would fit once" in said
     cli.run(deleted(waiting[2]), at(11, {"type": "BOOKMARK"}))
     assert "one hold at a time, and default/first has it." in cli("explain", "last").stdout
 
@@ -154,3 +156,65 @@ def test_a_bind_on_its_reserved_node_is_explained_though_a_later_reservation_is_
     cli.run(node("n", "2"), queue("a"), at(0, low[0]), low[1], *high, evict=False)
     cli.run(at(2, deleted(low[1])), evict=False)
     assert cli.one("explain", "first")["decided"]["note"].startswith("It had reserved n")
+
+
+def run_file(cli, tmp_path, *inputs, config=None):
+    """The warnings, with the file's name shortened."""
+    (path := tmp_path / "in").write_text("\n".join(map(json.dumps, inputs)))
+    (tmp_path / "config").write_text(json.dumps(config or {}))
+    said = cli("run", path, "--config", tmp_path / "config").stderr.replace(str(path), "in")
+    return [line.removeprefix("warning: ") for line in said.splitlines() if "warning" in line]
+
+
+@pytest.mark.parametrize(
+    ("spec", "part"),
+    [
+        ({"guarantee": {"gpu": 2}}, f"are shared fairly; did you mean {GPU}?"),
+        ({"limit": {"requests.cpu": 2}}, '"requests.cpu", which no node has; did you mean cpu?'),
+        ({"limit": {"disk": 2, "pods": 9}}, f"write one of cpu, {GPU}"),
+        ({"guarantee": {"cpu": 8}, "limit": {"cpu": 2}}, "of cpu, 8, is above its limit, 2,"),
+    ],
+)
+def test_a_queue_that_cannot_do_what_it_says_is_warned_of(cli, tmp_path, spec, part):
+    gpus = thing("Node", "n", status={"allocatable": {"cpu": 4, GPU: 4}})
+    inputs = queue("lab"), queue("a", parent="lab", **spec), queued("p", "a"), gpus
+    (warning,) = run_file(cli, tmp_path, *inputs)
+    assert warning.startswith("in:2: queue a: ")
+    assert part in warning
+    assert part in cli("get", "queues").stderr
+    assert part in cli("explain", "p").stdout
+
+
+def test_a_counted_resource_that_no_node_has_is_warned_of(cli, tmp_path):
+    assert run_file(cli, tmp_path, node("n"), config={"sharing": {"resources": ["CPU"]}}) == [
+        'the configuration\'s sharing.resources: no node has "CPU"; did you mean cpu?'
+    ]
+
+
+def test_pods_before_the_first_time_are_warned_of_where_their_age_counts(cli, tmp_path):
+    inputs = node("n"), queue("a", minRuntime="10m"), queued("p", "a"), at(0, pod("late"))
+    (warning,) = run_file(cli, tmp_path, *inputs)
+    assert warning.startswith("in:4: this is the first time given")
+    assert run_file(cli, tmp_path, *inputs) == []  # the log has a time by now
+
+
+def test_a_pod_that_no_hold_could_help_is_promised_none(cli):
+    cli.run(node("n"), at(0, pod("huge", "9")), at(99, {"type": "BOOKMARK"}), config=HOLDS)
+    assert (
+        "has waited long enough for a hold, but takes one only if" in cli("explain", "huge").stdout
+    )
+
+
+def test_a_stopped_local_queue_and_volcanos_default_are_told_from_a_slip(cli):
+    stopped = thing("LocalQueue", "l", spec={"clusterQueue": "a", "stopPolicy": "Hold"})
+    pods = [pod(name, labels={"kueue.x-k8s.io/queue-name": name}) for name in ("l", "m")]
+    stopped["apiVersion"] = "kueue.x-k8s.io/v1beta2"
+    cli.run(node("n"), queue("a"), stopped, *pods, queued("v", "default"))
+    assert [each["message"] for each in cli.json("get", "decisions")] == [
+        f"0/1 nodes are available: {reason}."
+        for reason in (
+            'localqueue "l" is stopped by its stopPolicy, or names no clusterQueue',
+            'localqueue "m" not found',
+            'queue "default" not found; it is not built in, as it is in Volcano, so add it',
+        )
+    ]

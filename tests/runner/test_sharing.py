@@ -7,6 +7,7 @@ import pytest
 
 import moorage
 from moorage.client import InvalidEvent
+from moorage.client.shapes import queue_object
 from tests.builders import deleted, thing
 from tests.runner.fleet import FOR_EVER, Fleet, in_virtual_time
 
@@ -144,3 +145,9 @@ async def test_a_reclaimed_gang_is_stopped_on_every_node_and_runs_again():
         owner.cancel()
         assert await asyncio.gather(*members) == ["m0 done", "m1 done"]
     assert (fleet.starts, fleet.overfull) == ({"m0": 2, "m1": 2, "owner": 1}, [])
+
+
+@pytest.mark.parametrize("keyword", ["guarantee", "limit"])
+def test_an_amount_without_its_resource_is_refused_with_the_form(keyword):
+    with pytest.raises(InvalidEvent, match=f'{keyword}: found 4; write a mapping, as in {{"nvidia'):
+        queue_object("a", {keyword: 4})

@@ -11,12 +11,11 @@ from moorage.replay.wording import amounts, clock
 from moorage.wire.decisions import Bind, Hold, Preempt, Unschedulable
 
 if TYPE_CHECKING:
-    from moorage.core.standing import Standing
     from moorage.core.views import PodView
     from moorage.replay.dry_run import Forecast
     from moorage.replay.explain import PodReport
     from moorage.replay.node_verdicts import NodeVerdicts
-    from moorage.replay.standing import Eviction
+    from moorage.replay.standing import Eviction, FullStanding
 
 _NODES_SCORED = 4
 _NODES_NAMED = 3
@@ -61,7 +60,7 @@ def print_forecasts(forecasts: Sequence[Forecast]) -> None:
 
 
 def _print_remarks(
-    pod: PodView, standing: Standing | None, eviction: Eviction | None = None
+    pod: PodView, standing: FullStanding | None, eviction: Eviction | None = None
 ) -> None:
     from moorage.replay.remarks import remarks_on
 

@@ -10,7 +10,7 @@ import typer
 
 from moorage.cli.log_query import At, Meter, ask
 from moorage.cli.options import DEFAULT_POOL, Db, Format, Output, Pool
-from moorage.cli.printing import DecisionPrinter, Table, note, print_json_lines
+from moorage.cli.printing import DecisionPrinter, Table, note, print_json_lines, warn
 from moorage.cli.queue_table import print_queues
 from moorage.replay.wording import amounts, clock
 from moorage.wire.errors import MoorageError
@@ -66,6 +66,7 @@ def get(
     """
     from moorage.core.model.selectors import parse_selector
     from moorage.replay import listing
+    from moorage.replay.pitfalls import pitfalls
     from moorage.replay.when import parse_when
 
     if kind is Kind.NODES and since is not None:
@@ -93,6 +94,9 @@ def get(
         found = await lister(history, wanted)
         meter.clear()
         (print_json_lines if output is Format.JSON else print_table)(found)
+        if kind is Kind.QUEUES:
+            for each in pitfalls(await history.state_at(wanted.at)):
+                warn(each.text)
         return bool(found)
 
     if not ask(db, pool, question, meter) and output is Format.TABLE:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from moorage.files.inputs import Inputs
 
 _MOST_NAMED = 5
+_MOST_PITFALLS = 100
 _ROWS_TOGETHER = 500
 
 NoEvict = Annotated[
@@ -53,12 +54,14 @@ def run(
     from moorage.files.config import load_config
     from moorage.files.feed import Feed
     from moorage.server.offline import run_offline
+    from moorage.wire.fields import stated
 
     settings = load_config(config) if config else None
     report = _Report(output)
     feed = Feed(files, report.progress.warn)
 
     def on_loaded(engine: Engine) -> None:
+        feed.inputs.has_time = stated(engine.time) is not None
         feed.inputs.assume(node_objects(engine))
 
     async def sink(cycles: list[Cycle]) -> None:
@@ -81,6 +84,7 @@ def run(
     feed.raise_if_cut_short()
     end = summary_of(engine)
     _warn_of_idle_input(end, feed.inputs)
+    _warn_of_sharing(engine, feed.inputs)
     if output is Format.TABLE or sys.stderr.isatty():
         report.summarise(end, feed.inputs)
     if report.counts["rejected"] or report.has_set_aside:
@@ -154,4 +158,19 @@ def _warn_of_idle_input(end: Summary, inputs: Inputs) -> None:
         warn(
             f"{inputs.last_sync or 'the log'}: nothing is scheduled after SYNC_BEGIN; "
             "end the listing with SYNC_END"
+        )
+
+
+def _warn_of_sharing(engine: Engine, inputs: Inputs) -> None:
+    """Only now are all the nodes known."""
+    from moorage.replay.pitfalls import pitfalls
+
+    for each in islice(pitfalls(engine), _MOST_PITFALLS):
+        source = inputs.queue_sources.get(each.queue)
+        warn(f"{source}: {each.text}" if source else each.text)
+    if inputs.late_first_time and (inputs.saw_min_runtime or engine.config.holds.after):
+        warn(
+            f"{inputs.late_first_time}: this is the first time given, so the pods before it count "
+            "from 1970, and their minRuntime, run times and holds.after are over; begin the input "
+            'with {"type": "BOOKMARK", "time": …}'
         )

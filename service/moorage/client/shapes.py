@@ -6,12 +6,18 @@ from math import ceil, isfinite
 from typing import Any, Literal, TypedDict
 
 from moorage.wire.errors import InvalidEvent
+from moorage.wire.fields import quoted
 from moorage.wire.objects import GANG_LABEL, KINDS
 from moorage.wire.quantity import Quantity
 from moorage.wire.sharing import QUEUE_LABEL
 
 Json = dict[str, Any]
 Duration = str | float | timedelta  # text such as "1h30m", or seconds
+_MAPPINGS = {
+    **dict.fromkeys(("resources", "guarantee", "limit"), '{"nvidia.com/gpu": 4}'),
+    **dict.fromkeys(("labels", "node_selector"), '{"zone": "a"}'),
+    "spec": '{"hostNetwork": True}',
+}
 
 
 class _Keywords(TypedDict, total=False):
@@ -66,7 +72,7 @@ def key_of(subject: Json) -> str:
 
 def node_object(name: str, keywords: NodeKeywords, *, unschedulable: bool = False) -> Json:
     _check_known(keywords, NodeKeywords)
-    spec = {"taints": list(keywords.get("taints", ())), "unschedulable": unschedulable}
+    spec = {"taints": _listed(keywords.get("taints") or ()), "unschedulable": unschedulable}
     status = {"allocatable": _amounts(keywords)}
     return named("Node", name, labels=keywords.get("labels")) | {"spec": spec, "status": status}
 
@@ -121,7 +127,7 @@ def queue_object(name: str, keywords: QueueKeywords) -> Json:
 
 
 def topology_object(name: str, levels: Sequence[str]) -> Json:
-    labels = [levels] if isinstance(levels, str) else levels
+    labels = _listed(levels)
     return named("Topology", name) | {"spec": {"levels": [{"nodeLabel": each} for each in labels]}}
 
 
@@ -145,6 +151,16 @@ def preempt_failure(victim: str, uid: str, reason: str) -> Json:
 def _check_known(keywords: Mapping[str, object], kind: type) -> None:
     for name in keywords.keys() - kind.__annotations__.keys():
         raise TypeError(f"{name} is not a keyword here; use {', '.join(kind.__annotations__)}")
+    for name, value in keywords.items():
+        if name in _MAPPINGS and not isinstance(value, Mapping | None):
+            remedy = f"write a mapping, as in {_MAPPINGS[name]}"
+            raise InvalidEvent(f"{name}: found {quoted(value)}; {remedy}")
+
+
+def _listed(values: object) -> list[Any]:
+    """A lone value stands for a list of one, and is left for the event's check."""
+    is_lone = isinstance(values, str | Mapping)
+    return list(values) if isinstance(values, Iterable) and not is_lone else [values]
 
 
 def _gang_label(gang: str, pod: Json) -> str:

@@ -8,11 +8,11 @@ from typing import Any
 from moorage.files.documents import UNDECODABLE, Document, object_of
 from moorage.files.foreign import untranslated, why_ignored
 from moorage.files.kinds import LONGEST_KIND, resembles
-from moorage.files.marks import idle_marks, may_have_idle_marks
+from moorage.files.marks import idle_marks, idle_marks_beside_pods, may_have_idle_marks
 from moorage.files.spelling import likely_slips, misspellings
 from moorage.wire.events import only
 from moorage.wire.foreign.kinds import group_of, translation_of
-from moorage.wire.objects import AnyObject, LimitRange, Node, Pod, Queue
+from moorage.wire.objects import AnyObject, LimitRange, Node, Pod, PodGroup, Queue
 
 _MAX_WARNINGS = 100
 _MAX_KINDS = 100
@@ -65,6 +65,14 @@ class Advice:
             self._queues[subject.key] = form
         for problem in problems:
             self.warn(document, f"{document.kind} {subject.key}", problem)
+        if isinstance(subject, PodGroup):
+            self.review_marks(document, subject)
+
+    def review_marks(self, document: Document, subject: AnyObject) -> None:
+        """Look over a Namespace or a PodGroup, if it is hand-written."""
+        if not subject.metadata.uid:
+            for problem in _gathered(idle_marks_beside_pods(_object_in(document))):
+                self.warn(document, f"{document.kind} {subject.key}", problem)
 
     def review_limit_range(self, document: Document, subject: LimitRange) -> None:
         if subject.spec.limits and (subject.metadata.namespace or "default") in self._namespaces:

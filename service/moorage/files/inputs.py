@@ -21,7 +21,15 @@ from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, UPSERTS, Event, Input, only, parse_event
 from moorage.wire.fields import quoted
 from moorage.wire.foreign.kinds import SHARING_KINDS, group_of
-from moorage.wire.objects import KINDS, LimitRange, Node, PersistentVolumeClaim, Pod
+from moorage.wire.objects import (
+    KINDS,
+    LimitRange,
+    Namespace,
+    Node,
+    PersistentVolumeClaim,
+    Pod,
+    Queue,
+)
 
 
 class Inputs:
@@ -35,6 +43,10 @@ class Inputs:
         self.ignored = self._advice.ignored
         self.saw_nodes = False
         self.last_sync = ""  # the source of the latest SYNC_BEGIN
+        self.queue_sources: dict[str, str] = {}  # by name
+        self.saw_min_runtime = self._saw_pods = False
+        self.has_time = False  # the log or the input has given one
+        self.late_first_time = ""  # its source, if pods came before it
 
     def assume(self, nodes: Iterable[Node]) -> None:
         """Nodes that the cluster has already, for DaemonSets."""
@@ -42,6 +54,23 @@ class Inputs:
 
     def read(self, on_quiet: Callable[[], None] = lambda: None) -> Iterator[Input]:
         """`on_quiet` is called while a pipe has nothing, and should take what `release` has."""
+        for parsed, source in self._read(on_quiet):
+            if isinstance(parsed, Event):
+                self._note(parsed, source)
+            yield parsed, source
+
+    def _note(self, event: Event, source: str) -> None:
+        if not self.has_time:
+            if event.time:
+                self.has_time, self.late_first_time = True, source if self._saw_pods else ""
+            self._saw_pods |= isinstance(event.object, Pod)
+        if isinstance(queue := event.object, Queue):
+            self.queue_sources[queue.key] = source
+            self.saw_min_runtime |= bool(queue.spec.min_runtime)
+            if event.type == "DELETED":
+                del self.queue_sources[queue.key]
+
+    def _read(self, on_quiet: Callable[[], None]) -> Iterator[Input]:
         for path in self._files:
             self._name = "stdin" if path == STANDARD_INPUT else _printable(path)
             document = None
@@ -91,6 +120,8 @@ class Inputs:
             self._advice.review(document, f"{subject.kind} {subject.key}", subject)
         elif subject and subject.kind in SHARING_KINDS:
             self._advice.review_sharing(document, subject, exists)
+        elif exists and isinstance(subject, Namespace):
+            self._advice.review_marks(document, subject)
         yield event, source
         if event.type == "SYNC_BEGIN":
             self.last_sync = source

@@ -8,7 +8,7 @@ from moorage.files.documents import Document, object_of
 from moorage.files.spelling import closest
 from moorage.simulation.manifests import INHERITED_LABELS
 from moorage.wire.events import only
-from moorage.wire.foreign.pods import KUEUE_GANG, LABELS
+from moorage.wire.foreign.pods import KAI_QUEUE, KUEUE_GANG, KUEUE_QUEUE, LABELS
 from moorage.wire.objects import ANNOTATION_KEYS, GANG_LABEL, Metadata
 from moorage.wire.sharing import QUEUE_LABEL
 
@@ -26,8 +26,18 @@ _WITHOUT_COUNTERPART = {
     "scheduling.volcano.sh/group-min-member": _NEEDS_POD_GROUP,
     "kueue.x-k8s.io/podset-slice-required-topology": "give each slice a PodGroup",
     "kueue.x-k8s.io/priority-class": "give the pods a priorityClassName",
+    "kueue.x-k8s.io/max-exec-time-seconds": (
+        "give the pods spec.activeDeadlineSeconds, or the annotation moorage/run-time"
+    ),
 }
-_OF_A_SCHEDULER = re.compile(r"moorage/|kueue\.|kai\.|scheduling\.|pod-group-name")
+# KAI's queue label had this key once. Volcano's own scheduler takes a gang from the other key only.
+_READ_AS = {
+    "runai/queue": KAI_QUEUE,
+    "scheduling.volcano.sh/group-name": "scheduling.k8s.io/group-name",
+}
+_OF_A_QUEUE = (QUEUE_LABEL, KAI_QUEUE, KUEUE_QUEUE, "scheduling.volcano.sh/queue-name")
+_LIKE_OURS = re.compile(r"moorage[\w.-]*/(.*)", re.IGNORECASE)
+_OF_A_SCHEDULER = re.compile(r"(?i:moorage)|runai/|kueue\.|kai\.|scheduling\.|pod-group-name")
 
 
 def may_have_idle_marks(document: Document, meta: Metadata) -> bool:
@@ -47,12 +57,41 @@ def idle_marks(document: Document) -> Iterator[str]:
     template = subject["spec"]["template"]
     for part, key in _marks(subject):
         is_inherited = part == "labels" and key in INHERITED_LABELS
+        place, meant = f"metadata.{part}.{key[:100]}", _meant(key)
         if key in _WITHOUT_COUNTERPART:
-            yield f"metadata.{part}.{key}: is ignored; {_WITHOUT_COUNTERPART[key]}"
-        elif key in _HOMES and not is_inherited and (_HOMES[key], key) not in _marks(template):
-            remedy = f"move it to spec.template.metadata.{_HOMES[key]}"
-            yield f"metadata.{part}.{key}: does not reach the pods; {remedy}"
+            yield f"{place}: is ignored; {_WITHOUT_COUNTERPART[key]}"
+        elif meant and not is_inherited and (_HOMES[meant], meant) not in _marks(template):
+            remedy = f"move it to spec.template.metadata.{_HOMES[meant]}"
+            spelling = "" if meant == key else f", as {meant}"
+            yield f"{place}: does not reach the pods; {remedy}{spelling}"
     yield from _on_pod(template, "spec.template.metadata")
+
+
+def idle_marks_beside_pods(subject: dict[str, Any]) -> Iterator[str]:
+    """The same for a Namespace or a PodGroup."""
+    marks, kind = _marks(subject), subject.get("kind")
+    if kind == "Namespace":
+        names_a_queue, home = ("labels", QUEUE_LABEL) in marks, f"the label {QUEUE_LABEL}"
+    else:
+        names_a_queue, home = bool(only(subject.get("spec"), "queue")), "spec.queue"
+    for part, key in marks:
+        problem, meant = f"metadata.{part}.{key[:100]}: is ignored on a {kind}", _meant(key)
+        if meant in _OF_A_QUEUE:
+            if not names_a_queue:
+                yield f"{problem}; write {home}"
+        elif meant and meant.startswith(_PREFIX):
+            yield f"{problem}; give the pods {meant}"
+
+
+def _meant(key: str) -> str | None:
+    """The key that is read, and that this one is or may stand for."""
+    if key in _HOMES:
+        return key
+    if found := _LIKE_OURS.fullmatch(key):
+        names = [each.removeprefix(_PREFIX) for each in _HOMES if each.startswith(_PREFIX)]
+        name = closest(found[1], names)
+        return name and _PREFIX + name
+    return _READ_AS.get(key)
 
 
 def _on_pod(pod: dict[str, Any], path: str) -> Iterator[str]:
@@ -66,10 +105,8 @@ def _on_pod(pod: dict[str, Any], path: str) -> Iterator[str]:
             yield f"{place}: is ignored without the label {KUEUE_GANG}; add it"
         elif key in _WITHOUT_COUNTERPART:
             yield f"{place}: is ignored; {_WITHOUT_COUNTERPART[key]}"
-        elif key not in _HOMES and key.startswith(_PREFIX):
-            names = [each.removeprefix(_PREFIX) for each in _HOMES if each.startswith(_PREFIX)]
-            if meant := closest(key.removeprefix(_PREFIX), names):
-                yield f"{place}: is not read; did you mean {_PREFIX}{meant}?"
+        elif (meant := _meant(key)) and (_HOMES[meant], meant) not in marks:
+            yield f"{place}: is not read; did you mean {meant}?"
 
 
 def _marks(subject: dict[str, Any]) -> list[tuple[str, str]]:

@@ -7,11 +7,10 @@ import msgspec
 from moorage.core.cycle import Fold, OpenCycle
 from moorage.core.engine import Engine
 from moorage.core.snapshot import fork
-from moorage.core.standing import Standing
 from moorage.core.views import PodView, pod_view
 from moorage.core.waits import Waits
 from moorage.replay.node_verdicts import NodeVerdicts, verdicts_on
-from moorage.replay.standing import full_standing
+from moorage.replay.standing import FullStanding, full_standing
 from moorage.simulation.orchestrator import deletion_of
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Decision, Rejected
@@ -23,7 +22,7 @@ class Forecast(msgspec.Struct, rename="camel"):
     decision: Decision | None  # None if it would not be scheduled at all
     # None for a replica that fares as an earlier one does.
     verdicts: NodeVerdicts | None = msgspec.field(name="judgement")
-    standing: Standing | None = None  # at its turn, beside the verdicts
+    standing: FullStanding | None = None  # at its turn, beside the verdicts
 
 
 def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Rejected]:

@@ -8,13 +8,12 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.core.engine import Engine
-from moorage.core.standing import Standing
 from moorage.core.views import PodView, pod_keys, pod_view
 from moorage.core.waits import Waits
 from moorage.log.rows import Row
 from moorage.replay.history import History, Moment
 from moorage.replay.node_verdicts import NodeVerdicts, verdicts_on
-from moorage.replay.standing import Eviction, full_standing
+from moorage.replay.standing import Eviction, FullStanding, full_standing
 from moorage.replay.story import Incarnation, PodFinder, PodHistoryBuilder, StoryEntry, is_reclaimed
 from moorage.wire.decisions import Rejected, is_set_aside
 from moorage.wire.errors import UnknownPod
@@ -37,7 +36,7 @@ class PodReport(msgspec.Struct, rename="camel"):
     story: list[StoryEntry]
     decided: NodeVerdicts | None  # just before its last decision
     now: NodeVerdicts | None  # for a pod that is not where a bind in the log put it
-    standing: Standing | None  # if the pool is shared, and the pod is still in it
+    standing: FullStanding | None  # if the pool is shared, and the pod is still in it
     eviction: Eviction | None  # if it is, or went as, a victim
     earlier_pods: list[EarlierPod] = msgspec.field(name="namesakes")
 

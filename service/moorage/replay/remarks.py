@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from moorage.core.standing import Standing
 from moorage.core.views import PodView, QueueView
-from moorage.replay.standing import Eviction
+from moorage.replay.standing import Eviction, FullStanding
 from moorage.replay.wording import clock, in_order
 from moorage.wire.quantity import format_amount
 
@@ -19,7 +18,7 @@ class Remark(msgspec.Struct):
 
 
 def remarks_on(
-    pod: PodView, standing: Standing | None, eviction: Eviction | None = None
+    pod: PodView, standing: FullStanding | None, eviction: Eviction | None = None
 ) -> Iterator[Remark]:
     if eviction and eviction.standing and eviction.standing.queue:
         yield _evicted(eviction, eviction.standing)
@@ -33,9 +32,10 @@ def remarks_on(
     if pod.state in ("waiting", "holding"):
         yield _ahead(standing)
         yield from _hold(pod, standing)
+    yield from (Remark(f"Warning: {each}") for each in standing.warnings)
 
 
-def _evicted(eviction: Eviction, standing: Standing) -> Remark:
+def _evicted(eviction: Eviction, standing: FullStanding) -> Remark:
     whose = f"of queue {eviction.queue}" if eviction.queue else "from outside the queues"
     action = "reclaimed its room" if eviction.reclaimed else "evicted it by priority"
     was = "covered" if standing.covered and not eviction.reclaimed else "borrowing"
@@ -58,7 +58,7 @@ def _figures(queue: QueueView, then: bool = False) -> Iterator[Remark]:
         yield Remark(f"{text} ({besides})." if besides else f"{text}.")
 
 
-def _coverage(pod: PodView, standing: Standing) -> str:
+def _coverage(pod: PodView, standing: FullStanding) -> str:
     has_room = pod.node or pod.reserved_node
     if standing.covered and has_room:
         return "It is covered by its queue's entitlement, so no other queue can take its room."
@@ -71,7 +71,7 @@ def _coverage(pod: PodView, standing: Standing) -> str:
     return f"It is borrowing, so a covered pod of another queue may reclaim its room{when}."
 
 
-def _ahead(standing: Standing) -> Remark:
+def _ahead(standing: FullStanding) -> Remark:
     count, first = standing.ahead, standing.first_ahead
     if not count:
         return Remark("No waiting pod is ahead of it.")
@@ -86,7 +86,7 @@ def _listed(first: list[str], count: int) -> str:
     return ", ".join([*first, "…"] if count > len(first) else first)
 
 
-def _hold(pod: PodView, standing: Standing) -> Iterator[Remark]:
+def _hold(pod: PodView, standing: FullStanding) -> Iterator[Remark]:
     if pod.held_node and pod.held_until:
         when = f"by {clock(pod.held_until)}, if pods keep to their run times"
         yield Remark(f"With its hold, it expects to start {when}.")
@@ -96,4 +96,7 @@ def _hold(pod: PodView, standing: Standing) -> Iterator[Remark]:
         whose = "Its queue has" if standing.queue else "The pods outside the queues have"
         yield Remark(f"{whose} one hold at a time, and {holder} has it.", [holder])
     elif standing.hold_from:
-        yield Remark(f"It may take a hold from {clock(standing.hold_from)}.")
+        when = f"may take a hold from {clock(standing.hold_from)},"
+        if standing.hold_is_due:
+            when = "has waited long enough for a hold, but takes one only"
+        yield Remark(f"It {when} if it would fit once running pods have ended.")

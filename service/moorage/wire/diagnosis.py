@@ -22,6 +22,18 @@ _TYPE_NAMES = {
     "array": "a list",
     "datetime": "a time",
 }
+_AMOUNTS = "{cpu: 4, nvidia.com/gpu: 1}"
+# By the end of a path, with no index: how to write what is more than a plain value.
+_FORMS = {
+    ".disruptionMode": "{all: {}} or {single: {}}",
+    ".disruptionMode.all": "{}",
+    ".disruptionMode.single": "{}",
+    ".spec.topology": "{required: LABEL} or {preferred: LABEL}",
+    ".levels": "[{nodeLabel: LABEL}, …]",
+    ".levels[]": "{nodeLabel: LABEL}",
+    **dict.fromkeys((".guarantee", ".limit", ".deserved", ".capability"), _AMOUNTS),
+    **dict.fromkeys((".requests", ".resources.limits", ".allocatable"), _AMOUNTS),
+}
 # The client puts a size and this in the place of a field that it cannot send.
 TOO_LARGE = "bytes, which are too many to send; shorten it"
 # This and a whole message stand in the place of what could not be translated.
@@ -44,6 +56,10 @@ def diagnose(error: msgspec.ValidationError, document: Any, within: str = "") ->
         return value.removeprefix(REFUSAL)
     if type(value) in (int, float) and path.endswith(DURATION_FIELDS):
         return f"{path.lstrip('.')}: {not_a_duration(value)}"
+    if problem.startswith(("Expected `object", "Expected `array")) and _MISMATCH.fullmatch(problem):
+        for end, form in _FORMS.items():
+            if re.sub(r"\[\d+\]", "[]", path).endswith(end):
+                return f"{path.lstrip('.')}: {_explain(problem, value)}, as in {form}"
     if path.endswith("[...]") and isinstance(value, dict):
         key, value = _refused_entry(value, problem)
         path = f"{path.removesuffix('[...]')}.{key}"

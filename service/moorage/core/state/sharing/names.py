@@ -32,10 +32,14 @@ class QueueNames:
     def why_not(self, pod: Pod, name: str | None, tree: QueueTree) -> str:
         """Why the pod cannot wait in the queue that it names, or "" if it can."""
         if name is None:
-            return f'localqueue "{pod.foreign and pod.foreign.local_queue}" not found'
+            local = pod.foreign and pod.foreign.local_queue
+            if f"{pod.namespace}/{local}" not in self._local_queues:
+                return f'localqueue "{local}" not found'
+            return f'localqueue "{local}" is stopped by its stopPolicy, or names no clusterQueue'
         position, allowed = tree.layout.positions.get(name), self.of_namespace.get(pod.namespace)
         if position is None:
-            return f'queue "{name}" not found'
+            remedy = "; it is not built in, as it is in Volcano, so add it" * (name == "default")
+            return f'queue "{name}" not found{remedy}'
         if position.problem:
             return f'queue "{name}" is cut off from the top: {position.problem}'
         if allowed and allowed not in position.path:
