@@ -12,7 +12,7 @@ from .turns import Turn
 def hold_unit(unit):
     """A gang holds room only for the members that it lacks, taken by arrival."""
     by_arrival = sorted(unit.pods, key=lambda pod: pod.arrival)
-    return replace(unit, pods=by_arrival[: unit.needed])
+    return replace(unit, pods=[pod for pod in unit.pods if pod in by_arrival[: unit.needed]])
 
 
 def is_blocked(moment, unit):
@@ -25,7 +25,7 @@ def may_hold(moment, unit):
     after = dig(cluster.config, "holds", "after")
     return (
         after
-        and cluster.now >= pods[0].waiting_since + seconds(after)
+        and cluster.now >= min(pods, key=lambda pod: pod.arrival).waiting_since + seconds(after)
         and len(pods) == unit.needed
         and not unit.is_reserved
         and all(hold.leaf != unit.leaf for hold in cluster.holds)

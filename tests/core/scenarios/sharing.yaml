@@ -6,6 +6,10 @@ shapes:
 - &has-cpu1 {allocatable: {cpu: "1"}}
 - &has-cpu4 {allocatable: {cpu: "4"}}
 - &of-g {scheduling.x-k8s.io/pod-group: g}
+- &prefers-r1
+  nodeAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+    - {weight: 1, preference: {matchExpressions: [{key: rack, operator: In, values: [r1]}]}}
 - &web {app: web}
 - &in-a {moorage/queue: a}
 
@@ -85,3 +89,48 @@ scenarios:
   - {events: [{type: BOOKMARK, time: "2026-01-05T10:10:00Z"}], expect: [{type: hold, pod: default/big}]}
   - events: [{type: SYNC_BEGIN, kinds: [Node]}, {type: SYNC_END}]
     expect: [{type: unschedulable, pod: default/big}]
+
+- name: A gang lacks a bound member that has moved to a gang which comes at the same time
+  steps:
+  - events:
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu2}
+    - {kind: PodGroup, metadata: {name: g}, spec: {minMember: 2, disruptionMode: {all: {}}}}
+    - {kind: Pod, metadata: {name: g1, labels: *of-g}, spec: {<<: *cpu1, nodeName: n1}}
+    - {kind: Pod, metadata: {name: g2, labels: *of-g}, spec: {<<: *cpu1, nodeName: n1}}
+    expect: []
+  - events:
+    - {kind: Node, metadata: {name: n2}, status: *has-cpu1}
+    - {kind: PodGroup, metadata: {name: h}, spec: {minMember: 1}}
+    - {kind: Pod, metadata: {name: g2, labels: {scheduling.x-k8s.io/pod-group: h}}, spec: {<<: *cpu1, nodeName: n1}}
+    - {kind: Pod, metadata: {name: g3, labels: *of-g}, spec: *cpu1}
+    expect: [{type: bind, pod: default/g3, node: n2}]
+
+- name: A gang with a topology and a node preference keeps within its limit, and evicts for room under it
+  steps:
+  - events:
+    - {kind: Node, metadata: {name: n1, labels: {rack: r1}}, status: *has-cpu4}
+    - {kind: Queue, metadata: {name: a}, spec: {limit: {cpu: "2"}}}
+    - {kind: Pod, metadata: {name: low, labels: *in-a}, spec: {<<: *cpu2, nodeName: n1}}
+    - {kind: PodGroup, metadata: {name: g}, spec: {minMember: 1, queue: a, topology: {required: rack}}}
+    - {kind: Pod, metadata: {name: g1, labels: *of-g}, spec: {<<: *cpu2, priority: 9, affinity: *prefers-r1}}
+    expect: [{type: preempt, pod: default/g1, node: n1, victims: [default/low]}]
+  - events:
+    - {type: DELETED, object: {kind: Pod, metadata: {name: low}}}
+    - {kind: Pod, metadata: {name: g2, labels: *of-g}, spec: {<<: *cpu1, priority: 9, affinity: *prefers-r1}}
+    expect: [{type: bind, pod: default/g1, node: n1}, {type: unschedulable, pod: default/g2}]
+
+- name: A pod takes a hold as soon as a node could attach its volume
+  config: {holds: {after: 10m}}
+  steps:
+  - events:
+    - {type: BOOKMARK, time: "2026-01-05T10:00:00Z"}
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu2}
+    - {kind: CSINode, metadata: {name: n1}, spec: {drivers: [{name: disk.example.com, allocatable: {count: 0}}]}}
+    - {kind: StorageClass, metadata: {name: disk}, provisioner: disk.example.com, volumeBindingMode: WaitForFirstConsumer}
+    - {kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: disk, resources: {requests: {storage: 1Gi}}}}
+    - {kind: Pod, metadata: {name: old}, spec: {<<: *cpu2, nodeName: n1}}
+    - {kind: Pod, metadata: {name: db}, spec: {<<: *cpu2, volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}
+    expect: [{type: unschedulable, pod: default/db}]
+  - {events: [{type: BOOKMARK, time: "2026-01-05T10:10:00Z"}], expect: []}
+  - events: [{type: DELETED, object: {kind: CSINode, metadata: {name: n1}}}]
+    expect: [{type: hold, pod: default/db, node: n1}]

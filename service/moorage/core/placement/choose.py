@@ -129,7 +129,9 @@ def final_totals(context: PodContext) -> Array:
     totals = context.pod_class.totals(shape)[0] * passed
     if context.reservations.reserved:
         totals = totals * room_beside_reservations(context)
-    final: Array = totals.astype(float) * (not context.over_limit)
+    if context.over_limit:
+        totals = np.zeros_like(totals)
+    final: Array = totals.astype(float)
     if shape.relative_scores and totals.any():
         rows = Feasible(totals)
         final[rows.positions] = adding(shape.relative_scores, rows, final[rows.positions])

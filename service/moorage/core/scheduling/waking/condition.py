@@ -114,10 +114,10 @@ class Conditions:
             wanted = _for_holds(_wanted_by(unit, part, keys, 0, within))
             if RoomForHolds(wanted, self._reclaimables, self._cleared).lacks(wanted) > 0:
                 return wanted
-        is_by_scores = unit.gang and order_matters(groups)
-        return (
-            _for_holds(_wanted_by(unit, groups, keys | {ANYTHING}, 0)) if is_by_scores else wanted
-        )
+        # The room is there. Scores may have led a gang astray, or a node may lack storage.
+        if (unit.gang and order_matters(groups)) or any(_supplies(each.first) for each in groups):
+            return _for_holds(_wanted_by(unit, groups, keys | {ANYTHING}, 0))
+        return wanted
 
     def _of(self, unit: Unit, blocked_by: Sequence[WakeKey]) -> WakeCondition:
         first, reservations = unit.members[0], unit.reservations

@@ -178,6 +178,9 @@ class Roster:
             gang = self._gangs.by_key.get(key)
             for member in gang.members if gang else ():
                 self._withdraw(member)
+                # Its entry was the last sign that it has just left another gang.
+                if (old := self._withdrawn[member]) and old.pod.gang not in ("", key):
+                    self._break_up(old.pod.gang)
 
     def _withdraw(self, key: str) -> None:
         if key not in self._withdrawn:
