@@ -4,7 +4,9 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from moorage.core.columns.counts import NodeCounts
 from moorage.core.columns.rows import Array
+from moorage.core.columns.runs import flags
 from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.context import PodContext
@@ -51,24 +53,48 @@ class HoldTest:
         nodes, allowed = self._cluster.nodes, among.copy()
         if not self._leaves_limits(()):
             return np.zeros_like(among)
-        is_read = any(map(self._stands, self._reading([self._pod])))
-        for node in nodes.at(among):
-            if is_read or node.name in self._holds.by_node:
-                allowed[node.row] = self.allows(node)
+        readers, is_held = list(filter(self._stands, self._reading([self._pod]))), among & False
+        is_held[[nodes.by_name[n].row for n in self._holds.by_node if n in nodes.by_name]] = True
+        for node in nodes.at(among & is_held):
+            allowed[node.row] = self.allows(node)
+        if readers and len(rows := (among & ~is_held).nonzero()[0]):
+            _, firsts, kinds = np.unique(self._kinds(readers)[:, rows], True, True, axis=1)
+            tested = [nodes.by_row[row] for row in rows[firsts].tolist()]
+            allowed[rows] = flags([bool(node and self.allows(node)) for node in tested])[kinds]
         return allowed
 
     def refuses_everywhere(self) -> bool:
         return self._within_limits is False
 
-    def _reading(self, pods: Iterable[Pod]) -> list[StandingHold]:
+    def _kinds(self, readers: list[StandingHold]) -> Array:
+        """A column for each row. Of the nodes that nobody holds, equal ones get the same answer."""
+        cluster, nodes = self._cluster, self._cluster.nodes
+        lines = [np.zeros(nodes.size, np.int64)]
+        if self._pod.volume_claims and any(each.has_claims for each in readers):
+            lines.append(np.arange(nodes.size))  # which volumes it takes may depend on the node
+        moved = [node for _, node in (*self._placed, *cluster.ledger.trial.removed)]
+        moved += filter(None, [nodes.by_name.get(p.intended_node) for p in cluster.reserved.values()])
+        lines[0][[node.row for node in moved]] = [node.row + 1 for node in moved]
+        for hold in readers:
+            for counts, going in hold.counts.going(()).items():
+                for sums in counts.all_sums():
+                    codes = sums.domains.counted_in.array
+                    if sums.domains.per_node:  # to the holder, such a node is only a number
+                        lines += [codes > 0, sums.sums.array[codes].astype(np.int64) - going]
+                    else:
+                        lines.append(codes)
+        return np.stack(lines)
+
+    def _reading(self, pods: Sequence[Pod]) -> list[StandingHold]:
         """The holders whose filters may see these pods, wherever they are."""
         if not self._holds.entangled:
             return []
         touched = {key for pod in pods for key in self._cluster.occupancy.touched_by(pod)}
+        any_claim = any(pod.volume_claims for pod in pods)
         return [
             hold
             for hold in self._holds.entangled
-            if (hold.reads_all and touched) or not touched.isdisjoint(hold.watches)
+            if (any_claim and hold.has_claims) or not touched.isdisjoint(hold.watches)
         ]
 
     def _stands(self, hold: StandingHold) -> bool:
@@ -78,15 +104,20 @@ class HoldTest:
         return self._may_backfill and hold.is_backfilled_by(pod, self._cluster.now_us)
 
     def _leaves_room(self, hold: StandingHold, node: NodeInfo, victims: Sequence[Pod]) -> bool:
+        if node.name in hold.by_node and not self._leaves_resources(hold, node, victims):
+            return False
+        if hold.is_plain:
+            return True
+        with Transaction(self._cluster) as transaction:
+            for pod, its_node in self._placed:
+                if self._is_backfill(pod, hold):
+                    transaction.remove(pod, its_node)
+            transaction.assume(victims)
+            transaction.add(self._pod, node)
+            return _fits_by_filters(self._reservations.precedence, hold, self._own)
+
+    def _leaves_resources(self, hold: StandingHold, node: NodeInfo, victims: Sequence[Pod]) -> bool:
         staying = [each for each in self._placed if not self._is_backfill(each[0], hold)]
-        if not hold.is_plain:
-            with Transaction(self._cluster) as transaction:
-                for pod, its_node in self._placed:
-                    if self._is_backfill(pod, hold):
-                        transaction.remove(pod, its_node)
-                transaction.assume(victims)
-                transaction.add(self._pod, node)
-                return _fits_by_filters(self._reservations.precedence, hold, self._own)
         if self._cluster.transactions or self._pod.reservation or self._pod.hold or self._pod.gang:
             spare = self._holds.spare_on(hold, node, self._own)
         else:
@@ -144,8 +175,6 @@ def _fits_by_filters(precedence: Precedence, hold: StandingHold, own: OwnPods) -
         if pod.hold and pod.hold.node in by_name
     ]
     watches = hold.watches
-    if hold.reads_all:
-        watches = watches.union(*[PodContext(p, c, reservations).watches for p, c, _ in members])
 
     def is_seen(pod: Pod, node: str) -> bool:
         if node in hold.by_node:
@@ -153,8 +182,10 @@ def _fits_by_filters(precedence: Precedence, hold: StandingHold, own: OwnPods) -
         return node in by_name and not watches.isdisjoint(cluster.occupancy.touched_by(pod))
 
     nodes = dict.fromkeys(holds.nodes_of(hold))
+    # The users of a claim have no sums to shift. They are few, and are really moved.
     for key in watches:
-        nodes.update(dict.fromkeys(_nodes_in(precedence, key)))
+        if not isinstance(key, NodeCounts):
+            nodes.update(dict.fromkeys(_nodes_in(precedence, key)))
     bound = [pod for node in nodes for pod in node.pods.values() if pod.node]
     reserved = (
         cluster.reserved.values() if watches else [p for n in nodes for p in n.reserved.values()]
@@ -163,9 +194,12 @@ def _fits_by_filters(precedence: Precedence, hold: StandingHold, own: OwnPods) -
     if not watches:
         earlier = {each: None for name in hold.by_node for each in holds.by_node[name]}
     with Transaction(cluster) as transaction:
-        transaction.assume(
-            [p for p in bound if (p.evicting or hold.waits_for(p)) and is_seen(p, p.node)]
-        )
+        transaction.assume([p for p in bound if hold.will_have_gone(p) and is_seen(p, p.node)])
+        if watches:
+            removed = {p.key: p for p, n in cluster.ledger.trial.removed if p.key not in n.pods}
+            gone = [pod for pod in removed.values() if pod.node and hold.will_have_gone(pod)]
+            for counts, going in hold.counts.going(but=gone).items():
+                transaction.shift(counts, np.arange(len(going)), -going)
         transaction.assume([p for p in reserved if p not in own and is_seen(p, p.intended_node)])
         for other in earlier:
             for name, pods in other.by_node.items() if other.seq < hold.seq else ():

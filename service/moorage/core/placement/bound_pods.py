@@ -92,6 +92,13 @@ class BoundPods(RowMemo):
 
         return self._column("unit sizes", read)
 
+    def at(self, chosen: Array) -> list[Pod]:
+        """By a mask or by positions."""
+        return list(map(self._pods.__getitem__, self._sources[chosen].tolist()))
+
+    def bound_orders(self) -> Array:
+        return self._column("bound orders", lambda pods: integers([p.bound_order for p in pods]))
+
     def evicting(self) -> Array:
         return self._column("evicting", lambda pods: flags([pod.evicting for pod in pods]))
 
@@ -102,7 +109,7 @@ class BoundPods(RowMemo):
         """Only the pods whose gang's name has the same hash are looked at."""
         hashes = self._column("gang", lambda pods: integers([hash(pod.gang) for pod in pods]))
         mask: Array = hashes == hash(gang)
-        mask[mask] = [self._pods[at].gang == gang for at in self._sources[mask].tolist()]
+        mask[mask] = [pod.gang == gang for pod in self.at(mask)]
         return mask
 
     def amounts(self, name: str) -> Array:

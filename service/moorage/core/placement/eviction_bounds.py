@@ -5,6 +5,7 @@ and the bound is the cost itself. Elsewhere the bound follows from how much room
 way it only orders the searches: the victims that are named always come from `VictimSearch`.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,13 @@ class _Shortage(NamedTuple):
     spare: Array  # for each node, how much of those can stay
 
 
+class Deficit(NamedTuple):
+    """By how much a queue's limit on one resource would be passed."""
+
+    shares: Array  # what each bound pod would free of it
+    amount: int
+
+
 class _Victims(NamedTuple):
     """For each node, what is known of its victims."""
 
@@ -51,14 +59,13 @@ class EvictionBounds:
         override: bool,
         uncacheable: Array | None,
         wanted: Array,
+        deficits: Sequence[Deficit] = (),
     ) -> None:
         pods.refresh()
+        self._deficits = deficits
         self._allowed: dict[Budget, int] = {}  # what each was taken to allow
         self.over_budget = np.zeros(len(wanted), bool)  # only a strict budget stands in the way
-        evictable = pods.evictable(context.level, override)
-        gang = context.cluster.gangs.by_key.get(context.pod.gang)
-        if gang and (gang.bound or gang.lost):
-            evictable &= ~pods.in_gang(context.pod.gang)
+        evictable = evictable_by(context, pods, override)
         wanted, spare = _spare_room(context, pods, evictable, wanted)
         chosen = (evictable & wanted[pods.rows]).nonzero()[0]
         runs = Runs(pods.rows[chosen])
@@ -72,8 +79,8 @@ class EvictionBounds:
                 _Shortage(pods.amounts(name)[chosen], left[runs.keys])
                 for name, left in spare.items()
             ]
-            is_plain = _only_room_decides(context, uncacheable)[runs.keys]
-            loads = _load_ranks(context, pods, chosen)
+            is_plain = only_room_decides(context, uncacheable)[runs.keys]
+            loads = load_ranks(context, pods, chosen)
             victims = self._victims(
                 pods, chosen, runs, shortages, is_plain, allowances, override, loads
             )
@@ -141,6 +148,8 @@ class EvictionBounds:
             evicted[order] = _reprieve(runs, in_order, is_plain)
         else:
             evicted = _reprieve(runs, shortages, is_plain)
+        for freed, amount in self._deficits:  # a limit calls for no others if these free enough
+            is_plain &= runs.sums(freed[chosen] * evicted) >= amount
         if covers and allowances.strict:
             self.over_budget[runs.keys] = is_plain & (runs.sums(covers.beyond(evicted)) > 0)
         none = np.zeros(len(is_plain), np.int64)
@@ -209,6 +218,14 @@ class _Covers(NamedTuple):
         return beyond
 
 
+def evictable_by(context: PodContext, pods: BoundPods, override: bool) -> Array:
+    evictable = pods.evictable(context.level, override)
+    gang = context.cluster.gangs.by_key.get(context.pod.gang)
+    if gang and (gang.bound or gang.lost):
+        evictable &= ~pods.in_gang(context.pod.gang)
+    return evictable
+
+
 def _spare_room(
     context: PodContext, pods: BoundPods, evictable: Array, wanted: Array
 ) -> tuple[Array, dict[str, Array]]:
@@ -229,7 +246,7 @@ def _spare_room(
     return wanted, spare
 
 
-def _load_ranks(context: PodContext, pods: BoundPods, chosen: Array) -> Array | None:
+def load_ranks(context: PodContext, pods: BoundPods, chosen: Array) -> Array | None:
     """For each of those pods, the rank of its leaf's load, if that matters to the preemptor."""
     ranks = context.reservations.precedence.load_ranks(context.reservations.head)
     if ranks is None:
@@ -240,7 +257,7 @@ def _load_ranks(context: PodContext, pods: BoundPods, chosen: Array) -> Array | 
     return found
 
 
-def _only_room_decides(context: PodContext, uncacheable: Array | None) -> Array:
+def only_room_decides(context: PodContext, uncacheable: Array | None) -> Array:
     """The rows on which the other filters pass, whichever pods are evicted."""
     nodes, filters = context.cluster.nodes, context.node_filters
     plain = np.ones(nodes.size, bool) if uncacheable is None else ~uncacheable

@@ -68,7 +68,7 @@ def present(cluster: Cluster, pods: Iterable[Pod]) -> list[Pod]:
     return [pod for pod in pods if pod.key in cluster.nodes.by_name[pod.node].pods]
 
 
-def in_order_of_reprieve(
+def _in_order_of_reprieve(
     context: PodContext, units: Mapping[RunningUnit, list[Pod]], violating: set[str]
 ) -> list[RunningUnit]:
     """Each comes with the pods that would go with it."""
@@ -123,7 +123,7 @@ class UnitSearch(VictimSearch):
             removed = sorted([pod for pods in pods_of.values() for pod in pods], key=importance)
             violating = self._violating(removed, allowances)
         evicted: dict[RunningUnit, None] = {}
-        for unit in in_order_of_reprieve(context, taken, violating):
+        for unit in _in_order_of_reprieve(context, taken, violating):
             if unit.minimum not in evicted:
                 self._move_unit(unit, pods_of[unit], off=False)
                 if self._fits():

@@ -77,8 +77,8 @@ class VolumeBinding(VolumePlugin):
             found = storage.claims.get(pod.claim_key(claim.name))
             if not found or storage.volume_name(found.key):
                 continue
-            # The loss of a volume can end a reservation, or lead a gang's search elsewhere.
-            if pod.reservation or pod.gang:
+            # The loss of a volume can end a reservation or a hold, or lead a gang elsewhere.
+            if pod.reservation or pod.hold or pod.gang:
                 yield free_volumes_wake_key(storage_class_of(found))
             else:
                 yield from (Demand.of(found), capacity_wake_key(storage_class_of(found)))

@@ -6,6 +6,7 @@ has gone. Where nothing but room matters to the holder, that is found by arithme
 
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 
@@ -14,8 +15,10 @@ from moorage.core.cache.row_memo import RowMemo
 from moorage.core.model.clock import NEVER_US
 from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
+from moorage.core.plugins.base import PreFilterFailed
 from moorage.core.pods.pod import HeldRoom, Pod
 from moorage.core.policy.levels import Standing
+from moorage.core.policy.prefix_counts import PrefixCounts
 from moorage.core.state.changes import HOLDS, WakeKey
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.sharing.amounts import add, requested
@@ -54,13 +57,19 @@ class StandingHold:
                 add(self.needs[name], size.needs)
                 self.watches |= shape.watches
                 self.is_plain &= not (shape.node_filters or pod_class.per_pod_plugins)
-        self.reads_all = any(each.per_pod_plugins for each in self.classes.values())
+                if pod_class.per_pod_plugins:
+                    self.watches |= _own_watches(pod, pod_class)
+        self.has_claims = any(pod.volume_claims for pod in pods)
         self.is_plain &= not self.watches
+        self.counts = PrefixCounts(cluster, self.watches)
         self.standing: Standing | None = None  # `HoldReview` keeps it up to date
         self.freed: dict[Queue, Amounts] | None = None  # by its prefix, under each limit above it
 
     def waits_for(self, pod: Pod) -> bool:
         return self.terms.waits_for(pod, self.gang)
+
+    def will_have_gone(self, pod: Pod) -> bool:
+        return pod.evicting or self.terms.waits_for(pod, self.gang)
 
     def is_backfilled_by(self, pod: Pod, now_us: int) -> bool:
         """Whether the waiting pod would end by the hold's time, if it were bound now."""
@@ -77,7 +86,7 @@ class StandingHolds(RowMemo):
         self.by_leaf: dict[str, StandingHold] = {}
         self.by_node: dict[str, list[StandingHold]] = {}  # each list is in the order of taking
         self.under: dict[Queue, list[StandingHold]] = {}  # the same, by a queue that has a limit
-        self.entangled: dict[StandingHold, None] = {}  # those that read pods on other nodes
+        self.entangled: dict[StandingHold, None] = {}  # pods on other nodes matter to these
         self.held_under: dict[Queue, Amounts] = {}
         self.renewed: dict[str, None] = {}  # the leaves of those to be checked; the loop takes them
         self.changed: dict[str, None] = {}  # the same, for `HeldRows`
@@ -99,6 +108,9 @@ class StandingHolds(RowMemo):
             self._versions = stamp
             self.changed.clear()
             changes.changed_holds.update(self.by_leaf, cluster.holds.by_leaf)
+        if changes.any_hold_ended:
+            changes.any_hold_ended = False
+            changes.changed_holds |= self.by_leaf.keys() - cluster.holds.by_leaf.keys()
         self._follow_moves()
         for leaf in sorted(changes.changed_holds):
             old, self.changed[leaf] = self._withdraw(leaf), None
@@ -107,6 +119,8 @@ class StandingHolds(RowMemo):
                 self._enter(new := StandingHold(cluster, classes, pods, terms), leaf)
                 if old and (old.seq, old.limited) == (new.seq, new.limited):
                     new.freed, new.standing = old.freed, old.standing
+                    if old.watches == new.watches:
+                        new.counts = old.counts
                     if old.pods == new.pods:
                         continue
                 changes.notify(HOLDS)
@@ -114,6 +128,10 @@ class StandingHolds(RowMemo):
                 self.any_went = True
                 self.loosen(old)
         changes.changed_holds.clear()
+        for hold in self.entangled:
+            held = partial(self.held_before, hold)
+            if hold.watches and hold.counts.refresh(hold.will_have_gone, held):
+                self.renewed[hold.terms.queue] = None
 
     def forget(self) -> None:
         self._versions = None
@@ -135,12 +153,8 @@ class StandingHolds(RowMemo):
         spare = {
             name: node.allocatable.get(name, 0) - n for name, n in hold.needs[node.name].items()
         }
-        staying = [
-            pod
-            for pod in node.pods.values()
-            if pod.node and not (pod.evicting or hold.waits_for(pod))
-        ]
-        coming = [*node.reserved.values(), *self._held_before(hold, node)]
+        staying = [pod for pod in node.pods.values() if pod.node and not hold.will_have_gone(pod)]
+        coming = [*node.reserved.values(), *self.held_before(hold, node)]
         for pod in (*staying, *[each for each in coming if each not in own]):
             amounts = pod.template.requests.amounts
             for name in spare:
@@ -174,8 +188,8 @@ class StandingHolds(RowMemo):
                     spare[name] = left[name] + freed.get(name, 0)
             yield hold, spare
 
-    def _held_before(self, hold: StandingHold, node: NodeInfo) -> Iterable[Pod]:
-        earlier = [each for each in self.by_node[node.name] if each.seq < hold.seq]
+    def held_before(self, hold: StandingHold, node: NodeInfo) -> Iterable[Pod]:
+        earlier = [each for each in self.by_node.get(node.name, ()) if each.seq < hold.seq]
         return [pod for each in earlier for pod in each.by_node[node.name]]
 
     def _freed_by(self, hold: StandingHold) -> dict[Queue, Amounts]:
@@ -209,7 +223,7 @@ class StandingHolds(RowMemo):
         for queue in hold.limited:
             insort(self.under.setdefault(queue, []), hold, key=_seq)
             add(self.held_under.setdefault(queue, {}), hold.total.items())
-        if hold.watches or hold.reads_all:
+        if hold.watches or hold.has_claims:
             self.entangled[hold] = None
 
     def _withdraw(self, leaf: str) -> StandingHold | None:
@@ -247,6 +261,14 @@ class OwnPods:
 
 NOBODY = OwnPods()
 _seq = attrgetter("seq")
+
+
+def _own_watches(pod: Pod, pod_class: PodClass) -> frozenset[WakeKey]:
+    try:
+        stages = pod_class.pipeline.pod_filters(pod_class.per_pod_plugins, pod)
+    except PreFilterFailed:  # its hold is about to be given up
+        stages = []
+    return frozenset(key for _, filters in stages for each in filters for key in each.watches)
 
 
 def _count_freed(

@@ -1,6 +1,6 @@
 """Before each turn: which hold, if any, has to be given up."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from moorage.core.cache.classes import ClassCache
 from moorage.core.cache.row_memo import RowMemo
@@ -11,10 +11,14 @@ from moorage.core.policy.precedence import Precedence
 from moorage.core.scheduling.attempt import Blocked, attempt
 from moorage.core.scheduling.cleared import ClearedRoom
 from moorage.core.scheduling.unit import Unit, unit_of
+from moorage.core.scheduling.waking.condition import keys_of_its_own
+from moorage.core.scheduling.waking.watchers import Watchers
+from moorage.core.state.changes import HOLDS, TOPOLOGIES, Notes, WakeKey
 from moorage.core.state.sharing.holds import patience_end_us
 
 _PATIENCE = "its hold is given up, as the pods that it waited for have not ended"
 _CHANGED = "its hold is given up, as its pods or its queue have changed"
+_TURNED_OFF = "its hold is given up, as holds have been turned off"
 _NO_ROOM = "its hold is given up, as it would no longer fit there"
 
 
@@ -36,9 +40,23 @@ class HoldReview(RowMemo):
         )
         self._classes, self._reclaimables, self._cleared = classes, reclaimables, cleared
         self._in_doubt: dict[str, None] = {}  # by leaf, as are the next
-        self._watched: dict[str, None] = {}  # any event or decision may concern these
+        self._overdue: dict[str, None] = {}  # any event or decision may concern these
+        self._keys: dict[str, set[WakeKey]] = {}  # what else concerns each, beside its nodes
+        self._watchers, self._lapses = Watchers[str](self._cluster.changes), 0
         self._over_limits: set[StandingHold] = set()
         self._moment: object = None
+
+    def follow_notes(self, notes: Notes) -> None:
+        self._doubt([leaf for key in notes.notified for leaf in self._watchers.of(key)])
+
+    def follow_lapse(self) -> None:
+        """While no lane is parked, the state takes no notes."""
+        changes = self._cluster.changes
+        if not changes.listening or changes.lapses != self._lapses:
+            self._lapses = changes.lapses
+            self._doubt(self._keys)
+        for leaf in [each for each in self._keys if each not in self._cluster.holds.by_leaf]:
+            self._watchers.remove(leaf, self._keys.pop(leaf))
 
     def follow(self, settled: Iterable[str]) -> None:
         """Note whom the holds of those leaves, and the renewed ones, now stand against."""
@@ -59,8 +77,8 @@ class HoldReview(RowMemo):
         holds, nodes = self._holds, self._cluster.nodes
         if moment == self._moment and not self._in_doubt:
             return None
-        self._moment, rows = moment, self.changed_rows(nodes)
-        self._in_doubt.update(dict.fromkeys(holds.by_leaf) if rows is None else self._watched)
+        is_new, self._moment, rows = moment != self._moment, moment, self.changed_rows(nodes)
+        self._in_doubt.update(dict.fromkeys(holds.by_leaf) if rows is None else self._overdue)
         for node in filter(None, map(nodes.by_row.__getitem__, rows or ())):
             self._in_doubt.update(
                 (each.terms.queue, None) for each in holds.by_node.get(node.name, ())
@@ -78,14 +96,18 @@ class HoldReview(RowMemo):
             if reason := self._why_it_goes(hold):
                 return hold, reason
             del self._in_doubt[hold.terms.queue]
+            if is_new and not hold.is_plain:  # it may now allow what it refused
+                self._cluster.changes.notify(HOLDS)
         self._in_doubt.clear()
-        self._watched = {leaf: None for leaf in self._watched if leaf in holds.by_leaf}
+        self._overdue = {leaf: None for leaf in self._overdue if leaf in holds.by_leaf}
         return None
 
     def _why_it_goes(self, hold: StandingHold) -> str:
         cluster, leaf = self._cluster, hold.terms.queue
         unit = unit_of(self._precedence, self._classes, hold.first, None)
-        if not (cluster.config.holds.after and self._is_of(hold, unit)):
+        if not cluster.config.holds.after:
+            return _TURNED_OFF
+        if not self._is_of(hold, unit):
             return _CHANGED
         is_in_domain = not unit.domains or unit.domains.allow(self._holds.nodes_of(hold))
         if hold in self._over_limits or not (is_in_domain and holder_fits(self._precedence, hold)):
@@ -93,11 +115,27 @@ class HoldReview(RowMemo):
         is_overdue = patience_end_us(hold.terms, cluster.config) <= cluster.now_us
         if is_overdue and isinstance(attempt(unit, self._reclaimables, self._cleared), Blocked):
             return _PATIENCE
-        self._watched.pop(leaf, None)
-        may_be_blocked = any(pod.non_preemptible for pod in hold.pods)
-        if is_overdue or may_be_blocked or unit.domains or hold in self._holds.entangled:
-            self._watched[leaf] = None
+        self._overdue.pop(leaf, None)
+        if is_overdue:
+            self._overdue[leaf] = None
+        self._watchers.remove(leaf, self._keys.pop(leaf, ()))
+        if keys := set(self._keys_of(hold, unit)):
+            self._keys[leaf] = keys
+            self._watchers.add(leaf, keys)
         return ""
+
+    def _keys_of(self, hold: StandingHold, unit: Unit) -> Iterator[WakeKey]:
+        if unit.domains:
+            yield TOPOLOGIES
+        for member in unit.members:
+            if member.pod.non_preemptible or member.pod_class.per_pod_plugins:
+                yield from keys_of_its_own(member)
+        if any(each.per_pod_plugins for each in hold.classes.values()):
+            yield from self._holds.nodes_of(hold)
+
+    def _doubt(self, leaves: Collection[str]) -> None:
+        self._in_doubt.update(dict.fromkeys(leaves))
+        self._cluster.changes.changed_holds.update(leaves)  # what they watch may be other too
 
     def _is_of(self, hold: StandingHold, unit: Unit) -> bool:
         keys = self._cluster.ledger.gangs[unit.gang].lacking if unit.gang else [hold.first.key]

@@ -110,7 +110,10 @@ class SchedulingLoop:
             if emptied and emptied.parked:
                 self.parking.release(emptied)
         if changes.notes:
-            self.parking.follow(self._cluster.take_notes())
+            notes = self._cluster.take_notes()
+            if self._cluster.holds.by_leaf:
+                self._review.follow_notes(notes)
+            self.parking.follow(notes)
 
     def settle(self) -> None:
         """Catch up, also with the queues' entitlements and with the holds."""
@@ -121,6 +124,8 @@ class SchedulingLoop:
         ledger.settle()
         settled, ledger.settled = ledger.settled, {}
         if changes.changed_holds or self._precedence.holds.by_leaf:
+            self.catch_up()
+            self._review.follow_lapse()
             self._precedence.holds.refresh(self._classes)
             self._review.follow(settled)
         if changes.left or changes.notes:
@@ -162,6 +167,7 @@ class SchedulingLoop:
             return False
         going = self._review.first_to_go((machine.position, machine.seq, cluster.now_us))
         if going is None:
+            self.catch_up()
             return False
         hold, reason = going
         # Its pods may be one unit no more, and each unit has reasons of its own.

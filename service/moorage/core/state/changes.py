@@ -96,9 +96,11 @@ class Changes:
         # If `Arrivals` has just copied a pod's record from a model, that model is the value.
         self.entered: dict[str, Pod | None] = {}
         self.listening = False  # while no pod is parked, nothing else is worth noting
+        self.lapses = 0  # how often it has stopped listening
         self.watched: dict[WakeKey, int] = {}  # with the number of watchers
         self.notes: Notes | None = None
         self.changed_holds: set[str] = set()  # by their leaves' names
+        self.any_hold_ended = False
 
     def stopped_waiting(self, key: str) -> None:
         if key in self.entered:
@@ -114,10 +116,14 @@ class Changes:
             if pod.hold:
                 self.changed_holds.add(pod.hold.queue)
 
+    def hold_ended(self, leaf: str) -> None:
+        self.changed_holds.discard(leaf)
+        self.any_hold_ended = True
+
     def listen(self, listening: bool) -> None:
         self.listening = listening
         if not listening:
-            self.notes = None
+            self.notes, self.lapses = None, self.lapses + 1
 
     def watch(self, key: WakeKey) -> None:
         self.watched[key] = self.watched.get(key, 0) + 1

@@ -54,6 +54,9 @@ class Transaction:
             occupancy = self._cluster.occupancy
             attachments = occupancy.count(pod, node, -1)
             self._undo.append((occupancy.count, (pod, node, 1, attachments)))
+            if self._cluster.holds.by_leaf:
+                self._cluster.ledger.trial.removed.append((pod, node))
+                self._undo.append((self._cluster.ledger.trial.removed.pop, ()))
             if self._journalled:
                 self.note_change(node)
 

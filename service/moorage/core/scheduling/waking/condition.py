@@ -89,7 +89,7 @@ class Conditions:
 
     def _in_shared_pool(self, unit: Unit, blocked_by: Sequence[WakeKey]) -> WakeCondition:
         if unit.reservations.precedence.holds.unplain:
-            blocked_by = [*blocked_by, ANYTHING]
+            blocked_by = [*blocked_by, HOLDS]
         condition = self._of(unit, blocked_by)
         keys, room = {*condition.keys, *waking_keys(unit)}, condition.room
         if condition.excess:
@@ -171,14 +171,14 @@ class Conditions:
             yield from limit_keys(context)
         for each in context.node_filters:
             yield from each.helped_by
-        yield from _keys_of_its_own(context)
+        yield from keys_of_its_own(context)
 
     def _validity_keys(self, unit: Unit) -> Iterator[WakeKey]:
         """What can make a holder's reservations useless, other than `_counts`."""
         for name in unit.reserved_nodes().values():
             yield unit.reservations.cluster.nodes.by_name[name]
         for context in [each.first for each in replicas_in(unit)]:
-            yield from _keys_of_its_own(context)
+            yield from keys_of_its_own(context)
             # A node may join a domain that had only the reserved one, so NODE_PODS filters count.
             if filters := context.topology_filters + [f for f in context.node_filters if f.domains]:
                 yield self._topologies.key_for(filters)
@@ -319,7 +319,7 @@ def _by_its_own_filters(context: PodContext) -> Mask:
 def _room_could_help(context: PodContext, keys: set[WakeKey]) -> bool:
     """If it could not, this adds the keys of what could."""
     if context.blocker:
-        keys.update(_keys_of_its_own(context))
+        keys.update(keys_of_its_own(context))
         return False
     for name, amount in context.size.needs:
         if name not in context.cluster.nodes.resources:
@@ -330,7 +330,7 @@ def _room_could_help(context: PodContext, keys: set[WakeKey]) -> bool:
     return True
 
 
-def _keys_of_its_own(context: PodContext) -> Iterator[WakeKey]:
+def keys_of_its_own(context: PodContext) -> Iterator[WakeKey]:
     context.cluster.in_hand = context.pod
     yield from limit_wake_keys(context.cluster, context.pod)
     for plugin in context.pod_class.per_pod_plugins:

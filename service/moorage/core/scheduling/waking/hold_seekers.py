@@ -57,7 +57,8 @@ class HoldSeekers(FairWaiters):
         if cleared.has_grown or any_hold_went or any(limits.values()):
             self._make_due(True)
         cleared.has_grown = False
-        if any(limits.values()):
+        tree = self._precedence.cluster.ledger.tree
+        if any(limits.values()) or len(self._lasting) > len(tree.by_name):  # some are deleted
             self._lasting.clear()
         for queue in limits:
             before, self._lasting[queue] = (

@@ -32,6 +32,7 @@ class Holds:
         del self.by_leaf[leaf][pod.key]
         if not self.by_leaf[leaf]:
             del self.by_leaf[leaf]
+            self._changes.hold_ended(leaf)
 
     def of(self, leaf: str) -> HeldRoom | None:
         """That of any one of its pods."""

@@ -13,6 +13,7 @@ class Trial:
     def __init__(self) -> None:
         self.placed: list[tuple[Pod, NodeInfo]] = []
         self.asked: Amounts = {}  # by those
+        self.removed: list[tuple[Pod, NodeInfo]] = []  # for any cause, while there are holds
         self.evicted: list[tuple[Pod, Queue]] = []  # the victims that were in a queue
         self.freed: dict[tuple[Queue, bool], Amounts] = {}  # by a limited queue, and if marked
 

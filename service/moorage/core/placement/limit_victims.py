@@ -1,0 +1,100 @@
+"""Which of the units under a limit have a bearing on whom a pod evicts to get within it.
+
+A unit is put back on every node if those after it in the order of reprieve free enough. It can then
+be left where it is, unless a filter or a budget counts it. Arrays find the few others.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from moorage.core.columns.rows import Array
+from moorage.core.placement.bound_pods import BoundPods
+from moorage.core.placement.context import PodContext
+from moorage.core.placement.eviction_bounds import Deficit, evictable_by, load_ranks
+from moorage.core.placement.unit_victims import present, units_among
+from moorage.core.pods.pod import Pod
+from moorage.core.policy.allowances import Allowances
+from moorage.core.policy.queue_limits import Overrun
+from moorage.core.state.sharing.units import RunningUnit
+
+
+class LimitVictims:
+    def __init__(
+        self, context: PodContext, pods: BoundPods, allowances: Allowances, passed: list[Overrun]
+    ) -> None:
+        self._context, self._pods, self._passed = context, pods, passed
+        self._cluster, self._precedence = context.cluster, context.reservations.precedence
+        evictable, leaves = evictable_by(context, pods, override=False), pods.exposures() >> 1
+        self._candidates, self.deficits = np.zeros_like(evictable), list[Deficit]()
+        for queue, resource, asked, left in passed:
+            under = evictable & np.isin(leaves, [each.number for each in queue.leaves()])
+            self._candidates |= under
+            self.deficits.append(Deficit(pods.amounts(resource) * under, asked - left))
+        self.might_suffice = all(each.shares.sum() >= each.amount for each in self.deficits)
+        self.units: list[RunningUnit] = []
+        self.any_counted = False  # by a filter or a budget
+        if self.might_suffice and passed:
+            self._find(allowances)
+
+    def _find(self, allowances: Allowances) -> None:
+        pods, covered = self._pods, []
+        if allowances.any_budget:
+            covered = pods.at(self._candidates & (pods.coverage(allowances.strict)[1] > 0))
+        breakers, watched = self._taking(covered), self._taking(self._watched())
+        # Such a pod makes room on its node only by going with its gang's minimum.
+        too_new = [
+            pod
+            for pod in pods.at(self._candidates & (pods.unit_sizes() == 1))
+            if self._cluster.ledger.units[pod.key].protected_until_us
+        ]
+        self.any_counted = bool(breakers or watched)
+        last = self._last_in_order(set(breakers))
+        self.units = list(dict.fromkeys([*last, *breakers, *watched, *self._taking(too_new)]))
+
+    def _watched(self) -> list[Pod]:
+        occupancy, pods, watches = self._cluster.occupancy, self._pods, self._context.watches
+        rows = [node.row for key in watches for node in occupancy.nodes_in(key)]
+        near = pods.at(self._candidates & np.isin(pods.rows, rows)) if rows else []
+        return [pod for pod in near if not watches.isdisjoint(occupancy.touched_by(pod))]
+
+    def _taking(self, pods: list[Pod]) -> list[RunningUnit]:
+        """The units that the pod may evict, and that would take one of these with them."""
+        minimums = {self._cluster.ledger.units[pod.key].minimum: None for pod in pods if pod.gang}
+        theirs = [next(iter(each.pods.values())) for each in minimums if each]
+        return units_among(self._context, present(self._cluster, [*pods, *theirs]), override=False)
+
+    def _last_in_order(self, may_go_first: set[RunningUnit]) -> list[RunningUnit]:
+        """Units that free enough, and every one that might come after any of those."""
+        lacking = [each.amount for each in self.deficits]
+        found: dict[RunningUnit, None] = {}
+        first_place: tuple[int, ...] | None = None
+        for latest_place, pod in self._from_the_back():
+            is_enough = max(lacking) <= 0
+            if is_enough and first_place and latest_place < first_place:
+                break
+            if self._cluster.ledger.units[pod.key] in found:
+                continue
+            for unit in units_among(self._context, [pod], override=False):
+                found[unit] = None
+                if is_enough or unit in may_go_first:
+                    continue
+                for index, (queue, resource, _, _) in enumerate(self._passed):
+                    if unit.leaf and queue in unit.leaf.limited:
+                        lacking[index] -= unit.amounts.get(resource, 0)
+                _, age, order = min(map(self._precedence.importance, unit.pods.values()))
+                taken = len(present(self._cluster, unit.taken()))
+                place = *latest_place[:2], -taken, *age, order
+                first_place = min(place, first_place or place)
+        return list(found)
+
+    def _from_the_back(self) -> Iterator[tuple[tuple[int, ...], Pod]]:
+        """Each candidate, with a place in the order of reprieve that is no earlier than its own."""
+        pods, left = self._pods, self._candidates.nonzero()[0]
+        ranks = load_ranks(self._context, pods, left)
+        assert ranks is not None
+        negated, *age = (each[left] for each in pods.importance)
+        sizes = np.maximum(pods.unit_sizes()[left], 1)
+        places = np.stack([ranks, negated, -sizes, *age, pods.bound_orders()[left]])
+        for index in np.lexsort(places[::-1])[::-1].data:
+            yield tuple(places[:, index].tolist()), pods.at(left[index : index + 1])[0]
