@@ -69,11 +69,13 @@ class HoldTest:
     def _kinds(self, readers: list[StandingHold]) -> Array:
         """A column for each row. Of the nodes that nobody holds, equal ones get the same answer."""
         cluster, nodes = self._cluster, self._cluster.nodes
-        lines = [np.zeros(nodes.size, np.int64)]
+        lines: list[Array] = [np.zeros(nodes.size, np.int64)]
         if self._pod.volume_claims and any(each.has_claims for each in readers):
             lines.append(np.arange(nodes.size))  # which volumes it takes may depend on the node
         moved = [node for _, node in (*self._placed, *cluster.ledger.trial.removed)]
-        moved += filter(None, [nodes.by_name.get(p.intended_node) for p in cluster.reserved.values()])
+        moved += filter(
+            None, [nodes.by_name.get(p.intended_node) for p in cluster.reserved.values()]
+        )
         lines[0][[node.row for node in moved]] = [node.row + 1 for node in moved]
         for hold in readers:
             for counts, going in hold.counts.going(()).items():

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from moorage.core.columns.rows import Array
 from moorage.core.placement.bound_pods import BoundPods
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.eviction_bounds import Deficit, evictable_by, load_ranks

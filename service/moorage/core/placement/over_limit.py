@@ -91,7 +91,8 @@ class OverLimit:
             if (found := self._found[row]) and not found.victims:
                 break
         rows = self._bounds.rows
-        for rank in range(len(rows.cells)) if allowed is None else allowed[rows.array].nonzero()[0]:
+        is_allowed = np.ones(len(rows.array), bool) if allowed is None else allowed[rows.array]
+        for rank in is_allowed.nonzero()[0].data:
             yield rows.cells[rank], self._bounds.key(rank)
 
     def _search(self, row: int) -> Eviction | None:

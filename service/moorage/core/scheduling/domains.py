@@ -24,12 +24,11 @@ class GangDomains:
         self._required = keys.index(wanted.required) if wanted.required else _WHOLE_CLUSTER
         preferred = keys.index(wanted.preferred) if wanted.preferred else _WHOLE_CLUSTER
         self._narrowest = max(preferred, self._required)
-        units, members = cluster.ledger.gangs.get(gang), cluster.gangs.by_key.get(gang)
-        pods = [cluster.pods[key] for key in members.members if key != but] if members else []
-        bound = [pod for pod in pods if units and units.would_count(pod)]
-        if units and units.is_strict:
-            bound = [pod for pod in bound if not pod.evicting]
-        self._bound_rows = list({cluster.nodes.by_name[pod.node].row for pod in bound})
+        units = cluster.ledger.gangs.get(gang)
+        bound = units.nodes_of if units else {}
+        if but in bound:
+            bound = {key: name for key, name in bound.items() if key != but}
+        self._bound_rows = [cluster.nodes.by_name[name].row for name in set(bound.values())]
 
     @classmethod
     def of(cls, cluster: Cluster, gang: str, but: str = "") -> "GangDomains | None":
@@ -44,6 +43,11 @@ class GangDomains:
         """Whether these are in one required domain with the bound members."""
         found = set(self.required_codes()[[*self._bound_rows, *[n.row for n in nodes]]].tolist())
         return len(found) <= 1 and 0 not in found
+
+    def missing_label(self) -> str:
+        """The widest level that a required domain needs, and that no node has a label for."""
+        keys = self._keys[: self._required + 1]
+        return next((k for level, k in enumerate(keys) if not self._codes(level).any()), "")
 
     def required_codes(self) -> Array:
         """For each row its required domain, or 0 if it is in none that holds the bound members."""

@@ -183,4 +183,6 @@ def _why_no_fit(unit: Unit) -> FitError:
     headline = f'gang "{unit.gang.partition("/")[2]}": {fitting} of the {minimum} pods needed fit'
     if unit.domains and unit.domains.required_key:
         headline += f" in one {unit.domains.required_key}"
+        if cluster.nodes.by_name and (missing := unit.domains.missing_label()):
+            cause = f'no node is labelled with the topology level "{missing}"'
     return FitError({headline: len(cluster.nodes.by_name)} | reasons, f"{headline}; {cause}")

@@ -1,6 +1,7 @@
 """Before each turn: which hold, if any, has to be given up."""
 
 from collections.abc import Collection, Iterable, Iterator
+from operator import attrgetter
 
 from moorage.core.cache.classes import ClassCache
 from moorage.core.cache.row_memo import RowMemo
@@ -20,6 +21,7 @@ _PATIENCE = "its hold is given up, as the pods that it waited for have not ended
 _CHANGED = "its hold is given up, as its pods or its queue have changed"
 _TURNED_OFF = "its hold is given up, as holds have been turned off"
 _NO_ROOM = "its hold is given up, as it would no longer fit there"
+_seq = attrgetter("seq")
 
 
 class HoldReview(RowMemo):
@@ -40,7 +42,7 @@ class HoldReview(RowMemo):
         )
         self._classes, self._reclaimables, self._cleared = classes, reclaimables, cleared
         self._in_doubt: dict[str, None] = {}  # by leaf, as are the next
-        self._overdue: dict[str, None] = {}  # any event or decision may concern these
+        self._overdue: dict[str, None] = {}  # past their patience, but able to act
         self._keys: dict[str, set[WakeKey]] = {}  # what else concerns each, beside its nodes
         self._watchers, self._lapses = Watchers[str](self._cluster.changes), 0
         self._over_limits: set[StandingHold] = set()
@@ -78,7 +80,7 @@ class HoldReview(RowMemo):
         if moment == self._moment and not self._in_doubt:
             return None
         is_new, self._moment, rows = moment != self._moment, moment, self.changed_rows(nodes)
-        self._in_doubt.update(dict.fromkeys(holds.by_leaf) if rows is None else self._overdue)
+        self._in_doubt.update(dict.fromkeys(holds.by_leaf if rows is None else ()))
         for node in filter(None, map(nodes.by_row.__getitem__, rows or ())):
             self._in_doubt.update(
                 (each.terms.queue, None) for each in holds.by_node.get(node.name, ())
@@ -92,7 +94,7 @@ class HoldReview(RowMemo):
         }
         self._in_doubt.update((each.terms.queue, None) for each in self._over_limits)
         in_doubt = filter(None, map(holds.by_leaf.get, self._in_doubt))
-        for hold in sorted(in_doubt, key=lambda each: each.seq):
+        for hold in sorted(in_doubt, key=_seq):
             if reason := self._why_it_goes(hold):
                 return hold, reason
             del self._in_doubt[hold.terms.queue]
@@ -100,6 +102,11 @@ class HoldReview(RowMemo):
                 self._cluster.changes.notify(HOLDS)
         self._in_doubt.clear()
         self._overdue = {leaf: None for leaf in self._overdue if leaf in holds.by_leaf}
+        # These come last, so that none runs out of patience behind a hold that has to go anyway.
+        for hold in sorted(map(holds.by_leaf.__getitem__, self._overdue), key=_seq):
+            unit = unit_of(self._precedence, self._classes, hold.first, None)
+            if isinstance(attempt(unit, self._reclaimables, self._cleared), Blocked):
+                return hold, _PATIENCE
         return None
 
     def _why_it_goes(self, hold: StandingHold) -> str:
@@ -112,11 +119,8 @@ class HoldReview(RowMemo):
         is_in_domain = not unit.domains or unit.domains.allow(self._holds.nodes_of(hold))
         if hold in self._over_limits or not (is_in_domain and holder_fits(self._precedence, hold)):
             return _NO_ROOM
-        is_overdue = patience_end_us(hold.terms, cluster.config) <= cluster.now_us
-        if is_overdue and isinstance(attempt(unit, self._reclaimables, self._cleared), Blocked):
-            return _PATIENCE
         self._overdue.pop(leaf, None)
-        if is_overdue:
+        if patience_end_us(hold.terms, cluster.config) <= cluster.now_us:
             self._overdue[leaf] = None
         self._watchers.remove(leaf, self._keys.pop(leaf, ()))
         if keys := set(self._keys_of(hold, unit)):

@@ -20,6 +20,7 @@ from moorage.core.pods.pod import Pod
 from moorage.core.policy.queue_limits import Overrun
 from moorage.core.policy.under_way import LimitKey
 from moorage.core.scheduling.cleared import ClearedRoom
+from moorage.core.scheduling.ever_passing import ever_passing
 from moorage.core.scheduling.fit import arrangement
 from moorage.core.scheduling.placer import least_needs_and_reads
 from moorage.core.scheduling.room import Replicas, replicas_in
@@ -89,9 +90,9 @@ def first_lasting_overrun(
 class _Tally:
     """For one group of like members: whether some domain has room for them all yet."""
 
-    def __init__(self, group: Replicas, codes: Array, cleared: ClearedRoom) -> None:
+    def __init__(self, group: Replicas, rows: Array, codes: Array, cleared: ClearedRoom) -> None:
         self._group, self._count = group, len(group.keys)
-        self._codes = codes * group.eligible
+        self._codes = codes * rows
         self._most = 1 if group.first.exclusive_in else self._count
         self.might_have_room = self._sums(group.copies(cleared.cleared)).max() >= self._count
         self._copies = np.minimum(group.copies(cleared.soon), self._most) * (self._codes > 0)
@@ -111,13 +112,18 @@ class _Tally:
 
 
 class _Prefixes:
+    _too_short: Transaction  # a prefix that has failed stays gone, as no shorter one is tried
+
     def __init__(self, unit: Unit, cleared: ClearedRoom) -> None:
         self._unit, self._cleared = unit, cleared
         self._cluster = cluster = unit.reservations.cluster
         self._holds = unit.reservations.precedence.holds
         groups = replicas_in(unit)
         codes = unit.domains.required_codes() if unit.domains else cluster.nodes.present.array * 1
-        self._tallies = [_Tally(each, codes, cleared) for each in groups[:_MOST_GROUPS_WEIGHED]]
+        self._tallies = [
+            _Tally(each, ever_passing(each, unit), codes, cleared)
+            for each in groups[:_MOST_GROUPS_WEIGHED]
+        ]
         self._names = list(dict.fromkeys(name for each in groups for name, _ in each.needs))
         self._least, self._read = least_needs_and_reads(unit)
         self._limited = unit.leaf.limited if unit.leaf else ()
@@ -136,6 +142,10 @@ class _Prefixes:
         length = self._lower_bound()
         if length is None:
             return None
+        with Transaction(self._cluster, journalled=True) as self._too_short:
+            return self._from(length)
+
+    def _from(self, length: int) -> Holding | None:
         for step in range(max(MEMBERS_TRIED // len(self._unit.members), LENGTHS_ALWAYS_TRIED)):
             if step:
                 if not self._reaches(length + 1):
@@ -259,7 +269,10 @@ class _Prefixes:
                     (transaction.remove if pod.node else transaction.add)(pod, node)
             members = [PodContext(each.pod, each.pod_class, reservations) for each in unit.members]
             placed = arrangement(replace(unit, members=members, reservations=reservations))
-        return Holding(placed, self._pods[length - 1] if length else None) if placed else None
+        if placed:
+            return Holding(placed, self._pods[length - 1] if length else None)
+        self._too_short.assume(going)
+        return None
 
     def _under_way(self, roomy: Array) -> Iterator[tuple[Pod, NodeInfo]]:
         """The marked, the reserved and the held pods: at least those that may have to be moved."""

@@ -36,6 +36,8 @@ class GangUnits:
             self.leaf and not (mode and mode.single)
         )
         self.is_strict = self.is_indivisible or self.leaf is not None
+        # By key, the nodes of the members that a topology keeps the others near.
+        self.nodes_of = {pod.key: pod.node for pod in members if self.anchors(pod)}
         self.minimum: RunningUnit | None = None
         among = [pod for pod in bound if not self.is_indivisible or home(pod)[0] is self.leaf]
         first = among[:to_be_bound]
@@ -70,6 +72,9 @@ class GangUnits:
     def counts(self, pod: Pod) -> bool:
         """Whether it is a bound member, and will stay one."""
         return self.would_count(pod) and not pod.evicting
+
+    def anchors(self, pod: Pod) -> bool:
+        return self.counts(pod) if self.is_strict else self.would_count(pod)
 
     def is_unmoved_by(self, pod: Pod) -> bool:
         """Whether all other members are in the same units with this record as without it."""

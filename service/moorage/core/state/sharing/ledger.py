@@ -92,12 +92,16 @@ class Ledger:
 
     def advance(self, now_us: int) -> None:
         """Time is about to move. Until then, all has been as it is now."""
-        self.follow()
-        before_us, self.roster.now_us = self.roster.now_us, now_us
+        before, now = (self.roster.now_us or now_us) // SECOND_US, now_us // SECOND_US
+        # Otherwise it can wait, and a burst of a gang's members or of queues is followed once.
+        if self.memory.by_name or (
+            self.history.half_life_s and (before != now or self._tree_is_stale)
+        ):
+            self.follow()
+        self.roster.now_us = now_us
         if not self.history.half_life_s:
             return
         self.history.keep_only(self.tree.by_name)
-        before, now = (before_us or now_us) // SECOND_US, now_us // SECOND_US
         if before != now:
             self._set_rates(before)
         if (due := now - now % PERIOD_S) > before:

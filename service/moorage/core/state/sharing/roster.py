@@ -159,6 +159,7 @@ class Roster:
     def _loosen(self, old: Entry | None, pod: Pod | None) -> None:
         """Break up the pod's gangs, unless the other members' units stay as they are."""
         if old and (units := self.gangs.get(old.pod.gang)):
+            units.nodes_of.pop(old.pod.key, None)
             if old.pod.gang not in self._gangs.by_key or not units.is_unmoved_by(old.pod):
                 self._break_up(old.pod.gang)
             elif old.pod.key in units.marked:
@@ -244,6 +245,8 @@ class Roster:
         pod = entry.pod
         entry.leaf = leaf = self.home(pod, entry.name)[0]
         entry.is_on_a_node = pod.node in self._nodes.by_name
+        if gang and gang.anchors(pod):
+            gang.nodes_of[pod.key] = pod.node
         if gang and pod.evicting and gang.would_count(pod) and pod.key not in gang.marked:
             gang.marked.add(pod.key)
             self._count_leaving(pod.gang, gang)
