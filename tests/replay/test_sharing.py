@@ -218,3 +218,23 @@ def test_a_stopped_local_queue_and_volcanos_default_are_told_from_a_slip(cli):
             'queue "default" not found; it is not built in, as it is in Volcano, so add it',
         )
     ]
+
+
+@pytest.mark.parametrize(
+    ("change", "why"), [(queue("below", parent="a"), "no leaf"), (deleted(queue("a")), "not found")]
+)
+def test_a_running_pod_that_has_lost_its_leaf_is_said_to_be_outside(cli, change, why):
+    cli.run(node("n"), queue("a"), queue("b"), at(0, queued("p", "a")), at(1, change))
+    assert f'It is outside the queues, as queue "a" is {why}:' in cli("explain", "p").stdout
+    said = cli("get", "queues").stderr
+    assert f'1 running pod is outside, beyond any limit, as queue "a" is {why};' in said
+
+
+def test_a_covered_pod_is_told_whether_and_when_it_may_reclaim(cli):
+    memory = queued("memory", "b") | {"spec": {"resources": {"requests": {"memory": "9Gi"}}}}
+    queues = queue("a", minRuntime="1m"), queue("b", guarantee={"cpu": 4})
+    waiting = queued("never", "b", preemptionPolicy="Never"), memory, queued("soon", "b")
+    cli.run(node("n"), *queues, at(0, queued("p", "a", "4")), at(1, waiting[0]), *waiting[1:])
+    assert "but it may not preempt" in cli("explain", "never").stdout
+    assert "It requests no counted resource" in cli("explain", "memory").stdout
+    assert "minRuntime; the next ends at 2026-01-05 10:01:00." in cli("explain", "soon").stdout

@@ -1,6 +1,7 @@
 """Where one pod stands in a shared pool, as its owner would ask."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
 
 from msgspec import field
@@ -25,6 +26,10 @@ class Standing(View):
     first_ahead: list[str] = field(default_factory=list)
     hold_from: datetime | None = None  # when it may take a hold, if it has none
     leaf_holder: str = ""  # a pod that has its leaf's one hold
+    outside_because: str = ""  # if it is outside although it names a queue
+    may_preempt: bool = True
+    reclaims: bool = False  # it waits, is covered, and requests a counted resource
+    reclaims_more_at: datetime | None = None  # the next end of a `minRuntime` that holds it back
 
 
 def standing_of(engine: Engine, key: str) -> Standing | None:
@@ -42,6 +47,9 @@ def standing_of(engine: Engine, key: str) -> Standing | None:
         standing.queue = queue_view(engine, leaf.name)
         load = ledger.load_of(leaf)
         standing.load = None if load == INFINITE_LOAD else load[0]
+    elif name := ledger.names.name_of(pod):
+        is_critical = engine.precedence.is_critical(pod.priority)
+        standing.outside_because = "it is critical" if is_critical else _why_outside(engine, name)
     if pod.waiting:
         _fill_in_waiting(standing, engine, pod)
     elif leaf:
@@ -50,6 +58,28 @@ def standing_of(engine: Engine, key: str) -> Standing | None:
         if unit and unit.protected_until_us:
             standing.protected_until = time_at(unit.protected_until_us)
     return standing
+
+
+def strays(engine: Engine) -> Iterator[tuple[str, int, str]]:
+    """Each name of a queue that bound pods have kept in vain, with how many they are, and why."""
+    ledger = engine.machine.cluster.ledger
+    ledger.follow()
+    for name, keys in sorted(ledger.books.by_name.items()):
+        if why := _why_outside(engine, name):
+            pods = [ledger.books.entries[key].pod for key in keys]
+            if count := sum(
+                bool(p.node) and not engine.precedence.is_critical(p.priority) for p in pods
+            ):
+                yield name, count, why
+
+
+def _why_outside(engine: Engine, name: str) -> str:
+    queue = engine.machine.cluster.ledger.tree.by_name.get(name)
+    if queue is None:
+        return f'queue "{name}" is not found'
+    if queue.problem:
+        return f'queue "{name}" is cut off from the top'
+    return "" if queue.is_leaf else f'queue "{name}" is no leaf'
 
 
 def turn_of_pod(engine: Engine, pod: Pod) -> Turn:
@@ -67,7 +97,16 @@ def _fill_in_waiting(standing: Standing, engine: Engine, pod: Pod) -> None:
     cluster, precedence = engine.machine.cluster, engine.precedence
     ledger, level = cluster.ledger, precedence.level(precedence.head(pod))
     if isinstance(level, QueuedLevel):
-        standing.covered = level.covered
+        standing.covered, standing.reclaims = level.covered, level.reclaims
+        ends_us = [
+            unit.protected_until_us
+            for unit in (ledger.units.values() if level.reclaims else ())
+            if unit.protected_until_us and unit.borrowing and unit.leaf is not precedence.leaf(pod)
+        ]
+        standing.reclaims_more_at = time_at(min(ends_us)) if ends_us else None
+    profile = cluster.profile_for(pod.template.spec.scheduler_name)
+    is_barred = cluster.failed_starts_of(pod).bar_preemption or not (profile and profile.preempts)
+    standing.may_preempt = pod.may_preempt and not is_barred
     own = turn_of_pod(engine, pod)
     waiting = [(turn_of_pod(engine, each), each.order, each) for each in _able(engine)]
     ahead = sorted([each for each in waiting if each[0] < own], key=lambda each: each[:2])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from moorage.core.engine import Engine
 from moorage.core.model.requests import PODS
+from moorage.core.standing import strays
 from moorage.core.views import QueueView, queue_views, usage_of
 from moorage.wire.fields import quoted
 from moorage.wire.quantity import format_amount
@@ -46,6 +47,10 @@ def pitfalls(engine: Engine) -> Iterator[Pitfall]:
             if term == "guarantee" or name in queue.limit:
                 yield Pitfall(queue.queue, f"{problem}; {_remedy(name, offered)}", is_counted)
         yield from _beyond_limit(queue)
+    for name, count, why in strays(engine):
+        pods = "1 running pod is" if count == 1 else f"{count:,} running pods are"
+        remedy = "make it a leaf again, or submit the work to one"
+        yield Pitfall(name, f"{pods} outside, beyond any limit, as {why}; {remedy}")
 
 
 def _beyond_limit(queue: QueueView) -> Iterator[Pitfall]:

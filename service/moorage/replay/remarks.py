@@ -10,6 +10,7 @@ from moorage.replay.wording import clock, in_order
 from moorage.wire.quantity import format_amount
 
 _QUEUES_NAMED = 5
+_OUTSIDE = "no limit counts it, and no queued pod evicts it"
 
 
 class Remark(msgspec.Struct):
@@ -29,6 +30,8 @@ def remarks_on(
         yield from _figures(standing.queue)
         if pod.state != "evicting":
             yield Remark(_coverage(pod, standing))
+    elif why := standing.outside_because:
+        yield Remark(f"It is outside the queues, as {why}: {_OUTSIDE}.")
     if pod.state in ("waiting", "holding"):
         yield _ahead(standing)
         yield from _hold(pod, standing)
@@ -62,8 +65,14 @@ def _coverage(pod: PodView, standing: FullStanding) -> str:
     has_room = pod.node or pod.reserved_node
     if standing.covered and has_room:
         return "It is covered by its queue's entitlement, so no other queue can take its room."
+    if standing.covered and not standing.may_preempt:
+        return "It would be covered, but it may not preempt, so it waits for room to come free."
+    if standing.covered and not standing.reclaims:
+        return "It requests no counted resource, so it cannot evict pods of other queues."
     if standing.covered:
-        return "It would be covered, and may evict other queues' borrowers after their minRuntime."
+        text = "It would be covered, and may evict other queues' borrowers"
+        at = standing.reclaims_more_at
+        return f"{text} after their minRuntime; the next ends at {clock(at)}." if at else f"{text}."
     if not has_room:
         return "It would be borrowing, so it cannot evict pods of other queues."
     until = standing.protected_until
