@@ -12,7 +12,7 @@ from moorage.core.snapshot import capture
 from moorage.wire.config import parse_config
 from moorage.wire.decisions import MAX_VICTIMS_BYTES
 from moorage.wire.events import parse_event
-from tests.builders import deleted, event, gang, node, pod, queue, queued
+from tests.builders import deleted, event, gang, node, pod, queue, queued, thing
 from tests.core.schedulers import RealScheduler, both_schedulers, play
 
 START = datetime(2026, 1, 5, 10, tzinfo=UTC)
@@ -147,3 +147,32 @@ def test_a_fold_remembers_demand_for_as_long_as_its_leader(cycles, until):
     assert list(capture(pool.fold)) == list(capture(pool.leader))
     remembered = pool.fold.machine.cluster.ledger.memory.by_name["a"]
     assert remembered.until_us == (START + timedelta(minutes=until)).timestamp() * 10**6
+
+
+def test_a_gang_is_told_of_a_topology_level_that_no_node_has():
+    group, *members = gang("g", 2, "1")
+    group["spec"]["topology"] = {"required": "rack"}
+    levels = thing(
+        "Topology", "dc", spec={"levels": [{"nodeLabel": "block"}, {"nodeLabel": "rack"}]}
+    )
+    scheduler = moorage.Scheduler()
+    for each in (node("n", "4", labels={"rack": "r1"}), levels, group, *members):
+        scheduler.apply(each)
+    assert scheduler.schedule()[0].message == (
+        'gang "g": 0 of the 2 pods needed fit in one rack; '
+        'no node is labelled with the topology level "block"'
+    )
+
+
+def test_a_repeated_preempt_takes_on_no_more_victims_than_a_record_holds():
+    name, scheduler = "x" * 400, moorage.Scheduler()
+    pool = [node(name, "2000m"), *[pod(f"v{n}", "1m", nodeName=name) for n in range(2000)]]
+    first, second = (pod(each, "1000m", priority=9) for each in ("first", "second"))
+    for each in (*pool, first, second):
+        scheduler.apply(each)
+    assert [len(each.victims) for each in scheduler.schedule()] == [1000, 1000]
+    for each in ({"type": "SYNC_BEGIN"}, *pool, first, {"type": "SYNC_END"}):
+        scheduler.apply(each)
+    (repeated,) = scheduler.schedule()
+    assert len(repeated.victims) > 1000
+    assert len(msgspec.json.encode(repeated.victims)) <= MAX_VICTIMS_BYTES

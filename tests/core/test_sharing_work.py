@@ -4,11 +4,24 @@ import pytest
 
 import moorage
 from moorage.core.audit import audit
+from moorage.core.placement.context import PodContext
+from moorage.core.placement.victims import VictimSearch
 from moorage.core.scheduling import loop
 from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.state.sharing.gang_units import GangUnits
 from moorage.core.state.sharing.ledger import Ledger
-from tests.builders import GROUP_LABEL, ZONE, avoiding, deleted, node, pod, spread_over, thing
+from moorage.core.state.transaction import Transaction
+from tests.builders import (
+    GROUP_LABEL,
+    ZONE,
+    avoiding,
+    deleted,
+    node,
+    pod,
+    pod_term,
+    spread_over,
+    thing,
+)
 
 START, LATER = "2026-01-05T10:00:00Z", "2026-01-05T10:10:00Z"
 HOLDS = {"holds": {"after": "10m"}}
@@ -174,8 +187,49 @@ def a_member_of_a_large_gang_starts_or_joins(count):
     return pool, [*started, *members[count:], deleted(members[-3])]
 
 
+@case()
+def a_pod_preempts_at_its_queues_limit(count):
+    running = [queued(f"b{n}", "4", 0, nodeName=f"n{n // 4}") for n in range(4 * count)]
+    nodes = [node(f"n{n}", "16") for n in range(count)]
+    pool = [*queues(1, limit={"cpu": str(16 * count)}), *nodes, *running, pod("w", "99")]
+    return pool, [queued(f"urgent{n}", "4", 0, priority=9) for n in range(4)]
+
+
+def beside_a_holder(count, *waiting):
+    """Small pods come, and pods on the held nodes end, without any bearing on the hold."""
+    ending = {"activeDeadlineSeconds": 3600}
+    nodes = [node(f"n{n}", "17", labels={ZONE: f"z{n % 3}", "dc": "a"}) for n in range(count)]
+    running = [
+        pod(f"b{n // 4}-{n % 4}", "4", {"app": "b"}, nodeName=f"n{n // 4}", **ending)
+        for n in range(4 * count)
+    ]
+    small = [pod(f"s{n}", "1m", activeDeadlineSeconds=5) for n in range(4)]
+    watched = [*small, *[deleted(pod(f"b{8 + n}-0")) for n in range(4)]]
+    return [*nodes, *running, *waiting, at(LATER)], watched
+
+
+@case(HOLDS)
+def pods_come_and_go_beside_a_holder_that_watches_them_all(count):
+    spread = spread_over(ZONE, {"app": "b"}, 9)
+    return beside_a_holder(count, pod("w", "16", {"app": "b"}, topologySpreadConstraints=spread))
+
+
+@case(HOLDS)
+def pods_come_and_go_beside_a_large_gang_that_holds_a_domain(count):
+    group = thing("PodGroup", "g", spec={"minMember": count, "topology": {"required": "dc"}})
+    members = [pod(f"m{n}", "16", {GROUP_LABEL: "g"}) for n in range(count)]
+    return beside_a_holder(count, group, *members)
+
+
+@case(HOLDS)
+def services_end_beside_a_pod_that_no_prefix_can_help(count):
+    services = [pod(f"v{n}", "1m", nodeName="n0", restartPolicy="Always") for n in range(4)]
+    lonely = pod("w", "1", affinity=pod_term("podAffinity", {"app": "none"}, ZONE))
+    return beside_a_holder(count, *services, lonely)[0], list(map(deleted, services))
+
+
 def work(name, count, monkeypatch):
-    """The turns, the lanes tested one by one, the leaves settled and the gangs sorted."""
+    """The turns, and the lanes, leaves, gangs, nodes and pods that are handled one by one."""
     function, config = CASES[name]
     prepared, watched = function(count)
     scheduler, counted = moorage.Scheduler(config), []
@@ -190,6 +244,9 @@ def work(name, count, monkeypatch):
         patch.setattr(loop, "attempt", counting(loop.attempt))
         patch.setattr(Waiters, "_is_helped", counting(Waiters._is_helped))
         patch.setattr(GangUnits, "__init__", counting(GangUnits.__init__))
+        patch.setattr(PodContext, "__init__", counting(PodContext.__init__))
+        patch.setattr(VictimSearch, "run", counting(VictimSearch.run))
+        patch.setattr(Transaction, "remove", counting(Transaction.remove))
         if name != "a_queue_gets_another_weight":
             patch.setattr(Ledger, "_settle_leaf", counting(Ledger._settle_leaf))
         for event in watched:

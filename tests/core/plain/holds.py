@@ -83,6 +83,12 @@ def cause_to_give_up(moment, hold):
         return "it is blocked"
     if not still_fits(moment, hold):
         return "it would not fit"
+    return None
+
+
+def out_of_patience(moment, hold):
+    cluster = moment.cluster
+    unit = moment.units.of[min(hold.nodes, key=lambda pod: pod.arrival)]
     patience = seconds(dig(cluster.config, "holds", "patience", default="1h"))
     if cluster.now >= (hold.until if hold.until < math.inf else hold.taken) + patience:
         turn = Turn(outlook_of(moment, unit))

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from .cluster import Cluster
-from .holds import cause_to_give_up, find_hold
+from .holds import cause_to_give_up, find_hold, out_of_patience
 from .moment import Moment
 from .outlook import outlook_of
 from .preemption import by_importance
@@ -51,10 +51,11 @@ class PlainScheduler:
         return self.decisions
 
     def _give_up_a_hold(self, moment):
-        for hold in self.cluster.holds:
-            if cause := cause_to_give_up(moment, hold):
-                self._give_up(hold, cause)
-                return True
+        for cause_of in (cause_to_give_up, out_of_patience):
+            for hold in self.cluster.holds:
+                if cause := cause_of(moment, hold):
+                    self._give_up(hold, cause)
+                    return True
         return False
 
     def _give_up(self, hold, cause):

@@ -74,7 +74,7 @@ class VictimSearch:
         if allowances.strict and self.consulted and allowances.broken_by(victims):
             self.over_budget = True
             return None
-        if not _fits_in_a_record(victims, self._cluster.ledger):
+        if not fits_in_a_record(victims, self._cluster.ledger):
             return None
         return Eviction(
             sum([pod.non_preemptible for pod in victims]) if self._override else 0,
@@ -185,7 +185,7 @@ def _fewest_to_reach(shares: list[int], amount: int) -> int:
     return 1 + sum(total < amount for total in accumulate(sorted(shares, reverse=True)))
 
 
-def _fits_in_a_record(victims: list[Pod], ledger: Ledger) -> bool:
+def fits_in_a_record(victims: list[Pod], ledger: Ledger) -> bool:
     if len(victims) < 50:  # too few to matter, however long their names
         return True
     named = [

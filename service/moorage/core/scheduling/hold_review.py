@@ -5,6 +5,7 @@ from operator import attrgetter
 
 from moorage.core.cache.classes import ClassCache
 from moorage.core.cache.row_memo import RowMemo
+from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.beside_holds import holder_fits
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.policy.holds import NOBODY, StandingHold
@@ -49,7 +50,9 @@ class HoldReview(RowMemo):
         self._moment: object = None
 
     def follow_notes(self, notes: Notes) -> None:
-        self._doubt([leaf for key in notes.notified for leaf in self._watchers.of(key)])
+        for key, moves in notes.notified.items():
+            if not (moves and isinstance(key, NodeInfo)):  # the journal tells of those pods
+                self._doubt(self._watchers.of(key))
 
     def follow_lapse(self) -> None:
         """While no lane is parked, the state takes no notes."""
@@ -80,11 +83,12 @@ class HoldReview(RowMemo):
         if moment == self._moment and not self._in_doubt:
             return None
         is_new, self._moment, rows = moment != self._moment, moment, self.changed_rows(nodes)
-        self._in_doubt.update(dict.fromkeys(holds.by_leaf if rows is None else ()))
+        for leaf, hold in holds.by_leaf.items() if rows is None else ():
+            self._in_doubt[leaf], hold.outlooks = None, {}
         for node in filter(None, map(nodes.by_row.__getitem__, rows or ())):
-            self._in_doubt.update(
-                (each.terms.queue, None) for each in holds.by_node.get(node.name, ())
-            )
+            for hold in holds.by_node.get(node.name, ()):
+                if holds.will_differ(hold, node):
+                    self._in_doubt[hold.terms.queue] = None
         self._over_limits = {
             hold
             for queue in holds.under
@@ -119,6 +123,9 @@ class HoldReview(RowMemo):
         is_in_domain = not unit.domains or unit.domains.allow(self._holds.nodes_of(hold))
         if hold in self._over_limits or not (is_in_domain and holder_fits(self._precedence, hold)):
             return _NO_ROOM
+        if not hold.outlooks:
+            for node in self._holds.nodes_of(hold):
+                self._holds.will_differ(hold, node)
         self._overdue.pop(leaf, None)
         if patience_end_us(hold.terms, cluster.config) <= cluster.now_us:
             self._overdue[leaf] = None

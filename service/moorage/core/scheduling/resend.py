@@ -1,7 +1,10 @@
 """Sending again the decisions that a sync shows the orchestrator may have missed."""
 
+from operator import attrgetter
+
 from moorage.core.nodes.info import NodeInfo
-from moorage.core.pods.pod import Allocation, Pod, Reservation
+from moorage.core.placement.victims import fits_in_a_record
+from moorage.core.pods.pod import Allocation, Pod
 from moorage.core.policy.precedence import Precedence
 from moorage.core.scheduling.decisions import DecisionWriter
 from moorage.core.state.cluster import Cluster
@@ -13,27 +16,22 @@ def resend(precedence: Precedence, pod: Pod, out: DecisionWriter) -> None:
         out.bind(pod, pod.node, Allocation(pod.assumed_volumes and dict(pod.assumed_volumes)))
     elif pod.reservation and pod.key in cluster.reserved:
         node = cluster.nodes.by_name[pod.reservation.node]
-        victims = _remaining_victims(cluster, pod.key, pod.reservation, node)
-        elsewhere = filter(None, map(cluster.evicting.get, pod.reservation.elsewhere))
-        victims += [each for each in elsewhere if each.bound_order in pod.reservation.victims]
+        marked = [*node.evicting.values(), *map(cluster.evicting.get, pod.reservation.elsewhere)]
+        own = [each for each in marked if each and each.bound_order in pod.reservation.victims]
+        orphans = _orphans(cluster, node)
+        while orphans and not fits_in_a_record([*own, *orphans], cluster.ledger):
+            del orphans[len(orphans) // 2 :]
+        victims = [*own, *orphans]
         out.preempt(pod, node.name, sorted(victims, key=precedence.importance))
     elif pod.hold and pod.hold.node in cluster.nodes.by_name:
         out.hold_again(pod, pod.hold)
 
 
-def _remaining_victims(
-    cluster: Cluster, key: str, reservation: Reservation, node: NodeInfo
-) -> list[Pod]:
-    """The pod's own victims, and any on its node whose preemptor has gone, as it may need them."""
+def _orphans(cluster: Cluster, node: NodeInfo) -> list[Pod]:
+    """The victims on the node whose preemptor has gone. Whoever reserved it may need them."""
     holders = cluster.reserved if cluster.ledger.is_used and node.evicting else node.reserved
-    of_others = {
-        order
-        for other in holders.values()
-        if other.reservation and other.key != key
-        for order in other.reservation.victims
+    named = {
+        order for each in holders.values() if each.reservation for order in each.reservation.victims
     }
-    return [
-        each
-        for each in node.evicting.values()
-        if each.bound_order in reservation.victims or each.bound_order not in of_others
-    ]
+    orphans = [each for each in node.evicting.values() if each.bound_order not in named]
+    return sorted(orphans, key=attrgetter("bound_order"))

@@ -102,7 +102,8 @@ def likeness_of(precedence: Precedence, pod: Pod, pod_class: PodClass, gang: str
     """
     rank: Hashable = pod.priority
     if assigned := precedence.cluster.ledger.assignments.get(pod.key):
-        rank = assigned, pod.first_hold
+        # The members of a gang that start together have one place in the walk.
+        rank = assigned, 0 if pod.gang and precedence.is_in_party(pod) else pod.first_hold
         if pod.run_time_us and precedence.cluster.config.holds.after:  # it may be backfilled
             rank = rank, pod.run_time_us, pod.start_us
     key = (pod_class, rank, pod.policy, pod.priority_known, pod.nominated_node, gang)

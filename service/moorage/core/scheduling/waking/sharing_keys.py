@@ -28,10 +28,12 @@ def is_sharing(unit: Unit) -> bool:
 
 def waking_keys(unit: Unit) -> Iterator[WakeKey]:
     """Each of these wakes it, whatever room there is."""
-    nodes = unit.reservations.cluster.nodes.by_name
     if unit.domains:
         yield from (NODES, TOPOLOGIES)
-    yield from filter(None, map(nodes.get, unit.held_nodes().values()))
+    held = unit.on_nodes(unit.held_nodes())
+    # It cannot start on its held nodes before each has room, so one that has none is enough.
+    full = [n for each, n in held if any(n.room(name) < need for name, need in each.size.needs)]
+    yield from full[-1:] or [node for _, node in held]
     if unit.leaf and unit.reservations.is_holder:
         yield OVERDRAWN
         if _rests_on_the_order(unit):
