@@ -11,7 +11,7 @@ import sqlite3
 import sys
 import tempfile
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from moorage.core.cycle import OpenCycle
@@ -19,10 +19,10 @@ from moorage.core.state.attempts import PastAttempts
 from moorage.log.replica import Replica
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import open_log
-from moorage.wire.config import Config
+from moorage.wire.config import parse_config
 from moorage.wire.events import parse_event
 from moorage.wire.objects import GANG_LABEL
-from tests.builders import deleted, group, member, node, pinned_to, pod, thing
+from tests.builders import deleted, group, member, node, pinned_to, pod, queue, queued, thing
 
 WEB = {"app": "web"}
 DISK = {"accessModes": ["ReadWriteOnce"], "storageClassName": "local"}
@@ -49,6 +49,10 @@ OWNED = with_metadata(
     ownerReferences=[{"kind": "ReplicaSet", "name": "web", "controller": True}],
 )
 SPARED = pod("spared", "2", nodeName="small")
+
+SHARING = {"sharing": {"halfLife": "1h", "resources": ["cpu"]}, "holds": {"after": "1s"}}
+BESIDE = {"nodeSelector": {"zone": "c"}, "tolerations": [{"key": "shared"}]}
+TIMED = queued("timed", "a", "2", activeDeadlineSeconds=60, **BESIDE)
 
 # A list for each cycle, a second apart. The snapshot is taken after the last of these.
 EARLIER = [
@@ -95,13 +99,26 @@ EARLIER = [
         pod("admitted", "10m", runtimeClassName="boxed") | {"status": {"qosClass": "Burstable"}},
         pod("nominated", "99") | {"status": {"nominatedNodeName": "large"}},
         thing("Pod", "resized", spec={"nodeName": "large", "containers": [MAIN]}, status=RESIZED),
+        node(
+            "shared", "4", labels={"zone": "c"}, taints=[{"key": "shared", "effect": "NoSchedule"}]
+        ),
+        node("lent", "1", labels={"zone": "d"}, taints=[{"key": "shared", "effect": "NoSchedule"}]),
+        *[queue(name) for name in "abcd"],
+        TIMED,
+        queued("holder", "b", "4", **BESIDE),
+        queued("evicted", "d", "1", nodeName="lent", restartPolicy="Always"),
+        pod("foreign", "10m", {"kai.scheduler/queue": "a"}),
     ],
     [
         relabelled("second"),
         pod("urgent", "2", priority=9, affinity=pinned_to("third")),
         pod("thwarted", "2", {GANG_LABEL: "old"}, priority=9, affinity=pinned_to("small")),
+        queued("evicting", "d", "1", priority=9, **BESIDE | {"nodeSelector": {"zone": "d"}}),
     ],
+    [deleted(queue("b")), queued("next-holder", "c", "4", **BESIDE)],
+    [],
     [
+        with_metadata(TIMED, labels={}) | {"status": {"startTime": "2026-01-05T10:00:03Z"}},
         {"type": "BIND_FAILED", "object": pod("failing", nodeName="large")},
         {"type": "PREEMPT_FAILED", "object": SPARED},
         # The first sync leaves a bind to be said again, and the second keeps it from being said.
@@ -122,8 +139,9 @@ LATER = [
 async def build(db):
     replica, rows = Replica(), []
     for second, events in enumerate(EARLIER + LATER, 1):
-        time = datetime(2026, 1, 5, 10, 0, second, tzinfo=UTC)
-        cycle = OpenCycle(replica.engine, time, Config() if second == 1 else None)
+        # The weights are renewed at 10:00.
+        time = datetime(2026, 1, 5, 9, 59, 57, tzinfo=UTC) + timedelta(seconds=second)
+        cycle = OpenCycle(replica.engine, time, parse_config(SHARING) if second == 1 else None)
         for event in events:
             cycle.take(parse_event(event), "fixture")
         if second == 2:

@@ -16,7 +16,7 @@ from moorage.replay.verify import verify
 from moorage.wire.decisions import Bind, Unschedulable
 from tests.replay.logs import random_log
 
-THEMES = ["life", "preemption", "gangs", "everything"]
+THEMES = ["life", "preemption", "gangs", "everything", "sharing-by-rules"]
 
 
 @pytest.fixture(params=THEMES)
