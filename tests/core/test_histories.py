@@ -149,7 +149,7 @@ def test_every_decision_and_explanation_is_the_plain_schedulers(theme):
     def unmet():
         return [each for each in MUST_MEET.get(theme, ["bind"]) if not tally[each]]
 
-    for_histories(theme, 10, equal, wants_more=unmet)
+    for_histories(theme, 13, equal, wants_more=unmet)
     assert unmet() == []
 
 

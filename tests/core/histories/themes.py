@@ -277,12 +277,13 @@ THEMES = {
         **CALM | {"rounds": 14},
     ),
     "sharing-by-rules": Theme(
-        QUEUED | TIMED | RULES | {q.queued: 0.7, q.wide: 0.15, f.policy: 0.1, f.volumes: 0.05},
-        (s.budget, q.topology, q.namespace, s.claim, s.storage_class),
-        crowd=2,
+        QUEUED | TIMED | RULES | {q.queued: 0.7, q.wide: 0.15, f.priority: 1, f.volumes: 0.1},
+        (s.budget, s.budget, q.topology, s.claim, s.storage_class, s.csi_node),
+        nodes=3,
+        crowd=3,
         trouble=2,
         refusals=1,
-        sharing=Wishes(queues=0.9, limits=0.25, history=0.2, holds=0.7, topology=0.4, gangs=4),
-        **CALM | {"node_churn": 3, "quirks": 0.1, "profiles": 0.15},
+        sharing=Wishes(queues=0.9, limits=0.35, history=0.2, holds=0.9, topology=0.4, gangs=4),
+        **CALM | {"node_churn": 2, "rounds": 16},
     ),
 }

@@ -134,3 +134,17 @@ scenarios:
   - {events: [{type: BOOKMARK, time: "2026-01-05T10:10:00Z"}], expect: []}
   - events: [{type: DELETED, object: {kind: CSINode, metadata: {name: n1}}}]
     expect: [{type: hold, pod: default/db, node: n1}]
+
+- name: A pod with an inline volume takes a hold as soon as a node's limit on volumes rises
+  config: {holds: {after: 10m}}
+  steps:
+  - events:
+    - {type: BOOKMARK, time: "2026-01-05T10:00:00Z"}
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu2}
+    - {kind: CSINode, metadata: {name: n1}, spec: {drivers: [{name: ebs.csi.aws.com, allocatable: {count: 0}}]}}
+    - {kind: Pod, metadata: {name: old}, spec: {<<: *cpu2, nodeName: n1}}
+    - {kind: Pod, metadata: {name: db}, spec: {<<: *cpu2, volumes: [{name: data, awsElasticBlockStore: {volumeID: d}}]}}
+    expect: [{type: unschedulable, pod: default/db}]
+  - {events: [{type: BOOKMARK, time: "2026-01-05T10:10:00Z"}], expect: []}
+  - events: [{kind: CSINode, metadata: {name: n1}, spec: {drivers: [{name: ebs.csi.aws.com, allocatable: {count: 1}}]}}]
+    expect: [{type: hold, pod: default/db, node: n1}]

@@ -115,7 +115,8 @@ class Conditions:
             if RoomForHolds(wanted, self._reclaimables, self._cleared).lacks(wanted) > 0:
                 return wanted
         # The room is there. Scores may have led a gang astray, or a node may lack storage.
-        if (unit.gang and order_matters(groups)) or any(_supplies(each.first) for each in groups):
+        has_own_filters = any(each.first.pod_class.per_pod_plugins for each in groups)
+        if has_own_filters or (unit.gang and order_matters(groups)):
             return _for_holds(_wanted_by(unit, groups, keys | {ANYTHING}, 0))
         return wanted
 
