@@ -116,9 +116,12 @@ class Shares:
     def is_covered(self, unit):
         if unit.pods[0].marked:
             return False
-        walked = {unit: unit.pods} | self._taking_room(unit.leaf)
+        # One that takes no room yet comes last of its priority, unless it has ever had a hold.
+        once_held = [pod for pod in unit.pods if pod.first_hold < math.inf]
+        taking_room = self._taking_room(unit.leaf)
+        walked, senior = {unit: unit.pods} | taking_room, {unit: once_held} | taking_room
         left, covered = dict(self.entitlements.get(unit.leaf, {})), []
-        for each in sorted(walked, key=lambda each: place_in_walk(each, walked[each])):
+        for each in sorted(walked, key=lambda each: place_in_walk(each, senior[each])):
             asked = self.counted_requests(walked[each])
             fits = all(amount <= left[name] for name, amount in asked.items())
             if each.is_protected or (fits and each.minimum in (None, *covered)):

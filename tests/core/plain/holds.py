@@ -8,6 +8,8 @@ from .reading import dig, seconds
 from .records import Hold
 from .turns import Turn
 
+OUT_OF_PATIENCE = "patience ran out"
+
 
 def hold_unit(unit):
     """A gang holds room only for the members that it lacks, taken by arrival."""
@@ -93,5 +95,5 @@ def out_of_patience(moment, hold):
     if cluster.now >= (hold.until if hold.until < math.inf else hold.taken) + patience:
         turn = Turn(outlook_of(moment, unit))
         if not (turn.binds() or turn.binds_found_by_preempting() or turn.preemptions()):
-            return "patience ran out"
+            return OUT_OF_PATIENCE
     return None

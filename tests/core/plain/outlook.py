@@ -1,14 +1,11 @@
 """The pool as one waiting unit has to take it: the reservations, holds and limits in its way."""
 
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 from .admission import conflicts_with_runtime
-from .affinity import matches, terms_of
 from .moment import Moment, exceeds
-from .reading import REQUIRED, dig, exact, rounded
+from .reading import dig, exact, rounded
 from .records import Seat, World, largest_first, victims_of
-from .spread import rules_of
 from .topology import Layout
 from .units import Unit
 
@@ -95,27 +92,9 @@ class Outlook:
                 for each in (*before, seat)
                 if not (binding and hold.outlasts(each.pod, self.cluster.now))
             ]
-            if seat not in lasting or still_fits(self.moment, hold, self.unit.pods, lasting):
-                continue
-            # One that no longer fits is about to be given up, and stops only what concerns it.
-            if still_fits(self.moment, hold) or self._concerns(hold, seat):
+            if seat in lasting and not still_fits(self.moment, hold, self.unit.pods, lasting):
                 return False
         return True
-
-    def _concerns(self, hold, seat):
-        tree, world = self.moment.tree, self.moment.world
-        for held, pod in product(hold.nodes, (seat.pod, *seat.victims)):
-            args = self.cluster.profile_of(held).args["PodTopologySpread"]
-            terms = rules_of(held, world, args, "DoNotSchedule")
-            terms += terms_of(held, "podAffinity", REQUIRED)
-            terms += terms_of(held, "podAntiAffinity", REQUIRED)
-            repelling = terms_of(pod, "podAntiAffinity", REQUIRED)
-            if any(matches(each, held, pod, world) for each in terms) or any(
-                matches(each, pod, held, world) for each in repelling
-            ):
-                return True
-        above_both = set(tree.path(hold.leaf)) & set(tree.path(self.unit.leaf))
-        return seat.node.name in hold.nodes.values() or any(map(tree.limit, above_both))
 
 
 def outlook_of(moment, unit):

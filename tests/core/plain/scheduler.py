@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from .cluster import Cluster
-from .holds import cause_to_give_up, find_hold, out_of_patience
+from .holds import OUT_OF_PATIENCE, cause_to_give_up, find_hold, out_of_patience
 from .moment import Moment
 from .outlook import outlook_of
 from .preemption import by_importance
@@ -59,8 +59,9 @@ class PlainScheduler:
         return False
 
     def _give_up(self, hold, cause):
+        """Until it is a matter of patience, other holds may go too, and so give no reasons."""
         for pod in sorted(hold.nodes, key=place_of):
-            self._report(pod, Moment(self.cluster))
+            self._report(pod, Moment(self.cluster), heeds_holds=cause == OUT_OF_PATIENCE)
 
     def _take_first_turn(self, moment):
         return any(self._take(Turn(outlook_of(moment, unit))) for unit in moment.turns())
@@ -107,8 +108,10 @@ class PlainScheduler:
                 pod.victims = by_importance(remaining_victims(pod, moment), moment.units)
                 self._emit_preempt(pod, pod.reserved, pod.victims, moment)
 
-    def _report(self, pod, moment):
+    def _report(self, pod, moment, heeds_holds=True):
         outlook, reasons = outlook_of(moment, moment.units.of[pod]), None
+        if not heeds_holds:
+            outlook.holds = []
         is_alone = not (moment.units.shortfall(pod) or outlook.layout.widest)
         if is_alone and is_up_to_the_nodes(pod, outlook):
             verdicts = verdicts_on(pod, outlook).values()
@@ -155,6 +158,8 @@ class PlainScheduler:
         if pod.node:
             outlook.holds = []
         if not profile or not is_up_to_the_nodes(pod, outlook):
+            return None
+        if pod not in outlook.unit.pods and moment.shares.passes_guarantee(moment.units.lone(pod)):
             return None
         verdicts = verdicts_on(pod, outlook)
         scored = [

@@ -51,10 +51,9 @@ class Unit:
 
     @property
     def seniority(self):
-        return min(
-            min(pod.first_hold, pod.reserved_since, pod.bound_order if pod.node else math.inf)
-            for pod in self.pods
-        )
+        places = [pod.bound_order for pod in self.pods if pod.node]
+        places += [min(pod.first_hold, pod.reserved_since) for pod in self.pods]
+        return min(places, default=math.inf)
 
     def priority_of(self, pod):
         return pod.priority or 0 if self.is_loose_gang else self.priority

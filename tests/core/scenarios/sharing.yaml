@@ -148,3 +148,30 @@ scenarios:
   - {events: [{type: BOOKMARK, time: "2026-01-05T10:10:00Z"}], expect: []}
   - events: [{kind: CSINode, metadata: {name: n1}, spec: {drivers: [{name: ebs.csi.aws.com, allocatable: {count: 1}}]}}]
     expect: [{type: hold, pod: default/db, node: n1}]
+
+- name: A hold that goes with its node is not told of another that is about to go
+  config: {holds: {after: 10m}}
+  steps:
+  - events:
+    - {type: BOOKMARK, time: "2026-01-05T10:00:00Z"}
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu2}
+    - {kind: Queue, metadata: {name: a}}
+    - {kind: Pod, metadata: {name: old}, spec: {<<: *cpu2, nodeName: n1}}
+    - {kind: Pod, metadata: {name: first, labels: *web}, spec: *cpu1}
+    - kind: Pod
+      metadata: {name: second, labels: *in-a}
+      spec:
+        <<: *cpu1
+        topologySpreadConstraints:
+        - {topologyKey: kubernetes.io/hostname, maxSkew: 1, labelSelector: {matchLabels: *web}, whenUnsatisfiable: DoNotSchedule}
+    expect: [{type: unschedulable, pod: default/first}, {type: unschedulable, pod: default/second}]
+  - events: [{type: BOOKMARK, time: "2026-01-05T10:10:00Z"}]
+    expect: [{type: hold, pod: default/first}, {type: hold, pod: default/second}]
+  - events:
+    - {type: DELETED, object: {kind: Node, metadata: {name: n1}}}
+    - {kind: Node, metadata: {name: n2}, status: *has-cpu2}
+    expect:
+    - {type: unschedulable, pod: default/first, reasons: {}}
+    - {type: unschedulable, pod: default/second}
+    - {type: bind, pod: default/first}
+    - {type: bind, pod: default/second}

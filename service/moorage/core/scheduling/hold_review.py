@@ -18,7 +18,7 @@ from moorage.core.scheduling.waking.watchers import Watchers
 from moorage.core.state.changes import HOLDS, TOPOLOGIES, Notes, WakeKey
 from moorage.core.state.sharing.holds import patience_end_us
 
-_PATIENCE = "its hold is given up, as the pods that it waited for have not ended"
+OUT_OF_PATIENCE = "its hold is given up, as the pods that it waited for have not ended"
 _CHANGED = "its hold is given up, as its pods or its queue have changed"
 _TURNED_OFF = "its hold is given up, as holds have been turned off"
 _NO_ROOM = "its hold is given up, as it would no longer fit there"
@@ -110,7 +110,7 @@ class HoldReview(RowMemo):
         for hold in sorted(map(holds.by_leaf.__getitem__, self._overdue), key=_seq):
             unit = unit_of(self._precedence, self._classes, hold.first, None)
             if isinstance(attempt(unit, self._reclaimables, self._cleared), Blocked):
-                return hold, _PATIENCE
+                return hold, OUT_OF_PATIENCE
         return None
 
     def _why_it_goes(self, hold: StandingHold) -> str:

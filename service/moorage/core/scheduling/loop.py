@@ -19,7 +19,7 @@ from moorage.core.scheduling.cleared import ClearedRoom
 from moorage.core.scheduling.decisions import DecisionWriter
 from moorage.core.scheduling.direct import direct_node
 from moorage.core.scheduling.fit import fit_error, too_few_members
-from moorage.core.scheduling.hold_review import HoldReview
+from moorage.core.scheduling.hold_review import OUT_OF_PATIENCE, HoldReview
 from moorage.core.scheduling.lane import Lane
 from moorage.core.scheduling.pending import Pending
 from moorage.core.scheduling.prefix import Holding
@@ -172,10 +172,12 @@ class SchedulingLoop:
         hold, reason = going
         # Its pods may be one unit no more, and each unit has reasons of its own.
         heads = {pod.key: self._precedence.head(pod) for pod in hold.pods}
-        errors = {
-            key: fit_error(unit_of(self._precedence, self._classes, head, None))
-            for key, head in {head.key: head for head in heads.values()}.items()
-        }
+        errors: dict[str, FitError] = {}
+        for key, head in {head.key: head for head in heads.values()}.items():
+            unit = unit_of(self._precedence, self._classes, head, None)
+            # Until it is a matter of patience, other holds may be about to go too.
+            unit.reservations.heeds_holds &= reason == OUT_OF_PATIENCE
+            errors[key] = fit_error(unit)
         for pod in sorted(hold.pods, key=attrgetter("order")):
             error = errors[heads[pod.key].key]
             out.unschedulable(pod, error._replace(message=f"{reason}; {error.message}"))
