@@ -175,3 +175,20 @@ scenarios:
     - {type: unschedulable, pod: default/second}
     - {type: bind, pod: default/first}
     - {type: bind, pod: default/second}
+
+- name: A pod does not settle a holder's claim on another node
+  config: {holds: {after: 10m}}
+  steps:
+  - events:
+    - {type: BOOKMARK, time: "2026-01-05T10:00:00Z"}
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu2}
+    - {kind: Node, metadata: {name: n2}, status: *has-cpu1}
+    - {kind: StorageClass, metadata: {name: disk}, provisioner: disk.example.com, volumeBindingMode: WaitForFirstConsumer}
+    - {kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: disk, resources: {requests: {storage: 1Gi}}}}
+    - {kind: Pod, metadata: {name: old}, spec: {<<: *cpu2, nodeName: n1}}
+    - {kind: Pod, metadata: {name: big}, spec: {<<: *cpu2, volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}
+    expect: [{type: unschedulable, pod: default/big}]
+  - events:
+    - {type: BOOKMARK, time: "2026-01-05T10:10:00Z"}
+    - {kind: Pod, metadata: {name: small}, spec: {<<: *cpu1, volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}
+    expect: [{type: hold, pod: default/big, node: n1}, {type: unschedulable, pod: default/small}]

@@ -31,6 +31,7 @@ class HoldTest:
         self._pod, self._reservations = context.pod, context.reservations
         self._cluster, self._holds = context.cluster, context.reservations.precedence.holds
         self._may_backfill, self._own = may_backfill, context.reservations.own_pods()
+        self._allocate = context.allocate
         self._placed = list(self._cluster.ledger.trial.placed)
         self._within_limits: bool | None = None  # with no victims, it is the same on every node
 
@@ -115,7 +116,10 @@ class HoldTest:
                 if self._is_backfill(pod, hold):
                     transaction.remove(pod, its_node)
             transaction.assume(victims)
-            transaction.add(self._pod, node)
+            if self._pod.volume_claims and hold.has_claims:  # it may take what the holder needs
+                transaction.place(self._pod, node, self._allocate(node))
+            else:
+                transaction.add(self._pod, node)
             return _fits_by_filters(self._reservations.precedence, hold, self._own)
 
     def _leaves_resources(self, hold: StandingHold, node: NodeInfo, victims: Sequence[Pod]) -> bool:
