@@ -192,3 +192,30 @@ scenarios:
     - {type: BOOKMARK, time: "2026-01-05T10:10:00Z"}
     - {kind: Pod, metadata: {name: small}, spec: {<<: *cpu1, volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}
     expect: [{type: hold, pod: default/big, node: n1}, {type: unschedulable, pod: default/small}]
+
+- name: A replacement does not take a holder's room while a further member has a reservation
+  config: {holds: {after: 10m}}
+  steps:
+  - events:
+    - {type: BOOKMARK, time: "2026-01-05T10:00:00Z"}
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu1}
+    - {kind: Node, metadata: {name: n2}, status: *has-cpu4}
+    - {kind: PodGroup, metadata: {name: g}, spec: {minMember: 1, disruptionMode: {all: {}}}}
+    - {kind: Pod, metadata: {name: old}, spec: {<<: *cpu2, priority: 9, nodeName: n2, activeDeadlineSeconds: 3600}}
+    - {kind: Pod, metadata: {name: low}, spec: {<<: *cpu2, nodeName: n2}}
+    - {kind: Pod, metadata: {name: g1, labels: *of-g}, spec: {<<: *cpu1, priority: 5}}
+    - {kind: Pod, metadata: {name: g2, labels: *of-g}, spec: {<<: *cpu1, priority: 5}}
+    - {kind: Pod, metadata: {name: big}, spec: {resources: {requests: {cpu: "3"}}, priority: 5}}
+    expect:
+    - {type: bind, pod: default/g1, node: n1}
+    - {type: preempt, pod: default/g2, node: n2, victims: [default/low]}
+    - {type: unschedulable, pod: default/big}
+  - events: [{type: BOOKMARK, time: "2026-01-05T10:10:00Z"}]
+    expect: [{type: hold, pod: default/big, node: n2}]
+  - events:
+    - {type: DELETED, object: {kind: Pod, metadata: {name: low}}}
+    - {type: BIND_FAILED, object: {kind: Pod, metadata: {name: g1}, spec: {nodeName: n1}}}
+    expect:
+    - {type: unschedulable, pod: default/g2}
+    - {type: bind, pod: default/g1, node: n2}
+    - {type: bind, pod: default/g2, node: n1}

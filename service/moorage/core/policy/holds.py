@@ -5,7 +5,7 @@ has gone. Where nothing but room matters to the holder, that is found by arithme
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from operator import attrgetter
@@ -258,14 +258,12 @@ class StandingHolds(RowMemo):
 class OwnPods:
     """The pods of the unit that asks. Its own hold and reservations take no room from it."""
 
-    def __init__(
-        self, key: str = "", gang: str | None = None, reserved: Amounts | None = None
-    ) -> None:
-        self._key, self._gang = key, gang
+    def __init__(self, keys: Container[str] = (), reserved: Amounts | None = None) -> None:
+        self._keys = keys
         self.reserved = reserved or {}  # what they add to the usage of their leaf
 
     def __contains__(self, pod: Pod) -> bool:
-        return pod.key == self._key or pod.gang == self._gang
+        return pod.key in self._keys
 
 
 NOBODY = OwnPods()

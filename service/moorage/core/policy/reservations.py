@@ -130,11 +130,14 @@ class Reservations(msgspec.Struct, gc=False):
         return {pod.hold.node if pod.hold else pod.intended_node for pod in pods}
 
     def own_pods(self) -> OwnPods:
+        """Not its gang's further members: their reservations will stand once it has started."""
         cluster, keys = self.cluster, [self.head.key] if self.is_holder else []
+        party: Collection[str] = (self.head.key,)
         if self.gang is not None:
-            keys = list(cluster.gangs.by_key[self.gang].reserved)
+            party = self.precedence.party(self.gang)
+            keys = [key for key in cluster.gangs.by_key[self.gang].reserved if key in party]
         reserved = [cluster.pods[key] for key in keys if key in cluster.ledger.units]
-        return OwnPods(self.head.key, self.gang, requested(reserved))
+        return OwnPods(party, requested(reserved))
 
     def all(self) -> list[Pod]:
         return self._pods(self._slots(after_evictions=False)) if self.reserved else []
