@@ -219,3 +219,21 @@ scenarios:
     - {type: unschedulable, pod: default/g2}
     - {type: bind, pod: default/g1, node: n2}
     - {type: bind, pod: default/g2, node: n1}
+
+- name: A pod takes a hold once it need not wait for the end of the pod that it is drawn to
+  config: {holds: {after: 10m}}
+  steps:
+  - events:
+    - {type: BOOKMARK, time: "2026-01-05T10:00:00Z"}
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu2}
+    - {kind: Pod, metadata: {name: old}, spec: {<<: *cpu1, nodeName: n1}}
+    - {kind: Pod, metadata: {name: web, labels: *web}, spec: {<<: *cpu1, nodeName: n1}}
+    - kind: Pod
+      metadata: {name: cache}
+      spec: {<<: *cpu1, affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: *web}}]}}}
+    expect: [{type: unschedulable, pod: default/cache}]
+  - {events: [{type: BOOKMARK, time: "2026-01-05T10:10:00Z"}], expect: []}
+  - events:
+    - {type: DELETED, object: {kind: Pod, metadata: {name: old}}}
+    - {kind: Pod, metadata: {name: new}, spec: {<<: *cpu1, nodeName: n1}}
+    expect: [{type: hold, pod: default/cache, node: n1}]
