@@ -228,6 +228,15 @@ def services_end_beside_a_pod_that_no_prefix_can_help(count):
     return beside_a_holder(count, *services, lonely)[0], list(map(deleted, services))
 
 
+@case(HOLDS)
+def pods_come_and_go_beside_many_that_no_prefix_can_help(count):
+    lonely = [
+        pod(f"w{n}", "1", affinity=pod_term("podAffinity", {"app": f"none{n}"}, ZONE))
+        for n in range(count)
+    ]
+    return beside_a_holder(count, *lonely)
+
+
 def work(name, count, monkeypatch):
     """The turns, and the lanes, leaves, gangs, nodes and pods that are handled one by one."""
     function, config = CASES[name]

@@ -237,3 +237,26 @@ scenarios:
     - {type: DELETED, object: {kind: Pod, metadata: {name: old}}}
     - {kind: Pod, metadata: {name: new}, spec: {<<: *cpu1, nodeName: n1}}
     expect: [{type: hold, pod: default/cache, node: n1}]
+
+- name: A pod starts when its queue is moved out from under a limit
+  steps:
+  - events:
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu4}
+    - {kind: Queue, metadata: {name: lab}, spec: {limit: {cpu: "1"}}}
+    - {kind: Queue, metadata: {name: a}, spec: {parent: lab}}
+    - {kind: Pod, metadata: {name: large, labels: *in-a}, spec: *cpu2}
+    expect: [{type: unschedulable, pod: default/large}]
+  - events: [{kind: Queue, metadata: {name: a}}]
+    expect: [{type: bind, pod: default/large, node: n1}]
+
+- name: A pod that waits for its LocalQueue hears that it is stopped
+  steps:
+  - events:
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu4}
+    - {kind: Queue, metadata: {name: a}}
+    - {kind: Pod, metadata: {name: job, labels: {kueue.x-k8s.io/queue-name: jobs}}, spec: *cpu2}
+    expect: [{type: unschedulable, pod: default/job}]
+  - events: [{apiVersion: kueue.x-k8s.io/v1beta1, kind: LocalQueue, metadata: {name: jobs}, spec: {clusterQueue: a, stopPolicy: Hold}}]
+    expect: []
+  - events: [{apiVersion: kueue.x-k8s.io/v1beta1, kind: LocalQueue, metadata: {name: jobs}, spec: {clusterQueue: a}}]
+    expect: [{type: bind, pod: default/job, node: n1}]

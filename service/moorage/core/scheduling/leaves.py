@@ -5,12 +5,13 @@ a heap by their first.
 """
 
 from collections.abc import Mapping
-from heapq import heappop, heappush
+from heapq import heappop, heappush, heapreplace
 from itertools import count
 
 from moorage.core.policy.levels import QueuedLevel, Turn, turn_of
 from moorage.core.policy.precedence import Precedence
 from moorage.core.scheduling.lane import Lane, LaneHeap, first_in, without_stale
+from moorage.core.state.sharing.amounts import Ratio
 from moorage.core.state.sharing.queue import Queue
 
 
@@ -26,7 +27,8 @@ class _Lanes:
         self.longest = 64  # beyond this many entries, the stale ones are dropped
 
 
-_Entry = tuple[Turn, int, _Lanes, Lane, str]
+# It begins with the parts of the turn, since nested tuples take twice as long to compare.
+_Entry = tuple[int, float, Ratio, int, int, Turn, _Lanes, Lane, str]
 
 
 class Leaves:
@@ -64,11 +66,11 @@ class Leaves:
         heap = self._heap
         while self.changed:
             self._enter(self.changed.popitem()[0])
-        while heap and heap[0][2].entry is not heap[0]:
+        while heap and heap[0][6].entry is not heap[0]:
             heappop(heap)
         if len(heap) > 2 * len(self._by_leaf) + 64:
             heap[:] = sorted(each.entry for each in self._by_leaf.values() if each.entry)
-        return (heap[0][0], heap[0][3], heap[0][4]) if heap else None
+        return (heap[0][5], heap[0][7], heap[0][8]) if heap else None
 
     def _enter(self, leaf: Queue) -> None:
         lanes = self._by_leaf.get(leaf)
@@ -89,5 +91,7 @@ class Leaves:
             del self._by_leaf[leaf]
             return
         turn = turn_of(ledger, leaf, first is None, chosen[0].first())
-        lanes.entry = turn, next(self._numbers), lanes, *chosen
-        heappush(self._heap, lanes.entry)
+        # Most often the leaf has just had a turn, and its old entry is still the first.
+        is_first = self._heap and self._heap[0] is lanes.entry
+        lanes.entry = *turn, next(self._numbers), turn, lanes, *chosen
+        (heapreplace if is_first else heappush)(self._heap, lanes.entry)

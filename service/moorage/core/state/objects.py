@@ -166,7 +166,7 @@ def _queues_named(subject: wire.AnyObject | None) -> tuple[str, str]:
         case wire.Namespace():
             return subject.metadata.labels.get(QUEUE_LABEL, ""), ""
         case wire.LocalQueue():
-            return subject.spec.cluster_queue, ""
+            return subject.spec.cluster_queue, subject.key  # a stopped one gives another reason
         case wire.PodGroup():
             return subject.spec.queue, subject.spec.foreign_queue
     return "", ""

@@ -18,8 +18,9 @@ from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.plugins.base import Supply
 from moorage.core.policy.levels import Level, QueuedLevel
 from moorage.core.policy.limits import Excess, excess_of, limit_wake_keys
-from moorage.core.scheduling.attraction import Attraction, affinity_filters
+from moorage.core.scheduling.attraction import Attraction
 from moorage.core.scheduling.cleared import ClearedRoom
+from moorage.core.scheduling.ever_passing import rests_on_order_of_ends
 from moorage.core.scheduling.prefix import unit_to_hold_for
 from moorage.core.scheduling.room import Replicas, replicas_in
 from moorage.core.scheduling.search import order_matters
@@ -116,9 +117,9 @@ class Conditions:
                 return wanted
         # The room is there. Scores may have led a gang astray, or a node may lack storage.
         has_own_filters = any(each.first.pod_class.per_pod_plugins for each in groups)
-        # A pod that it is drawn to may end too soon, until others are bound that end before it.
-        is_drawn = any(affinity_filters(each.first) for each in groups)
-        if has_own_filters or is_drawn or (unit.gang and order_matters(groups)):
+        # A pod that it relies on may end too soon, until others are bound that end before it.
+        is_fragile = any(rests_on_order_of_ends(each, unit) for each in groups)
+        if has_own_filters or is_fragile or (unit.gang and order_matters(groups)):
             return _for_holds(_wanted_by(unit, groups, keys | {ANYTHING}, 0))
         return wanted
 

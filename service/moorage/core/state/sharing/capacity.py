@@ -11,7 +11,7 @@ class Capacity:
 
     def __init__(self, nodes: NodeTable) -> None:
         self._nodes, self._position = nodes, -1
-        self._offered: dict[int, Amounts] = {}  # by row
+        self._offered: dict[int, Amounts | None] = {}  # by row
         self._outside: dict[str, Amounts] = {}  # by pod
         self._total: Amounts = {}
         self._amounts: Amounts | None = None
@@ -25,16 +25,15 @@ class Capacity:
 
     def amounts(self) -> Amounts:
         """It is the same object for as long as nothing has changed."""
-        nodes, offered = self._nodes, self._offered
-        rows = nodes.journal.since(self._position)
-        self._position = nodes.journal.position
-        for row in {*offered, *range(len(nodes.by_row))} if rows is None else rows.tolist():
-            node = nodes.by_row[row] if row < len(nodes.by_row) else None
-            before, now = offered.pop(row, None), _offered_by(node) if node else None
-            if now is not None:
+        journal, by_row, offered = self._nodes.journal, self._nodes.by_row, self._offered
+        rows, self._position = journal.since(self._position), journal.position
+        for row in {*offered, *range(len(by_row))} if rows is None else rows:
+            node = by_row[row] if row < len(by_row) else None
+            before, now = offered.get(row), _offered_by(node) if node else None
+            if before is not now:
                 offered[row] = now
-            if before is not now and before != now:
-                self._replace(before, now)
+                if before != now:
+                    self._replace(before, now)
         if self._amounts is None:
             self._amounts = {r: n for r, n in self._total.items() if n > 0 and r != PODS}
         return self._amounts

@@ -92,7 +92,7 @@ class QueueTree:
         return [name for name in {**old, **new} if old.get(name) != new.get(name)]
 
     def follow(self, layout: Layout) -> list[Queue]:
-        """Returns the queues whose guarantee or limit is now another."""
+        """Returns the queues whose guarantee is now another, or any limit on or above them."""
         self.layout, self.version, self.top.children = layout, self.version + 1, []
         self._leaves_under.clear()
         for name in self.by_name.keys() - layout.positions.keys():
@@ -104,10 +104,14 @@ class QueueTree:
                 self.by_number[queue.number] = queue
             self._link(self.by_name[name], layout.specs[name], position)
         queues = [self.by_name[name] for name in layout.positions]
-        changed = [each for each in reversed(queues) if _sum_up(each, layout.specs[each.name])]
+        changed = {
+            each: None for each in reversed(queues) if _sum_up(each, layout.specs[each.name])
+        }
         for queue in queues:
-            queue.limited = tuple([each for each in queue.chain if each.limit])
-        return changed
+            before, queue.limited = queue.limited, tuple([q for q in queue.chain if q.limit])
+            if before != queue.limited:
+                changed[queue] = None
+        return list(changed)
 
     def _free_numbers(self) -> Iterator[int]:
         return (number for number in count() if number not in self.by_number)
