@@ -176,3 +176,14 @@ def test_a_repeated_preempt_takes_on_no_more_victims_than_a_record_holds():
     (repeated,) = scheduler.schedule()
     assert len(repeated.victims) > 1000
     assert len(msgspec.json.encode(repeated.victims)) <= MAX_VICTIMS_BYTES
+
+
+def test_a_pod_that_waits_for_its_local_queue_hears_that_it_is_stopped():
+    scheduler = moorage.Scheduler()
+    for each in (node("n"), queue("a"), pod("job", "1", {"kueue.x-k8s.io/queue-name": "jobs"})):
+        scheduler.apply(each)
+    scheduler.schedule()
+    stopped = thing("LocalQueue", "jobs", spec={"clusterQueue": "a", "stopPolicy": "Hold"})
+    scheduler.apply(stopped | {"apiVersion": "kueue.x-k8s.io/v1beta1"})
+    (reason,) = scheduler.explain("default/job")["infeasible"]["n"]
+    assert reason.startswith('localqueue "jobs" is stopped')

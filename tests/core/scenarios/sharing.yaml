@@ -239,6 +239,7 @@ scenarios:
     expect: [{type: hold, pod: default/cache, node: n1}]
 
 - name: A pod starts when its queue is moved out from under a limit
+  config: {sharing: {resources: [memory]}}
   steps:
   - events:
     - {kind: Node, metadata: {name: n1}, status: *has-cpu4}
@@ -248,15 +249,3 @@ scenarios:
     expect: [{type: unschedulable, pod: default/large}]
   - events: [{kind: Queue, metadata: {name: a}}]
     expect: [{type: bind, pod: default/large, node: n1}]
-
-- name: A pod that waits for its LocalQueue hears that it is stopped
-  steps:
-  - events:
-    - {kind: Node, metadata: {name: n1}, status: *has-cpu4}
-    - {kind: Queue, metadata: {name: a}}
-    - {kind: Pod, metadata: {name: job, labels: {kueue.x-k8s.io/queue-name: jobs}}, spec: *cpu2}
-    expect: [{type: unschedulable, pod: default/job}]
-  - events: [{apiVersion: kueue.x-k8s.io/v1beta1, kind: LocalQueue, metadata: {name: jobs}, spec: {clusterQueue: a, stopPolicy: Hold}}]
-    expect: []
-  - events: [{apiVersion: kueue.x-k8s.io/v1beta1, kind: LocalQueue, metadata: {name: jobs}, spec: {clusterQueue: a}}]
-    expect: [{type: bind, pod: default/job, node: n1}]
