@@ -166,10 +166,12 @@ def rate_in_queues() -> str:
         for n in range(len(basic.pending))
     ]
     shared = Workload(basic.cluster + without_min_runtime(100), pending)
-    pairs = [[one_run(each, clock=time.process_time) for each in (basic, shared)] for _ in range(7)]
+    pairs = [
+        [one_run(each, clock=time.process_time) for each in (basic, shared)] for _ in range(25)
+    ]
     plain, in_queues = (statistics.median(each) for each in zip(*pairs, strict=True))
     share = statistics.median(second / first for first, second in pairs)
-    figures = f"{plain:,.0f} and {in_queues:,.0f} ({share:.2f})"
+    figures = f"{plain:,.0f} and {in_queues:,.0f} ({share:.3f})"
     return f"pods a second, basic and in 100 queues: {figures}"
 
 

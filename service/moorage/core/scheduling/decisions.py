@@ -144,12 +144,13 @@ def _why(
         subject += f' in queue "{queue}"'
     if not victims:
         return f"{subject} reserves room on {node} and needs no further victims"
-    low, high = (pick(each.priority for each in victims) for pick in (min, max))
+    priorities = [each.priority for each in victims]
+    low, high = min(priorities), max(priorities)
     policies = ", ".join(sorted({victim.policy for victim in victims}))
     pods = "1 pod" if len(victims) == 1 else f"{len(victims)} pods"
     priorities = low if low == high else f"{low} to {high}"
     text = f"{subject} evicts {pods} of priority {priorities} ({policies}) from {node}"
-    if elsewhere := sum(each.node != node for each in victims):
+    if elsewhere := sum([each.node != node for each in victims]):
         text = (
             f"{text.removesuffix(f' from {node}')} for {node}, {elsewhere} of them on other nodes"
         )

@@ -48,7 +48,10 @@ def first_in(heap: LaneHeap) -> tuple[Lane, str] | None:
         elif order in lane.pods:
             return lane, lane.pods[order]
         else:
-            lane.queued_at = order = lane.first()
+            orders = lane.orders
+            while orders[0] not in lane.pods:  # as in `Lane.first`, but this follows every bind
+                heappop(orders)
+            lane.queued_at = order = orders[0]
             entry = (order, number, lane)
             heapreplace(heap, entry)
             if heap[0] is entry:

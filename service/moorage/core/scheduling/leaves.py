@@ -90,7 +90,9 @@ class Leaves:
             lanes.entry = None
             del self._by_leaf[leaf]
             return
-        turn = turn_of(ledger, leaf, first is None, chosen[0].first())
+        # `first_in` has left the lane at the top, with its place.
+        place = (lanes.untested if first else lanes.borrowing)[0][0]
+        turn = turn_of(ledger, leaf, first is None, place)
         # Most often the leaf has just had a turn, and its old entry is still the first.
         is_first = self._heap and self._heap[0] is lanes.entry
         lanes.entry = *turn, next(self._numbers), turn, lanes, *chosen

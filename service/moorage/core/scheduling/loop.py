@@ -88,7 +88,7 @@ class SchedulingLoop:
                 continue
             if self.parking.any_due:
                 self.parking.wake_first_due()
-            if ledger.is_used and self._is_settled and (parked := self.parking.first_sharing()):
+            if self._is_settled and changes.listening and (parked := self.parking.first_sharing()):
                 self.last_turn = parked.first()
                 self._take_turn(out, parked, cluster.pods[parked.pods[self.last_turn]])
             elif turn := self.pending.next():
@@ -130,7 +130,8 @@ class SchedulingLoop:
             self._review.follow(settled)
         if changes.left or changes.notes:
             self.catch_up()
-        limits, ledger.limits_changed = ledger.limits_changed, {}
+        if limits := ledger.limits_changed:
+            ledger.limits_changed = {}
         self.pending.leaves.follow(settled)
         if changes.listening:
             self.parking.follow_shares(settled, limits)
@@ -201,6 +202,8 @@ class SchedulingLoop:
     def _take_turn(self, out: DecisionWriter, lane: Lane, pod: Pod) -> None:
         if lane.pod_class and (node := direct_node(self._cluster, pod, lane.pod_class, lane.leaf)):
             out.bind(pod, node.name, NO_ALLOCATION)
+            if lane.leaf:
+                self._cluster.ledger.roster.capacity.pass_over_bind(node)
             return
         if lane.pod_class is None and self._only_awaits_members(pod.gang):
             self.parking.park(lane, WakeCondition([gang_wake_key(pod.gang)]))

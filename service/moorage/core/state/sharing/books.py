@@ -194,7 +194,7 @@ class Books:
         if unit.non_preemptible:
             add(leaf.non_preemptible, amounts, sign)
         elif unit.counted:
-            walk = self.walk_of(leaf)
+            walk = self.walks.get(leaf) or self.walk_of(leaf)
             (walk.add if sign > 0 else walk.remove)(unit)
         self._count_exposed(unit, leaf, sign)
 

@@ -26,6 +26,8 @@ class Capacity:
     def amounts(self) -> Amounts:
         """It is the same object for as long as nothing has changed."""
         journal, by_row, offered = self._nodes.journal, self._nodes.by_row, self._offered
+        if self._position == journal.position and self._amounts is not None:
+            return self._amounts
         rows, self._position = journal.since(self._position), journal.position
         for row in {*offered, *range(len(by_row))} if rows is None else rows:
             node = by_row[row] if row < len(by_row) else None
@@ -37,6 +39,14 @@ class Capacity:
         if self._amounts is None:
             self._amounts = {r: n for r, n in self._total.items() if n > 0 and r != PODS}
         return self._amounts
+
+    def pass_over_bind(self, node: NodeInfo) -> None:
+        """A pod that fitted has just been bound, which changes only what a cordoned node offers."""
+        if (
+            self._position + 1 == self._nodes.journal.position
+            and not node.object.spec.unschedulable
+        ):
+            self._position += 1
 
     def _replace(self, taken: Amounts | None, given: Amounts | None) -> None:
         add(self._total, (taken or {}).items(), -1)

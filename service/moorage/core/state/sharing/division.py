@@ -85,7 +85,8 @@ class Division:
 
     def set(self, number: int, want: int, guarantee: int) -> None:
         assured = min(want, guarantee)
-        self._first.set(number, assured, guarantee)
+        if assured or self._first.total:
+            self._first.set(number, assured, guarantee)
         self._second.set(number, want - assured, self.weights[number])
 
     def divide(self, amount: Share) -> bool:

@@ -104,9 +104,10 @@ class Entitlements:
 
     def _add_demand(self, queue: Queue, name: str, change: int) -> None:
         while change:
-            before = queue.want(name)
+            before = queue.demand.get(name, 0)
             add(queue.demand, [(name, change)])
-            change = queue.want(name) - before
+            if name in queue.limit:
+                change = queue.want(name) - min(before, queue.limit[name])
             if queue.parent is None:
                 return
             if change:

@@ -188,7 +188,8 @@ class Ledger:
             for leaf, is_eased in unsettled.items():
                 if leaf.is_leaf:
                     self._settle_leaf(leaf, is_eased)
-            self._changes.notify(SHARES)
+            if self._changes.watched:
+                self._changes.notify(SHARES)
 
     def refresh(self, leaf: Queue) -> Walk:
         """Bring its `shares`, its `load` and its room up to date. The ledger has to be settled."""
@@ -258,7 +259,7 @@ class Ledger:
             books.changed[queue] = queue.is_demand_stale = True
 
     def _settle_leaf(self, leaf: Queue, is_eased: bool) -> None:
-        walk = self.books.walk_of(leaf)
+        walk = self.books.walks.get(leaf) or self.books.walk_of(leaf)
         if leaf.non_preemptible != walk.guarded:
             walk.guarded, is_eased = leaf.non_preemptible.copy(), True
             self._changes.notify(guarantee_wake_key(leaf.name))
