@@ -187,3 +187,12 @@ def test_a_pod_that_waits_for_its_local_queue_hears_that_it_is_stopped():
     scheduler.apply(stopped | {"apiVersion": "kueue.x-k8s.io/v1beta1"})
     (reason,) = scheduler.explain("default/job")["infeasible"]["n"]
     assert reason.startswith('localqueue "jobs" is stopped')
+
+
+def test_a_pod_is_told_that_it_is_larger_than_its_limit():
+    scheduler = moorage.Scheduler()
+    for each in (node("n", "8"), queue("a", limit={"cpu": "6"}), queued("huge", "a", "7")):
+        scheduler.apply(each)
+    assert list(scheduler.schedule()[0].reasons) == [
+        'queue "a" is limited to 6 cpu: 7 asked, which would not fit even with none in use'
+    ]

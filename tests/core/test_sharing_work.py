@@ -195,6 +195,13 @@ def a_pod_preempts_at_its_queues_limit(count):
     return pool, [queued(f"urgent{n}", "4", 0, priority=9) for n in range(4)]
 
 
+@case({"preemption": {"budgets": "strict"}})
+def a_strict_budget_stops_a_pod_at_its_queues_limit(count):
+    pool, urgent = a_pod_preempts_at_its_queues_limit(count)
+    spec = {"selector": {"matchLabels": {"moorage/queue": "q0"}}, "maxUnavailable": 0}
+    return [*pool, thing("PodDisruptionBudget", "all", spec=spec)], urgent
+
+
 def beside_a_holder(count, *waiting):
     """Small pods come, and pods on the held nodes end, without any bearing on the hold."""
     ending = {"activeDeadlineSeconds": 3600}

@@ -120,23 +120,32 @@ def with_bound(moment, reserved):
     return [pod for pod, _ in moment.world.placed + reserved]
 
 
-def world_after(moment, ended, holds, but=()):
-    """Those pods and the marked ones have gone, and the reserved and held ones have come."""
+def world_after(moment, ended, holds, but=(), seats=()):
+    """Those pods and the marked ones have gone, and the seated, reserved and held have come."""
     world = moment.world.without_marked().without(ended)
-    coming = [(pod, world.node(name)) for hold in holds for pod, name in hold.nodes.items()]
-    for pod, node in moment.reservations() + coming:
+    for each in seats:
+        world = world.adding(each.pod, each.node, each.volumes)
+    for pod, node in moment.reservations():
         if node and pod not in but:
             world = world.adding(pod, node)
+    for hold in holds:
+        for pod in largest_first(hold.nodes):
+            if (node := world.node(hold.nodes[pod])) and pod not in but:
+                world = world.adding(pod, node, volumes_for(moment, pod, node, world))
     return world
+
+
+def volumes_for(moment, pod, node, world):
+    """None if its claims cannot be met there."""
+    chosen = moment.cluster.profile_of(pod).volumes(pod, node, world)
+    return chosen if isinstance(chosen, dict) else None
 
 
 def still_fits(moment, hold, but=(), seats=()):
     """Whether the holder would fit once its prefix has gone, if the pods `but` take `seats`."""
     holds = moment.cluster.holds
     ended = [pod for pod in moment.units.bound if pod.bound_order in hold.prefix]
-    world = world_after(moment, ended + victims_of(seats), holds[: holds.index(hold)], but)
-    for each in seats:
-        world = world.adding(each.pod, each.node, each.volumes)
+    world = world_after(moment, ended + victims_of(seats), holds[: holds.index(hold)], but, seats)
     holder = moment.units.of[next(iter(hold.nodes))]
     outlook = Outlook(moment, holder, world)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from .cluster import Cluster
 from .holds import OUT_OF_PATIENCE, cause_to_give_up, find_hold, out_of_patience
 from .moment import Moment
-from .outlook import outlook_of
+from .outlook import outlook_of, volumes_for
 from .preemption import by_importance
 from .reading import as_text
 from .records import Seat
@@ -193,9 +193,12 @@ def is_up_to_the_nodes(pod, outlook):
 
 
 def verdicts_on(pod, outlook):
+    def seat_on(node):
+        return Seat(pod, node, volumes_for(outlook.moment, pod, node, outlook.world))
+
     return {
         node: outlook.failures(pod, node, outlook.world)
-        or ([] if outlook.holds_allow(Seat(pod, node, {}), [], binding=True) else [HELD])
+        or ([] if outlook.holds_allow(seat_on(node), [], binding=True) else [HELD])
         or ([] if outlook.layout.allows([node]) else [OUT_OF_DOMAIN])
         for node in outlook.world.nodes
     }

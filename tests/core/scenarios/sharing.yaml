@@ -249,3 +249,24 @@ scenarios:
     expect: [{type: unschedulable, pod: default/large}]
   - events: [{kind: Queue, metadata: {name: a}}]
     expect: [{type: bind, pod: default/large, node: n1}]
+
+- name: A free volume is promised to one holder only, which starts on time
+  config: {holds: {after: 1m}}
+  steps:
+  - events:
+    - {type: BOOKMARK, time: "2026-01-05T10:00:00Z"}
+    - {kind: Node, metadata: {name: n1}, status: *has-cpu2}
+    - {kind: Queue, metadata: {name: a}}
+    - {kind: Queue, metadata: {name: b}}
+    - {kind: StorageClass, metadata: {name: local}, provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer}
+    - {kind: PersistentVolume, metadata: {name: disk}, spec: {storageClassName: local, capacity: {storage: 1Gi}}, status: {phase: Available}}
+    - {kind: PersistentVolumeClaim, metadata: {name: first}, spec: {storageClassName: local, resources: {requests: {storage: 1Gi}}}}
+    - {kind: PersistentVolumeClaim, metadata: {name: second}, spec: {storageClassName: local, resources: {requests: {storage: 1Gi}}}}
+    - {kind: Pod, metadata: {name: old}, spec: {<<: *cpu2, nodeName: n1, activeDeadlineSeconds: 600}}
+    - {kind: Pod, metadata: {name: first, labels: *in-a}, spec: {<<: *cpu1, volumes: [{name: data, persistentVolumeClaim: {claimName: first}}]}}
+    - {kind: Pod, metadata: {name: second, labels: {moorage/queue: b}}, spec: {<<: *cpu1, volumes: [{name: data, persistentVolumeClaim: {claimName: second}}]}}
+    expect: [{type: unschedulable, pod: default/first}, {type: unschedulable, pod: default/second}]
+  - events: [{type: BOOKMARK, time: "2026-01-05T10:01:00Z"}]
+    expect: [{type: hold, pod: default/first, node: n1, until: "2026-01-05T10:10:00Z"}]
+  - events: [{type: DELETED, time: "2026-01-05T10:10:00Z", object: {kind: Pod, metadata: {name: old}}}]
+    expect: [{type: bind, pod: default/first, node: n1}]

@@ -1,6 +1,7 @@
 """Whether a holder would still fit once its prefix has gone, if another pod took a node."""
 
 from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -59,7 +60,8 @@ class HoldTest:
         for node in nodes.at(among & is_held):
             allowed[node.row] = self.allows(node)
         if readers and len(rows := (among & ~is_held).nonzero()[0]):
-            _, firsts, kinds = np.unique(self._kinds(readers)[:, rows], True, True, axis=1)
+            columns = self._kinds(readers)[:, rows]
+            _, firsts, kinds = np.unique(columns, return_index=True, return_inverse=True, axis=1)
             tested = [nodes.by_row[row] for row in rows[firsts].tolist()]
             allowed[rows] = flags([bool(node and self.allows(node)) for node in tested])[kinds]
         return allowed
@@ -82,7 +84,7 @@ class HoldTest:
             for counts, going in hold.counts.going(()).items():
                 for sums in counts.all_sums():
                     codes = sums.domains.counted_in.array
-                    if sums.domains.per_node:  # to the holder, such a node is only a number
+                    if sums.domains.per_node:  # only its count matters, not which domain it is
                         lines += [codes > 0, sums.sums.array[codes].astype(np.int64) - going]
                     else:
                         lines.append(codes)
@@ -172,6 +174,22 @@ def holder_fits(precedence: Precedence, hold: StandingHold) -> bool:
     return True
 
 
+def take_held_volumes(
+    transaction: Transaction, precedence: Precedence, before_seq: float, own: OwnPods
+) -> None:
+    """The earlier holders take the volumes that they would now, so that none is promised twice."""
+    cluster = precedence.cluster
+    earlier = [h for h in precedence.holds.entangled if h.has_claims and h.seq < before_seq]
+    for hold in sorted(earlier, key=attrgetter("seq")):
+        for pod in hold.pods:
+            node = cluster.nodes.by_name.get(pod.hold.node if pod.hold else "")
+            if node and pod not in own and cluster.storage.unsettled_claims(pod):
+                reservations = reservations_for(precedence, hold.first)
+                context = PodContext(pod, hold.classes[pod.key], reservations)
+                if context.per_pod_stages and context.eligible(node):
+                    transaction.take_volumes(pod, node, context.allocate(node))
+
+
 def _fits_by_filters(precedence: Precedence, hold: StandingHold, own: OwnPods) -> bool:
     cluster, holds = precedence.cluster, precedence.holds
     by_name, reservations = cluster.nodes.by_name, reservations_for(precedence, hold.first)
@@ -212,6 +230,8 @@ def _fits_by_filters(precedence: Precedence, hold: StandingHold, own: OwnPods) -
                 for pod in pods:
                     if pod not in own and is_seen(pod, name):
                         transaction.add(pod, by_name[name])
+        if hold.has_claims:
+            take_held_volumes(transaction, precedence, hold.seq, own)
         placed = place_on_given_nodes(transaction, reservations, members, PodContext.fits)
     return len(placed) == len(hold.pods)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from moorage.core.columns.rows import Array
 from moorage.core.placement.bound_pods import BoundPods
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.eviction_bounds import Deficit, evictable_by, load_ranks
@@ -31,23 +32,44 @@ class LimitVictims:
             self._candidates |= under
             self.deficits.append(Deficit(pods.amounts(resource) * under, asked - left))
         self.might_suffice = all(each.shares.sum() >= each.amount for each in self.deficits)
+        # Whether strict budgets allow too few victims to free enough, whichever they are.
+        self.over_budget = self.might_suffice and not self._budgets_might_allow(allowances)
         self.units: list[RunningUnit] = []
-        self.any_counted = False  # by a filter or a budget
-        if self.might_suffice and passed:
+        self.any_watched = self.any_covered = False  # by a filter of the pod's; by a budget
+        if self.might_suffice and passed and not self.over_budget:
             self._find(allowances)
+
+    def rows_with_other_victims(self) -> Array:
+        """The nodes on which the pod may also evict pods that are under none of the limits."""
+        others = evictable_by(self._context, self._pods, override=False) & ~self._candidates
+        rows: Array = self._pods.rows[others]
+        return rows
+
+    def _budgets_might_allow(self, allowances: Allowances) -> bool:
+        if not (allowances.strict and allowances.any_budget):
+            return True
+        coverage, kinds = self._pods.coverage(strict=True)
+        most = [0] * len(self.deficits)
+        for kind in np.unique(kinds[self._candidates]).tolist():
+            budgets = [coverage.budgets[each] for each in coverage.by_kind[kind] if each >= 0]
+            allowed = max(min([allowances[each] for each in budgets], default=len(kinds)), 0)
+            for index, (shares, _) in enumerate(self.deficits):
+                most[index] += int(np.sort(shares[kinds == kind])[::-1][:allowed].sum())
+        return all(freed >= each.amount for freed, each in zip(most, self.deficits, strict=True))
 
     def _find(self, allowances: Allowances) -> None:
         pods, covered = self._pods, []
         if allowances.any_budget:
             covered = pods.at(self._candidates & (pods.coverage(allowances.strict)[1] > 0))
         breakers, watched = self._taking(covered), self._taking(self._watched())
-        # Such a pod makes room on its node only by going with its gang's minimum.
+        # A gang's further member, which is a unit of one, may still be within its minRuntime. It
+        # then leaves its node only with its gang's minimum, wherever that is.
         too_new = [
             pod
             for pod in pods.at(self._candidates & (pods.unit_sizes() == 1))
             if self._cluster.ledger.units[pod.key].protected_until_us
         ]
-        self.any_counted = bool(breakers or watched)
+        self.any_watched, self.any_covered = bool(watched), bool(breakers)
         last = self._last_in_order(set(breakers))
         self.units = list(dict.fromkeys([*last, *breakers, *watched, *self._taking(too_new)]))
 

@@ -18,6 +18,7 @@ from moorage.core.policy.queue_limits import Overrun, awaits_victim_under, overr
 from moorage.core.state.transaction import Transaction
 
 MOST_TRIED = 20_000  # units, over all the nodes. Beyond it, the best node so far is taken.
+MOST_TRIED_IN_VAIN = 200_000  # the same. Beyond it, the pod waits.
 _Bound = tuple[object, ...]
 
 
@@ -43,14 +44,18 @@ class OverLimit:
         if context.watches:
             uncacheable = reclaimables.watched_victims(context.level, context.watches)
         possible = self._rows_with_a_chance(uncacheable) & victims.might_suffice
-        if victims.any_counted:
-            uncacheable = np.ones(nodes.size, bool)
+        refused, possible = possible & victims.over_budget, possible & (not victims.over_budget)
+        everywhere = np.ones(nodes.size, bool)
+        uncacheable = everywhere if victims.any_watched else uncacheable
         self._roomy = possible & self._rows_with_room(pods)
         self._is_plain = only_room_decides(context, uncacheable)
+        if victims.any_covered:  # the pods on a node and those elsewhere use up the same budgets
+            self._is_plain[victims.rows_with_other_victims()] = False
+            uncacheable = everywhere
         self._bounds = EvictionBounds(
             context, pods, allowances, False, uncacheable, possible & ~self._roomy, victims.deficits
         )
-        self.over_budget = self._bounds.over_budget
+        self.over_budget = self._bounds.over_budget | refused
 
     @classmethod
     def of(
@@ -74,6 +79,9 @@ class OverLimit:
         best, tried = None, 0
         for row, bound in self._worth_trying(allowed):
             if best and (tried > MOST_TRIED or (bound and best < bound)):
+                break
+            if tried > MOST_TRIED_IN_VAIN:
+                self.over_budget[row] = True  # so that any change in the queues has it tried again
                 break
             if (found := self._search(row)) and (best is None or found < best):
                 best = found

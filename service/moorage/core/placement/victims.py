@@ -192,6 +192,6 @@ def fits_in_a_record(victims: list[Pod], ledger: Ledger) -> bool:
         Victim(pod.key, pod.uid, pod.priority, pod.policy, pod.node, leaf.name if leaf else "")
         for pod, leaf in zip(victims, map(ledger.leaf_of, victims), strict=True)
     ]
-    # Logs were decided by this estimate alone, so what it refuses has to stay refused.
+    # The estimate is a floor because `replay` has to decide the logs of these rules alike.
     estimate = len(msgspec.json.encode([(pod.key, pod.uid) for pod in victims])) + 100 * len(named)
     return max(estimate, len(msgspec.json.encode(named))) <= MAX_VICTIMS_BYTES

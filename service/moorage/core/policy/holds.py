@@ -62,7 +62,7 @@ class StandingHold:
         self.has_claims = any(pod.volume_claims for pod in pods)
         self.is_plain &= not self.watches
         self.counts = PrefixCounts(cluster, self.watches)
-        self.outlooks: dict[str, object] = {}  # by a node's name, for `will_differ`
+        self.outlooks: dict[str, object] = {}  # by a node's name, for `renew_outlook`
         self.standing: Standing | None = None  # `HoldReview` keeps it up to date
         self.freed: dict[Queue, Amounts] | None = None  # by its prefix, under each limit above it
 
@@ -162,8 +162,8 @@ class StandingHolds(RowMemo):
                 spare[name] -= amounts.get(name, 0)
         return spare
 
-    def will_differ(self, hold: StandingHold, node: NodeInfo) -> bool:
-        """Whether the holder will find a held node other than it would have when last asked."""
+    def renew_outlook(self, hold: StandingHold, node: NodeInfo) -> bool:
+        """Note how the holder will find a held node. Returns whether that has changed."""
         staying = [pod for pod in node.pods.values() if not hold.will_have_gone(pod)]
         pods = *staying, *node.reserved.values(), *self.held_before(hold, node)
         outlook = node.object, {pod.key: (pod.template, pod.labels) for pod in pods}

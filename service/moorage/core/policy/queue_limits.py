@@ -22,10 +22,10 @@ class Overrun(NamedTuple):
         name, limit = self.resource, self.queue.limit[self.resource]
         amounts = limit, limit - self.left, self.asked
         allowed, taken, asked = (format_amount(name, each) for each in amounts)
-        return (
-            f'queue "{self.queue.name}" is limited to {allowed} {name}: '
-            f"{taken} in use, {asked} more asked"
-        )
+        cause = f"{taken} in use, {asked} more asked"
+        if self.asked > limit:
+            cause = f"{asked} asked, which would not fit even with none in use"
+        return f'queue "{self.queue.name}" is limited to {allowed} {name}: {cause}'
 
 
 def overruns(

@@ -144,8 +144,8 @@ def _why(
         subject += f' in queue "{queue}"'
     if not victims:
         return f"{subject} reserves room on {node} and needs no further victims"
-    priorities = [each.priority for each in victims]
-    low, high = min(priorities), max(priorities)
+    theirs = [each.priority for each in victims]
+    low, high = min(theirs), max(theirs)
     policies = ", ".join(sorted({victim.policy for victim in victims}))
     pods = "1 pod" if len(victims) == 1 else f"{len(victims)} pods"
     priorities = low if low == high else f"{low} to {high}"

@@ -51,7 +51,8 @@ class HoldReview(RowMemo):
 
     def follow_notes(self, notes: Notes) -> None:
         for key, moves in notes.notified.items():
-            if not (moves and isinstance(key, NodeInfo)):  # the journal tells of those pods
+            # If only pods came or went on a held node, `first_to_go` sees whether that matters.
+            if not (moves and isinstance(key, NodeInfo)):
                 self._doubt(self._watchers.of(key))
 
     def follow_lapse(self) -> None:
@@ -87,7 +88,7 @@ class HoldReview(RowMemo):
             self._in_doubt[leaf], hold.outlooks = None, {}
         for node in filter(None, map(nodes.by_row.__getitem__, rows or ())):
             for hold in holds.by_node.get(node.name, ()):
-                if holds.will_differ(hold, node):
+                if holds.renew_outlook(hold, node):
                     self._in_doubt[hold.terms.queue] = None
         self._over_limits = {
             hold
@@ -125,7 +126,7 @@ class HoldReview(RowMemo):
             return _NO_ROOM
         if not hold.outlooks:
             for node in self._holds.nodes_of(hold):
-                self._holds.will_differ(hold, node)
+                self._holds.renew_outlook(hold, node)
         self._overdue.pop(leaf, None)
         if patience_end_us(hold.terms, cluster.config) <= cluster.now_us:
             self._overdue[leaf] = None
@@ -146,7 +147,8 @@ class HoldReview(RowMemo):
 
     def _doubt(self, leaves: Collection[str]) -> None:
         self._in_doubt.update(dict.fromkeys(leaves))
-        self._cluster.changes.changed_holds.update(leaves)  # what they watch may be other too
+        # They are made afresh, as a change to a claim can alter what their filters watch.
+        self._cluster.changes.changed_holds.update(leaves)
 
     def _is_of(self, hold: StandingHold, unit: Unit) -> bool:
         keys = self._cluster.ledger.gangs[unit.gang].lacking if unit.gang else [hold.first.key]

@@ -7,6 +7,7 @@ a heap by their first.
 from collections.abc import Mapping
 from heapq import heappop, heappush, heapreplace
 from itertools import count
+from typing import Final
 
 from moorage.core.policy.levels import QueuedLevel, Turn, turn_of
 from moorage.core.policy.precedence import Precedence
@@ -28,7 +29,9 @@ class _Lanes:
 
 
 # It begins with the parts of the turn, since nested tuples take twice as long to compare.
-_Entry = tuple[int, float, Ratio, int, int, Turn, _Lanes, Lane, str]
+_Entry = tuple[int, float, Ratio, int, int, _Lanes, tuple[Turn, Lane, str]]
+_LANES: Final = 5
+_NEXT: Final = 6
 
 
 class Leaves:
@@ -66,11 +69,11 @@ class Leaves:
         heap = self._heap
         while self.changed:
             self._enter(self.changed.popitem()[0])
-        while heap and heap[0][6].entry is not heap[0]:
+        while heap and heap[0][_LANES].entry is not heap[0]:
             heappop(heap)
         if len(heap) > 2 * len(self._by_leaf) + 64:
             heap[:] = sorted(each.entry for each in self._by_leaf.values() if each.entry)
-        return (heap[0][5], heap[0][7], heap[0][8]) if heap else None
+        return heap[0][_NEXT] if heap else None
 
     def _enter(self, leaf: Queue) -> None:
         lanes = self._by_leaf.get(leaf)
@@ -95,5 +98,5 @@ class Leaves:
         turn = turn_of(ledger, leaf, first is None, place)
         # Most often the leaf has just had a turn, and its old entry is still the first.
         is_first = self._heap and self._heap[0] is lanes.entry
-        lanes.entry = *turn, next(self._numbers), turn, lanes, *chosen
+        lanes.entry = *turn, next(self._numbers), lanes, (turn, *chosen)
         (heapreplace if is_first else heappush)(self._heap, lanes.entry)

@@ -176,7 +176,7 @@ class SchedulingLoop:
         errors: dict[str, FitError] = {}
         for key, head in {head.key: head for head in heads.values()}.items():
             unit = unit_of(self._precedence, self._classes, head, None)
-            # Until it is a matter of patience, other holds may be about to go too.
+            # Other holds are no reason yet: all that have to go do so before any for patience.
             unit.reservations.heeds_holds &= reason == OUT_OF_PATIENCE
             errors[key] = fit_error(unit)
         for pod in sorted(hold.pods, key=attrgetter("order")):

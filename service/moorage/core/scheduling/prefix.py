@@ -6,6 +6,7 @@ really tried, which nearly always takes one trial.
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,11 @@ from msgspec.structs import replace
 from moorage.core.columns.rows import Array
 from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
+from moorage.core.placement.beside_holds import take_held_volumes
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.given_nodes import Placement
 from moorage.core.pods.pod import Pod
+from moorage.core.policy.holds import NOBODY
 from moorage.core.policy.queue_limits import Overrun
 from moorage.core.policy.under_way import LimitKey
 from moorage.core.scheduling.cleared import ClearedRoom
@@ -267,6 +270,8 @@ class _Prefixes:
             for pod, node in self._under_way(roomy):
                 if is_roomy[node.row] or self._is_seen(pod):
                     (transaction.remove if pod.node else transaction.add)(pod, node)
+            if any(each.pod.volume_claims for each in unit.members):
+                take_held_volumes(transaction, reservations.precedence, inf, NOBODY)
             members = [PodContext(each.pod, each.pod_class, reservations) for each in unit.members]
             placed = arrangement(replace(unit, members=members, reservations=reservations))
         if placed:

@@ -77,14 +77,18 @@ class Transaction:
             _add_to(sums, added)
             self._undo.append((_add_to, (sums, -added)))
 
+    def take_volumes(self, pod: Pod, node: NodeInfo, allocation: Allocation) -> None:
+        storage = self._cluster.storage
+        for name, volume in (allocation.volumes or {}).items():
+            key = pod.claim_key(name)
+            self._undo.append((storage.assume, (key, storage.assumed_volumes.get(key))))
+            storage.assume(key, AssumedVolume(volume, node.name))
+
     def place(self, pod: Pod, node: NodeInfo, allocation: Allocation) -> None:
         """Do as a bind would: the pod also takes its volumes, and its share of each limit."""
-        cluster, storage = self._cluster, self._cluster.storage
+        cluster = self._cluster
         if allocation.volumes:
-            for name, volume in allocation.volumes.items():
-                key = pod.claim_key(name)
-                self._undo.append((storage.assume, (key, storage.assumed_volumes.get(key))))
-                storage.assume(key, AssumedVolume(volume, node.name))
+            self.take_volumes(pod, node, allocation)
         self.add(pod, node)
         if cluster.ledger.is_used:
             cluster.ledger.trial.place(pod, node, 1)

@@ -93,7 +93,8 @@ class Ledger:
     def advance(self, now_us: int) -> None:
         """Time is about to move. Until then, all has been as it is now."""
         before, now = (self.roster.now_us or now_us) // SECOND_US, now_us // SECOND_US
-        # Otherwise it can wait, and a burst of a gang's members or of queues is followed once.
+        # Only the remembered demand and the history depend on when a change came. Without them a
+        # burst, such as of a gang's members, is followed once.
         if self.memory.by_name or (
             self.history.half_life_s and (before != now or self._tree_is_stale)
         ):

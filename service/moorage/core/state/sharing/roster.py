@@ -179,7 +179,7 @@ class Roster:
             gang = self._gangs.by_key.get(key)
             for member in gang.members if gang else ():
                 self._withdraw(member)
-                # Its entry was the last sign that it has just left another gang.
+                # A member that has just come from another gang still counts in that one's units.
                 if (old := self._withdrawn[member]) and old.pod.gang not in ("", key):
                     self._break_up(old.pod.gang)
 
