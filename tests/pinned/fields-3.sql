@@ -87,7 +87,7 @@ CREATE TABLE pools (
 	published_offset BIGINT, 
 	PRIMARY KEY (pool)
 );
-INSERT INTO "pools" VALUES('default','700905039a134861',7,1,'',0,NULL,NULL);
+INSERT INTO "pools" VALUES('default','e3361bde25004a52',7,1,'',0,NULL,NULL);
 CREATE TABLE queues (
 	pool TEXT NOT NULL, 
 	queue TEXT NOT NULL, 

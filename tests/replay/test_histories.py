@@ -105,7 +105,7 @@ async def test_the_verdicts_just_before_a_decision_lead_to_it(history):
             assert "would not choose" not in verdicts.note
             continue
         assert not verdicts.feasible
-        if not pod.reserved_node:
+        if not (pod.reserved_node or pod.held_node):
             assert Waits(engine).of(pod.pod).message == decision.message
         for miss in nearest_misses(engine, pod.pod, 100):
             assert all(lack > 0 for lack in miss.short.values())

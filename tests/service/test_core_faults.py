@@ -41,8 +41,8 @@ def fail_to_judge(self, pod, *rest):
     judge(self, pod, *rest)
     if pod.key == "default/bad-pod":
         raise MemoryError
-def fail_to_bind_directly(cluster, pod, pod_class):
-    node = direct_node(cluster, pod, pod_class)
+def fail_to_bind_directly(cluster, pod, *rest):
+    node = direct_node(cluster, pod, *rest)
     if pod.key == "default/bad-pod":
         raise MemoryError
     return node
@@ -88,7 +88,7 @@ def bad_turns(monkeypatch):
 
 def plant_in_turns(monkeypatch, is_poison):
     """In a pod's direct turn, and in its whole one."""
-    plant(monkeypatch, scheduling, "direct_node", lambda _, pod, __: is_poison(pod))
+    plant(monkeypatch, scheduling, "direct_node", lambda _, pod, *__: is_poison(pod))
     plant(monkeypatch, PodContext, "__init__", lambda _, pod, *__: is_poison(pod))
 
 

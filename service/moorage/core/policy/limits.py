@@ -43,7 +43,8 @@ def blocker(
         return assigned.blocker
     if pre_filter_failure:
         return pre_filter_failure
-    if assigned and assigned.leaf and (problem := _beyond_guarantee(cluster, pod, assigned.leaf)):
+    leaf = assigned.leaf if assigned and (pod.gang or pod.policy in NON_PREEMPTIBLE) else None
+    if leaf and (problem := _beyond_guarantee(cluster, pod, leaf)):
         return problem
     if pod.policy in NON_PREEMPTIBLE and not pod.node:
         return _over_quota(cluster, pod, reservations)

@@ -123,8 +123,8 @@ class DecisionWriter:
         self._make(decision)
 
     def _queue_of(self, pod: Pod) -> str:
-        leaf = self._ledger.leaf_of(pod)
-        return leaf.name if leaf else ""
+        entry = self._ledger.books.entries.get(pod.key)
+        return entry.leaf.name if entry and entry.leaf else ""
 
     def _make(self, decision: Decision) -> None:
         self._machine.record(decision)

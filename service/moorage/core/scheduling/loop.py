@@ -202,8 +202,6 @@ class SchedulingLoop:
     def _take_turn(self, out: DecisionWriter, lane: Lane, pod: Pod) -> None:
         if lane.pod_class and (node := direct_node(self._cluster, pod, lane.pod_class, lane.leaf)):
             out.bind(pod, node.name, NO_ALLOCATION)
-            if lane.leaf:
-                self._cluster.ledger.roster.capacity.pass_over_bind(node)
             return
         if lane.pod_class is None and self._only_awaits_members(pod.gang):
             self.parking.park(lane, WakeCondition([gang_wake_key(pod.gang)]))

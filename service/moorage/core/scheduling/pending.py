@@ -73,7 +73,7 @@ class Pending:
 
     def first_place(self) -> float:
         """Of the outside lanes."""
-        turn = first_in(self._outside)
+        turn = self._outside and first_in(self._outside)
         return turn[0].first() if turn else inf
 
     def first_turn(self) -> Turn | None:
@@ -84,7 +84,7 @@ class Pending:
 
     def next(self) -> tuple[Lane, str] | None:
         """The first pod that is not parked, and its lane."""
-        if outside := first_in(self._outside):
+        if self._outside and (outside := first_in(self._outside)):
             return outside
         queued = self.leaves.next()
         return queued[1:] if queued else None

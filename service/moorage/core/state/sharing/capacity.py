@@ -40,14 +40,6 @@ class Capacity:
             self._amounts = {r: n for r, n in self._total.items() if n > 0 and r != PODS}
         return self._amounts
 
-    def pass_over_bind(self, node: NodeInfo) -> None:
-        """A pod that fitted has just been bound, which changes only what a cordoned node offers."""
-        if (
-            self._position + 1 == self._nodes.journal.position
-            and not node.object.spec.unschedulable
-        ):
-            self._position += 1
-
     def _replace(self, taken: Amounts | None, given: Amounts | None) -> None:
         add(self._total, (taken or {}).items(), -1)
         add(self._total, (given or {}).items())

@@ -49,13 +49,6 @@ class Entitlements:
             for name in leaf.demand.keys() | demand.keys():
                 self._add_demand(leaf, name, demand.get(name, 0) - leaf.demand.get(name, 0))
 
-    def set_capacity(self, capacity: Amounts) -> None:
-        if capacity is not self._capacity:
-            before, self._capacity = self._capacity, capacity
-            for name in self._divisions.get(self._top, ()):
-                if capacity.get(name) != before.get(name):
-                    self._note(self._top, name)
-
     def start_over(self, queues: Sequence[Queue]) -> None:
         """After a change to the tree or the weights. A parent comes before its children."""
         self._divisions, self._inner, self._stale = {}, {}, {}
@@ -68,8 +61,13 @@ class Entitlements:
                         add(queue.demand, [(name, child.want(name))])
                         self._set_want(queue, child, name)
 
-    def divide(self) -> list[tuple[Queue, str, Division]]:
+    def divide(self, capacity: Amounts) -> list[tuple[Queue, str, Division]]:
         """Returns those whose levels have moved, each with its parent and its resource."""
+        if capacity is not self._capacity:
+            before, self._capacity = self._capacity, capacity
+            for name in self._divisions.get(self._top, ()):
+                if capacity.get(name) != before.get(name):
+                    self._note(self._top, name)
         moved = []
         while self._stale:
             for (parent, name), changed in self._stale.pop(min(self._stale)).items():

@@ -181,8 +181,7 @@ class Ledger:
             if leaf.is_demand_stale and leaf.is_leaf:
                 unsettled[leaf], leaf.is_demand_stale = True, False
                 entitlements.set_demand(leaf, self.memory.demand_of(leaf))
-        entitlements.set_capacity(self.roster.capacity.amounts())
-        if moved := entitlements.divide():
+        if moved := entitlements.divide(self.roster.capacity.amounts()):
             self._follow_levels(moved)
         if unsettled or moved:
             self._unsettled, self.version = {}, self.version + 1

@@ -138,7 +138,13 @@ class Roster:
         if pod.gang or pod.reservation or pod.key in self._withdrawn:
             return False
         self.capacity.set_outside(pod.key, None)
-        self._enter(pod, None)
+        name = self._names.name_of(pod)
+        if name and pod.key in self._changes.entered and not self.hold_after_us:
+            leaf, blocker = self.home(pod, name)
+            self.assignments[pod.key] = Assignment(leaf, pod.priority, blocker)
+            self.books.enter(Entry(pod, name, leaf, False, True), self.now_us)
+        else:
+            self._enter(pod, None)
         if self.changed_pods is not None and pod.key in self.assignments:
             self.changed_pods[pod.key] = pod
         return True
