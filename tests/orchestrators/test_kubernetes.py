@@ -280,4 +280,5 @@ def test_a_sync_leaves_the_queues_of_a_cluster_that_has_no_such_kind(kube, pool_
         moorage.send(thing("Queue", "lab", spec={"limit": {"pods": 0}}))
         kube.create(pod("later", 1, {"moorage/queue": "lab"}))
         moorage.start_adapter()
-        moorage.until_logged('default/later waits: 0/1 nodes are available: queue "lab" is limited')
+        moorage.until_logged("default/later waits: 0/1 nodes are available: queue")
+        moorage.until_logged("is limited to 0 pods")

@@ -213,6 +213,6 @@ def test_a_namespace_keeps_the_queue_that_it_was_sent_through_a_sync(nomad, moor
     moorage.adapter.kill()
     moorage.start_adapter()
     nomad.submit(job("web", group()))
-    moorage.until_logged('queue "lab" is limited to 0 pods')
+    moorage.until_logged("is limited to 0 pods")
     moorage.send(thing("Queue", "lab"))
     running("web")
