@@ -107,5 +107,8 @@ def test_what_a_lost_node_ran_moves_and_does_not_return_with_it(nomad, moorage, 
         nomad.start_agent("n3")
         moorage.until(lambda: nomad.call("GET", path)["Status"] == "ready")
     moorage.until(lambda: nomad.allocations("web")[0]["TaskStates"]["task"]["State"] == "dead")
-    counts = {name: len(nomad.allocations(name)) for name in (*blocks, "pair")}
-    assert counts == {"web": 2, "alone": 2, "pair": 3}
+    assert [len(nomad.allocations(name)) for name in ("web", "pair")] == [2, 3]
+    # A healthy client may stop a copy of `alone` too, as 3 s is less than between two heartbeats.
+    lost, *replaced, _ = nomad.allocations("alone")
+    assert lost["DesiredStatus"] == "stop"
+    assert all(each["ClientStatus"] == "complete" for each in replaced)
