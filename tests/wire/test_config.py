@@ -88,7 +88,7 @@ def test_keys_about_running_kube_scheduler_are_ignored():
     assert parse_config(written) == parse_config({}) == parse_config(None)
 
 
-@pytest.mark.parametrize("name", ["PrioritySort", "NodeName", "DefaultBinder", "DynamicResources"])
+@pytest.mark.parametrize("name", ["PrioritySort", "NodeName", "DefaultBinder"])
 @pytest.mark.parametrize("switch", ["enabled", "disabled"])
 def test_inert_plugins_change_nothing(name, switch):
     switched = profile(plugins={"multiPoint": {switch: [{"name": name}]}})

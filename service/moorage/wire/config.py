@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, field
 
+from moorage.wire.devices import check_is_extended
 from moorage.wire.diagnosis import diagnose
 from moorage.wire.durations import check_duration
 from moorage.wire.errors import InvalidConfig
@@ -47,12 +48,14 @@ DEFAULT_WEIGHTS = {
     "ImageLocality": 1,
 }
 SCORES = (*DEFAULT_WEIGHTS, "ResourceLimits", "LeastRequested")
-_INERT = ("PrioritySort", "NodeName", "DefaultBinder", "DynamicResources")
-_ON_BY_DEFAULT = dict.fromkeys((*FILTERS, "DefaultPreemption", "SchedulingGates"), 1)
+_INERT = ("PrioritySort", "NodeName", "DefaultBinder")
+# It is kept out of `Profile.filters`, so that it runs under a logged list that is older than it.
+_CLAIMS = "DynamicResources"
+_ON_BY_DEFAULT = dict.fromkeys((*FILTERS, _CLAIMS, "DefaultPreemption", "SchedulingGates"), 1)
 _KNOWN = (*_ON_BY_DEFAULT, *SCORES, *_INERT)
 _SERVED_BY = {
     "preFilter": FILTERS,
-    "filter": FILTERS,
+    "filter": (*FILTERS, _CLAIMS),
     "score": SCORES,
     "postFilter": ("DefaultPreemption",),
     "preEnqueue": ("SchedulingGates",),
@@ -99,6 +102,7 @@ class Profile(Section):
     node_affinity: NodeAffinityArgs = field(default_factory=NodeAffinityArgs)
     pod_affinity: AffinityArgs = field(default_factory=AffinityArgs)
     spread: SpreadArgs = field(default_factory=SpreadArgs)
+    allocates_claims: bool = True
 
 
 class Preemption(Section):
@@ -130,11 +134,20 @@ class Holds(Section):
         check_duration("patience", self.patience)
 
 
+class Devices(Section):
+    numbered: Annotated[tuple[Name, ...], Meta(max_length=16)] = ()
+
+    def __post_init__(self) -> None:
+        for name in self.numbered:
+            check_is_extended("numbered", name)
+
+
 class _OwnKeys(Section):
     preemption: Preemption = field(default_factory=Preemption)
     anti_affinity_match: str = "any"
     sharing: Sharing = field(default_factory=Sharing)
     holds: Holds = field(default_factory=Holds)
+    devices: Devices = field(default_factory=Devices)
 
     def __post_init__(self) -> None:
         check_choice("antiAffinityMatch", self.anti_affinity_match, ("any", "all"))
@@ -237,7 +250,8 @@ def _resolve(written: _ProfileAsWritten, place: str) -> Profile:
     return Profile(
         written.scheduler_name,
         pre_filters=tuple(at("preFilter")),
-        filters=tuple(at("filter")),
+        filters=tuple(name for name in at("filter") if name != _CLAIMS),
+        allocates_claims=_CLAIMS in at("filter"),
         weights=at("score"),
         preempts=bool(at("postFilter")),
         honours_gates=bool(at("preEnqueue")),
@@ -250,7 +264,7 @@ def _plugin_set(point: str, document: Any, place: str) -> _PluginSet:
     plugins = _convert(document, _PluginSet, f"{place}.{point}")
     for each in plugins.disabled:
         _check_known(each.name, (*_KNOWN, "*"), f"{place}.{point}.disabled", "plugin")
-    usable = (*_SERVED_BY.get(point, _KNOWN), *_INERT, "VolumeBinding")
+    usable = (*_SERVED_BY.get(point, _KNOWN), *_INERT, "VolumeBinding", _CLAIMS)
     for each in plugins.enabled:
         _check_known(each.name, usable, f"{place}.{point}.enabled", f"{point} plugin")
     return plugins

@@ -2,6 +2,9 @@
 
 import msgspec
 
+from moorage.wire.resource_claims import AllocatedDevice
+from moorage.wire.rules import NodeSelector
+
 MAX_TEXT_BYTES = 1024
 # A `preempt` has to fit in one record, so a node whose victims take more as JSON is passed over.
 MAX_VICTIMS_BYTES = 512 * 1024
@@ -13,6 +16,14 @@ class BaseDecision(msgspec.Struct, tag_field="type", rename="camel", omit_defaul
     time: str
 
 
+class AllocatedClaim(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    """The devices that a bind gives to a resource claim."""
+
+    claim: str  # its name, without the namespace
+    devices: tuple[AllocatedDevice, ...]
+    node_selector: NodeSelector | None = None  # Optional. Absent if every node reaches them.
+
+
 class Bind(BaseDecision, tag="bind"):
     """Start the pod on the node."""
 
@@ -22,6 +33,10 @@ class Bind(BaseDecision, tag="bind"):
     # Optional. Claim name to volume name, or to "" for "provision on that node".
     volumes: dict[str, str] | None = None
     queue: str = ""  # Optional. Only a queued pod has one, here and in the other decisions.
+    # Optional. For each numbered resource, the devices that the pod has the whole or a share of.
+    devices: dict[str, list[int]] | None = None
+    # Optional. Those of the pod's resource claims that had no devices until now.
+    claims: list[AllocatedClaim] | None = None
 
 
 class Victim(msgspec.Struct, omit_defaults=True, gc=False):
@@ -72,6 +87,9 @@ class Unschedulable(BaseDecision, tag="unschedulable"):
     message: str
     # Optional. The scheduler failed on this pod, and holds it until it changes or is synced.
     set_aside: bool = False
+    # Optional. One of the pod's resource claims, which is unused and whose devices are in the way.
+    # Clear the claim's allocation, and the pod is tried again.
+    deallocate: str = ""
 
 
 class Rejected(BaseDecision, tag="rejected"):

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from moorage.wire.devices import check_is_extended
 from moorage.wire.diagnosis import diagnose
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.fields import (
@@ -28,7 +29,16 @@ from moorage.wire.foreign.kinds import RENAMED, is_namesake, translation_of
 from moorage.wire.foreign.pods import LABELS, translate_marks
 from moorage.wire.foreign.translation import own_form
 from moorage.wire.mistakes import check_mistakes, may_have_snake_case
-from moorage.wire.objects import KINDS, AnyButPod, AnyObject, Pod, PodGroup, identity
+from moorage.wire.objects import (
+    KINDS,
+    AnyButPod,
+    AnyObject,
+    Pod,
+    PodGroup,
+    PoolResource,
+    ResourceSlice,
+    identity,
+)
 from moorage.wire.pods import PodSpec
 from moorage.wire.resize import drop_unless_resizing
 from moorage.wire.shared_specs import (
@@ -180,6 +190,12 @@ def _finish(event: Event) -> Event:
             translate_marks(subject.metadata, bool(subject.spec.node_name))
         elif type(subject) is PodGroup and subject.spec.minimum is None:
             raise field_error("spec.minMember", "is missing; say how many pods must start together")
+        elif type(subject) is PoolResource:
+            check_is_extended("metadata.name", subject.key)
+            if subject.spec.capacity is None:
+                raise field_error("spec.capacity", "is missing; say how many the pool has")
+        elif type(subject) is ResourceSlice and subject.spec is None:
+            raise field_error("spec", "is missing; give the driver, the pool and the devices")
         check_totals(subject)
         return event
     event.object = named = identity(subject)

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, get_args
 
 from msgspec import Meta, field
 
+from moorage.wire.devices import PoolResourceSpec, read_device_numbers
 from moorage.wire.durations import check_duration
 from moorage.wire.fields import (
     FEW,
@@ -26,6 +27,12 @@ from moorage.wire.fields import (
 )
 from moorage.wire.pods import POLICIES, PodSpec, PodStatus
 from moorage.wire.quantity import Quantity
+from moorage.wire.resource_claims import (
+    DeviceClassSpec,
+    ResourceClaimSpec,
+    ResourceClaimStatus,
+    SliceSpec,
+)
 from moorage.wire.rules import LabelSelector, Taint, Toleration, check_literals
 from moorage.wire.sharing import (
     DisruptionMode,
@@ -84,8 +91,11 @@ class Annotations(Wire):
     kueue_size: Text = field(default="", name="kueue.x-k8s.io/pod-group-total-count")
     kueue_required: Text = field(default="", name="kueue.x-k8s.io/podset-required-topology")
     kueue_preferred: Text = field(default="", name="kueue.x-k8s.io/podset-preferred-topology")
+    devices: Text = field(default="", name="moorage/devices")
 
     def __post_init__(self) -> None:
+        if self.devices:
+            read_device_numbers(self.devices)
         check_duration("moorage/run-time", self.run_time)
         if self.pod_group_size:
             check_gang_size("moorage/pod-group-size", self.pod_group_size)
@@ -367,6 +377,29 @@ class Topology(Object):
     spec: TopologySpec = field(default_factory=TopologySpec)
 
 
+class PoolResource(Object):
+    namespaced: ClassVar[bool] = False
+
+    spec: PoolResourceSpec = field(default_factory=PoolResourceSpec)
+
+
+class DeviceClass(Object):
+    namespaced: ClassVar[bool] = False
+
+    spec: DeviceClassSpec = field(default_factory=DeviceClassSpec)
+
+
+class ResourceSlice(Object):
+    namespaced: ClassVar[bool] = False
+
+    spec: SliceSpec | None = None  # only an object that names one for deletion lacks it
+
+
+class ResourceClaim(Object):
+    spec: ResourceClaimSpec = field(default_factory=ResourceClaimSpec)
+    status: ResourceClaimStatus = field(default_factory=ResourceClaimStatus)
+
+
 class SelectsByLabels(Wire):
     selector: Labels = field(default_factory=dict)
 
@@ -416,6 +449,10 @@ AnyButPod = (
     | Queue
     | LocalQueue
     | Topology
+    | PoolResource
+    | DeviceClass
+    | ResourceSlice
+    | ResourceClaim
 )
 AnyObject = Pod | AnyButPod
 KINDS: dict[str, type[AnyObject]] = {kind.__name__: kind for kind in get_args(AnyObject)}

@@ -21,6 +21,7 @@ from moorage.wire.fields import (
     check_choice,
     field_error,
 )
+from moorage.wire.resource_claims import PodResourceClaim
 from moorage.wire.rules import Affinity, SpreadConstraint, Toleration, check_literals
 from moorage.wire.volumes import Volume
 
@@ -97,7 +98,7 @@ class PodSpec(Wire):
     host_network: bool = False
     volumes: Annotated[tuple[Volume, ...], Meta(max_length=4096)] = ()
     scheduling_gates: Annotated[tuple[Named, ...], FEW] = ()
-    resource_claims: Annotated[tuple[Named, ...], FEW] = ()
+    resource_claims: Annotated[tuple[PodResourceClaim, ...], FEW] = ()
     scheduling_group: SchedulingGroup | None = None
     active_deadline_seconds: Annotated[int, Meta(ge=1, le=LONGEST_SECONDS)] | None = None
     restart_policy: ShortName = ""
@@ -157,6 +158,7 @@ class PodStatus(Wire):
     init_container_statuses: Annotated[tuple[ContainerStatus, ...], FEW] = ()
     nominated_node_name: Name = ""
     qos_class: ShortName = ""
+    resource_claim_statuses: Annotated[tuple[PodResourceClaim, ...], FEW] = ()
 
     def __post_init__(self) -> None:
         check_choice("phase", self.phase, _PHASES)
