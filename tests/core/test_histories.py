@@ -26,7 +26,7 @@ from moorage.core.nodes.table import NodeTable
 from moorage.core.placement import preemption
 from moorage.core.placement.beside_reservations import _RoomBesideReservations
 from moorage.core.placement.reclaimable import Reclaimable
-from moorage.core.plugins import ALWAYS_ON, PLUGINS
+from moorage.core.plugins import ALWAYS_FIRST, ALWAYS_LAST, PLUGINS
 from moorage.core.scheduling.waking import shared_room, sharers, waiters
 from moorage.core.scheduling.waking import wanted as room_wanted
 from moorage.core.scheduling.waking.waiters import Waiters
@@ -328,7 +328,7 @@ def test_every_plugin_has_something_to_say_in_some_history(monkeypatch):
         silent.add(f"{kind.name}.{hook}")
         monkeypatch.setattr(kind, hook, heard)
 
-    for kind in (*PLUGINS, *ALWAYS_ON):
+    for kind in (*PLUGINS, *ALWAYS_FIRST, *ALWAYS_LAST):
         for hook in vars(kind).keys() & {"filters", "score", "needs", "size_score", "pod_filters"}:
             listen(kind, hook)
     for number, theme in product(range(60), THEMES.values()):

@@ -17,7 +17,7 @@ from moorage.core.columns.rows import Column
 from moorage.core.engine import Engine
 from moorage.core.model.errors import BrokenInvariant, BrokenPlugin
 from moorage.core.nodes.masks import labelled
-from moorage.core.plugins import ALWAYS_ON, PLUGINS, check_names
+from moorage.core.plugins import ALWAYS_FIRST, ALWAYS_LAST, PLUGINS, check_names
 from moorage.core.plugins.base import (
     Filter,
     Need,
@@ -80,7 +80,7 @@ def test_a_need_is_heeded_in_binding_explaining_and_preempting(engine_with):
 
 def test_a_pod_filter_tells_replicas_apart(engine_with):
     class NotFirst(Plugin):
-        def pod_filters(self, pod, storage):
+        def pod_filters(self, pod):
             if pod.key == "default/p0":
                 raise PreFilterFailed("not the first")
             return ()
@@ -91,8 +91,8 @@ def test_a_pod_filter_tells_replicas_apart(engine_with):
 
 def test_a_pod_filter_that_names_no_wake_keys_is_asked_again_after_any_change(engine_with):
     class NeedsDriver(Plugin):
-        def pod_filters(self, pod, storage):
-            if "elsewhere" not in storage.csi_nodes:
+        def pod_filters(self, pod):
+            if "elsewhere" not in self.storage.csi_nodes:
                 raise PreFilterFailed("no driver")
             return ()
 
@@ -103,7 +103,7 @@ def test_a_pod_filter_that_names_no_wake_keys_is_asked_again_after_any_change(en
 
 def test_what_a_plugin_allocates_is_in_the_bind(engine_with):
     class Scratch(Plugin):
-        def allocate(self, pod, storage, node, so_far):
+        def allocate(self, pod, node, so_far):
             return replace(so_far, volumes={"scratch": f"disk-of-{node.name}"})
 
     claim = thing("PersistentVolumeClaim", "scratch")
@@ -288,7 +288,7 @@ def test_every_plugin_in_the_folder_is_listed():
         members = vars(importlib.import_module(each.name)).values()
         found.update(m for m in members if isinstance(m, type) and issubclass(m, Plugin))
     leaves = {kind for kind in found if not found.intersection(kind.__subclasses__())}
-    assert leaves == {*PLUGINS, *ALWAYS_ON}
+    assert leaves == {*PLUGINS, *ALWAYS_FIRST, *ALWAYS_LAST}
 
 
 def test_an_audit_finds_a_filter_that_looks_further_than_its_scope(engine_with):

@@ -28,6 +28,7 @@ from moorage.core.scheduling.unit import unit_of
 from moorage.core.snapshot import fork
 from moorage.core.state.attach_limits import AttachLimits
 from moorage.core.state.budgets import Budgets
+from moorage.core.state.claims.store import ResourceClaims
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.controllers import Controllers
 from moorage.core.state.gangs import Gang, Gangs
@@ -58,6 +59,7 @@ _NOT_COMPARED: dict[type, set[str]] = {
         "all",
         "present",
         "resources",
+        "devices",
         "journal",
         "layout",
         "memo",
@@ -75,6 +77,7 @@ _NOT_COMPARED: dict[type, set[str]] = {
     Gang: {"_first"},
     Gangs: {"version", "_changes", "changed"},
     Holds: {"_changes"},
+    ResourceClaims: {"_changes"},
     SuspectNodes: {"_changes"},
     Timers: {"_heap"},
 }
@@ -176,6 +179,14 @@ def _by_node(cluster: Cluster) -> dict[object, object]:
         found[name] = resource.stated_by
         for node in nodes.by_name.values():
             found[name, node.name] = [node.read(getattr(resource, c)) for c in Resource.COLUMNS]
+    for name, table in nodes.devices.items():
+        for node in nodes.by_name.values():
+            columns = node.read(table.wholly_free), node.read(table.largest_share)
+            found["devices", name, node.name] = (
+                *columns,
+                np.trim_zeros(table.free[node.row], "b").tolist(),
+            )
+        found["undecided", name] = len(table.undecided)
     for driver in cluster.occupancy.drivers_in_use():
         found["attached", driver] = cluster.occupancy.attached_by(driver)
     return found

@@ -17,9 +17,11 @@ from moorage.core.engine import Engine
 from moorage.core.model.clock import SECOND_US
 from moorage.core.model.stored_names import CHUNK_NAMES, HEADING_NAMES
 from moorage.core.pods.additions import NO_ADDITIONS, Additions
-from moorage.core.pods.pod import FailedStarts, Pod
+from moorage.core.pods.pod import FailedStarts, Pod, PodClaim
 from moorage.core.pods.rules import KeyValues
 from moorage.core.pods.template import Template
+from moorage.core.state.claims.store import AssumedClaim
+from moorage.core.state.cluster import Cluster
 from moorage.core.state.sharing.history import Totals
 from moorage.core.state.sharing.memory import Remembered
 from moorage.core.state.storage import AssumedVolume
@@ -64,6 +66,7 @@ class _Heading(msgspec.Struct, rename=HEADING_NAMES.__getitem__, forbid_unknown_
     usage_history: Totals = {}
     history_in_force: Totals = {}
     remembered_demand: dict[str, Remembered] = {}
+    assumed_claims: dict[str, AssumedClaim] = {}
 
 
 class _Template(msgspec.Struct, array_like=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -117,6 +120,7 @@ def capture(engine: Engine) -> Iterator[bytes]:
         usage_history=ledger.history.totals(cluster.now_us // SECOND_US),
         history_in_force=dict(ledger.history.in_force),
         remembered_demand=dict(ledger.memory.by_name),
+        assumed_claims=dict(cluster.resource_claims.assumed),
     )
     object_chunks = (_Chunk(objects=batch) for batch in batched(objects, _RECORDS_PER_CHUNK))
     uid_chunks = chain(
@@ -163,6 +167,15 @@ def _pod_chunks(pods: list[Pod]) -> Iterator[_Chunk]:
         new.clear()
 
 
+def _with_own_claims(cluster: Cluster, pod: Pod) -> Pod:
+    """Under rules 1 and 2 the template had the `resourceClaims`, with nothing but their names."""
+    old = pod.template
+    claims = tuple([PodClaim(each.name, "", False) for each in old.written.resource_claims])
+    spec, labels = replace(old.written, resource_claims=()), dict(old.key_values)
+    template = cluster.templates.get(pod.namespace, spec, labels, old.additions)
+    return replace(pod, template=template, resource_claims=claims)
+
+
 def _restore(chunks: Iterator[bytes]) -> Engine:
     first = next(chunks, b"")
     if (version := msgspec.json.decode(first, type=_Versioned).version) != VERSION:
@@ -193,8 +206,11 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
                 cluster.templates.get(stored.namespace, stored.spec, labels, additions)
             )
         for pod in decode_pods(chunk.pods):
-            cluster.put(None, pod)
+            is_early = pod.template.written.resource_claims
+            cluster.put(None, _with_own_claims(cluster, pod) if is_early else pod)
 
+    for key, assumed_claim in heading.assumed_claims.items():
+        cluster.resource_claims.assume(key, assumed_claim)
     for key, (named, gone) in heading.budgets.items():
         cluster.budgets.by_key[key].named, cluster.budgets.by_key[key].gone = named, gone
     for node, failures in heading.failed_binds.items():

@@ -53,8 +53,10 @@ def in_units(resource: str, amount: int) -> int:
     return amount if resource == "cpu" else -(-amount // 1000)
 
 
-def format_amount(resource: str, units: int) -> str:
+def format_amount(resource: str, units: float) -> str:
     """An amount in the scheduler's units, as a person would write it."""
+    if not isinstance(units, int):  # it has a share of a numbered device
+        return f"{units:.3f}".rstrip("0").rstrip(".")
     if resource == "cpu":
         return f"{units}m" if units % 1000 else str(units // 1000)
     if units and (resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")):

@@ -18,10 +18,11 @@ from moorage.core.cache.row_memo import RowMemo
 from moorage.core.cache.similar_sizes import SimilarSizes
 from moorage.core.columns.rows import Array, SomeRows, first_of_best
 from moorage.core.kernel import Record
+from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.plugins.base import Plugin
 from moorage.core.plugins.shape import Shape, ShapeKey
-from moorage.core.pods.pod import Pod
+from moorage.core.pods.pod import Allocation, Pod
 from moorage.core.pods.pod_set import UNREAD_ROLES, PodSet
 from moorage.core.pods.template import Template
 from moorage.core.state.cluster import Cluster
@@ -92,6 +93,14 @@ class PodClass:
         self._totals: Array | None = None
         self._position = -1  # in the journal, when `_totals` was last brought up to date
         self.memos: dict[Hashable, RowMemo] = {}
+
+    @property
+    def has_choices(self) -> bool:
+        return bool(self.per_pod_plugins and self.pipeline.choosing(self.per_pod_plugins))
+
+    def choices(self, pod: Pod, node: NodeInfo, so_far: Allocation) -> list[Allocation]:
+        pipeline = self.pipeline
+        return pipeline.choices(pipeline.choosing(self.per_pod_plugins), pod, node, so_far)
 
     def shape(self) -> CompiledShape:
         shape = self._shape
@@ -211,9 +220,13 @@ class ClassCache:
 
     def class_of(self, pod: Pod, pod_sets: tuple[PodSet, ...] | None = None) -> PodClass:
         """Give `pod_sets`, those that the pod would be in, if it may not be in the cluster."""
-        cluster = self._cluster
         if self.transactions:  # a new class may need a new set of pods
             self.transactions.refuse_any("finding a pod's class")
+        return self.known_class_of(pod, pod_sets)
+
+    def known_class_of(self, pod: Pod, pod_sets: tuple[PodSet, ...] | None = None) -> PodClass:
+        """In a transaction, this may be asked about a pod whose class was found for this turn."""
+        cluster = self._cluster
         cluster.in_hand = pod
         if pod_sets is None:
             pod_sets = cluster.pod_sets.of.get(pod.key, ())

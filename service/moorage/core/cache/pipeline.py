@@ -1,6 +1,7 @@
 """The plugins of one profile, in the order in which they are asked."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import islice
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 from moorage.core.columns.rows import Rows, Values
 from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import NodeInfo
-from moorage.core.plugins import ALWAYS_ON, PLUGINS
+from moorage.core.plugins import ALWAYS_FIRST, ALWAYS_LAST, PLUGINS
 from moorage.core.plugins.base import Filter, Need, Plugin, RelativeScore, Scope, Score, every_node
 from moorage.core.plugins.shape import Shape
 from moorage.core.pods.pod import NO_ALLOCATION, Allocation, Pod
@@ -22,23 +23,22 @@ _Kind = TypeVar("_Kind")
 Stage = tuple[int, list[_Kind]]
 # A plugin's name, its weight and its score.
 Weighted = tuple[str, int, _Kind]
-_ALWAYS_ON_PLACE, _PRE_FILTER_ONLY_PLACE = -2, -1
+_FIRST_PLACE, _PRE_FILTER_ONLY_PLACE = -2, -1
+_MOST_CHOICES = 256
 
 
 class Pipeline:
     """Asks each hook of the plugins that the profile enables for it."""
 
     def __init__(self, cluster: Cluster, profile: Profile) -> None:
-        self.profile, self._storage = profile, cluster.storage
-        plugins = {
-            kind.name: kind(cluster.nodes, cluster.occupancy, cluster.config, profile)
-            for kind in (*PLUGINS, *ALWAYS_ON)
-        }
-        self._places = {name: place for place, name in enumerate(profile.filters)}
-        self._places |= {kind.name: _ALWAYS_ON_PLACE for kind in ALWAYS_ON}
+        self.profile, unlisted = profile, (*ALWAYS_FIRST, *ALWAYS_LAST)
+        plugins = {kind.name: kind(cluster, profile) for kind in (*PLUGINS, *unlisted)}
+        in_order = (*profile.filters, *[kind.name for kind in ALWAYS_LAST])
+        self._places = {name: place for place, name in enumerate(in_order)}
+        self._places |= {kind.name: _FIRST_PLACE for kind in ALWAYS_FIRST}
         # They are asked in the fixed order of FILTERS, which decides whose PreFilterFailed counts.
         enabled = {*self._places, *profile.pre_filters}
-        names = [*FILTERS, *(kind.name for kind in ALWAYS_ON)]
+        names = [*FILTERS, *(kind.name for kind in unlisted)]
         filtering = [plugins[name] for name in names if name in enabled]
         self._filtering = [each for each in filtering if each.overrides(Plugin.filters)]
         self._needing = [
@@ -48,13 +48,14 @@ class Pipeline:
         per_pod = [
             (each, each.applies_if_set or ("key",))
             for each in filtering
-            if each.overrides(Plugin.pod_filters, Plugin.allocate)
+            if each.overrides(Plugin.pod_filters, Plugin.allocate, Plugin.choices)
         ]
         self._per_pod = [(plugin, _values_of(names)) for plugin, names in per_pod]
         self.per_pod_values = _values_of({name for _, names in per_pod for name in names})
         scoring = [(plugins[name], weight) for name, weight in profile.weights.items()]
         self._scoring = [each for each in scoring if each[0].overrides(Plugin.score)]
         self._size_scoring = [each for each in scoring if each[0].overrides(Plugin.size_score)]
+        self._choice_scoring = [each for each in scoring if each[0].overrides(Plugin.choice_score)]
         self.honours_required_node = "NodeAffinity" in enabled
         # The kernel takes only uint16, which is enough unless the weights add up to over 655.
         highest_total = 1 + 100 * sum(profile.weights.values())
@@ -89,7 +90,7 @@ class Pipeline:
         return tuple([plugin for plugin, values in self._per_pod if any(values(pod))])
 
     def pod_filters(self, plugins: Iterable[Plugin], pod: Pod) -> list[Stage[Filter]]:
-        return self._stages((plugin, plugin.pod_filters(pod, self._storage)) for plugin in plugins)
+        return self._stages((plugin, plugin.pod_filters(pod)) for plugin in plugins)
 
     def static_filters(self, shape: Shape) -> list[Filter]:
         """With those that refuse none of the nodes that there are now."""
@@ -98,16 +99,32 @@ class Pipeline:
 
     def static_pod_filters(self, plugins: Iterable[Plugin], pod: Pod) -> list[Filter]:
         """The same, of those for one pod."""
-        storage = self._storage
-        found = [f for p in plugins for f in self._enabled(p, p.pod_filters(pod, storage))]
+        found = [f for p in plugins for f in self._enabled(p, p.pod_filters(pod))]
         return [each for each in found if each.scope is Scope.STATIC]
 
     def allocate(self, plugins: Iterable[Plugin], pod: Pod, node: NodeInfo) -> Allocation:
         allocation = NO_ALLOCATION
         for plugin in plugins:
             if plugin.name in self._places:
-                allocation = plugin.allocate(pod, self._storage, node, allocation)
+                allocation = plugin.allocate(pod, node, allocation)
         return allocation
+
+    def choosing(self, plugins: Iterable[Plugin]) -> list[Plugin]:
+        return [p for p in plugins if p.name in self._places and p.overrides(Plugin.choices)]
+
+    def choices(
+        self, choosing: Iterable[Plugin], pod: Pod, node: NodeInfo, so_far: Allocation
+    ) -> list[Allocation]:
+        """The best first."""
+        found = [so_far]
+        for plugin in choosing:
+            ways = (way for each in found for way in plugin.choices(pod, node, each))
+            found = list(islice(ways, _MOST_CHOICES))
+        if len(found) > 1 and (scoring := self._choice_scoring):
+            found.sort(
+                key=lambda way: -sum([w * p.choice_score(pod, node, way) for p, w in scoring])
+            )
+        return found
 
     def _stages(self, returned: Iterable[tuple[Plugin, Iterable[Filter]]]) -> list[Stage[Filter]]:
         stages = []

@@ -1,5 +1,6 @@
 """What a pod asks of a node's resources."""
 
+from collections.abc import Container as Names
 from collections.abc import Mapping
 
 import msgspec
@@ -16,24 +17,24 @@ Amounts = dict[str, int]
 
 
 class Requests(msgspec.Struct, gc=False):
-    """What one pod takes up: in millicores for cpu, and in whole units for the rest."""
+    """What one pod takes up: in thousandths for cpu and numbered devices, else in whole units."""
 
     amounts: Amounts  # only what is above zero, and one of `pods`
     scored: Amounts  # the same, with an unset cpu or memory request at its default
 
 
-def requests_of(spec: PodSpec) -> Requests:
+def requests_of(spec: PodSpec, numbered: Names[str] = ()) -> Requests:
     if len(spec.containers) == 1 and not (spec.init_containers or spec.resources or spec.overhead):
         asked = _requests(spec.containers[0].resources)  # there is nothing to add up
-        requests = scored = _finish(asked)
+        requests = scored = _finish(asked, numbered)
         if "cpu" not in asked or "memory" not in asked:
-            scored = _finish(_SCORED_WHEN_UNSET | asked)
+            scored = _finish(_SCORED_WHEN_UNSET | asked, numbered)
     else:
-        requests, scored = _added_up(spec)
+        requests, scored = _added_up(spec, numbered)
     return Requests(requests, scored)
 
 
-def _added_up(spec: PodSpec) -> tuple[Amounts, Amounts]:
+def _added_up(spec: PodSpec, numbered: Names[str]) -> tuple[Amounts, Amounts]:
     """The requests, and the same as scores count them."""
     containers = [_requests(each.resources) for each in spec.containers or _NO_CONTAINERS]
     inits = [(each, _requests(each.resources)) for each in spec.init_containers]
@@ -53,10 +54,12 @@ def _added_up(spec: PodSpec) -> tuple[Amounts, Amounts]:
         }
         named = pod_level | requests | overhead
         defaults = {name: amount for name, amount in defaults.items() if name not in named}
-    scored = requests = _finish(requests | pod_level, overhead)
+    scored = requests = _finish(requests | pod_level, numbered, overhead)
     if inits or any(defaults.keys() - each.keys() for each in containers):
         filled = [defaults | each for each in containers]
-        scored = _finish(_peak(filled, [(c, defaults | n) for c, n in inits]) | pod_level, overhead)
+        scored = _finish(
+            _peak(filled, [(c, defaults | n) for c, n in inits]) | pod_level, numbered, overhead
+        )
     return requests, scored
 
 
@@ -99,13 +102,13 @@ def _peak(containers: list[Amounts], inits: list[tuple[Container, Amounts]]) -> 
     return _larger(running, starting) if starting else running
 
 
-def _finish(amounts: Amounts, overhead: Amounts | None = None) -> Amounts:
+def _finish(amounts: Amounts, numbered: Names[str], overhead: Amounts | None = None) -> Amounts:
     if overhead:
         amounts = _sum(amounts, overhead)
     units = {}
     for name, amount in amounts.items():
         if amount:
-            units[name] = in_units(name, amount)
+            units[name] = amount if name in numbered else in_units(name, amount)
     units[PODS] = 1
     return units
 

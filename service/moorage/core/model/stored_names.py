@@ -41,6 +41,7 @@ HEADING_NAMES = {
     "usage_history": "usage_history",
     "history_in_force": "history_in_force",
     "remembered_demand": "remembered_demand",
+    "assumed_claims": "assumed_claims",
 }
 ADDITION_NAMES = {
     "default_requests": "default_requests",

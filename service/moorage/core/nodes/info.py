@@ -3,7 +3,10 @@
 from moorage.core.columns.rows import OneRow
 from moorage.core.model.names import HOSTNAME
 from moorage.core.model.requests import PODS, Amounts
+from moorage.core.model.resource_kinds import ResourceKinds
+from moorage.core.nodes.devices import Devices
 from moorage.core.pods.pod import Pod
+from moorage.wire.devices import MAX_DEVICES, WHOLE
 from moorage.wire.objects import Node
 from moorage.wire.quantity import LARGEST, in_units, thousandths
 
@@ -17,6 +20,7 @@ class NodeInfo(OneRow):
 
     __slots__ = (
         "allocatable",
+        "devices",
         "evicting",
         "labels",
         "name",
@@ -26,19 +30,23 @@ class NodeInfo(OneRow):
         "totals",
     )
 
-    def __init__(self, written: Node, row: int) -> None:
+    def __init__(self, written: Node, row: int, kinds: ResourceKinds) -> None:
         self.name = written.metadata.name
         self.row = row
         self.pods: dict[str, Pod] = {}  # the only one of these three that a transaction changes
         self.evicting: dict[str, Pod] = {}  # those of its pods that have been named as victims
         self.reserved: dict[str, Pod] = {}  # the waiting pods that have reserved room here
         self.totals: dict[str, Totals] = {}  # Python integers, so they never overflow or drift
-        self.update(written)
+        self.devices: dict[str, Devices] = {}  # only the numbered resources that are in use
+        self.update(written, kinds)
 
-    def update(self, written: Node) -> None:
+    def update(self, written: Node, kinds: ResourceKinds) -> None:
         self.object = written
         self.labels = {HOSTNAME: self.name} | written.metadata.labels
-        self.allocatable = allocatable_of(written)
+        self.allocatable = allocatable_of(written, kinds)
+
+    def device_count(self, name: str) -> int:
+        return self.allocatable.get(name, 0) // WHOLE
 
     def room(self, name: str) -> int:
         """What is free, or by how much the node is overcommitted."""
@@ -46,7 +54,12 @@ class NodeInfo(OneRow):
         return allocatable - requested
 
 
-def allocatable_of(node: Node) -> Amounts:
+def allocatable_of(node: Node, kinds: ResourceKinds) -> Amounts:
     stated = node.status.allocatable or node.status.capacity
     units = {name: min(in_units(name, thousandths(q)), LARGEST) for name, q in stated.items()}
+    for name in kinds.numbered:
+        if name in units:
+            units[name] = min(thousandths(stated[name]) // WHOLE, MAX_DEVICES) * WHOLE
+    for name in kinds.pooled:
+        units.pop(name, None)
     return {PODS: LARGEST} | units

@@ -13,8 +13,11 @@ from moorage.core.columns.journal import Journal
 from moorage.core.columns.memo import NodeMemo
 from moorage.core.columns.rows import AllRows, Array, Column
 from moorage.core.model.requests import Amounts, Requests
-from moorage.core.nodes.info import NO_TOTALS, NodeInfo
+from moorage.core.model.resource_kinds import ResourceKinds
+from moorage.core.nodes.devices import Devices, DeviceTable
+from moorage.core.nodes.info import NO_TOTALS, NodeInfo, allocatable_of
 from moorage.core.nodes.resource import Resource
+from moorage.wire.devices import WHOLE, DeviceNumbers
 from moorage.wire.objects import Node
 from moorage.wire.rules import Taint
 
@@ -49,6 +52,8 @@ class NodeTable:
         self.by_name: dict[str, NodeInfo] = {}
         self.by_row: list[NodeInfo | None] = []
         self.resources: dict[str, Resource] = {}
+        self.kinds = ResourceKinds()
+        self.devices: dict[str, DeviceTable] = {}  # for each numbered resource
         self.images: dict[str, dict[NodeInfo, int]] = {}
         self._labelled: dict[str, set[NodeInfo]] = {}  # by label key
         self._labels_read: set[str] = set()  # every key that `label` has been asked for
@@ -86,10 +91,32 @@ class NodeTable:
             elif not scored:
                 del totals[name]
 
+    def load_devices(
+        self, node: NodeInfo, key: str, asked: Amounts, numbers: DeviceNumbers | None, sign: int
+    ) -> None:
+        """The same, of the devices that it has or, without `numbers`, is yet to be given."""
+        for name, amount in asked.items():
+            devices = node.devices.get(name) or node.devices.setdefault(name, Devices())
+            devices.add(key, amount, numbers.get(name) if numbers else None, sign)
+            if not (devices.loads or devices.unnumbered):
+                del node.devices[name]
+            if table := self.devices.get(name):
+                table.set_row(node.row, node.device_count(name), devices)
+
+    def change_kinds(self, kinds: ResourceKinds) -> list[NodeInfo]:
+        """Returns the nodes that now offer other amounts."""
+        self.kinds, self.devices = kinds, {}
+        nodes = self.by_name.values()
+        changed = [each for each in nodes if each.allocatable != allocatable_of(each.object, kinds)]
+        for node in changed:
+            self._replace(node, node.object)
+        self._lay_out()
+        return changed
+
     def add(self, written: Node) -> NodeInfo:
         if len(self.by_row) == self.size:
             self._lay_out()
-        node = self.by_name[written.metadata.name] = NodeInfo(written, len(self.by_row))
+        node = self.by_name[written.metadata.name] = NodeInfo(written, len(self.by_row), self.kinds)
         self.by_row.append(node)
         self._enter(node)
         return node
@@ -98,14 +125,10 @@ class NodeTable:
         """False if nothing differs that has ever been read, so that no answer can differ."""
         if self._reads_the_same(node, written):
             self._index_labels(node, False)
-            node.update(written)
+            node.update(written, self.kinds)
             self._index_labels(node, True)
             return False
-        before = node.allocatable
-        self._withdraw(node)
-        node.update(written)
-        self._enter(node)
-        self._drop_unstated(before)
+        self._replace(node, written)
         return True
 
     def remove(self, node: NodeInfo) -> None:
@@ -163,6 +186,13 @@ class NodeTable:
             values.update(self.by_name.values() if nodes is None else nodes)
         return values
 
+    def _replace(self, node: NodeInfo, written: Node) -> None:
+        before = node.allocatable
+        self._withdraw(node)
+        node.update(written, self.kinds)
+        self._enter(node)
+        self._drop_unstated(before)
+
     def _enter(self, node: NodeInfo) -> None:
         self.present.cells[node.row] = True
         for name, amount in node.allocatable.items():
@@ -214,6 +244,8 @@ class NodeTable:
         node.totals[name] = amount, 0, 0
         self.resources[name].offer(node.row, amount)
         self.load(node, Requests({name: requested}, {name: scored}), 1)
+        if table := self.devices.get(name):
+            table.set_row(node.row, amount // WHOLE, node.devices.get(name))
 
     def _drop_unstated(self, names: Amounts) -> None:
         for name in names:
@@ -235,6 +267,10 @@ class NodeTable:
                 getattr(new, column).array[: len(kept)] = getattr(old, column).array[kept]
         for row, node in enumerate(nodes):
             node.row = row
+        self.devices = {name: DeviceTable(size) for name in sorted(self.kinds.numbered)}
+        for name, table in self.devices.items():
+            for node in nodes:
+                table.set_row(node.row, node.device_count(name), node.devices.get(name))
         self.by_row = [*nodes]
         self.layout += 1
         self.journal.forget()

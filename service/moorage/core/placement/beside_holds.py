@@ -10,12 +10,13 @@ from moorage.core.columns.rows import Array
 from moorage.core.columns.runs import flags
 from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
+from moorage.core.placement.choices import first_choices
 from moorage.core.placement.context import PodContext
-from moorage.core.placement.given_nodes import place_on_given_nodes
-from moorage.core.pods.pod import Pod
+from moorage.core.placement.given_nodes import Placement, place_on_given_nodes
+from moorage.core.pods.pod import NO_ALLOCATION, Allocation, Pod
 from moorage.core.policy.holds import NOBODY, OwnPods, StandingHold
 from moorage.core.policy.precedence import Precedence
-from moorage.core.policy.reservations import reservations_for
+from moorage.core.policy.reservations import Reservations, reservations_for
 from moorage.core.state.sharing.amounts import add, requested
 from moorage.core.state.transaction import Transaction
 
@@ -32,7 +33,7 @@ class HoldTest:
         self._pod, self._reservations = context.pod, context.reservations
         self._cluster, self._holds = context.cluster, context.reservations.precedence.holds
         self._may_backfill, self._own = may_backfill, context.reservations.own_pods()
-        self._allocate = context.allocate
+        self._allocate, self._pod_class = context.allocate, context.pod_class
         self._placed = list(self._cluster.ledger.trial.placed)
         self._within_limits: bool | None = None  # with no victims, it is the same on every node
 
@@ -46,9 +47,12 @@ class HoldTest:
             return False
         concerned = dict.fromkeys(self._holds.by_node.get(node.name, ()))
         concerned.update(dict.fromkeys(self._reading([self._pod, *victims])))
-        return all(
-            self._leaves_room(each, node, victims) for each in filter(self._stands, concerned)
-        )
+        standing = filter(self._stands, concerned)
+        if not all(self._leaves_room(each, node, victims) for each in standing):
+            return False
+        is_held = node.name in self._holds.by_node
+        is_choosing = is_held and self._may_backfill and self._pod_class.has_choices
+        return not is_choosing or self._has_a_choice(node)
 
     def allowed(self, among: Array) -> Array:
         """That mask, without the nodes on which the pod may not be bound."""
@@ -69,12 +73,23 @@ class HoldTest:
     def refuses_everywhere(self) -> bool:
         return self._within_limits is False
 
+    def _has_a_choice(self, node: NodeInfo) -> bool:
+        """What the pod may have now need not be what would leave the holders their room."""
+        class_of = self._pod_class.cache.known_class_of
+        placed = [pod for pod, its_node in self._placed if its_node is node]
+        here = [Placement(pod, class_of(pod), node, NO_ALLOCATION) for pod in placed]
+        here = [each for each in here if each.pod_class.has_choices]
+        here.append(Placement(self._pod, self._pod_class, node, self._allocate(node)))
+        with Transaction(self._cluster) as transaction:
+            transaction.place(self._pod, node, here[-1].allocation)
+            return choices_beside_holds(self._reservations, node, here) is not None
+
     def _kinds(self, readers: list[StandingHold]) -> Array:
         """A column for each row. Of the nodes that nobody holds, equal ones get the same answer."""
         cluster, nodes = self._cluster, self._cluster.nodes
         lines: list[Array] = [np.zeros(nodes.size, np.int64)]
-        if self._pod.volume_claims and any(each.has_claims for each in readers):
-            lines.append(np.arange(nodes.size))  # which volumes it takes may depend on the node
+        if self._pod.has_claims and any(each.has_claims for each in readers):
+            lines.append(np.arange(nodes.size))  # what its claims take may depend on the node
         moved = [node for _, node in (*self._placed, *cluster.ledger.trial.removed)]
         moved += filter(
             None, [nodes.by_name.get(p.intended_node) for p in cluster.reserved.values()]
@@ -95,7 +110,7 @@ class HoldTest:
         if not self._holds.entangled:
             return []
         touched = {key for pod in pods for key in self._cluster.occupancy.touched_by(pod)}
-        any_claim = any(pod.volume_claims for pod in pods)
+        any_claim = any(pod.has_claims for pod in pods)
         return [
             hold
             for hold in self._holds.entangled
@@ -118,7 +133,7 @@ class HoldTest:
                 if self._is_backfill(pod, hold):
                     transaction.remove(pod, its_node)
             transaction.assume(victims)
-            if self._pod.volume_claims and hold.has_claims:  # it may take what the holder needs
+            if self._pod.has_claims and hold.has_claims:  # it may take what the holder needs
                 transaction.place(self._pod, node, self._allocate(node))
             else:
                 transaction.add(self._pod, node)
@@ -136,13 +151,14 @@ class HoldTest:
         return all(taken.get(name, 0) <= left for name, left in spare.items())
 
     def _leaves_limits(self, victims: Sequence[Pod]) -> bool:
-        ledger, leaf = self._cluster.ledger, self._reservations.precedence.leaf(self._pod)
+        ledger = self._cluster.ledger
         asked = ledger.trial.asked, self._pod.template.requests.amounts
-        for queue in leaf.limited if leaf else ():
+        for queue in self._reservations.precedence.limits(self._pod):
             if queue not in self._holds.under or not self._holds.is_tight(queue, *asked):
                 continue
-            gone = [*ledger.trial.evicted, *[(pod, ledger.leaf_of(pod)) for pod in victims]]
-            under = [pod for pod, its in gone if its and queue in its.limited and not pod.evicting]
+            named = [(pod, ledger.limits_over(pod, ledger.leaf_of(pod))) for pod in victims]
+            gone = *ledger.trial.evicted, *named
+            under = [pod for pod, limits in gone if queue in limits and not pod.evicting]
             for hold, spare in self._holds.spare_under(queue, self._own):
                 if self._exceeds(spare, hold, under) and self._stands(hold):
                     return False
@@ -155,6 +171,30 @@ class HoldTest:
             taken = requested([self._pod, *staying])
             add(taken, requested([pod for pod in victims if not hold.waits_for(pod)]).items(), -1)
         return any(taken.get(name, 0) > left for name, left in spare.items())
+
+
+def choices_beside_holds(
+    reservations: Reservations, node: NodeInfo, here: Sequence[Placement]
+) -> list[Allocation] | None:
+    """For the members on one node, in a transaction that has placed their unit."""
+    cluster, precedence = reservations.cluster, reservations.precedence
+    holds = precedence.holds.by_node.get(node.name, ()) if reservations.heeds_holds else ()
+    concerned = [
+        hold
+        for hold in holds
+        if any(hold.classes[pod.key].has_choices for pod in hold.by_node[node.name])
+        and reservations.hold_stands(hold)
+        and not all(hold.is_backfilled_by(each.pod, cluster.now_us) for each in here)
+    ]
+
+    def leaves_room(hold: StandingHold) -> bool:
+        with Transaction(cluster) as transaction:
+            for pod, its_node in list(cluster.ledger.trial.placed):
+                if hold.is_backfilled_by(pod, cluster.now_us):
+                    transaction.remove(pod, its_node)
+            return _fits_by_filters(precedence, hold, reservations.own_pods())
+
+    return first_choices(reservations, node, here, lambda: all(map(leaves_room, concerned)))
 
 
 def holder_fits(precedence: Precedence, hold: StandingHold) -> bool:
@@ -174,20 +214,20 @@ def holder_fits(precedence: Precedence, hold: StandingHold) -> bool:
     return True
 
 
-def take_held_volumes(
+def settle_held_claims(
     transaction: Transaction, precedence: Precedence, before_seq: float, own: OwnPods
 ) -> None:
-    """The earlier holders take the volumes that they would now, so that none is promised twice."""
+    """The earlier holders take what they would now for their claims, so none is promised twice."""
     cluster = precedence.cluster
     earlier = [h for h in precedence.holds.entangled if h.has_claims and h.seq < before_seq]
     for hold in sorted(earlier, key=attrgetter("seq")):
         for pod in hold.pods:
             node = cluster.nodes.by_name.get(pod.hold.node if pod.hold else "")
-            if node and pod not in own and cluster.storage.unsettled_claims(pod):
+            if node and pod not in own and cluster.unsettled_claims(pod):
                 reservations = reservations_for(precedence, hold.first)
                 context = PodContext(pod, hold.classes[pod.key], reservations)
                 if context.per_pod_stages and context.eligible(node):
-                    transaction.take_volumes(pod, node, context.allocate(node))
+                    transaction.settle_claims(pod, node, context.allocate(node))
 
 
 def _fits_by_filters(precedence: Precedence, hold: StandingHold, own: OwnPods) -> bool:
@@ -231,7 +271,7 @@ def _fits_by_filters(precedence: Precedence, hold: StandingHold, own: OwnPods) -
                     if pod not in own and is_seen(pod, name):
                         transaction.add(pod, by_name[name])
         if hold.has_claims:
-            take_held_volumes(transaction, precedence, hold.seq, own)
+            settle_held_claims(transaction, precedence, hold.seq, own)
         placed = place_on_given_nodes(transaction, reservations, members, PodContext.fits)
     return len(placed) == len(hold.pods)
 

@@ -53,11 +53,11 @@ class PodContext:
             failure = self._add_pod_filters()
         self.blocker = blocker(self.cluster, pod, failure, reservations)
         self.over_limit = ""
-        assigned = self.cluster.ledger.assignments.get(pod.key)
-        if assigned and assigned.leaf and assigned.leaf.limited and not pod.node:
-            asked, are_gone = pod.template.requests.amounts, reservations.victims_are_gone
-            if passed := overruns(self.cluster, assigned.leaf, asked, reservations, are_gone):
-                self.over_limit = passed[0].reason
+        if self.cluster.ledger.is_used and not pod.node:
+            limits, asked = reservations.precedence.limits(pod), pod.template.requests.amounts
+            are_gone = reservations.victims_are_gone
+            if limits and (passed := overruns(self.cluster, limits, asked, reservations, are_gone)):
+                self.over_limit = passed[0].reason(self.cluster.nodes.kinds)
 
     @property
     def level(self) -> Level:

@@ -19,6 +19,7 @@ class FitError(NamedTuple):
 
     reasons: dict[str, int]  # how many nodes give each
     message: str
+    deallocate: str = ""
 
 
 class Diagnosis:
@@ -28,6 +29,7 @@ class Diagnosis:
         self._context, self._nodes = context, context.cluster.nodes
         self.feasible = self._nodes.present.array.copy()
         self._refusing: dict[str, Array] = {}  # by reason, the nodes that give it
+        self._deallocate = ""
         self._blocker = context.blocker or context.over_limit
         if self._blocker:
             self._refusing[self._blocker] = self.feasible
@@ -55,7 +57,9 @@ class Diagnosis:
         if not count and not blocked:
             return FitError(reasons, "no nodes available to schedule pods")
         counted = ", ".join(sorted(f"{nodes} {reason}" for reason, nodes in reasons.items()))
-        return FitError(reasons, f"0/{count} nodes are available: {blocked or counted}.")
+        return FitError(
+            reasons, f"0/{count} nodes are available: {blocked or counted}.", self._deallocate
+        )
 
     def explanation(self) -> Explanation:
         context, nodes = self._context, self._nodes
@@ -92,3 +96,4 @@ class Diagnosis:
                 if failed.any():
                     self._refusing[each.reason] = failed | self._refusing.get(each.reason, False)
                     self.feasible = self.feasible & ~failed
+                    self._deallocate = self._deallocate or each.deallocate

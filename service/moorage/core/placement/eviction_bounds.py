@@ -31,7 +31,7 @@ class _Shortage(NamedTuple):
 
 
 class Deficit(NamedTuple):
-    """By how much a queue's limit on one resource would be passed."""
+    """By how much a limit on one resource would be passed."""
 
     shares: Array  # what each bound pod would free of it
     amount: int

@@ -16,6 +16,7 @@ class Placement(msgspec.Struct, gc=False):
     """A bind, a reservation or a hold that is yet to be made."""
 
     pod: Pod
+    pod_class: PodClass
     node: NodeInfo
     allocation: Allocation
     victims: tuple[Pod, ...] = ()
@@ -35,7 +36,7 @@ def place_on_given_nodes(
         for pod, pod_class, node in members:
             context = PodContext(pod, pod_class, reservations)
             if fits(context, node):
-                placed.append(Placement(pod, node, context.allocate(node)))
+                placed.append(Placement(pod, pod_class, node, context.allocate(node)))
                 transaction.place(pod, node, placed[-1].allocation)
             else:
                 left.append((pod, pod_class, node))

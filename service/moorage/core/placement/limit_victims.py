@@ -16,19 +16,28 @@ from moorage.core.placement.unit_victims import present, units_among
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
 from moorage.core.policy.queue_limits import Overrun
+from moorage.core.state.sharing.pool import Pool
 from moorage.core.state.sharing.units import RunningUnit
 
 
 class LimitVictims:
     def __init__(
-        self, context: PodContext, pods: BoundPods, allowances: Allowances, passed: list[Overrun]
+        self,
+        context: PodContext,
+        pods: BoundPods,
+        allowances: Allowances,
+        passed: list[Overrun],
+        override: bool,
     ) -> None:
-        self._context, self._pods, self._passed = context, pods, passed
+        self._context, self._pods, self._passed, self._override = context, pods, passed, override
         self._cluster, self._precedence = context.cluster, context.reservations.precedence
-        evictable, leaves = evictable_by(context, pods, override=False), pods.exposures() >> 1
+        evictable, leaves = evictable_by(context, pods, override), pods.exposures() >> 1
         self._candidates, self.deficits = np.zeros_like(evictable), list[Deficit]()
         for queue, resource, asked, left in passed:
-            under = evictable & np.isin(leaves, [each.number for each in queue.leaves()])
+            if isinstance(queue, Pool):
+                under = evictable & (pods.amounts(resource) > 0)
+            else:
+                under = evictable & np.isin(leaves, [each.number for each in queue.leaves()])
             self._candidates |= under
             self.deficits.append(Deficit(pods.amounts(resource) * under, asked - left))
         self.might_suffice = all(each.shares.sum() >= each.amount for each in self.deficits)
@@ -41,7 +50,7 @@ class LimitVictims:
 
     def rows_with_other_victims(self) -> Array:
         """The nodes on which the pod may also evict pods that are under none of the limits."""
-        others = evictable_by(self._context, self._pods, override=False) & ~self._candidates
+        others = evictable_by(self._context, self._pods, self._override) & ~self._candidates
         rows: Array = self._pods.rows[others]
         return rows
 
@@ -70,7 +79,12 @@ class LimitVictims:
             if self._cluster.ledger.units[pod.key].protected_until_us
         ]
         self.any_watched, self.any_covered = bool(watched), bool(breakers)
-        last = self._last_in_order(set(breakers))
+        # Non-preemptible units are put back first, so no unit's place can be told from arrays.
+        last = (
+            self._taking(pods.at(self._candidates))
+            if self._override
+            else self._last_in_order(set(breakers))
+        )
         self.units = list(dict.fromkeys([*last, *breakers, *watched, *self._taking(too_new)]))
 
     def _watched(self) -> list[Pod]:
@@ -83,7 +97,7 @@ class LimitVictims:
         """The units that the pod may evict, and that would take one of these with them."""
         minimums = {self._cluster.ledger.units[pod.key].minimum: None for pod in pods if pod.gang}
         theirs = [next(iter(each.pods.values())) for each in minimums if each]
-        return units_among(self._context, present(self._cluster, [*pods, *theirs]), override=False)
+        return units_among(self._context, present(self._cluster, [*pods, *theirs]), self._override)
 
     def _last_in_order(self, may_go_first: set[RunningUnit]) -> list[RunningUnit]:
         """Units that free enough, and every one that might come after any of those."""
@@ -96,12 +110,12 @@ class LimitVictims:
                 break
             if self._cluster.ledger.units[pod.key] in found:
                 continue
-            for unit in units_among(self._context, [pod], override=False):
+            for unit in units_among(self._context, [pod], self._override):
                 found[unit] = None
                 if is_enough or unit in may_go_first:
                     continue
                 for index, (queue, resource, _, _) in enumerate(self._passed):
-                    if unit.leaf and queue in unit.leaf.limited:
+                    if queue.is_above(unit.leaf):
                         lacking[index] -= unit.amounts.get(resource, 0)
                 _, age, order = min(map(self._precedence.importance, unit.pods.values()))
                 taken = len(present(self._cluster, unit.taken()))
@@ -113,7 +127,8 @@ class LimitVictims:
         """Each candidate, with a place in the order of reprieve that is no earlier than its own."""
         pods, left = self._pods, self._candidates.nonzero()[0]
         ranks = load_ranks(self._context, pods, left)
-        assert ranks is not None
+        if ranks is None:
+            ranks = np.zeros(len(left), np.int64)
         negated, *age = (each[left] for each in pods.importance)
         sizes = np.maximum(pods.unit_sizes()[left], 1)
         places = np.stack([ranks, negated, -sizes, *age, pods.bound_orders()[left]])

@@ -32,12 +32,14 @@ class OverLimit:
         allowances: Allowances,
         passed: list[Overrun],
         awaits_victim: bool,
+        override: bool,
     ) -> None:
+        self._override = override
         self._context, self._allowances, self._cluster = context, allowances, context.cluster
         self._found: dict[int, Eviction | None] = {}  # by row
         pods, nodes = reclaimables.bound_pods, self._cluster.nodes
         pods.refresh()
-        victims = LimitVictims(context, pods, allowances, passed)
+        victims = LimitVictims(context, pods, allowances, passed, override)
         slack = {(each.queue, each.resource): each.left - each.asked for each in passed}
         self._limits = UnderLimits(slack, victims.units, awaits_victim)
         uncacheable = None
@@ -53,27 +55,33 @@ class OverLimit:
             self._is_plain[victims.rows_with_other_victims()] = False
             uncacheable = everywhere
         self._bounds = EvictionBounds(
-            context, pods, allowances, False, uncacheable, possible & ~self._roomy, victims.deficits
+            context,
+            pods,
+            allowances,
+            override,
+            uncacheable,
+            possible & ~self._roomy,
+            victims.deficits,
         )
         self.over_budget = self._bounds.over_budget | refused
 
     @classmethod
     def of(
-        cls, context: PodContext, reclaimables: Reclaimables, allowances: Allowances
+        cls, context: PodContext, reclaimables: Reclaimables, allowances: Allowances, override: bool
     ) -> "OverLimit | None":
         """None if no limit has a bearing on whom the pod evicts."""
         cluster, reservations = context.cluster, context.reservations
-        leaf, asked = (
-            reservations.precedence.leaf(context.pod),
-            context.pod.template.requests.amounts,
-        )
-        if not (leaf and leaf.limited):
+        limits = reservations.precedence.limits(context.pod)
+        asked = context.pod.template.requests.amounts
+        if not limits:
             return None
-        passed = overruns(cluster, leaf, asked, reservations, after_evictions=True)
+        passed = overruns(cluster, limits, asked, reservations, after_evictions=True)
         awaits = not passed and awaits_victim_under(
-            overruns(cluster, leaf, asked, reservations, after_evictions=False), reservations
+            overruns(cluster, limits, asked, reservations, after_evictions=False), reservations
         )
-        return cls(context, reclaimables, allowances, passed, awaits) if passed or awaits else None
+        if not (passed or awaits):
+            return None
+        return cls(context, reclaimables, allowances, passed, awaits, override)
 
     def best(self, allowed: Array | None) -> Eviction | None:
         best, tried = None, 0
@@ -87,6 +95,10 @@ class OverLimit:
                 best = found
             tried += 1 + len(self._limits.units)
         return best
+
+    def refused_by_budgets(self) -> Array:
+        over_budget: Array = self.over_budget
+        return over_budget
 
     def _worth_trying(self, allowed: Array | None) -> Iterator[tuple[int, _Bound | None]]:
         """The rows with room, on which the victims may all be elsewhere. Then the others."""
@@ -107,7 +119,7 @@ class OverLimit:
         context = self._context
         if row not in self._found and (node := self._cluster.nodes.by_row[row]):
             filters = context.node_filters + context.topology_filters
-            search = UnitSearch(context, node, filters, False, self._limits)
+            search = UnitSearch(context, node, filters, self._override, self._limits)
             with Transaction(self._cluster) as transaction:
                 context.reservations.assume_watched(
                     transaction, context.watches, after_evictions=True, but_on=[node]

@@ -91,8 +91,11 @@ def _searches(
 ) -> Iterator[tuple[_BestAmong, Callable[[], Array]]]:
     """Each with the nodes that only a strict budget has ruled out. A second is a last resort."""
     cluster, precedence, level = context.cluster, context.reservations.precedence, context.level
-    if cluster.ledger.is_used and (limited := OverLimit.of(context, reclaimables, allowances)):
-        yield limited.best, lambda: limited.over_budget
+    overrides, limited = (False, True) if precedence.is_critical(level) else (False,), None
+    for override in overrides if cluster.ledger.is_used else ():
+        if limited := OverLimit.of(context, reclaimables, allowances, override):
+            yield limited.best, limited.refused_by_budgets
+    if limited:
         return
     uncacheable = passed = None
     if context.watches:
@@ -101,7 +104,7 @@ def _searches(
             context.reservations.assume_watched(transaction, context.watches, after_evictions=True)
             passed = uncacheable | passing(context.topology_filters, cluster.nodes.all)
     pods, filters = reclaimables.bound_pods, context.node_filters
-    for override in (False, True) if precedence.is_critical(level) else (False,):
+    for override in overrides:
         refusals = reclaimables.refusals(context, override) if filters else None
         question = _Question(context, pods, allowances, override, filters, uncacheable, refusals)
         memo = memo_for(context, _Evictions, override)

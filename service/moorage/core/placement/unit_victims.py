@@ -1,6 +1,6 @@
 """Whom a pod would have to evict for one node, where victims are units that may lie elsewhere.
 
-That is so for a queued pod, whose limits count pods on any node, and for a node with members of an
+That is so under a limit, which counts pods on any node, and for a node with members of an
 indivisible gang.
 """
 
@@ -141,7 +141,7 @@ class UnitSearch(VictimSearch):
                 if pod.node != name:
                     move(pod, nodes[pod.node])
         for queue, resource in self._limit_slack:
-            if unit.leaf and queue in unit.leaf.limited:
+            if queue.is_above(unit.leaf):
                 moved = sum([pod.template.requests.amounts.get(resource, 0) for pod in pods])
                 self._limit_slack[queue, resource] += moved if off else -moved
 

@@ -6,6 +6,7 @@ from moorage.core.model.errors import BrokenPlugin
 from moorage.core.plugins.balanced_allocation import NodeResourcesBalancedAllocation
 from moorage.core.plugins.base import Plugin
 from moorage.core.plugins.bind_backoff import BindBackoff
+from moorage.core.plugins.dynamic_resources import DynamicResources
 from moorage.core.plugins.image_locality import ImageLocality
 from moorage.core.plugins.inter_pod_affinity import InterPodAffinity
 from moorage.core.plugins.least_requested import LeastRequested
@@ -14,6 +15,7 @@ from moorage.core.plugins.node_ports import NodePorts
 from moorage.core.plugins.node_resources_fit import NodeResourcesFit
 from moorage.core.plugins.node_unschedulable import NodeUnschedulable
 from moorage.core.plugins.node_volume_limits import NodeVolumeLimits
+from moorage.core.plugins.numbered_devices import NumberedDevices
 from moorage.core.plugins.pod_topology_spread import PodTopologySpread
 from moorage.core.plugins.resource_limits import ResourceLimits
 from moorage.core.plugins.taint_toleration import TaintToleration
@@ -39,13 +41,15 @@ PLUGINS: tuple[type[Plugin], ...] = (
     VolumeRestrictions,
     VolumeZone,
 )
-ALWAYS_ON: tuple[type[Plugin], ...] = (BindBackoff,)
+# No profile lists these. A node gives their reasons before and after those of all the others.
+ALWAYS_FIRST: tuple[type[Plugin], ...] = (BindBackoff,)
+ALWAYS_LAST: tuple[type[Plugin], ...] = (NumberedDevices, DynamicResources)
 
 
 def check_names(plugins: Sequence[type[Plugin]]) -> None:
     """A profile runs only the plugins that `wire/config.py` names, so the two have to agree."""
-    filtering = (Plugin.filters, Plugin.needs, Plugin.pod_filters, Plugin.allocate)
-    scoring = (Plugin.score, Plugin.size_score)
+    filtering = (Plugin.filters, Plugin.needs, Plugin.pod_filters, Plugin.allocate, Plugin.choices)
+    scoring = (Plugin.score, Plugin.size_score, Plugin.choice_score)
     for hooks, list_name, listed in ((filtering, "FILTERS", FILTERS), (scoring, "SCORES", SCORES)):
         having = {plugin.name for plugin in plugins if plugin.overrides(*hooks)}
         if unlisted := having.difference(listed):

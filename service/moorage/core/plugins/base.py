@@ -5,7 +5,7 @@ more pods share its answer.
 
 - `filters` and `score` see a `Shape`: the pod's spec without its size and priority.
 - `needs` and `size_score` see a `Template`: the spec with those.
-- `pod_filters`, `allocate` and `wake_keys` see the whole `Pod`.
+- `pod_filters`, `allocate`, `choices` and `wake_keys` see the whole `Pod`.
 
 The first two groups are asked again whenever any node object changes, and the last at every turn.
 So a hook may work things out from the node objects, and keep them in what it returns. It has to
@@ -29,15 +29,14 @@ from moorage.core.columns.counts import Domains, NodeCounts
 from moorage.core.columns.rows import Array, Column, Feasible, Rows, Values
 from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import NodeInfo
-from moorage.core.nodes.table import NodeTable
 from moorage.core.plugins.shape import Shape
 from moorage.core.pods.pod import Allocation, Pod
 from moorage.core.pods.pod_set import PodSet
 from moorage.core.pods.template import Template
 from moorage.core.state.changes import ANYTHING, WakeKey
-from moorage.core.state.occupancy import Occupancy, can_be_watched
-from moorage.core.state.storage import Storage
-from moorage.wire.config import Config, Profile
+from moorage.core.state.cluster import Cluster
+from moorage.core.state.occupancy import can_be_watched
+from moorage.wire.config import Profile
 
 NODE_NAME = "\0name"  # stands for a label that holds the name. Input with a NUL is refused.
 
@@ -84,6 +83,8 @@ class Filter(msgspec.Struct):
     pre_filter: bool = False  # its reason comes before those of all other plugins
     reported_together: bool = False  # a node gives this reason along with the plugin's others
     recordable: bool = False  # it matters only for NODE_PODS
+    # A resource claim of the pod's. If this refuses a node, the `unschedulable` asks to clear it.
+    deallocate: str = ""
 
     def __post_init__(self) -> None:
         if self.scope is not Scope.TOPOLOGY and not self.watches:
@@ -112,7 +113,8 @@ class Supply(msgspec.Struct):
     name: str  # it is no resource's, and supplies of one name have the same `of_nodes`
     amount: int
     of_nodes: Callable[[], Array]  # as things are when it is called; it never rises unnotified
-    holds_until: WakeKey
+    holds_until: WakeKey = None
+    is_on_pods: bool = False  # it rises instead as pods leave the node, so evictions can raise it
 
 
 class Score(msgspec.Struct):
@@ -172,10 +174,15 @@ class Plugin:
                 )
         cls.name = cls.__name__
 
-    def __init__(
-        self, nodes: NodeTable, occupancy: Occupancy, config: Config, profile: Profile
-    ) -> None:
-        self.nodes, self.occupancy, self.config, self.profile = nodes, occupancy, config, profile
+    def __init__(self, cluster: Cluster, profile: Profile) -> None:
+        self.config, self.profile = cluster.config, profile
+        self.nodes, self.occupancy, self.templates = (
+            cluster.nodes,
+            cluster.occupancy,
+            cluster.templates,
+        )
+        # Only the hooks that see the whole `Pod` may read these two.
+        self.storage, self.resource_claims = cluster.storage, cluster.resource_claims
 
     @classmethod
     def overrides(cls, *hooks: Callable[..., object]) -> bool:
@@ -195,21 +202,31 @@ class Plugin:
         """For a score that reads the pod's requests or limits. It can look only at the one node."""
         return None
 
-    def pod_filters(self, pod: Pod, storage: Storage) -> Iterable[Filter]:
+    def pod_filters(self, pod: Pod) -> Iterable[Filter]:
         """Filters that read what differs between replicas. Their answers are not cached."""
         return ()
 
-    def allocate(
-        self, pod: Pod, storage: Storage, node: NodeInfo, so_far: Allocation
-    ) -> Allocation:
+    def allocate(self, pod: Pod, node: NodeInfo, so_far: Allocation) -> Allocation:
         """Add what the pod gets on a node that has passed every filter. Change no state."""
         return so_far
+
+    def choices(self, pod: Pod, node: NodeInfo, so_far: Allocation) -> Iterable[Allocation]:
+        """As `allocate`, for what can be left open until the bind. Give each way, the best first.
+
+        The pod may be among the node's pods, as are those that have reserved it. Leave out any way
+        that leaves no room for those. Of the rest, the bind takes the first that holds allow.
+        """
+        return [so_far]
+
+    def choice_score(self, pod: Pod, node: NodeInfo, choice: Allocation) -> int:
+        """For a score that cares which of the `choices` is taken. The highest is tried first."""
+        return 0
 
     def likeness(self, pod: Pod) -> Hashable:
         """Pods of one class for which this is equal get the same filters, and may share a lane."""
         return pod.key
 
-    def wake_keys(self, pod: Pod, storage: Storage) -> Iterable[WakeKey]:
+    def wake_keys(self, pod: Pod) -> Iterable[WakeKey]:
         """What `pod_filters` depends on, other than the pod and the nodes that it judges.
 
         A refused pod is tried again when one of these is notified. The default is always right,
@@ -217,7 +234,7 @@ class Plugin:
         """
         return [ANYTHING]
 
-    def supplies(self, pod: Pod, storage: Storage) -> Iterable[Supply]:
+    def supplies(self, pod: Pod) -> Iterable[Supply]:
         """Optional. After a wake key is notified, a pod is tried only if a node has all these."""
         return ()
 

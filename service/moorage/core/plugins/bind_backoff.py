@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable
 from moorage.core.plugins.base import Filter, Plugin, Scope
 from moorage.core.pods.pod import Pod
 from moorage.core.state.changes import WakeKey
-from moorage.core.state.storage import Storage
 
 _BACKING_OFF = "node(s) recently failed to start the pod"
 
@@ -13,7 +12,7 @@ _BACKING_OFF = "node(s) recently failed to start the pod"
 class BindBackoff(Plugin):
     applies_if_set = ("bind_backoffs",)
 
-    def pod_filters(self, pod: Pod, storage: Storage) -> Iterable[Filter]:
+    def pod_filters(self, pod: Pod) -> Iterable[Filter]:
         avoided = list(filter(None, map(self.nodes.by_name.get, _backing_off_from(pod))))
         return [
             Filter(_BACKING_OFF, Scope.STATIC, lambda rows: rows.outside(avoided), pre_filter=True)
@@ -23,7 +22,7 @@ class BindBackoff(Plugin):
         # In a full pool the whole backlog may have failed on one broken node.
         return frozenset(_backing_off_from(pod))
 
-    def wake_keys(self, pod: Pod, storage: Storage) -> Iterable[WakeKey]:
+    def wake_keys(self, pod: Pod) -> Iterable[WakeKey]:
         return ()  # the end of a back-off changes the pod's record
 
 

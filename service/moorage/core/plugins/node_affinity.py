@@ -26,7 +26,6 @@ from moorage.core.plugins.shape import Shape
 from moorage.core.pods.pod import Pod
 from moorage.core.pods.rules import Rules
 from moorage.core.state.changes import WakeKey
-from moorage.core.state.storage import Storage
 
 _NOT_NAMED = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
 _NO_MATCH = "node(s) didn't match Pod's node affinity/selector"
@@ -75,7 +74,7 @@ class NodeAffinity(Plugin):
             _only_labels(shape.rules),
         )
 
-    def pod_filters(self, pod: Pod, storage: Storage) -> Iterable[Filter]:
+    def pod_filters(self, pod: Pod) -> Iterable[Filter]:
         node = self.nodes.by_name.get(pod.required_node)
         pre_filter = self.name in self.profile.pre_filters
         reason = _NOT_NAMED if pre_filter else _NO_MATCH
@@ -86,7 +85,7 @@ class NodeAffinity(Plugin):
         only = [(NODE_NAME, frozenset([pod.required_node]))]
         return [Filter(reason, Scope.STATIC, is_that_node, only_labels=only, pre_filter=pre_filter)]
 
-    def wake_keys(self, pod: Pod, storage: Storage) -> Iterable[WakeKey]:
+    def wake_keys(self, pod: Pod) -> Iterable[WakeKey]:
         return ()
 
     def score(self, shape: Shape) -> RelativeScore | None:

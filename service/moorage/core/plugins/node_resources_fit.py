@@ -31,7 +31,7 @@ class NodeResourcesFit(Plugin):
         return [
             Need(name, amount, "Too many pods" if name == PODS else f"Insufficient {name}")
             for name, amount in template.requests.amounts.items()
-            if "/" not in name or not self._ignores(name)
+            if name not in self.nodes.kinds.pooled and ("/" not in name or not self._ignores(name))
         ]
 
     def size_score(self, template: Template) -> Score:

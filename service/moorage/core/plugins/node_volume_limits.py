@@ -8,13 +8,14 @@ from moorage.core.plugins.base import Filter, Scope
 from moorage.core.plugins.volumes import VolumePlugin
 from moorage.core.pods.pod import Pod
 from moorage.core.state.occupancy import attached
-from moorage.core.state.storage import Attachment, Storage
+from moorage.core.state.storage import Attachment
 
 
 class NodeVolumeLimits(VolumePlugin):
     applies_if_set = ("volume_claims", "template.spec.volumes")
 
-    def pod_filters(self, pod: Pod, storage: Storage) -> Iterator[Filter]:
+    def pod_filters(self, pod: Pod) -> Iterator[Filter]:
+        storage = self.storage
         by_driver: dict[str, list[Attachment]] = {}
         for each in storage.attachments(pod):
             by_driver.setdefault(each.driver, []).append(each)

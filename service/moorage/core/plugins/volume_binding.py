@@ -31,7 +31,8 @@ _MISSING = "node(s) unavailable due to one or more pvc(s) bound to non-existent 
 
 
 class VolumeBinding(VolumePlugin):
-    def pod_filters(self, pod: Pod, storage: Storage) -> Iterator[Filter]:
+    def pod_filters(self, pod: Pod) -> Iterator[Filter]:
+        storage = self.storage
         claims = [self._usable(pod, storage, claim) for claim in pod.volume_claims]
         bound = [claim for claim in claims if storage.has_volume(claim)]
         unbound = [claim for claim in claims if not storage.has_volume(claim)]
@@ -56,9 +57,8 @@ class VolumeBinding(VolumePlugin):
             if short_of_space.any():
                 yield self._filter(_NO_SPACE, ~short_of_space)
 
-    def allocate(
-        self, pod: Pod, storage: Storage, node: NodeInfo, so_far: Allocation
-    ) -> Allocation:
+    def allocate(self, pod: Pod, node: NodeInfo, so_far: Allocation) -> Allocation:
+        storage = self.storage
         claims = [storage.claims[pod.claim_key(claim.name)] for claim in pod.volume_claims]
         unbound = [claim for claim in claims if not storage.has_volume(claim)]
         unbound = [
@@ -71,8 +71,9 @@ class VolumeBinding(VolumePlugin):
             return so_far
         return replace(so_far, volumes=_Matching(self.nodes, storage, unbound).on(node))
 
-    def wake_keys(self, pod: Pod, storage: Storage) -> Iterator[WakeKey]:
-        yield from super().wake_keys(pod, storage)
+    def wake_keys(self, pod: Pod) -> Iterator[WakeKey]:
+        storage = self.storage
+        yield from super().wake_keys(pod)
         for claim in pod.volume_claims:
             found = storage.claims.get(pod.claim_key(claim.name))
             if not found or storage.volume_name(found.key):
@@ -83,7 +84,8 @@ class VolumeBinding(VolumePlugin):
             else:
                 yield from (Demand.of(found), capacity_wake_key(storage_class_of(found)))
 
-    def supplies(self, pod: Pod, storage: Storage) -> Iterator[Supply]:
+    def supplies(self, pod: Pod) -> Iterator[Supply]:
+        storage = self.storage
         for key in storage.unsettled_claims(pod) if self.name in self.profile.filters else ():
             claim, until = storage.claims[key], claim_state_wake_key(key)
             if storage.free_volumes.kept_for(claim):

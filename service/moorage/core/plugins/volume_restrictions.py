@@ -9,7 +9,6 @@ from moorage.core.plugins.shape import Shape
 from moorage.core.plugins.volumes import VolumePlugin, named_claims
 from moorage.core.pods.pod import Pod
 from moorage.core.state.changes import claim_wake_key
-from moorage.core.state.storage import Storage
 
 _IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
@@ -22,11 +21,11 @@ class VolumeRestrictions(VolumePlugin):
         nodes_using = self.occupancy.nodes_using
         return exclusion("node(s) had no available disk", shape.rules.disks, nodes_using)
 
-    def pod_filters(self, pod: Pod, storage: Storage) -> Iterable[Filter]:
+    def pod_filters(self, pod: Pod) -> Iterable[Filter]:
         nodes_using = self.occupancy.nodes_using
         single = tuple(
             claim_wake_key(claim.key)
-            for claim in named_claims(storage, pod)
+            for claim in named_claims(self.storage, pod)
             if "ReadWriteOncePod" in claim.spec.access_modes
         )
         if not single:

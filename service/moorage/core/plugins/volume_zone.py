@@ -20,9 +20,9 @@ _LABELS = {
 
 
 class VolumeZone(VolumePlugin):
-    def pod_filters(self, pod: Pod, storage: Storage) -> Iterable[Filter]:
+    def pod_filters(self, pod: Pod) -> Iterable[Filter]:
         wanted = frozenset(
-            each for volume in self._volumes(pod, storage) for each in _zones(volume)
+            each for volume in self._volumes(pod, self.storage) for each in _zones(volume)
         )
         if not wanted:
             return ()

@@ -22,7 +22,8 @@ class VolumePlugin(Plugin):
         is_unique = pod.gang or any(claim.ephemeral for claim in pod.volume_claims)
         return pod.key if is_unique else pod.volume_claims
 
-    def wake_keys(self, pod: Pod, storage: Storage) -> Iterator[WakeKey]:
+    def wake_keys(self, pod: Pod) -> Iterator[WakeKey]:
+        storage = self.storage
         for key in (pod.claim_key(claim.name) for claim in pod.volume_claims):
             yield claim_state_wake_key(key)
             if key in storage.claims and storage.volume_name(key) not in storage.volumes:

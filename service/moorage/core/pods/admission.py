@@ -73,6 +73,7 @@ def split_per_pod(spec: PodSpec, name: str) -> tuple[PodSpec, str, tuple[VolumeC
         or spec.scheduling_group
         or spec.restart_policy
         or spec.active_deadline_seconds
+        or spec.resource_claims
     ):
         spec = replace(
             spec,
@@ -80,6 +81,7 @@ def split_per_pod(spec: PodSpec, name: str) -> tuple[PodSpec, str, tuple[VolumeC
             scheduling_group=None,
             restart_policy="",
             active_deadline_seconds=None,
+            resource_claims=(),
         )
     if spec.volumes:
         claims = tuple(dict.fromkeys(filter(None, (_claim(each, name) for each in spec.volumes))))

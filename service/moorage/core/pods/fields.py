@@ -70,6 +70,10 @@ _FIELDS = (
     ("hold", "hold", Source.SCHEDULER),
     ("hold_lost_us", "hold_lost_us", Source.SCHEDULER),
     ("earlier_ends", "earlier_ends", Source.SCHEDULER),
+    ("devices", "devices", Source.SCHEDULER),
+    ("annotated_devices", "annotated_devices", Source.METADATA),
+    ("resource_claims", "resource_claims", Source.SPEC),
+    ("allocated_claims", "allocated_claims", Source.SCHEDULER),
 )
 _STORED_NAMES = {name: stored for name, stored, _ in _FIELDS}
 

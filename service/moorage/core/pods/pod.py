@@ -12,6 +12,8 @@ from moorage.core.model.clock import LATEST_US, NEVER_US
 from moorage.core.pods.fields import stored_name
 from moorage.core.pods.template import Template
 from moorage.wire import objects as wire
+from moorage.wire.decisions import AllocatedClaim
+from moorage.wire.devices import DeviceNumbers
 
 DEFAULT_POLICY = "PreemptLowerPriority"
 _MAY_PREEMPT = (DEFAULT_POLICY, "NonPreemptible")
@@ -24,6 +26,14 @@ _FIRST_BACKOFF_US, _LONGEST_BACKOFF_US = 1_000_000, 60_000_000
 class VolumeClaim(NamedTuple):
     name: str
     ephemeral: bool
+
+
+class PodClaim(NamedTuple):
+    """One entry of a pod's `resourceClaims`."""
+
+    entry: str  # its name in the pod
+    claim: str  # the ResourceClaim's name, or "" while that is yet to be made from its template
+    from_template: bool
 
 
 class Reservation(NamedTuple):
@@ -175,6 +185,11 @@ class Pod(
     # For each change of its end while holds stood: the newest's `seq`, and the end until then.
     earlier_ends: tuple[tuple[int, int | None], ...] = ()
 
+    devices: DeviceNumbers | None = None  # only while it is on a node
+    annotated_devices: str = ""
+    resource_claims: tuple[PodClaim, ...] = ()
+    allocated_claims: tuple[AllocatedClaim, ...] = ()  # the `claims` of its bind
+
     @property
     def order(self) -> int:
         """Sorts pods by falling priority, then by arrival. No two pods have the same."""
@@ -230,6 +245,15 @@ class Pod(
         """The node that it has reserved or is nominated for, which is tried first."""
         return self.reservation.node if self.reservation else self.nominated_node
 
+    @property
+    def has_claims(self) -> bool:
+        """What it is given for those may be gone for other pods, wherever they are."""
+        return bool(self.volume_claims or self.resource_claims)
+
+    @property
+    def resource_claim_keys(self) -> list[str]:
+        return list({self.claim_key(e.claim): None for e in self.resource_claims if e.claim})
+
     def supersedes(self, seq: int) -> bool:
         """Whether an event's `seq` is of a bind other than the one that put the pod where it is."""
         return bool(seq and self.bind_seq) and not (seq == self.bind_seq and self.bind_stands)
@@ -247,6 +271,8 @@ class Allocation(msgspec.Struct, frozen=True):
     """What a pod is given on a node besides room. It goes into the pod's `bind`."""
 
     volumes: dict[str, str] | None = None  # by claim: a volume, or "" for "provision one"
+    devices: DeviceNumbers | None = None
+    claims: tuple[AllocatedClaim, ...] = ()
 
 
 NO_ALLOCATION = Allocation()

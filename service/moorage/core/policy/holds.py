@@ -19,7 +19,7 @@ from moorage.core.plugins.base import PreFilterFailed
 from moorage.core.pods.pod import HeldRoom, Pod
 from moorage.core.policy.levels import Standing
 from moorage.core.policy.prefix_counts import PrefixCounts
-from moorage.core.state.changes import HOLDS, WakeKey
+from moorage.core.state.changes import HOLDS, WakeKey, pool_wake_key
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.sharing.amounts import add, requested
 from moorage.core.state.sharing.queue import Queue
@@ -40,7 +40,7 @@ class StandingHold:
         self.pods = sorted(pods, key=size_then_order)
         self.first, self.gang = self.pods[0], self.pods[0].gang
         self.leaf = ledger.tree.by_name.get(terms.queue)
-        self.limited = self.leaf.limited if self.leaf else ()
+        self.limited = max([ledger.limits_over(pod, self.leaf) for pod in pods], key=len)
         self.total = requested(pods)
         self.classes: dict[str, PodClass] = {pod.key: classes.class_of(pod) for pod in pods}
         self.by_node: dict[str, list[Pod]] = {}
@@ -59,7 +59,7 @@ class StandingHold:
                 self.is_plain &= not (shape.node_filters or pod_class.per_pod_plugins)
                 if pod_class.per_pod_plugins:
                     self.watches |= _own_watches(pod, pod_class)
-        self.has_claims = any(pod.volume_claims for pod in pods)
+        self.has_claims = any(pod.has_claims for pod in pods)
         self.is_plain &= not self.watches
         self.counts = PrefixCounts(cluster, self.watches)
         self.outlooks: dict[str, object] = {}  # by a node's name, for `renew_outlook`
@@ -142,8 +142,10 @@ class StandingHolds(RowMemo):
         cluster, self.changed[hold.terms.queue] = self._cluster, None
         for node in self.nodes_of(hold):
             cluster.changes.room_freed(node)
-        for queue in hold.limited:
+        for queue in hold.leaf.limited if hold.leaf else ():
             cluster.ledger.limits_changed.setdefault(queue.name, False)
+        for name in cluster.nodes.kinds.pooled.intersection(hold.total):
+            cluster.changes.notify(pool_wake_key(name))
         cluster.changes.notify(HOLDS)
 
     def nodes_of(self, hold: StandingHold) -> list[NodeInfo]:
@@ -166,7 +168,7 @@ class StandingHolds(RowMemo):
         """Note how the holder will find a held node. Returns whether that has changed."""
         staying = [pod for pod in node.pods.values() if not hold.will_have_gone(pod)]
         pods = *staying, *node.reserved.values(), *self.held_before(hold, node)
-        outlook = node.object, {pod.key: (pod.template, pod.labels) for pod in pods}
+        outlook = node.object, {pod.key: (pod.template, pod.labels, pod.devices) for pod in pods}
         before, hold.outlooks[node.name] = hold.outlooks.get(node.name), outlook
         return before != outlook
 
@@ -209,7 +211,7 @@ class StandingHolds(RowMemo):
                 count = bisect_left(ends.in_order, (last_us + 1,))
                 keys = {key for _, _, key in islice(ends.in_order, count)}.union(ends.changed)
                 for entry in map(self._books.entries.__getitem__, keys):
-                    if entry.leaf:
+                    if entry.leaf or entry.pod.template.pooled:
                         _count_freed(hold, hold.freed, entry.pod, entry.leaf, 1)
         return hold.freed
 
@@ -220,7 +222,10 @@ class StandingHolds(RowMemo):
                 hold.freed = None
         for pod, leaf, sign in moves or ():
             # The widest limit has all the holds that share any with the pod.
-            for hold in self.under.get(leaf.limited[-1], ()) if leaf.limited else ():
+            holds = self.under.get(leaf.limited[-1], []) if leaf and leaf.limited else []
+            if pod.template.pooled:
+                holds = list(dict.fromkeys([*holds, *self.under.get(self._books.pool, ())]))
+            for hold in holds:
                 if hold.freed is not None:
                     _count_freed(hold, hold.freed, pod, leaf, sign)
 
@@ -279,9 +284,9 @@ def _own_watches(pod: Pod, pod_class: PodClass) -> frozenset[WakeKey]:
 
 
 def _count_freed(
-    hold: StandingHold, freed: dict[Queue, Amounts], pod: Pod, leaf: Queue, sign: int
+    hold: StandingHold, freed: dict[Queue, Amounts], pod: Pod, leaf: Queue | None, sign: int
 ) -> None:
     if hold.waits_for(pod):
         for queue in hold.limited:
-            if queue in leaf.limited:
+            if queue.is_above(leaf):
                 add(freed.setdefault(queue, {}), pod.template.requests.amounts.items(), sign)

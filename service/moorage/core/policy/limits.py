@@ -6,11 +6,17 @@ from typing import NamedTuple
 
 from moorage.core.pods.pod import NON_PREEMPTIBLE, Pod
 from moorage.core.policy.reservations import Reservations
-from moorage.core.state.changes import WakeKey, gang_wake_key, guarantee_wake_key, quota_wake_key
+from moorage.core.state.changes import (
+    WakeKey,
+    gang_wake_key,
+    guarantee_wake_key,
+    pool_wake_key,
+    quota_wake_key,
+)
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.sharing.queue import Queue
 from moorage.core.state.sharing.waiting import joint_unit, total_of, unreserved_of
-from moorage.wire.quantity import Quantity, format_amount, in_units, thousandths
+from moorage.wire.quantity import Quantity
 
 
 class Excess(NamedTuple):
@@ -19,7 +25,9 @@ class Excess(NamedTuple):
     key: WakeKey
     resource: str
     wanted: int
-    left: Callable[[], int]  # the same for all units with that key that have no reservation
+    # Of the units that have no reservation and are equal in all but `wanted`, no later has more.
+    left: Callable[[], int]
+    evicts: bool = False
 
 
 def blocker(
@@ -34,8 +42,6 @@ def blocker(
         return f'priorityclass "{spec.priority_class_name}" not found'
     if pod.template.conflict:
         return pod.template.conflict
-    if spec.resource_claims:
-        return "pod has resourceClaims, which Moorage cannot place"
     if pod.gang and pod.gang not in cluster.gangs.minimums:
         return f'podgroup "{pod.gang.partition("/")[2]}" not found'
     assigned = cluster.ledger.assignments.get(pod.key)
@@ -52,7 +58,8 @@ def blocker(
 
 
 def limit_wake_keys(cluster: Cluster, pod: Pod) -> Iterator[WakeKey]:
-    """What can change `blocker`'s own reasons while the pod's record stays the same."""
+    """What can change `blocker`'s own reasons, or what the pool leaves, for the same record."""
+    yield from map(pool_wake_key, pod.template.pooled)
     if pod.gang:
         yield gang_wake_key(pod.gang)
     if pod.non_preemptible and _quota_of(cluster, pod.namespace):
@@ -75,6 +82,29 @@ def excess_of(
     return None
 
 
+def pool_excess_of(pods: Sequence[Pod], needed: int, reservations: Reservations) -> Excess | None:
+    """The same of a pool resource, whomever they evicted. They are outside, and are no holder."""
+    evicts = any(pod.may_preempt for pod in pods)
+    for name in sorted({name for pod in pods for name in pod.template.pooled}):
+        wanted = sum(sorted([pod.template.pooled.get(name, 0) for pod in pods])[:needed])
+        left = partial(_pool_left, name, reservations, evicts)
+        if wanted and wanted > left():
+            return Excess(pool_wake_key(name), name, wanted, left, evicts)
+    return None
+
+
+def _pool_left(name: str, reservations: Reservations, evicts: bool) -> int:
+    pool, level = reservations.cluster.ledger.pool, reservations.level
+    left = pool.limit.get(name, 0) - reservations.limit_taken(pool, name)
+    if evicts and reservations.precedence.is_critical(level):
+        return left
+    left -= pool.usage.get(name, 0) - pool.reserved.get(name, 0)
+    if not evicts:
+        return left - pool.marked.get(name, 0)
+    overcomes = partial(reservations.precedence.overcomes, level)
+    return left + sum([held.get(name, 0) for p, held in pool.preemptible.items() if overcomes(p)])
+
+
 def _needs_guarantee(cluster: Cluster, pod: Pod) -> bool:
     gang = joint_unit(cluster.ledger, pod) if pod.gang else None
     return (gang or pod).non_preemptible and not pod.node
@@ -90,7 +120,7 @@ def _beyond_guarantee(cluster: Cluster, pod: Pod, leaf: Queue) -> str:
         with_it = leaf.non_preemptible.get(name, 0) + unreserved.get(name, 0)
         if with_it > (guarantee := leaf.guarantee.get(name, 0)):
             amounts = guarantee, max(with_it - total[name], 0), total[name]
-            allowed, taken, asked = (format_amount(name, each) for each in amounts)
+            allowed, taken, asked = (cluster.nodes.kinds.text(name, each) for each in amounts)
             return (
                 f'non-preemptible pods of queue "{leaf.name}" may take only its guarantee of '
                 f"{allowed} {name}: {taken} in use, {asked} more asked"
@@ -104,7 +134,7 @@ def _over_quota(cluster: Cluster, pod: Pod, reservations: Reservations | None) -
         return ""
     name, limit = excess.resource, _limit(cluster, pod.namespace, excess.resource)
     amounts = limit, limit - excess.left(), excess.wanted
-    allowed, taken, asked = (format_amount(name, each) for each in amounts)
+    allowed, taken, asked = (cluster.nodes.kinds.text(name, each) for each in amounts)
     return (
         f"nonPreemptibleQuota of namespace {pod.namespace} allows {allowed} {name}: "
         f"{taken} in use, {asked} more asked"
@@ -120,7 +150,7 @@ def _quota_left(
 
 
 def _limit(cluster: Cluster, namespace: str, name: str) -> int:
-    return in_units(name, thousandths(_quota_of(cluster, namespace)[name]))
+    return cluster.nodes.kinds.units(name, _quota_of(cluster, namespace)[name])
 
 
 def _quota_of(cluster: Cluster, namespace: str) -> Mapping[str, Quantity]:

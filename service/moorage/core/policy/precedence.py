@@ -20,7 +20,7 @@ from moorage.core.policy.levels import ANY_LEAF, Contender, Level, QueuedLevel, 
 from moorage.core.policy.under_way import UnderWay
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.sharing.amounts import Load
-from moorage.core.state.sharing.queue import OUTSIDE, Queue
+from moorage.core.state.sharing.queue import OUTSIDE, Limits, Queue
 from moorage.core.state.sharing.units import RunningUnit
 from moorage.core.state.sharing.waiting import ask_of, is_covered, load_with
 
@@ -60,6 +60,10 @@ class Precedence:
         """Of a pod that waits."""
         assigned = self._assignments.get(pod.key)
         return assigned.leaf if assigned else None
+
+    def limits(self, pod: Pod) -> Limits:
+        """Of a pod that waits."""
+        return self._ledger.limits_over(pod, self.leaf(pod))
 
     def is_in_party(self, pod: Pod) -> bool:
         """Whether it takes its turn together with the other members of its gang."""

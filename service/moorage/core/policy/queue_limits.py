@@ -1,12 +1,14 @@
-"""The hard limits of queues. Unlike a blocker, a limit can be met by evicting pods under it."""
+"""The limits of queues and of the pool. Unlike a blocker, one can be met by evicting under it."""
 
 from typing import NamedTuple
 
 from moorage.core.model.requests import Amounts
+from moorage.core.model.resource_kinds import ResourceKinds
+from moorage.core.pods.pod import Pod
 from moorage.core.policy.reservations import Reservations
 from moorage.core.state.cluster import Cluster
-from moorage.core.state.sharing.queue import Queue
-from moorage.wire.quantity import format_amount
+from moorage.core.state.sharing.pool import Pool
+from moorage.core.state.sharing.queue import Limits, Queue
 
 
 class Overrun(NamedTuple):
@@ -17,11 +19,18 @@ class Overrun(NamedTuple):
     asked: int
     left: int
 
-    @property
-    def reason(self) -> str:
+    def covers(self, pod: Pod, leaf: Queue | None) -> bool:
+        """Whether the bound pod is under it. Only the holders of a pool resource are."""
+        if isinstance(self.queue, Pool):
+            return self.resource in pod.template.pooled
+        return self.queue.is_above(leaf)
+
+    def reason(self, kinds: ResourceKinds) -> str:
+        if isinstance(self.queue, Pool):
+            return f"Insufficient {self.resource} in the pool"
         name, limit = self.resource, self.queue.limit[self.resource]
         amounts = limit, limit - self.left, self.asked
-        allowed, taken, asked = (format_amount(name, each) for each in amounts)
+        allowed, taken, asked = (kinds.text(name, each) for each in amounts)
         cause = f"{taken} in use, {asked} more asked"
         if self.asked > limit:
             cause = f"{asked} asked, which would not fit even with none in use"
@@ -30,17 +39,17 @@ class Overrun(NamedTuple):
 
 def overruns(
     cluster: Cluster,
-    leaf: Queue,
+    limits: Limits,
     asked: Amounts,
     reservations: Reservations | None,
     after_evictions: bool,
 ) -> list[Overrun]:
-    """The limits above the leaf that would be passed, beside what open transactions have done.
+    """Those that would be passed, beside what open transactions have done.
 
     `reservations` may be None only while the cluster has none.
     """
     trial, found = cluster.ledger.trial, []
-    for queue in leaf.limited:
+    for queue in limits:
         for name, limit in queue.limit.items():
             if not (amount := asked.get(name)):
                 continue
@@ -60,13 +69,10 @@ def overruns(
 
 def awaits_victim_under(limits: list[Overrun], reservations: Reservations) -> bool:
     """Whether a pod that the unit outranks is already on its way out from under one of these."""
-    precedence, queues = (
-        reservations.precedence,
-        {each.queue for each in limits if each.queue.marked},
-    )
-    level, ledger = reservations.level, reservations.cluster.ledger
-    for pod in reservations.cluster.evicting.values() if queues else ():
-        leaf = ledger.leaf_of(pod)
-        if leaf and not queues.isdisjoint(leaf.limited) and precedence.outranks_marked(level, pod):
+    precedence, level, cluster = reservations.precedence, reservations.level, reservations.cluster
+    limits = [each for each in limits if each.queue.marked]
+    for pod in cluster.evicting.values() if limits else ():
+        leaf = cluster.ledger.leaf_of(pod)
+        if any(e.covers(pod, leaf) for e in limits) and precedence.outranks_marked(level, pod):
             return True
     return False

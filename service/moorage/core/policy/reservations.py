@@ -136,7 +136,7 @@ class Reservations(msgspec.Struct, gc=False):
         if self.gang is not None:
             party = self.precedence.party(self.gang)
             keys = [key for key in cluster.gangs.by_key[self.gang].reserved if key in party]
-        reserved = [cluster.pods[key] for key in keys if key in cluster.ledger.units]
+        reserved = list(filter(None, map(cluster.reserved.get, keys)))
         return OwnPods(party, requested(reserved))
 
     def all(self) -> list[Pod]:

@@ -38,7 +38,7 @@ class Ranking(Protocol):
 
 
 class LimitKey(NamedTuple):
-    """Under this are listed the reservations in and below a queue that has a limit."""
+    """Under this are listed the reservations under a queue's limit, or the pool's."""
 
     queue: Queue
     resource: str
@@ -163,8 +163,7 @@ class UnderWay(RowMemo):
             if pod.non_preemptible:
                 for name, amount in pod.template.requests.amounts.items():
                     amounts[QuotaKey(pod.namespace, name)] = amount
-            leaf = self._ranking.leaf(pod)
-            for queue in leaf.limited if leaf else ():
+            for queue in self._cluster.ledger.limits_over(pod, self._ranking.leaf(pod)):
                 for name, amount in pod.template.requests.amounts.items():
                     amounts[LimitKey(queue, name)] = amount
             slot = self._by_holder[pod.key] = self._enter(pod, node, amounts)

@@ -1,6 +1,6 @@
 """Which of a gang's members have to be near which others, by pod affinity or by a claim."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from moorage.core.model.names import HOSTNAME
@@ -29,10 +29,10 @@ class Attraction:
             for pod_set in self._followers.keys() & _sets_of(each):
                 self._followed.setdefault(pod_set, []).append(each)
         self._depths = self._find_depths(members)
-        # The first to be placed with a claim that has no volume yet draws its other users there.
-        users: dict[str, list[PodContext]] = {}
+        # The first to be placed with a claim that is not settled yet draws its other users there.
+        users: dict[Hashable, list[PodContext]] = {}
         for each in members:
-            for key in each.cluster.storage.unsettled_claims(each.pod):
+            for key in each.cluster.unsettled_claims(each.pod) if each.pod.has_claims else ():
                 users.setdefault(key, []).append(each)
         self._sharing = [each for each in users.values() if len(each) > 1]
 

@@ -38,6 +38,8 @@ class DecisionWriter:
             node,
             allocation.volumes,
             self._queue_of(pod) if self._ledger.is_used else "",
+            allocation.devices,
+            list(allocation.claims) if allocation.claims else None,
         )
         machine.record(decision)
         self.made.append(decision)
@@ -103,6 +105,10 @@ class DecisionWriter:
             uid=pod.uid,
             reasons={clip(reason): count for reason, count in error.reasons.items()},
             message=clip(error.message),
+            # The members of a gang share a reason, though not all of them need have the claim.
+            deallocate=error.deallocate
+            if pod.claim_key(error.deallocate) in pod.resource_claim_keys
+            else "",
             set_aside=set_aside,
         )
         self._make(decision)

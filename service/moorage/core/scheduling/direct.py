@@ -23,10 +23,8 @@ def direct_node(
     shape = pod_class.shape()
     if blocker(cluster, pod, shape.pre_filter_failure, None):
         return None
-    if (
-        leaf
-        and leaf.limited
-        and overruns(cluster, leaf, pod.template.requests.amounts, None, False)
+    if (pod.template.pooled or (leaf and leaf.limited)) and overruns(
+        cluster, cluster.ledger.limits_over(pod, leaf), pod.template.requests.amounts, None, False
     ):
         return None
     node = best_of_class(pod_class, shape, shape.topology_filters)

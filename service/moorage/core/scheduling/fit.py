@@ -91,7 +91,9 @@ def fit_error(unit: Unit) -> FitError:
         return error
     # First, so that it is not what gets cut from a long message.
     message = f"{_EVICTS_NO_MORE}, until its spec changes; {error.message}"
-    return FitError(error.reasons | {_EVICTS_NO_MORE: len(cluster.nodes.by_name)}, message)
+    return FitError(
+        error.reasons | {_EVICTS_NO_MORE: len(cluster.nodes.by_name)}, message, error.deallocate
+    )
 
 
 def too_few_members(precedence: Precedence, key: str) -> FitError | None:
@@ -109,12 +111,12 @@ def too_few_members(precedence: Precedence, key: str) -> FitError | None:
 
 def _overruns(unit: Unit) -> list[Overrun]:
     """The limits that a queued gang would pass as a whole."""
-    reservations, leaf = unit.reservations, unit.leaf
-    if not (leaf and leaf.limited):
+    reservations = unit.reservations
+    if not (unit.leaf and (limits := unit.limits)):
         return []
     cluster = reservations.cluster
     total = total_of(cluster.ledger, unit.head)
-    return overruns(cluster, leaf, total, reservations, reservations.victims_are_gone)
+    return overruns(cluster, limits, total, reservations, reservations.victims_are_gone)
 
 
 def _by_domain(unit: Unit, domains: GangDomains) -> Iterator[list[Placement]]:
@@ -178,11 +180,13 @@ def _why_no_fit(unit: Unit) -> FitError:
                 fitting += 1
             elif first is None:
                 error = _diagnosed(context, domain)
-                first = FitError(error.reasons, f"{context.pod.key}: {error.message}")
-    reasons, cause = first or FitError({}, _NO_MORE_MEMBERS)
+                first = error._replace(message=f"{context.pod.key}: {error.message}")
+    reasons, cause, deallocate = first or FitError({}, _NO_MORE_MEMBERS)
     headline = f'gang "{unit.gang.partition("/")[2]}": {fitting} of the {minimum} pods needed fit'
     if unit.domains and unit.domains.required_key:
         headline += f" in one {unit.domains.required_key}"
         if cluster.nodes.by_name and (missing := unit.domains.missing_label()):
             cause = f'no node is labelled with the topology level "{missing}"'
-    return FitError({headline: len(cluster.nodes.by_name)} | reasons, f"{headline}; {cause}")
+    return FitError(
+        {headline: len(cluster.nodes.by_name)} | reasons, f"{headline}; {cause}", deallocate
+    )

@@ -25,8 +25,6 @@ def awaits_nominated_room(unit: Unit) -> bool:
 def awaits_shared_claim(unit: Unit) -> bool:
     """Whether a pod with a reservation will choose the place of one of the unit's claims."""
     reservations, cluster = unit.reservations, unit.reservations.cluster
-    if not cluster.claim_users:
-        return False
-    claims = {key for each in unit.members for key in cluster.storage.unsettled_claims(each.pod)}
-    users = {key for claim in claims for key in cluster.claim_users[claim]}
+    claims = [cluster.unsettled_claims(each.pod) for each in unit.members if each.pod.has_claims]
+    users = {key for each in claims for keys in each.values() for key in keys}
     return any(map(reservations.counts, filter(None, map(cluster.reserved.get, users))))

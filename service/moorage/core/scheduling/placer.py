@@ -157,7 +157,9 @@ class EvictingPlacer(Placer):
         if found is None:
             return None
         allocation = context.allocate(found.node)
-        return Placement(context.pod, found.node, allocation, found.victims, found.violations)
+        return Placement(
+            context.pod, context.pod_class, found.node, allocation, found.victims, found.violations
+        )
 
     def put(self, transaction: Transaction, placement: Placement) -> None:
         self.reservations.assume_on(transaction, placement.node)
@@ -205,8 +207,8 @@ def placement_of(context: PodContext, avoided: Collection[str]) -> Placement | N
     if node is None:
         return None
     allocation = context.allocate(node) if context.pod_class.per_pod_plugins else NO_ALLOCATION
-    return Placement(pod, node, allocation)
+    return Placement(pod, context.pod_class, node, allocation)
 
 
 def _on(context: PodContext, node: NodeInfo | None) -> Placement | None:
-    return Placement(context.pod, node, context.allocate(node)) if node else None
+    return Placement(context.pod, context.pod_class, node, context.allocate(node)) if node else None

@@ -18,7 +18,7 @@ from moorage.core.scheduling.sparing import spare_victims
 from moorage.core.scheduling.unit import Unit
 from moorage.core.scheduling.validity import would_start
 from moorage.core.state.changes import ANYTHING, WakeKey
-from moorage.core.state.sharing.waiting import total_of
+from moorage.core.state.sharing.amounts import requested
 from moorage.core.state.transaction import Transaction
 
 
@@ -97,7 +97,7 @@ def _for_gang(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) 
         each.victims or precedence.awaits_victim(precedence.level(each.pod), each.node)
         for each in placed
         if each.pod.key in preemptors
-    ) and not (preemptors and _awaits_victim_under_limit(unit)):
+    ) and not (preemptors and _awaits_victim_under_limit(unit, placed)):
         # With no eviction to rely on, it reserves nothing. But which nodes it chose was a matter
         # of scores, so after any change it may choose one that has a victim.
         free_nodes = {} if unit.leaf else {each.pod.key: each.node.name for each in placed}
@@ -141,12 +141,9 @@ def _cost(unit: Unit, victims: Sequence[Pod]) -> tuple[object, ...]:
     return sum(each.non_preemptible for each in victims), violations, cost
 
 
-def _awaits_victim_under_limit(unit: Unit) -> bool:
-    reservations, leaf = unit.reservations, unit.leaf
-    if leaf is None:
-        return False
-    total = total_of(reservations.cluster.ledger, unit.head)
-    passed = overruns(reservations.cluster, leaf, total, reservations, after_evictions=False)
+def _awaits_victim_under_limit(unit: Unit, placed: list[Placement]) -> bool:
+    reservations, total = unit.reservations, requested([each.pod for each in placed])
+    passed = overruns(reservations.cluster, unit.limits, total, reservations, after_evictions=False)
     return awaits_victim_under(passed, reservations)
 
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from moorage.core.columns.rows import Array
 from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
-from moorage.core.placement.beside_holds import take_held_volumes
+from moorage.core.placement.beside_holds import settle_held_claims
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.given_nodes import Placement
 from moorage.core.pods.pod import Pod
@@ -29,7 +29,7 @@ from moorage.core.scheduling.placer import least_needs_and_reads
 from moorage.core.scheduling.room import Replicas, replicas_in
 from moorage.core.scheduling.unit import Unit
 from moorage.core.state.sharing.amounts import requested
-from moorage.core.state.sharing.queue import Queue
+from moorage.core.state.sharing.queue import Limits, Queue
 from moorage.core.state.transaction import Transaction
 
 # Lengths are tried one by one for this many members in all, or this many lengths if that is more.
@@ -74,14 +74,14 @@ def find_hold(unit: Unit, cleared: ClearedRoom) -> Holding | None:
 
 
 def lasting_overrun(unit: Unit, total: Amounts) -> Overrun | None:
-    return first_lasting_overrun(unit.leaf, total, unit.reservations.precedence.holds.held_under)
+    return first_lasting_overrun(unit.limits, total, unit.reservations.precedence.holds.held_under)
 
 
 def first_lasting_overrun(
-    leaf: Queue | None, total: Amounts, held_under: dict[Queue, Amounts]
+    limits: Limits, total: Amounts, held_under: dict[Queue, Amounts]
 ) -> Overrun | None:
     """A limit that would be passed even once every pod that can end has ended."""
-    for queue in leaf.limited if leaf else ():
+    for queue in limits:
         for name, limit in queue.limit.items():
             parts = queue.lasting, queue.reserved, held_under.get(queue, {})
             left = limit - sum([each.get(name, 0) for each in parts])
@@ -129,7 +129,7 @@ class _Prefixes:
         ]
         self._names = list(dict.fromkeys(name for each in groups for name, _ in each.needs))
         self._least, self._read = least_needs_and_reads(unit)
-        self._limited = unit.leaf.limited if unit.leaf else ()
+        self._limited = unit.limits
         self._unlisted = self._in_order()
         # These grow as the list is read.
         self._pods: list[Pod] = []
@@ -214,7 +214,7 @@ class _Prefixes:
             if self._is_seen(pod):
                 self._seen.append(len(self._pods) - 1)
             leaf = cluster.ledger.leaf_of(pod) if self._limited else None
-            for queue in leaf.limited if leaf else ():
+            for queue in cluster.ledger.limits_over(pod, leaf):
                 for name in queue.limit if queue in self._limited else ():
                     self._freed.append(
                         (len(self._pods), LimitKey(queue, name), amounts.get(name, 0))
@@ -270,8 +270,8 @@ class _Prefixes:
             for pod, node in self._under_way(roomy):
                 if is_roomy[node.row] or self._is_seen(pod):
                     (transaction.remove if pod.node else transaction.add)(pod, node)
-            if any(each.pod.volume_claims for each in unit.members):
-                take_held_volumes(transaction, reservations.precedence, inf, NOBODY)
+            if any(each.pod.has_claims for each in unit.members):
+                settle_held_claims(transaction, reservations.precedence, inf, NOBODY)
             members = [PodContext(each.pod, each.pod_class, reservations) for each in unit.members]
             placed = arrangement(replace(unit, members=members, reservations=reservations))
         if placed:

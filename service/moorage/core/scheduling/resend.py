@@ -13,7 +13,11 @@ from moorage.core.state.cluster import Cluster
 def resend(precedence: Precedence, pod: Pod, out: DecisionWriter) -> None:
     cluster = precedence.cluster
     if pod.node:
-        out.bind(pod, pod.node, Allocation(pod.assumed_volumes and dict(pod.assumed_volumes)))
+        volumes, devices = pod.assumed_volumes, pod.devices
+        given = Allocation(
+            volumes and dict(volumes), devices and dict(devices), pod.allocated_claims
+        )
+        out.bind(pod, pod.node, given)
     elif pod.reservation and pod.key in cluster.reserved:
         node = cluster.nodes.by_name[pod.reservation.node]
         marked = [*node.evicting.values(), *map(cluster.evicting.get, pod.reservation.elsewhere)]

@@ -33,7 +33,8 @@ def spare_victims(
     cluster = unit.reservations.cluster
     units = filter(None, [cluster.ledger.units.get(each.key) for each in victims_of(placements)])
     is_confined = unit.domains and unit.domains.required_key
-    if unit.leaf or is_confined or cluster.holds.by_leaf or any(u.is_indivisible for u in units):
+    is_shared = unit.leaf or unit.limits or cluster.holds.by_leaf
+    if is_shared or is_confined or any(u.is_indivisible for u in units):
         return _spare_in_place(unit, placements)
     sparing = _Sparing(unit, placements, avoided)
     while sparing.go_through_victims():

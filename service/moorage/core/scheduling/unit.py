@@ -12,7 +12,7 @@ from moorage.core.policy.levels import Level
 from moorage.core.policy.precedence import Precedence
 from moorage.core.policy.reservations import Reservations, reservations_for
 from moorage.core.scheduling.domains import GangDomains
-from moorage.core.state.sharing.queue import Queue
+from moorage.core.state.sharing.queue import Limits, Queue
 
 
 class Unit(msgspec.Struct, gc=False):
@@ -31,6 +31,17 @@ class Unit(msgspec.Struct, gc=False):
     @property
     def leaf(self) -> Queue | None:
         return self.reservations.precedence.leaf(self.reservations.head)
+
+    @property
+    def limits(self) -> Limits:
+        """Those over any member."""
+        ledger = self.reservations.cluster.ledger
+        if not ledger.is_used:
+            return ()
+        pooled = (each.pod for each in self.members if each.pod.template.pooled)
+        return ledger.limits_over(
+            next(pooled, self.head) if ledger.pool.limit else self.head, self.leaf
+        )
 
     @property
     def is_strict(self) -> bool:

@@ -26,9 +26,9 @@ def would_start(
         return False
     if unit.domains and not unit.domains.allow([node for _, node in members]):
         return False
-    first, leaf = members[0][0], unit.leaf
+    first = members[0][0]
     # What blocks a pod, and which limits it passes, may be otherwise on its own node.
-    is_limited = cluster.ledger.is_used and (first.pod.non_preemptible or (leaf and leaf.limited))
+    is_limited = cluster.ledger.is_used and (first.pod.non_preemptible or unit.limits)
     if not (is_limited or unit.gang or victims or first.topology_filters or first.node_filters):
         return _has_room_after_evictions(*members[0], reservations)
     watches: frozenset[WakeKey] = frozenset()

@@ -40,7 +40,7 @@ class Arrivals:
             return False
         if status and status.phase not in ("", "Pending"):
             return False
-        machine.position = position = machine.position + 1
+        position = machine.position + 1
         rest = (
             meta.namespace,
             meta.owner_references,
@@ -63,11 +63,15 @@ class Arrivals:
                 model[2],
             )
         else:
-            self._add(read_pod(cluster, written, key, position), written, rest)
+            pod = read_pod(cluster, written, key, position)
+            if pod.template.uneven:
+                return False
+            self._add(pod, written, rest)
+        machine.position = position
         return True
 
     def _add(self, pod: Pod, written: wire.Pod, rest: tuple[object, ...]) -> None:
-        if pod.gang or pod.volume_claims or not pod.waiting:
+        if pod.gang or pod.volume_claims or pod.resource_claims or not pod.waiting:
             self._cluster.put(None, pod)
             return
         self._cluster.add_waiting(pod)

@@ -41,6 +41,10 @@ def quota_wake_key(namespace: str) -> WakeKey:
     return ("quota", namespace)
 
 
+def pool_wake_key(resource: str) -> WakeKey:
+    return ("pool", resource)
+
+
 def guarantee_wake_key(leaf: str) -> WakeKey:
     return ("guarantee", leaf)
 

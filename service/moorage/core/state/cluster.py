@@ -1,7 +1,7 @@
 """The pods and objects that Moorage knows, and the one place where their indexes are kept."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from operator import attrgetter
 
@@ -23,8 +23,10 @@ from moorage.core.state.changes import (
     Move,
     Notes,
     budget_wake_key,
+    pool_wake_key,
     quota_wake_key,
 )
+from moorage.core.state.claims.store import ResourceClaims
 from moorage.core.state.controllers import Controllers
 from moorage.core.state.dependents import Dependents
 from moorage.core.state.gangs import Gangs
@@ -44,7 +46,9 @@ from moorage.wire.objects import KINDS, AnyObject
 from moorage.wire.sharing import QUEUE_LABEL
 
 # While these stay the same, a bound pod takes up the same room and counts in the same places.
-_footprint = attrgetter(*SPEC_FIELDS, "node", "priority", "policy", "priority_known", "foreign")
+_footprint = attrgetter(
+    *SPEC_FIELDS, "node", "priority", "policy", "priority_known", "foreign", "devices"
+)
 
 
 class Cluster:
@@ -84,6 +88,7 @@ class Cluster:
         "pods",
         "profiles",
         "reserved",
+        "resource_claims",
         "storage",
         "suspects",
         "templates",
@@ -95,8 +100,8 @@ class Cluster:
     )
 
     def __init__(self) -> None:
-        # A snapshot stores these, with what `storage`, `budgets`, `gangs`, `past_attempts`,
-        # `suspects` and `ledger` remember of earlier events.
+        # A snapshot stores these, with what `storage`, `resource_claims`, `budgets`, `gangs`,
+        # `past_attempts`, `suspects` and `ledger` remember of earlier events.
         self.config = Config()
         self.now_us = 0
         self.bindings = 0  # how many there have been, which gives each its order
@@ -114,6 +119,7 @@ class Cluster:
         self.profiles: dict[str, Profile] = {}
         self.nodes = NodeTable()
         self.storage = Storage(self.nodes)
+        self.resource_claims = ResourceClaims(self.nodes, self.pods, self.changes)
         self.admission = Admission()
         self.controllers = Controllers()
         self.pod_sets = PodSets(self.pods, self.nodes.by_name, self.changes, self.transactions)
@@ -177,6 +183,8 @@ class Cluster:
             self._put_anew(old, new)
         if new is not None and (new.bind_backoffs or new.eviction_backoff):
             self.timers.set(TimerKind.BACKOFF, new.key, new.next_backoff_end_us)
+        if old is not None and old.resource_claims and old.node:
+            self.resource_claims.release_for(old)
         if old is not None and old.gang:
             self.gangs.forget_failures_if_empty(old.gang)
             if old.foreign:
@@ -201,7 +209,7 @@ class Cluster:
     def bind(self, old: Pod, new: Pod) -> None:
         """A shortcut of `put` for a bind of a pod that waits."""
         is_plain = old.waiting and not (
-            old.reservation or old.hold or old.gang or old.volume_claims
+            old.reservation or old.hold or old.gang or old.volume_claims or old.resource_claims
         )
         if not is_plain or self.transactions:
             self.put(old, new)
@@ -225,6 +233,15 @@ class Cluster:
     def failed_starts_of(self, pod: Pod) -> FailedStarts:
         found = self.gangs.failed_starts.get(pod.gang) if pod.gang else pod.failed_starts
         return found or NO_FAILED_STARTS
+
+    def unsettled_claims(self, pod: Pod) -> dict[Hashable, Collection[str]]:
+        """Those whose place the first pod to be bound with them will choose, with their users."""
+        found: dict[Hashable, Collection[str]] = {}
+        for key in self.storage.unsettled_claims(pod) if pod.volume_claims else ():
+            found["volume", key] = self.claim_users.get(key, ())
+        for key in self.resource_claims.unallocated(pod) if pod.resource_claims else ():
+            found["resource", key] = self.resource_claims.users.get(key, ())
+        return found
 
     def mark_reported(self, pod: Pod) -> None:
         """For a pod with no reservation. Unlike `put`, this leaves it parked."""
@@ -342,7 +359,13 @@ class Cluster:
             self.held[key] = None
         if pod.controller or pod.template.names_a_class:
             self.dependents.index(pod, True)
-        if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
+        if (
+            pod.gang
+            or pod.volume_claims
+            or pod.resource_claims
+            or pod.needs_resend
+            or self.budgets.by_key
+        ):
             self._index_extras(pod, True)
 
     def _withdraw(self, pod: Pod) -> None:
@@ -361,7 +384,13 @@ class Cluster:
             del self.held[key]
         if pod.controller or pod.template.names_a_class:
             self.dependents.index(pod, False)
-        if pod.gang or pod.volume_claims or pod.needs_resend or self.budgets.by_key:
+        if (
+            pod.gang
+            or pod.volume_claims
+            or pod.resource_claims
+            or pod.needs_resend
+            or self.budgets.by_key
+        ):
             self._index_extras(pod, False)
 
     def _index_finished(self, pod: Pod, present: bool) -> None:
@@ -388,6 +417,8 @@ class Cluster:
             self._index_evicting(pod, node, sign > 0)
         if pod.policy in NON_PREEMPTIBLE:
             self.count_non_preemptible(pod, sign)
+        if pod.template.pooled:
+            self.ledger.pool.count_pod(pod, sign)
         if self.changes.listening:
             if sign < 0:
                 self.changes.room_freed(node)
@@ -410,6 +441,11 @@ class Cluster:
             node.pods[new.key] = new
             self._index_evicting(new, node, new.evicting)
             self.nodes.journal.append(node.row)
+            if new.template.pooled:
+                self.ledger.pool.count_pod(old, -1)
+                self.ledger.pool.count_pod(new, 1)
+                for name in new.template.pooled if old.end_us != new.end_us else ():
+                    self.changes.notify(pool_wake_key(name))
             if not self.changes.listening:
                 return
             if old.evicting == new.evicting and old.eviction_backoff == new.eviction_backoff:
@@ -434,6 +470,8 @@ class Cluster:
             node.reserved[pod.key] = self.reserved[pod.key] = pod
         else:
             del node.reserved[pod.key], self.reserved[pod.key]
+        if pod.template.pooled:
+            self.ledger.pool.count_pod(pod, 1 if present else -1)
         self.nodes.journal.append(node.row)
         if self.changes.listening:
             if present:
@@ -460,6 +498,8 @@ class Cluster:
         """Claims, resends, budgets and gangs. Most pods have none, so its callers test first."""
         for claim in pod.volume_claims:
             index_key(self.claim_users, pod.claim_key(claim.name), pod.key, present)
+        if pod.resource_claims:
+            self.resource_claims.index_user(pod, present)
         if pod.needs_resend:
             self._index_resend(pod, present)
         if self.budgets.by_key:
@@ -482,6 +522,7 @@ class Cluster:
             keys += map(attached, self.storage.attachments(pod))
         if pod.policy in NON_PREEMPTIBLE:
             keys.append(quota_wake_key(pod.namespace))
+        keys += map(pool_wake_key, pod.template.pooled)
         for key in keys:
             if key in self.changes.watched:
                 self.changes.notify(key, Move(pod, node, sign))

@@ -7,9 +7,13 @@ of these rules, and one from a release that lacked them gives the state that it 
 
 from itertools import islice
 
+import msgspec
+
 from moorage.core.model.names import same_uid
 from moorage.core.pods.pod import Pod
+from moorage.core.state.device_numbers import problem_with_devices
 from moorage.core.state.machine import StateMachine
+from moorage.core.state.pod_reader import read_pod
 from moorage.wire import objects as wire
 from moorage.wire.errors import ENDED_ATTEMPT, InvalidEvent
 from moorage.wire.events import EXPIRED, IGNORED, REJECTED, REPORT, SYNC_CLOSES, UPSERTS, Event
@@ -30,7 +34,10 @@ class Intake:
         """What to log for an event. Raises if it is well formed, but has no place here."""
         subject = event.object
         if type(subject) is wire.Pod:
-            return self._settle_pod(event, subject)
+            settled = self._settle_pod(event, subject)
+            if self._cluster.nodes.kinds.numbered and settled[-1].type in UPSERTS:
+                self._check_devices(event, subject)
+            return settled
         if type(subject) is wire.Node and event.type in UPSERTS:
             self._machine.object_events.nodes.check_resources(subject)
         elif event.type in SYNC_CLOSES:
@@ -60,6 +67,12 @@ class Intake:
         if event.type == "SYNC_ABORT":
             remedy = "this one has closed already, so do nothing"
         raise InvalidEvent(f"{problem}; {remedy}", event.type, event.id)
+
+    def _check_devices(self, event: Event, written: wire.Pod) -> None:
+        cluster, known = self._cluster, self._machine.pod_events.find(written)
+        pod = read_pod(cluster, written, written.key, self._machine.position + 1, known)
+        if not pod.finished and (problem := problem_with_devices(cluster, pod)):
+            raise InvalidEvent(problem, written.kind, written.key, msgspec.to_builtins(event))
 
     def _settle_pod(self, event: Event, written: wire.Pod) -> list[Event]:
         key, uid = written.key, written.metadata.uid

@@ -10,6 +10,7 @@ from moorage.core.model.names import same_uid
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.objects import ObjectEvents
 from moorage.core.state.pod_events import PodEvents
+from moorage.core.state.resource_changes import follow_resource_kinds
 from moorage.core.state.storage_events import StorageEvents
 from moorage.core.state.sync import LIMIT_US, Sync
 from moorage.core.state.timers import TimerKind
@@ -40,6 +41,7 @@ class StateMachine:
 
     def configure(self, config: Config) -> None:
         self.cluster.configure(config)
+        follow_resource_kinds(self.cluster)
         self.pod_events.review([*self.cluster.waiting, *self.cluster.held])
 
     def advance(self, time: datetime, early_rules: bool) -> None:

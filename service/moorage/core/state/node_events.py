@@ -7,7 +7,10 @@ from moorage.core.state.cluster import Cluster
 from moorage.core.state.pod_events import PodEvents
 from moorage.core.state.storage_events import StorageEvents
 from moorage.wire import objects as wire
+from moorage.wire.devices import MAX_DEVICES, WHOLE
 from moorage.wire.errors import InvalidEvent
+from moorage.wire.fields import quoted
+from moorage.wire.quantity import thousandths
 
 MAX_RESOURCES = 1024
 
@@ -20,14 +23,22 @@ class NodeEvents:
 
     def check_resources(self, node: wire.Node) -> None:
         """Kinds of resource are limited, because each takes columns over all the nodes."""
-        if len(self._cluster.nodes.resources.keys() | allocatable_of(node)) > MAX_RESOURCES:
-            raise InvalidEvent(
+        nodes, problem = self._cluster.nodes, ""
+        stated = node.status.allocatable or node.status.capacity
+        if len(nodes.resources.keys() | allocatable_of(node, nodes.kinds)) > MAX_RESOURCES:
+            problem = (
                 f"status.allocatable: the nodes would offer more than {MAX_RESOURCES} kinds of "
-                "resource; use one name for one kind on every node",
-                node.kind,
-                node.key,
-                {"object": {"kind": node.kind, "metadata": {"name": node.key}}},
+                "resource; use one name for one kind on every node"
             )
+        for name in sorted(nodes.kinds.numbered.intersection(stated)):
+            if (amount := thousandths(stated[name])) % WHOLE or amount > MAX_DEVICES * WHOLE:
+                problem = (
+                    f"status.allocatable.{name}: {quoted(stated[name])} is no number of devices; "
+                    f"write a whole number up to {MAX_DEVICES}, or take it out of devices.numbered"
+                )
+        if problem:
+            named = {"object": {"kind": node.kind, "metadata": {"name": node.key}}}
+            raise InvalidEvent(problem, node.kind, node.key, named)
 
     def note_absent(self, names: Iterable[str] | None = None) -> None:
         """Of these, or else of all that claims are promised to, the unknown ones are gone."""

@@ -15,6 +15,7 @@ from moorage.core.state.cluster import Cluster
 from moorage.core.state.controllers import AnyController
 from moorage.core.state.node_events import NodeEvents
 from moorage.core.state.pod_events import PodEvents
+from moorage.core.state.resource_changes import follow_resource_kinds
 from moorage.core.state.storage_events import StorageEvents
 from moorage.wire import objects as wire
 from moorage.wire.sharing import QUEUE_LABEL
@@ -76,6 +77,7 @@ class ObjectEvents:
             case wire.Node():
                 with self._storage.changing_node(key):
                     self.nodes.change(key, subject if exists else None)
+                cluster.resource_claims.node_changed(key)
             case wire.Namespace():
                 self._namespace(key, subject.metadata.labels if exists else {})
             case wire.PriorityClass():
@@ -93,6 +95,14 @@ class ObjectEvents:
                 cluster.ledger.queue_changed(key, exists)
             case wire.Topology():
                 cluster.changes.notify(TOPOLOGIES)
+            case wire.PoolResource():
+                follow_resource_kinds(cluster)
+            case wire.DeviceClass():
+                cluster.resource_claims.set_class(key, subject if exists else None)
+            case wire.ResourceSlice():
+                cluster.resource_claims.set_slice(key, subject if exists else None)
+            case wire.ResourceClaim():
+                cluster.resource_claims.set_claim(key, subject if exists else None)
             case wire.Service():
                 cluster.pod_sets.set_service(key, subject.spec.selector if exists else {})
             case wire.ReplicaSet() | wire.StatefulSet() | wire.ReplicationController():

@@ -10,6 +10,7 @@ from moorage.core.pods.pod import Pod
 from moorage.core.state.changes import ClaimKey, WakeKey, claim_wake_key
 from moorage.core.state.pod_sets import PodSets
 from moorage.core.state.storage import Attachment, Storage
+from moorage.wire.devices import DeviceNumbers
 
 Attachments = frozenset[Attachment]
 
@@ -25,13 +26,14 @@ def can_be_watched(key: WakeKey) -> bool:
 
 
 class Occupancy:
-    """Keeps the counts that plugins read: resources, sets of pods, ports, disks and volumes."""
+    """Keeps the counts that plugins read: resources, devices, sets of pods, ports and volumes."""
 
     def __init__(self, nodes: NodeTable, pod_sets: PodSets, storage: Storage) -> None:
         self._nodes, self._pod_sets_of, self._storage = nodes, pod_sets.of, storage
         self.nodes_using = NodesUsing()  # ports, disks, claims and attachments
         self._attached: dict[str, NodeCounts] = {}  # by driver: the distinct volumes
         self._attachments: dict[str, Attachments] = {}  # by pod, as they were counted
+        self.given_devices: dict[str, DeviceNumbers] = {}  # by pod, in open transactions
 
     def count(
         self, pod: Pod, node: NodeInfo, sign: int, attachments: Attachments | None = None
@@ -46,6 +48,9 @@ class Occupancy:
         else:
             del node.pods[pod.key]
         self._nodes.load(node, template.requests, sign)
+        if template.devices:
+            numbers = pod.devices or self.given_devices.get(pod.key)
+            self._nodes.load_devices(node, pod.key, template.devices, numbers, sign)
         if pod.key in self._pod_sets_of:
             for pod_set in self._pod_sets_of[pod.key]:
                 pod_set.members_by_node.add(node, sign)

@@ -11,7 +11,9 @@ from moorage.core.pods.additions import Additions
 from moorage.core.pods.fields import EVENT_FIELDS, SPEC_FIELDS
 from moorage.core.pods.pod import Backoff, FailedStarts, HeldRoom, Pod, Reservation
 from moorage.core.pods.template import Template
+from moorage.core.state.claims.store import AssumedClaim
 from moorage.core.state.cluster import Cluster
+from moorage.core.state.device_numbers import with_devices
 from moorage.core.state.pod_reader import first_labels_of, read_pod, refreshed, with_runtime_class
 from moorage.core.state.storage import AssumedVolume
 from moorage.core.state.storage_events import StorageEvents
@@ -56,6 +58,8 @@ class PodEvents:
         if new.node:
             cluster.bindings += 1
             new = replace(new, bound_order=cluster.bindings, bound_us=self._bound_us())
+            if new.template.devices:
+                new = with_devices(cluster, new)
         cluster.put(None, new)
 
     def count_rejected(self, written: wire.Pod, position: int, seq: int) -> None:
@@ -185,6 +189,13 @@ class PodEvents:
             for name, volume in decision.volumes.items():
                 self._storage.assume(pod.claim_key(name), AssumedVolume(volume, decision.node))
             bound = replace(bound, assumed_volumes=dict(decision.volumes))
+        if decision.devices:
+            bound = replace(bound, devices=dict(decision.devices))
+        if decision.claims:
+            for each in decision.claims:
+                assumed = AssumedClaim(each, pod.key)
+                cluster.resource_claims.assume(pod.claim_key(each.claim), assumed)
+            bound = replace(bound, allocated_claims=tuple(decision.claims))
         cluster.bind(pod, bound)
 
     def preempt(self, decision: Preempt) -> None:
@@ -264,6 +275,7 @@ class PodEvents:
             new, before = refreshed(cluster, pod), (pod.template.written, pod.template.additions)
             if (after := with_runtime_class(cluster, *before)) != before:
                 new = replace(new, template=self._template(pod, *after))
+                new = with_devices(cluster, new)
             if new != pod:
                 cluster.put(pod, new)
 
@@ -304,6 +316,8 @@ class PodEvents:
             name_of = cluster.ledger.names.name_of
             if (name := name_of(old)) and name != name_of(new):
                 new = replace(new, queue=name)
+        if new.template.devices or new.devices:
+            new = with_devices(cluster, new)
         if new != old:
             cluster.put(old, new)
 
@@ -354,6 +368,8 @@ class PodEvents:
             needs_resend=False,
             assumed_volumes=None,
             earlier_ends=(),
+            devices=None,
+            allocated_claims=(),
         )
 
     def _template(self, pod: Pod, spec: PodSpec, additions: Additions) -> Template:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from moorage.core.model.clock import SECOND_US, microseconds
 from moorage.core.pods.additions import NO_ADDITIONS, Additions, resize_of
 from moorage.core.pods.admission import split_per_pod
-from moorage.core.pods.pod import Foreign, Pod
+from moorage.core.pods.pod import Foreign, Pod, PodClaim
 from moorage.core.state.cluster import Cluster
 from moorage.wire import objects as wire
 from moorage.wire.durations import seconds
@@ -59,6 +59,8 @@ def read_pod(
         pod = _with_annotations(pod, meta.annotations)
     if deadline_s := written.spec.active_deadline_seconds:
         pod = replace(pod, run_time_us=deadline_s * SECOND_US)
+    if written.spec.resource_claims:
+        pod = replace(pod, resource_claims=_resource_claims(written, old))
     group = written.spec.scheduling_group
     if gang := labels.get(wire.GANG_LABEL) or (group and group.pod_group_name):
         pod = replace(pod, gang=f"{namespace}/{gang}")
@@ -161,6 +163,8 @@ def _admit(
 def _with_annotations(pod: Pod, notes: wire.Annotations) -> Pod:
     if notes.run_time:
         pod = replace(pod, run_time_us=seconds(notes.run_time) * SECOND_US)
+    if notes.devices:
+        pod = replace(pod, annotated_devices=notes.devices)
     if notes.pod_group:
         pod = replace(pod, gang=f"{pod.namespace}/{notes.pod_group}")
     group = None
@@ -169,6 +173,20 @@ def _with_annotations(pod: Pod, notes: wire.Annotations) -> Pod:
     if group or notes.foreign_queue or notes.local_queue:
         pod = replace(pod, foreign=Foreign(notes.foreign_queue, notes.local_queue, group))
     return pod
+
+
+def _resource_claims(written: wire.Pod, old: Pod | None) -> tuple[PodClaim, ...]:
+    """A status that names no claim for a template says that none is needed."""
+    made = {each.entry: each.claim for each in (old.resource_claims if old else ()) if each.claim}
+    for each in written.status.resource_claim_statuses if written.status else ():
+        made[each.name] = each.resource_claim_name
+    claims = []
+    for each in written.spec.resource_claims:
+        if each.resource_claim_name or not each.resource_claim_template_name:
+            claims.append(PodClaim(each.name, each.resource_claim_name, from_template=False))
+        elif made.get(each.name) != "":
+            claims.append(PodClaim(each.name, made.get(each.name, ""), from_template=True))
+    return tuple(claims)
 
 
 def _kept_reservation(pod: Pod) -> tuple[int, int] | None:

@@ -2,12 +2,14 @@
 
 import msgspec
 
+from moorage.core.model.resource_kinds import ResourceKinds
 from moorage.core.model.selectors import Labels
 from moorage.core.pods.additions import NO_ADDITIONS, Additions, with_additions
 from moorage.core.pods.pod import Pod
 from moorage.core.pods.rules import KeyValues, Rules, RulesKey, label_keys
 from moorage.core.pods.template import Template
 from moorage.core.state.pod_sets import PodSets
+from moorage.wire.devices import WHOLE
 from moorage.wire.pods import PodSpec
 
 _encode = msgspec.json.Encoder().encode
@@ -22,7 +24,8 @@ class Templates:
     def __init__(self, pod_sets: PodSets) -> None:
         self._pod_sets = pod_sets
         self._templates: dict[_Key, Template] = {}
-        self._weight = 0
+        self._weight, self._kinds = 0, ResourceKinds()
+        self.shared: set[str] = set()  # at least the resources of which some pod asks for a share
         self._rules: dict[bytes, Rules] = {}
         # For `Arrivals`, by the id of a spec: that spec, so that no other takes its id, the rest of
         # the pod's object, and its record. They rest on the configuration and on admission too.
@@ -48,9 +51,21 @@ class Templates:
         if template is None:
             whole = spec if is_plain else with_additions(spec, additions)
             rules = self._rules_for(RulesKey.of(namespace, whole, values))
-            template = self._templates[key] = Template(spec, additions, whole, values, rules)
+            template = self._templates[key] = Template(
+                spec, additions, whole, values, rules, self._kinds
+            )
+            if template.devices:
+                self.shared.update([name for name, n in template.devices.items() if n < WHOLE])
             self._weight += self._weigh(encoded)
         return template
+
+    def change_kinds(self, kinds: ResourceKinds, changed: frozenset[str]) -> None:
+        """The pods that request a changed resource have to get their templates again."""
+        self._kinds = kinds
+        self.models.clear()
+        for key, each in list(self._templates.items()):
+            if not changed.isdisjoint(each.requests.amounts):
+                del self._templates[key]
 
     def keep_only(self, used: set[Template]) -> set[Rules]:
         self.models.clear()

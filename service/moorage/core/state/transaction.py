@@ -10,6 +10,7 @@ from moorage.core.columns.rows import Array
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.pods.pod import Allocation, Pod
 from moorage.core.pods.pod_set import PodSet
+from moorage.core.state.claims.store import AssumedClaim
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.storage import AssumedVolume
 
@@ -77,18 +78,32 @@ class Transaction:
             _add_to(sums, added)
             self._undo.append((_add_to, (sums, -added)))
 
-    def take_volumes(self, pod: Pod, node: NodeInfo, allocation: Allocation) -> None:
+    def settle_claims(self, pod: Pod, node: NodeInfo, allocation: Allocation) -> None:
         storage = self._cluster.storage
         for name, volume in (allocation.volumes or {}).items():
             key = pod.claim_key(name)
             self._undo.append((storage.assume, (key, storage.assumed_volumes.get(key))))
             storage.assume(key, AssumedVolume(volume, node.name))
+        claims = self._cluster.resource_claims
+        for each in allocation.claims:
+            key = pod.claim_key(each.claim)
+            self._undo.append((claims.assume, (key, claims.assumed.get(key), True)))
+            claims.assume(key, AssumedClaim(each, pod.key), is_trial=True)
+
+    def give(self, pod: Pod, node: NodeInfo, choice: Allocation) -> None:
+        """The pod has been placed on the node, and now gets one of its plugins' `choices`."""
+        if choice.devices:
+            occupancy = self._cluster.occupancy
+            self.remove(pod, node)
+            occupancy.given_devices[pod.key] = choice.devices
+            self._undo.append((occupancy.given_devices.pop, (pod.key,)))
+            self.add(pod, node)
 
     def place(self, pod: Pod, node: NodeInfo, allocation: Allocation) -> None:
-        """Do as a bind would: the pod also takes its volumes, and its share of each limit."""
+        """Do as a bind would: the pod settles its claims too, and takes its share of each limit."""
         cluster = self._cluster
-        if allocation.volumes:
-            self.take_volumes(pod, node, allocation)
+        if allocation.volumes or allocation.claims:
+            self.settle_claims(pod, node, allocation)
         self.add(pod, node)
         if cluster.ledger.is_used:
             cluster.ledger.trial.place(pod, node, 1)
@@ -98,13 +113,13 @@ class Transaction:
             self._undo.append((cluster.count_non_preemptible, (pod, -1)))
 
     def evict(self, victims: Iterable[Pod]) -> None:
-        """Take bound pods off their nodes, and out of what counts against their queues' limits."""
+        """Take bound pods off their nodes, and out of what counts against their limits."""
         nodes, ledger = self._cluster.nodes.by_name, self._cluster.ledger
         for pod in victims:
             self.remove(pod, nodes[pod.node])
-            if ledger.is_used and (leaf := ledger.leaf_of(pod)) and leaf.limited:
-                ledger.trial.evict(pod, leaf, 1)
-                self._undo.append((ledger.trial.evict, (pod, leaf, -1)))
+            if ledger.is_used and (limits := ledger.limits_over(pod, ledger.leaf_of(pod))):
+                ledger.trial.evict(pod, limits, 1)
+                self._undo.append((ledger.trial.evict, (pod, limits, -1)))
 
     def introduce(self, pod: Pod, pod_sets: tuple[PodSet, ...]) -> None:
         """Have a pod that is only supposed be counted in these sets, if it is put on a node."""

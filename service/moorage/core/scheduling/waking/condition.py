@@ -17,7 +17,7 @@ from moorage.core.placement.context import PodContext
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.plugins.base import Supply
 from moorage.core.policy.levels import Level, QueuedLevel
-from moorage.core.policy.limits import Excess, excess_of, limit_wake_keys
+from moorage.core.policy.limits import Excess, excess_of, limit_wake_keys, pool_excess_of
 from moorage.core.scheduling.attraction import Attraction
 from moorage.core.scheduling.cleared import ClearedRoom
 from moorage.core.scheduling.ever_passing import rests_on_order_of_ends
@@ -93,13 +93,14 @@ class Conditions:
             blocked_by = [*blocked_by, HOLDS]
         condition = self._of(unit, blocked_by)
         keys, room = {*condition.keys, *waking_keys(unit)}, condition.room
-        if condition.excess:
+        if condition.excess and unit.leaf:  # `Limited` has only the order of the outside lanes
             keys.add(condition.excess.key)
         held = unit_to_hold_for(unit) if not any(each.pod.hold for each in unit.members) else None
         return WakeCondition(
             keys,
             room and replace(room, traits=traits_of(unit)),
             condition.counts,
+            None if unit.leaf else condition.excess,
             hold_room=self._for_hold(held, keys) if held else None,
         )
 
@@ -126,11 +127,7 @@ class Conditions:
     def _of(self, unit: Unit, blocked_by: Sequence[WakeKey]) -> WakeCondition:
         first, reservations = unit.members[0], unit.reservations
         keys = {gang_wake_key(first.pod.gang)} if first.pod.gang else set()
-        if not reservations.is_holder and (
-            excess := excess_of(
-                reservations.cluster, [each.pod for each in unit.members], unit.needed, reservations
-            )
-        ):
+        if not reservations.is_holder and (excess := _excess(unit)):
             return WakeCondition(keys, excess=excess)
         groups = []  # those that room could help
         for group in replicas_in(unit):
@@ -143,10 +140,10 @@ class Conditions:
         if reservations.is_holder:
             return WakeCondition(keys.union(self._validity_keys(unit)), room, _counts(unit))
         if room and not unit.gang and (supplies := _supplies(first)):
-            keys.update([each.holds_until for each in supplies])
+            keys.update([each.holds_until for each in supplies if each.holds_until])
             amounts = dict(sorted((each.name, each.amount) for each in supplies))
-            columns = {each.name: each.of_nodes for each in supplies}
-            room = replace(room, needs=[*room.needs, *amounts.items()], supplies=columns)
+            by_name = {each.name: each for each in supplies}
+            room = replace(room, needs=[*room.needs, *amounts.items()], supplies=by_name)
         shared = unit.gang and ANYTHING not in blocked_by
         return WakeCondition(keys, room, likeness=_gang_likeness(unit) if shared else None)
 
@@ -155,7 +152,7 @@ class Conditions:
         pod, shape = context.pod, context.shape
         if pod.gang or pod.non_preemptible or context.pod_class.per_pod_plugins:
             return None
-        if shape.node_filters or shape.watches:
+        if shape.node_filters or shape.watches or pod.template.pooled:
             return None
         if self._plain is None or self._plain[0] is not shape:
             entry = context.pod_class.entry
@@ -218,8 +215,8 @@ class Conditions:
         evicts, reservations = use is Use.RECLAIMABLE, context.reservations
         if evicts and reservations.after_evictions_on_other_nodes(context.watches):
             return True
-        leaf = reservations.precedence.leaf(context.pod)
-        if evicts and (context.cluster.ledger.books.indivisible or (leaf and leaf.limited)):
+        limits = reservations.precedence.limits(context.pod)
+        if evicts and (context.cluster.ledger.books.indivisible or limits):
             return True  # the victims may be on other nodes
         passed = passing(context.topology_filters, context.cluster.nodes.all)
         reclaimable = self._reclaimables.of(_reach(context)) if evicts else None
@@ -250,6 +247,14 @@ class Conditions:
             return _wanted_by(unit, groups, keys | {ANYTHING}, spare)
         keys = keys.union([OBJECTS, BUDGETS], *[_counts_in_scores(each.first) for each in groups])
         return replace(_wanted_by(unit, groups, keys, spare), use=Use.ANY, needs=(), count=1)
+
+
+def _excess(unit: Unit) -> Excess | None:
+    pods, reservations = [each.pod for each in unit.members], unit.reservations
+    excess = excess_of(reservations.cluster, pods, unit.needed, reservations)
+    if excess or unit.leaf or not unit.limits:
+        return excess
+    return pool_excess_of(pods, unit.needed, reservations)
 
 
 def _reach(context: PodContext) -> Level:
@@ -305,7 +310,7 @@ def _wanted_by(
     if len(contexts) > 1 or not contexts[0].exclusive_in:
         return wanted
     nodes = unit.reservations.cluster.nodes
-    supplies = {_PLACES: lambda: nodes.present.array.astype(int)}
+    supplies = {_PLACES: Supply(_PLACES, 1, lambda: nodes.present.array.astype(int))}
     return replace(wanted, needs=[*needs, (_PLACES, 1)], supplies=supplies)
 
 
@@ -338,12 +343,12 @@ def keys_of_its_own(context: PodContext) -> Iterator[WakeKey]:
     context.cluster.in_hand = context.pod
     yield from limit_wake_keys(context.cluster, context.pod)
     for plugin in context.pod_class.per_pod_plugins:
-        yield from plugin.wake_keys(context.pod, context.cluster.storage)
+        yield from plugin.wake_keys(context.pod)
 
 
 def _supplies(context: PodContext) -> list[Supply]:
-    plugins, storage = context.pod_class.per_pod_plugins, context.cluster.storage
-    return [each for plugin in plugins for each in plugin.supplies(context.pod, storage)]
+    plugins = context.pod_class.per_pod_plugins
+    return [each for plugin in plugins for each in plugin.supplies(context.pod)]
 
 
 def _counts(unit: Unit) -> frozenset[WakeKey]:

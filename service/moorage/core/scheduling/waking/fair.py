@@ -19,7 +19,7 @@ from moorage.core.scheduling.lane import Lane
 from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.scheduling.waking.wanted import RoomWanted
 from moorage.core.state.sharing.estimates import CLOSE_RANKS
-from moorage.core.state.sharing.queue import Queue
+from moorage.core.state.sharing.queue import OUTSIDE, Limits, Queue
 from moorage.core.state.sharing.units import Ask
 from moorage.core.state.sharing.waiting import ask_of, is_covered, total_of
 from moorage.wire.quantity import LARGEST
@@ -136,6 +136,10 @@ class FairWaiters(Waiters[Lane]):
         is_least: Array = np.array(list(map(min(loads).__eq__, loads)))[inverse]
         return is_least
 
+    def _limits_of(self, asking: _Asking) -> Limits:
+        pool, limited = self._ledger.pool, asking.leaf.limited
+        return limited if pool.limit.keys().isdisjoint(asking.total) else (*limited, pool)
+
     def _under(self, queues: Iterable[Queue]) -> Array:
         """A mask of the slots of the lanes in or below any of them."""
         is_under = np.zeros(self._leaf_count, bool)
@@ -156,5 +160,8 @@ class FairWaiters(Waiters[Lane]):
                 min(each.total.get(name, 0), LARGEST) for each in self._asking.values()
             ]
         is_more = self._totals[name] > min(max(overrun.left, 0), LARGEST)
-        passing: Array = is_more & self._under([overrun.queue])
+        is_pool = overrun.queue is self._ledger.pool
+        passing: Array = is_more & (
+            self._arrays["leaf"] != OUTSIDE if is_pool else self._under([overrun.queue])
+        )
         return passing

@@ -83,7 +83,11 @@ class HoldSeekers(FairWaiters):
             self._slots.keep_due(arrays["leaf"] != arrays["leaf"][slot])
             return False
         asking = self._asking.get(slot)
-        if asking and (overrun := first_lasting_overrun(lane.leaf, asking.total, holds.held_under)):
+        if asking and (
+            overrun := first_lasting_overrun(
+                self._limits_of(asking), asking.total, holds.held_under
+            )
+        ):
             self._slots.keep_due(~self._passing_too(overrun))
             return False
         room, rows = (

@@ -23,7 +23,7 @@ class Limited(Generic[_Owner]):
         self.due: dict[Hashable, None] = {}  # the limits that have a due lane
 
     def add(self, owner: _Owner, excess: Excess, place: int) -> int:
-        slots = self._by_limit.get(limit := (excess.key, excess.resource))
+        slots = self._by_limit.get(limit := _limit_of(excess))
         if slots is None:
             slots = self._by_limit[limit] = QueueSlots()
             slots.arrays["wanted"] = np.zeros(0, np.int64)
@@ -33,7 +33,7 @@ class Limited(Generic[_Owner]):
         return slot
 
     def remove(self, excess: Excess, slot: int) -> None:
-        slots = self._by_limit[limit := (excess.key, excess.resource)]
+        slots = self._by_limit[limit := _limit_of(excess)]
         slots.give_back(slot)
         if not slots.items:
             del self._by_limit[limit]
@@ -41,7 +41,7 @@ class Limited(Generic[_Owner]):
             self._watchers.remove(limit, [excess.key])
 
     def is_due(self, excess: Excess, slot: int) -> bool:
-        return bool(self._by_limit[excess.key, excess.resource].arrays["due"][slot])
+        return bool(self._by_limit[_limit_of(excess)].arrays["due"][slot])
 
     def follow(self, notes: Notes) -> None:
         for key in notes.notified:
@@ -62,3 +62,7 @@ class Limited(Generic[_Owner]):
             if not first:
                 del self.due[limit]
         return None
+
+
+def _limit_of(excess: Excess) -> Hashable:
+    return excess.key, excess.resource, excess.evicts

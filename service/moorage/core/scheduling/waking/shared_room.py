@@ -8,7 +8,7 @@ from moorage.core.columns.rows import Array
 from moorage.core.model.requests import Amounts
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
-from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.placement.reclaimable import Reclaimable, Reclaimables
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.holds import StandingHold
 from moorage.core.policy.levels import ANY_LEAF, QueuedLevel
@@ -16,7 +16,7 @@ from moorage.core.policy.queue_limits import Overrun, overruns
 from moorage.core.policy.reservations import Reservations
 from moorage.core.scheduling.waking.wanted import Room, RoomWanted
 from moorage.core.state.cluster import Cluster
-from moorage.core.state.sharing.queue import OUTSIDE, Queue
+from moorage.core.state.sharing.queue import OUTSIDE, Limits, Queue
 from moorage.wire.quantity import LARGEST
 
 _FEW_ROWS = 8  # whose evictable pods are quicker to add up than to keep a column of
@@ -42,11 +42,18 @@ class SharedRoom(Room):
         if len(rows) <= _FEW_ROWS:
             nodes = map(self._nodes.by_row.__getitem__, rows.tolist())
             return np.array([self._reclaimable_on(n, name) if n else 0 for n in nodes], np.int64)
-        level = self._reservations.level
-        if isinstance(level, QueuedLevel) and not self._precedence.has_victims_in_own_leaf(level):
-            level = QueuedLevel(ANY_LEAF, 0, level.reclaims, level.reclaims)  # all leaves share it
-        self._reclaimable = self._reclaimable or self._reclaimables.of(level)
+        self._victims()
         return super()._at(name, rows)
+
+    def _victims(self) -> Reclaimable | None:
+        if self._evicts and not self._reclaimable:
+            level, precedence = self._reservations.level, self._precedence
+            if isinstance(level, QueuedLevel) and not precedence.has_victims_in_own_leaf(level):
+                level = QueuedLevel(
+                    ANY_LEAF, 0, level.reclaims, level.reclaims
+                )  # all leaves share it
+            self._reclaimable = self._reclaimables.of(level)
+        return self._reclaimable
 
     def _reclaimable_on(self, node: NodeInfo, name: str) -> int:
         if node.row not in self._leaving:
@@ -121,7 +128,7 @@ def _clipped(room: int) -> int:
 
 
 def certain_overrun(
-    reservations: Reservations, total: Amounts, evicts: bool, run_time_us: int
+    reservations: Reservations, limits: Limits, total: Amounts, evicts: bool, run_time_us: int
 ) -> tuple[Overrun, bool] | None:
     """A limit that the unit would pass whomever it evicted, and whether only because of holds."""
     cluster, precedence = reservations.cluster, reservations.precedence
@@ -130,12 +137,12 @@ def certain_overrun(
         return None
     # Which reservations count against a holder depends on the node.
     counted = None if reservations.is_holder else reservations
-    for each in overruns(cluster, leaf, total, counted, after_evictions=evicts):
+    for each in overruns(cluster, limits, total, counted, after_evictions=evicts):
         left = each.left + evicts * _evictable_under(each.queue, each.resource, leaf, reservations)
         if each.asked > left:
             return each._replace(left=left), False
     holds, own = precedence.holds, reservations.own_pods()
-    for queue in leaf.limited if counted else ():
+    for queue in limits if counted else ():
         if queue not in holds.under or not holds.is_tight(queue, total):
             continue
         for hold, spare in holds.spare_under(queue, own):

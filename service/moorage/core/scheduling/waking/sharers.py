@@ -169,9 +169,9 @@ class Sharers(FairWaiters):
     def _may_act(self, slot: int, pod: Pod) -> bool:
         arrays, wanted = self._arrays, self._slots.items[slot][1]
         reservations = reservations_for(self._precedence, pod)
-        if (asking := self._asking.get(slot)) and asking.leaf.limited:
+        if (asking := self._asking.get(slot)) and (limits := self._limits_of(asking)):
             evicts, run_time_us = arrays["evicts"].item(slot), arrays["run_time"].item(slot)
-            if found := certain_overrun(reservations, asking.total, evicts, run_time_us):
+            if found := certain_overrun(reservations, limits, asking.total, evicts, run_time_us):
                 self._wait_under_limit(slot, reservations, *found)
                 return False
         is_everywhere = arrays["everywhere"][slot] or arrays["promoted"][slot]
@@ -236,7 +236,10 @@ class Sharers(FairWaiters):
         evicts, run_time_us = arrays["evicts"].item(slot), arrays["run_time"].item(slot)
         found: tuple[Overrun, bool] | None = overrun, by_holds
         if seen_as.level != reservations.level:
-            found = certain_overrun(seen_as, self._asking[slot].total, evicts, run_time_us)
+            asking = self._asking[slot]
+            found = certain_overrun(
+                seen_as, self._limits_of(asking), asking.total, evicts, run_time_us
+            )
         if found:
             over = arrays["due"] & weaker & self._passing_too(found[0])
             over &= ~(arrays["holds"] & found[1]) & (arrays["reserves"] <= reservations.is_holder)

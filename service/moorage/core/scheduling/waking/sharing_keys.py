@@ -76,7 +76,10 @@ def _rests_on_the_order(unit: Unit) -> bool:
     cluster, leaf = unit.reservations.cluster, unit.leaf
     if leaf is None or leaf.reserved.get(PODS, 0) == len(cluster.reserved):
         return False
-    if any(each.watches or each.pod.non_preemptible for each in unit.members):
+    if any(
+        each.watches or each.pod.non_preemptible or each.pod.template.pooled
+        for each in unit.members
+    ):
         return True
     return any(_is_contested(each, node) for each, node in unit.on_nodes(unit.reserved_nodes()))
 

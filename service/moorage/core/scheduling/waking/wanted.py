@@ -1,6 +1,6 @@
 """The least room without which a unit can do nothing, and the test of whether it is there."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -8,9 +8,11 @@ import msgspec
 import numpy as np
 
 from moorage.core.columns.rows import Array, Values, highest
-from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.placement.reclaimable import Reclaimable, Reclaimables
+from moorage.core.plugins.base import Supply
 from moorage.core.policy.reservations import Reservations
 from moorage.core.scheduling.waking.candidates import Candidates
+from moorage.wire.quantity import LARGEST
 
 Needs = Sequence[tuple[str, Values]]  # by resource, one amount or one for each of several units
 
@@ -44,7 +46,7 @@ class RoomWanted(msgspec.Struct):
     count: int = 1
     # A label whose value all those nodes have to share, until a key of `candidates` is notified.
     within: str = ""
-    supplies: Mapping[str, Callable[[], Array]] = {}  # those of `needs` that are no resources
+    supplies: Mapping[str, Supply] = {}  # those of `needs` that are no resources
     traits: Traits | None = None
 
 
@@ -114,10 +116,18 @@ class Room:
     def _column(self, name: str) -> Array:
         if name in self._supplies:
             if name not in self._supplied:
-                self._supplied[name] = self._supplies[name]()
+                self._supplied[name] = self._supply(self._supplies[name])
             return self._supplied[name]
         found = self._reclaimable
         return (found.room(name) if found else self._nodes.resource(name).free).array
+
+    def _supply(self, supply: Supply) -> Array:
+        if supply.is_on_pods and (victims := self._victims()):
+            return np.where(victims.has_victim.array, LARGEST, supply.of_nodes())
+        return supply.of_nodes()
+
+    def _victims(self) -> Reclaimable | None:
+        return self._reclaimable
 
     def _beside_reservations(self, name: str, rows: Array) -> Array:
         room, reservations = self._at(name, rows), self._reservations

@@ -11,6 +11,7 @@ from moorage.core.state.sharing.amounts import Pairs, add, tally
 from moorage.core.state.sharing.coverage import Walk
 from moorage.core.state.sharing.entitlements import ALL_RESOURCES
 from moorage.core.state.sharing.holds import Ends
+from moorage.core.state.sharing.pool import Pool
 from moorage.core.state.sharing.queue import Queue
 from moorage.core.state.sharing.units import RunningUnit, counted_part, running_unit
 from moorage.core.state.timers import TimerKind, Timers
@@ -28,24 +29,27 @@ class Entry(msgspec.Struct, gc=False):
 
 
 class Books:
-    """Only pods that name a queue or are in a gang are entered, or all if holds are on."""
+    """Only pods that name a queue, are in a gang or hold a pool resource are entered.
+
+    If holds are on, all are.
+    """
 
     MOST_MOVES = 10_000
 
-    def __init__(self, timers: Timers) -> None:
-        self._timers = timers
+    def __init__(self, timers: Timers, pool: Pool) -> None:
+        self._timers, self.pool = timers, pool
         self.counted: Container[str] = ALL_RESOURCES
         self._last_counted: tuple[Amounts, Container[str], Pairs] = {}, self.counted, ()
         self.entries: dict[str, Entry] = {}
         self.by_name: dict[str, dict[str, None]] = {}
-        self.units: dict[str, RunningUnit] = {}  # by pod, if it is queued or of an indivisible gang
+        self.units: dict[str, RunningUnit] = {}  # by pod, unless it is simply outside
         self.indivisible = 0  # how many minimums are bound
         self.walks: dict[Queue, Walk] = {}
         self.lenders: dict[Queue, None] = {}  # the leaves that have something reclaimable
         self.reservers: dict[Queue, None] = {}  # those that have a reserved unit
         self.ends: Ends | None = None  # kept only while holds are on
         # The unmarked bound pods that came (1) or went (-1) under a limit, for those who hold.
-        self.moves: list[tuple[Pod, Queue, int]] | None = None  # None if they were not all kept
+        self.moves: list[tuple[Pod, Queue | None, int]] | None = None  # None if some were lost
         # The leaves that have changed, each with whether a waiting unit may now be covered.
         self.changed: dict[Queue, bool] = {}
 
@@ -149,6 +153,10 @@ class Books:
         pod, leaf = entry.pod, entry.leaf
         if self.ends and entry.is_on_a_node and not pod.evicting:
             self.ends.index(pod, sign > 0)
+            if self.moves is not None and (pod.template.pooled or (leaf and leaf.limited)):
+                self.moves.append((pod, leaf, sign))
+                if len(self.moves) > self.MOST_MOVES:
+                    self.moves = None
         if leaf is None:
             return
         self.changed.setdefault(leaf, False)
@@ -164,10 +172,6 @@ class Books:
         elif entry.is_on_a_node and self.ends:
             for queue in leaf.chain if pod.end_us is None else ():
                 add(queue.lasting, amounts, sign)
-            if leaf.limited and self.moves is not None:
-                self.moves.append((pod, leaf, sign))
-                if len(self.moves) > self.MOST_MOVES:
-                    self.moves = None
 
     def _count_unit(self, unit: RunningUnit, key: str, sign: int) -> None:
         if unit.further is not None:
@@ -177,6 +181,8 @@ class Books:
                 unit.minimum.further[key] = unit
             else:
                 del unit.minimum.further[key]
+        if self.pool.limit:
+            self.pool.count_unit(unit, sign)
         leaf, amounts = unit.leaf, unit.amounts.items()
         if leaf is None:
             return
@@ -205,6 +211,8 @@ class Books:
         if unit.borrowing:
             for queue in leaf.chain:
                 add(queue.reclaimable, unit.amounts.items(), sign)
+            if self.pool.limit:
+                self.pool.count_reclaimable(unit, sign)
             if leaf.reclaimable:
                 self.lenders[leaf] = None
             else:

@@ -4,13 +4,15 @@ from moorage.core.model.requests import PODS, Amounts
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.table import NodeTable
 from moorage.core.state.sharing.amounts import add
+from moorage.core.state.sharing.queue import Queue
 
 
 class Capacity:
-    """What the nodes offer, less the usage of the outside pods."""
+    """What the nodes and the pool resources offer, less the usage of the outside pods."""
 
-    def __init__(self, nodes: NodeTable) -> None:
-        self._nodes, self._position = nodes, -1
+    def __init__(self, nodes: NodeTable, pool: Queue) -> None:
+        self._nodes, self._pool, self._position = nodes, pool, -1
+        self._pooled: Amounts = {}
         self._offered: dict[int, Amounts | None] = {}  # by row
         self._outside: dict[str, Amounts] = {}  # by pod
         self._total: Amounts = {}
@@ -26,12 +28,17 @@ class Capacity:
     def amounts(self) -> Amounts:
         """It is the same object for as long as nothing has changed."""
         journal, by_row, offered = self._nodes.journal, self._nodes.by_row, self._offered
+        if self._pooled is not self._pool.limit:
+            self._replace(self._pooled, self._pool.limit)
+            self._pooled = self._pool.limit
         if self._position == journal.position and self._amounts is not None:
             return self._amounts
         rows, self._position = journal.since(self._position), journal.position
         for row in {*offered, *range(len(by_row))} if rows is None else rows:
             node = by_row[row] if row < len(by_row) else None
             before, now = offered.get(row), _offered_by(node) if node else None
+            if now and not self._nodes.kinds.pooled.isdisjoint(now):
+                now = {name: each for name, each in now.items() if name not in self._pooled}
             if before is not now:
                 offered[row] = now
                 if before != now:

@@ -7,6 +7,7 @@ from moorage.core.state.sharing.units import RunningUnit
 
 _LEFT_OUT = {"number", "parent", "children", "chain", "limited", "is_demand_stale"}
 _LEFT_OUT |= {"refreshed_at", "shares", "load", "is_content"}
+_POOL_SUMS = ("limit", "usage", "reserved", "marked", "lasting", "reclaimable", "preemptible")
 
 
 def contents_of(ledger: Ledger) -> dict[str, object]:
@@ -29,6 +30,7 @@ def contents_of(ledger: Ledger) -> dict[str, object]:
         },
         "by name": {name: set(keys) for name, keys in books.by_name.items()},
         "lenders": {each.name for each in books.lenders},
+        "pool": [getattr(ledger.pool, name) for name in _POOL_SUMS],
         "indivisible": books.indivisible,
         "ends": books.ends and [books.ends.in_order, set(books.ends.changed)],
     }

@@ -10,8 +10,9 @@ from moorage.core.model.requests import PODS, Amounts
 from moorage.core.state.sharing.amounts import add
 from moorage.core.state.sharing.division import NOTHING, Division, Share, lowest_terms
 from moorage.core.state.sharing.queue import Queue
-from moorage.core.state.sharing.tree import Layout, amounts_of
+from moorage.core.state.sharing.tree import Layout
 from moorage.wire.config import Sharing
+from moorage.wire.quantity import thousandths
 
 Weights = Callable[[Sequence[Queue], str], list[int]]  # of some siblings, in one resource
 
@@ -27,8 +28,8 @@ ALL_RESOURCES = _Everything()
 def counted_resources(settings: Sharing, layout: Layout) -> Container[str]:
     if settings.resources is not None:
         return frozenset(settings.resources) - {PODS}
-    guarantees = [amounts_of(spec.guarantee) for spec in layout.specs.values()]
-    named = {name for each in guarantees for name, amount in each.items() if amount}
+    guarantees = [spec.guarantee for spec in layout.specs.values()]
+    named = {name for each in guarantees for name, amount in each.items() if thousandths(amount)}
     return frozenset(named - {PODS}) or ALL_RESOURCES
 
 

@@ -8,7 +8,8 @@ often it is called, so recovery, which seldom calls them, comes to the same stat
 from collections.abc import Mapping
 
 from moorage.core.model.clock import SECOND_US
-from moorage.core.model.requests import PODS
+from moorage.core.model.requests import PODS, Amounts
+from moorage.core.model.resource_kinds import ResourceKinds
 from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.pod import Pod
 from moorage.core.state.changes import OVERDRAWN, SHARES, Changes, guarantee_wake_key
@@ -21,7 +22,7 @@ from moorage.core.state.sharing.estimates import Estimates
 from moorage.core.state.sharing.history import PERIOD_S, POOL, History
 from moorage.core.state.sharing.memory import DemandMemory
 from moorage.core.state.sharing.names import QueueNames
-from moorage.core.state.sharing.queue import Queue
+from moorage.core.state.sharing.queue import Limits, Queue
 from moorage.core.state.sharing.roster import Roster
 from moorage.core.state.sharing.tree import lay_out
 from moorage.core.state.sharing.trial import Trial
@@ -29,6 +30,7 @@ from moorage.core.state.sharing.units import RunningUnit, counted_part
 from moorage.core.state.timers import Timers
 from moorage.wire import objects as wire
 from moorage.wire.config import Config
+from moorage.wire.devices import WHOLE
 from moorage.wire.durations import seconds
 
 
@@ -49,6 +51,7 @@ class Ledger:
         self.names = QueueNames(objects, gangs)
         self.roster = roster = Roster(pods, nodes, gangs, self.names, changes, timers)
         self.tree, self.books, self.gangs = roster.tree, roster.books, roster.gangs
+        self.pool, self._nodes = roster.books.pool, nodes
         self.assignments, self.units = roster.assignments, roster.books.units
         self.history, self.memory, self.trial = History(), DemandMemory(timers), Trial()
         self.entitlements = Entitlements(self.tree.top, self.history.weights)
@@ -83,6 +86,29 @@ class Ledger:
         self._config, self._tree_is_stale = config, True
         if self.is_used:
             self.touched = dict.fromkeys(self._pods)
+
+    def change_kinds(self, before: ResourceKinds, kinds: ResourceKinds) -> None:
+        """Some resources are about to be counted in other units, or for the whole pool."""
+        if kinds.pooled:
+            self.use()
+        self.configure(self._config)
+
+        def converted(amounts: Amounts) -> Amounts:
+            scale, was = kinds.numbered.__contains__, before.numbered.__contains__
+            return {r: n * WHOLE ** scale(r) // WHOLE ** was(r) for r, n in amounts.items()}
+
+        history, second = self.history, self.roster.now_us // SECOND_US
+        totals, in_force = (
+            {name: converted(each) for name, each in part.items()}
+            for part in (history.totals(second), history.in_force)
+        )
+        history.restore(totals, in_force, second)
+        for name, each in self.memory.by_name.items():
+            self.memory.by_name[name] = each._replace(demand=converted(each.demand))
+
+    def limits_over(self, pod: Pod, leaf: Queue | None) -> Limits:
+        limited = leaf.limited if leaf else ()
+        return (*limited, self.pool) if pod.template.pooled else limited
 
     def queue_changed(self, name: str, exists: bool) -> None:
         self.use()
@@ -242,7 +268,7 @@ class Ledger:
         moved = tree.moved_by(layout)
         for name in moved:
             self.roster.withdraw(list(books.by_name.get(name, ())))
-        for queue in tree.follow(layout):
+        for queue in tree.follow(layout, self._nodes.kinds):
             self.limits_changed[queue.name] = True
             self._changes.notify(guarantee_wake_key(queue.name))
             for leaf in queue.leaves():

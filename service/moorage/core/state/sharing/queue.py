@@ -45,6 +45,10 @@ class Queue:
         self.load = NO_LOAD
         self.is_content = False  # it is entitled to its whole demand, so every unit is covered
 
+    def is_above(self, leaf: "Queue | None") -> bool:
+        """Of one that has a limit. None stands for the outside."""
+        return leaf is not None and self in leaf.limited
+
     def want(self, resource: str) -> int:
         demand = self.demand.get(resource, 0)
         return min(demand, self.limit.get(resource, demand))
@@ -65,3 +69,6 @@ class Queue:
             yield self
         for child in self.children:
             yield from child.leaves()
+
+
+Limits = tuple[Queue, ...]  # the queues whose limits a pod counts against, and perhaps the `Pool`

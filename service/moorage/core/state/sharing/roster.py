@@ -14,6 +14,7 @@ from moorage.core.state.sharing.capacity import Capacity
 from moorage.core.state.sharing.gang_units import GangUnits, has_room_reserved
 from moorage.core.state.sharing.holds import Ends
 from moorage.core.state.sharing.names import QueueNames
+from moorage.core.state.sharing.pool import Pool
 from moorage.core.state.sharing.queue import Queue
 from moorage.core.state.sharing.tree import QueueTree
 from moorage.core.state.sharing.units import Assignment, RunningUnit, running_unit
@@ -36,7 +37,12 @@ class Roster:
     ) -> None:
         self._pods, self._nodes, self._gangs, self._names = pods, nodes, gangs, names
         self._changes, self._timers = changes, timers
-        self.tree, self.books, self.capacity = QueueTree(), Books(timers), Capacity(nodes)
+        pool = Pool(changes)
+        self.tree, self.books, self.capacity = (
+            QueueTree(),
+            Books(timers, pool),
+            Capacity(nodes, pool),
+        )
         self.assignments: dict[str, Assignment] = {}
         self.gangs: dict[str, GangUnits] = {}
         self.now_us = 0
@@ -231,7 +237,9 @@ class Roster:
 
     def _enter(self, pod: Pod, gang: GangUnits | None) -> None:
         name = self._names.name_of(pod)
-        if name == "" and not (pod.gang or self.hold_after_us):
+        if name == "" and not (
+            pod.gang or self.hold_after_us or (pod.node and pod.template.pooled)
+        ):
             self._unassign(pod.key, requeue=pod)
             return
         entry = Entry(pod, name or "", None)
@@ -262,7 +270,7 @@ class Roster:
             entry.unit = running_unit([pod], leaf, minimum.priority, minimum)
             entry.unit.borrowing = self._follows_a_borrower(entry.unit)
             self._resized[minimum] = None
-        elif leaf:
+        elif leaf or pod.template.pooled:
             entry.unit = running_unit([pod], leaf, pod.priority)
 
     def _fill_in_waiting(self, entry: Entry, assigned: Assignment, gang: GangUnits | None) -> None:

@@ -9,9 +9,10 @@ import numpy as np
 from moorage.core.columns.rows import Array
 from moorage.core.model.clock import SECOND_US
 from moorage.core.model.requests import Amounts
+from moorage.core.model.resource_kinds import ResourceKinds
 from moorage.core.state.sharing.queue import OUTSIDE, Queue
 from moorage.wire.durations import seconds
-from moorage.wire.quantity import Quantity, in_units, thousandths
+from moorage.wire.quantity import Quantity
 from moorage.wire.sharing import QueueSpec
 
 MOST_LEVELS = 64
@@ -91,7 +92,7 @@ class QueueTree:
         old, new = self.layout.positions, layout.positions
         return [name for name in {**old, **new} if old.get(name) != new.get(name)]
 
-    def follow(self, layout: Layout) -> list[Queue]:
+    def follow(self, layout: Layout, kinds: ResourceKinds) -> list[Queue]:
         """Returns the queues whose guarantee is now another, or any limit on or above them."""
         self.layout, self.version, self.top.children = layout, self.version + 1, []
         self._leaves_under.clear()
@@ -105,7 +106,7 @@ class QueueTree:
             self._link(self.by_name[name], layout.specs[name], position)
         queues = [self.by_name[name] for name in layout.positions]
         changed = {
-            each: None for each in reversed(queues) if _sum_up(each, layout.specs[each.name])
+            each: None for each in reversed(queues) if _sum_up(each, layout.specs[each.name], kinds)
         }
         for queue in queues:
             before, queue.limited = queue.limited, tuple([q for q in queue.chain if q.limit])
@@ -126,10 +127,10 @@ class QueueTree:
             queue.chain = (queue, *queue.parent.chain)
 
 
-def _sum_up(queue: Queue, spec: QueueSpec) -> bool:
+def _sum_up(queue: Queue, spec: QueueSpec, kinds: ResourceKinds) -> bool:
     """Set its guarantee and its limit, after its children's. Returns whether either changed."""
     guarantee: Amounts = {}
-    own, limit = amounts_of(spec.guarantee), amounts_of(spec.limit)
+    own, limit = _amounts_of(spec.guarantee, kinds), _amounts_of(spec.limit, kinds)
     for part in [each.guarantee for each in queue.children] + [own] * spec.cohort:
         for name, amount in part.items():
             guarantee[name] = guarantee.get(name, 0) + amount
@@ -142,5 +143,5 @@ def _sum_up(queue: Queue, spec: QueueSpec) -> bool:
     return before != (guarantee, limit)
 
 
-def amounts_of(written: Mapping[str, Quantity]) -> Amounts:
-    return {name: in_units(name, thousandths(written[name])) for name in sorted(written)}
+def _amounts_of(written: Mapping[str, Quantity], kinds: ResourceKinds) -> Amounts:
+    return {name: kinds.units(name, written[name]) for name in sorted(written)}

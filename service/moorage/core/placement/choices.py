@@ -1,0 +1,56 @@
+"""Choosing among what pods could be given on their node, such as one device or another.
+
+That is put off until they are bound, so that a reservation, a hold and a gang's other members may
+each fit in any way. The choice then has to leave them one.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+
+from moorage.core.nodes.info import NodeInfo
+from moorage.core.placement.given_nodes import Placement
+from moorage.core.pods.pod import Allocation
+from moorage.core.policy.reservations import Reservations
+from moorage.core.state.transaction import Transaction
+
+MOST_REFUSED = 256  # choices on one node, before the search gives up
+
+
+def first_choices(
+    reservations: Reservations,
+    node: NodeInfo,
+    placements: Sequence[Placement],
+    leaves_holds: Callable[[], bool],
+) -> list[Allocation] | None:
+    """For pods that an open transaction has put on the node. The earlier choose first.
+
+    `leaves_holds` is asked after each choice, with the pods so far given theirs.
+    """
+    cluster, chosen, refused = reservations.cluster, list[Allocation](), 0
+
+    def choices_of(placement: Placement) -> Iterator[Allocation]:
+        with Transaction(cluster) as transaction:
+            transaction.assume(reservations.on(node))
+            return iter(placement.pod_class.choices(placement.pod, node, placement.allocation))
+
+    untried, given = [choices_of(placements[0])], list[ExitStack]()
+    with ExitStack() as all_given:
+        while refused <= MOST_REFUSED:
+            if (choice := next(untried[-1], None)) is not None:
+                given.append(all_given.enter_context(ExitStack()))
+                transaction = given[-1].enter_context(Transaction(cluster))
+                transaction.give(placements[len(chosen)].pod, node, choice)
+                chosen.append(choice)
+                if leaves_holds():
+                    if len(chosen) == len(placements):
+                        return chosen
+                    untried.append(choices_of(placements[len(chosen)]))
+                    continue
+            elif chosen:
+                untried.pop()
+            else:
+                break
+            refused += 1
+            chosen.pop()
+            given.pop().close()
+    return None

@@ -1,0 +1,1 @@
+"""Resource claims, and the devices that they may be given."""
