@@ -1,7 +1,7 @@
 """Read-only views of an engine, as plain data."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -10,17 +10,21 @@ import numpy as np
 
 from moorage.core.engine import Engine
 from moorage.core.model.clock import time_at
-from moorage.core.model.requests import PODS, Amounts
+from moorage.core.model.requests import PODS
+from moorage.core.model.resource_kinds import ResourceKinds
+from moorage.core.nodes.resource import Resource
 from moorage.core.pods.pod import Pod
 from moorage.wire.objects import Node
 from moorage.wire.rules import Taint
 
 # `held` is on no node and in no queue: gated, being deleted, set aside, or another scheduler's.
 State = Literal["waiting", "preempting", "holding", "bound", "evicting", "finished", "held", "gone"]
+# In millicores for cpu, and in whole units for the rest. Only a share of a device is a fraction.
+Amounts = dict[str, float]
 
 
 class View(msgspec.Struct, rename="camel", gc=False):
-    """Amounts are in millicores for cpu, and in whole units for the rest."""
+    pass
 
 
 class PodView(View):
@@ -79,9 +83,9 @@ class Usage(View):
     nodes: int
     nodes_in_use: int
     waiting: int
-    requested: dict[str, float]
-    allocatable: dict[str, float]
-    allocatable_in_use: dict[str, float]  # of the nodes that have a pod
+    requested: Amounts
+    allocatable: Amounts
+    allocatable_in_use: Amounts  # of the nodes that have a pod
 
 
 class Stats(msgspec.Struct):
@@ -111,8 +115,11 @@ PodRecord = Pod
 
 
 def view_of(pod: PodRecord, queue: str = "") -> PodView:
-    requests = pod.template.requests.amounts.copy()
+    template = pod.template
+    requests: Amounts = dict(template.requests.amounts)
     del requests[PODS]
+    if template.devices:  # the record outlives any change to what is numbered
+        requests |= ResourceKinds(frozenset(template.devices)).all_shown(template.devices)
     until_us = pod.hold.until_us if pod.hold else None
     return PodView(
         pod=pod.key,
@@ -167,6 +174,7 @@ def queue_view(engine: Engine, name: str) -> QueueView:
     """The ledger has to be settled."""
     ledger = engine.machine.cluster.ledger
     tree, queue = ledger.tree, ledger.tree.by_name[name]
+    shown = engine.machine.cluster.nodes.kinds.all_shown
     usage = {r: n for r, n in sorted(queue.usage.items()) if r != PODS or r in queue.limit}
     shares = [(r, *ledger.entitlements.share_of(queue, r)) for r in sorted(queue.demand)]
     return QueueView(
@@ -174,13 +182,11 @@ def queue_view(engine: Engine, name: str) -> QueueView:
         parent=tree.layout.specs[name].parent or None,
         weight=queue.weight,
         waiting=sum(each.waiting for each in queue.leaves()),
-        guarantee=dict(queue.guarantee),
-        limit=dict(queue.limit),
-        demand=dict(sorted(queue.demand.items())),
-        entitlement={
-            resource: entitled // scale for resource, entitled, scale in shares if entitled
-        },
-        usage=usage,
+        guarantee=shown(queue.guarantee),
+        limit=shown(queue.limit),
+        demand=shown(dict(sorted(queue.demand.items()))),
+        entitlement=shown({r: entitled // scale for r, entitled, scale in shares if entitled}),
+        usage=shown(usage),
         problem=queue.problem,
     )
 
@@ -257,7 +263,7 @@ class NodesView:
 
     def __init__(self, engine: Engine) -> None:
         cluster, nodes = engine.machine.cluster, engine.machine.cluster.nodes
-        self._suspects = cluster.suspects.names.copy()
+        self._suspects, self._kinds = cluster.suspects.names.copy(), nodes.kinds
         self._used = {name: each.used.array.copy() for name, each in nodes.resources.items()}
         self._nodes = [(n.object, n.labels, n.allocatable, n.row) for n in nodes.by_name.values()]
 
@@ -273,8 +279,8 @@ class NodesView:
                 taints=node.spec.taints,
                 cordoned=node.spec.unschedulable,
                 suspect=node.metadata.name in self._suspects,
-                allocatable=allocatable,
-                requested=requested,
+                allocatable=self._kinds.all_shown(allocatable),
+                requested=self._kinds.all_shown(requested),
             )
 
 
@@ -282,15 +288,18 @@ def usage_of(engine: Engine) -> Usage:
     nodes = engine.machine.cluster.nodes
     in_use = nodes.resource(PODS).used.array > 0
     resources = {name: each for name, each in nodes.resources.items() if name != PODS}
+
+    def totals(total_of: Callable[[Resource], float]) -> Amounts:
+        amounts = {name: int(total_of(each)) for name, each in resources.items()}
+        return {name: float(nodes.kinds.shown(name, n)) for name, n in amounts.items()}
+
     return Usage(
         nodes=len(nodes.by_name),
         nodes_in_use=int(np.count_nonzero(in_use)),
         waiting=count_waiting(engine),
-        requested={name: float(each.used.array.sum()) for name, each in resources.items()},
-        allocatable={name: float(each.capacity.array.sum()) for name, each in resources.items()},
-        allocatable_in_use={
-            name: float(each.capacity.array.dot(in_use)) for name, each in resources.items()
-        },
+        requested=totals(lambda each: each.used.array.sum()),
+        allocatable=totals(lambda each: each.capacity.array.sum()),
+        allocatable_in_use=totals(lambda each: each.capacity.array.dot(in_use)),
     )
 
 

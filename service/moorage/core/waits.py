@@ -7,7 +7,6 @@ import numpy as np
 
 from moorage.core.engine import Engine
 from moorage.core.model.clock import time_at, time_text
-from moorage.core.model.requests import Amounts
 from moorage.core.placement.context import PodContext
 from moorage.core.policy.reservations import reservations_for
 from moorage.core.scheduling.fit import fit_error, placements
@@ -15,7 +14,7 @@ from moorage.core.scheduling.unit import Unit, unit_of
 from moorage.core.standing import turn_of_pod
 from moorage.core.state.pod_reader import why_not_waiting
 from moorage.core.state.transaction import Transaction
-from moorage.core.views import View
+from moorage.core.views import Amounts, View
 
 
 class Wait(View):
@@ -121,5 +120,5 @@ def nearest_misses(engine: Engine, key: str, count: int) -> list[Miss]:
             here = [(reason, need) for reason, need, failed in failures if failed[node.row]]
             short = {need[0]: need[1] - node.room(need[0]) for _, need in here if need}
             reasons = dict.fromkeys(reason for reason, need in here if not need)
-            misses.append(Miss(node.name, short, list(reasons)))
+            misses.append(Miss(node.name, nodes.kinds.all_shown(short), list(reasons)))
     return misses

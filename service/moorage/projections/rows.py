@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from moorage.core.views import NodeView, PodView, QueueView
+from moorage.core.views import Amounts, NodeView, PodView, QueueView
 from moorage.wire.rules import Taint
 
 _ROWS = "CAST(CAST(:rows AS text) AS json)"
@@ -20,13 +20,13 @@ class NodeRow(msgspec.Struct, gc=False):
     labels: dict[str, str]
     taints: tuple[Taint, ...]
     cordoned: bool
-    pods: int
-    cpu_millis: int
-    memory_bytes: int
-    requested_cpu_millis: int
-    requested_memory_bytes: int
-    allocatable: dict[str, int]
-    requested: dict[str, int]
+    pods: float
+    cpu_millis: float
+    memory_bytes: float
+    requested_cpu_millis: float
+    requested_memory_bytes: float
+    allocatable: Amounts
+    requested: Amounts
 
 
 class PodRow(msgspec.Struct, gc=False):
@@ -40,9 +40,9 @@ class PodRow(msgspec.Struct, gc=False):
     policy: str
     gang: str | None
     labels: dict[str, str]
-    cpu_millis: int
-    memory_bytes: int
-    requests: dict[str, int]
+    cpu_millis: float
+    memory_bytes: float
+    requests: Amounts
     queued: datetime | None
     bind_seq: int | None
     queue: str | None
@@ -55,11 +55,11 @@ class QueueRow(msgspec.Struct, gc=False):
     parent: str | None
     weight: int
     waiting: int
-    guarantee: dict[str, int]
-    limits: dict[str, int]  # `limit` is a reserved word
-    demand: dict[str, int]
-    entitlement: dict[str, int]
-    usage: dict[str, int]
+    guarantee: Amounts
+    limits: Amounts  # `limit` is a reserved word
+    demand: Amounts
+    entitlement: Amounts
+    usage: Amounts
     problem: str | None
 
 

@@ -14,6 +14,6 @@ def in_order(resources: Iterable[str]) -> list[str]:
     return sorted(resources, key=lambda name: (name not in ("cpu", "memory"), name))
 
 
-def amounts(by_resource: Mapping[str, int]) -> str:
+def amounts(by_resource: Mapping[str, float]) -> str:
     names = in_order(by_resource)
     return ", ".join(f"{name} {format_amount(name, by_resource[name])}" for name in names)

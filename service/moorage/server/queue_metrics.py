@@ -7,7 +7,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from moorage.core.views import QueueView
+from moorage.core.views import Amounts, QueueView
 from moorage.wire.decisions import Bind, Decision, Hold, Preempt
 
 _AMOUNTS = {
@@ -73,9 +73,9 @@ class QueueMetrics(Collector):
             yield counts
 
 
-def _with_zeros(queue: QueueView, name: str, counted: set[str]) -> dict[str, int]:
+def _with_zeros(queue: QueueView, name: str, counted: set[str]) -> Amounts:
     """An alert that compares two series is silent while one of them is missing."""
-    amounts: dict[str, int] = getattr(queue, name)
+    amounts: Amounts = getattr(queue, name)
     if name in ("guarantee", "limit"):
         return amounts
     resources = [*queue.guarantee, *queue.limit, *queue.demand]
