@@ -13,7 +13,7 @@ import moorage
 from benchmarks import growth_objects, growth_preemption
 from benchmarks.core_side import RUNS
 from tests.builders import Object
-from tests.core import backlogs
+from tests.core import backlogs, device_backlogs
 
 Case = Callable[[int], tuple[list[Object], list[Object]]]
 WAITING, NODES = 200, 1000
@@ -28,8 +28,17 @@ def with_backlog(case: Callable[[int, int], tuple[list[Object], list[Object]]]) 
     return scaled
 
 
+def with_devices(case: Case) -> Case:
+    def scaled(factor: int) -> tuple[list[Object], list[Object]]:
+        return case(WAITING * factor)
+
+    scaled.__doc__ = case.__doc__
+    return scaled
+
+
 CASES: dict[str, Case] = {
     **{name: with_backlog(case) for name, case in backlogs.CASES.items()},
+    **{name: with_devices(case) for name, case in device_backlogs.CASES.items()},
     **growth_preemption.CASES,
     **growth_objects.CASES,
 }
@@ -37,7 +46,7 @@ CASES: dict[str, Case] = {
 
 def cost_ms(prepared: list[Object], timed: list[Object]) -> float:
     """The mean processor time of a cycle with one event."""
-    scheduler = moorage.Scheduler(backlogs.CONFIG)
+    scheduler = moorage.Scheduler(backlogs.CONFIG | device_backlogs.CONFIG)
     for event in prepared:
         scheduler.apply(event)
     scheduler.schedule()
