@@ -13,7 +13,7 @@ _MOST_PRIVATE_MEMOS = 32  # a gang may have as many classes as members
 def memo_for(context: PodContext, kind: type[_Memo], variant: Hashable = None) -> _Memo:
     """The memo of that kind, shared with as many other pods as would fill it alike."""
     pod_class, private = context.pod_class, context.reservations.differ_by_pod
-    if context.per_pod_stages or not pod_class.cache.reuse:
+    if (context.per_pod_stages and not _are_of_its_class(context)) or not pod_class.cache.reuse:
         return kind()
     memos = context.reservations.memos if private else pod_class.memos
     key = (kind.__name__, variant, context.level, pod_class if private else None)
@@ -25,3 +25,9 @@ def memo_for(context: PodContext, kind: type[_Memo], variant: Hashable = None) -
         elif len(memos) > _MOST_PRIVATE_MEMOS:
             del memos[next(iter(memos))]
     return memo
+
+
+def _are_of_its_class(context: PodContext) -> bool:
+    """Whether its own filters are those of every pod of its class, and read only the nodes."""
+    pod, plugins = context.pod, context.pod_class.per_pod_plugins
+    return all(each.likeness(pod) == () and not list(each.wake_keys(pod)) for each in plugins)
