@@ -1,7 +1,7 @@
 """Runs the jobs of a JSON file on workers. If it is killed, run it again, and it goes on.
 
-moorage serve --kafka localhost:9092 --db example.db --pool example &
-python worker.py a.sock 4 & python worker.py b.sock 4 &
+moorage serve --kafka localhost:9092 --db example.db --pool example --config config.yaml &
+python worker.py a.sock 4 2 & python worker.py b.sock 4 &
 python runner.py localhost:9092 example jobs.json a.sock b.sock
 
 A job whose result a worker still has is not run again, so restart the workers for a fresh run.
@@ -16,9 +16,13 @@ from worker import call, heartbeats
 
 from moorage.client import Runner
 
+GPU = "nvidia.com/gpu"
+
 
 async def start(attempt):
-    await call(attempt.node, "start", attempt.uid, attempt.manifest, attempt.payload)
+    # It is set even if it is empty, or a job that asked for no GPU would see them all.
+    env = {"CUDA_VISIBLE_DEVICES": ",".join(map(str, attempt.devices.get(GPU, [])))}
+    await call(attempt.node, "start", attempt.uid, attempt.manifest, attempt.payload, env)
     return call(attempt.node, "wait", attempt.uid)
 
 
@@ -32,8 +36,8 @@ async def existing(node):
 
 
 async def watch(runner, node):
-    async for cpus in heartbeats(node):
-        runner.add_node(node, cpu=cpus)
+    async for cpus, gpus in heartbeats(node):
+        runner.add_node(node, cpu=cpus, resources={GPU: gpus})
         runner.heartbeat(node)
 
 

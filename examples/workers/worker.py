@@ -1,6 +1,6 @@
 """A worker that runs commands for runner.py. It knows nothing of Moorage.
 
-    python worker.py SOCKET CPUS
+    python worker.py SOCKET CPUS [GPUS]
 
 It stands for whatever you start work with: SSH, a container runtime, an agent of your own. It
 listens on a Unix socket that only your user can reach, since it runs any command that it is sent.
@@ -30,27 +30,28 @@ async def call(socket: str, *request: Any) -> Any:
     return answer
 
 
-async def heartbeats(socket: str) -> AsyncIterator[int]:
-    """The worker's cpus, again and again for as long as it answers."""
+async def heartbeats(socket: str) -> AsyncIterator[list[int]]:
+    """The worker's cpus and GPUs, again and again for as long as it answers."""
     while True:
         with contextlib.suppress(OSError, ValueError):
-            yield await call(socket, "cpus")
+            yield await call(socket, "size")
         await asyncio.sleep(HEARTBEAT_S)
 
 
 class Worker:
     """It keeps each result until it is told to stop that attempt, or ends itself."""
 
-    def __init__(self, cpus: int) -> None:
-        self._cpus = cpus
+    def __init__(self, cpus: int, gpus: int = 0) -> None:
+        self._size = cpus, gpus
         self.attempts: dict[str, tuple[str, subprocess.Popen[bytes]]] = {}
 
-    async def cpus(self) -> int:
-        return self._cpus
+    async def size(self) -> tuple[int, int]:
+        return self._size
 
-    async def start(self, uid: str, manifest: str, command: list[str]) -> None:
+    async def start(self, uid: str, manifest: str, command: list[str], env: dict[str, str]) -> None:
         # Nothing is awaited, so a later `list` or `stop` cannot overtake this.
-        self.attempts[uid] = manifest, subprocess.Popen(command, start_new_session=True)
+        process = subprocess.Popen(command, env=os.environ | env, start_new_session=True)
+        self.attempts[uid] = manifest, process
 
     async def wait(self, uid: str) -> int:
         _, process = self.attempts[uid]
@@ -103,4 +104,4 @@ async def exit_status(process: subprocess.Popen[bytes]) -> int:
 
 if __name__ == "__main__":
     with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
-        asyncio.run(Worker(int(sys.argv[2])).serve(sys.argv[1]))
+        asyncio.run(Worker(*map(int, sys.argv[2:])).serve(sys.argv[1]))

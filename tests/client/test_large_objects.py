@@ -56,6 +56,7 @@ ONLY_UNREAD_IS_LARGE = {
     "owners": owned(pod("p"), [{"kind": "ConfigMap", "name": "c"}] * 300),
     "a service's labels": thing("Service", "web", MANY_LABELS, spec={"selector": {"a": "b"}}),
     "a claim's labels": thing("PersistentVolumeClaim", "data", LONG_LABELS),
+    "a class's config": thing("DeviceClass", "gpu", spec={"config": [{"a": "x" * 3_000_000}]}),
     "many images": with_images([{"names": [f"image-{n}"]} for n in range(12_000)]),
     "long images": with_images([{"names": ["x" * 500] * 3}] * 1000),
     "a deletion": deleted(pod("p", labels=MANY_LABELS | LONG_LABELS, affinity=LONG_AFFINITY)),
@@ -134,3 +135,38 @@ def test_a_running_pod_that_is_too_large_holds_its_room_and_its_priority(running
     scheduler = scheduler_with(node("n1", "4"), running, pod("more", "1001m", priority=9))
     assert list(map(type, scheduler.schedule())) == [Unschedulable]
     assert "n1" in scheduler.explain(pod("rest", "1"))["feasible"]
+
+
+def test_trimming_keeps_a_pods_resource_claims():
+    entry, made = {"name": "gpu"}, {"name": "gpu", "resourceClaimName": "p-gpu-x"}
+    spec = {"resourceClaims": [entry | {"resourceClaimTemplateName": "one-gpu"}]}
+    large = pod("p", containers=[asking("1", args=["x" * 3_000_000])], **spec)
+    kept = json.loads(sent(large | {"status": {"resourceClaimStatuses": [made]}}))["object"]
+    assert kept["spec"]["resourceClaims"] == spec["resourceClaims"]
+    assert kept["status"] == {"resourceClaimStatuses": [made]}
+
+
+LONG_REQUEST = {"deviceClassName": "gpu", "selectors": [{"cel": {"expression": "x" * 10_000}}] * 32}
+UNREADABLE_CLAIMS = {
+    "too large": {"requests": [{"name": f"r{n}", "exactly": LONG_REQUEST} for n in range(32)]},
+    "a later feature": {"constraints": [{"distinctAttribute": "a.test/numa"}]},
+}
+
+
+@pytest.mark.parametrize("devices", UNREADABLE_CLAIMS.values(), ids=UNREADABLE_CLAIMS)
+def test_an_unreadable_claim_is_rejected_unless_it_has_devices_to_keep(devices):
+    claim = thing("ResourceClaim", "c", spec={"devices": devices})
+    with pytest.raises(InvalidEvent, match=r"ResourceClaim default/c: spec\.devices"):
+        moorage.Scheduler().apply(sent(claim))
+    result = {"request": "r0", "driver": "a.test", "pool": "n1", "device": "gpu-0"}
+    status = {"allocation": {"devices": {"results": [result]}}}
+    value = sent(claim | {"status": status})
+    moorage.Scheduler().apply(value)
+    assert json.loads(value)["object"]["status"] == status
+
+
+def test_trimming_cuts_no_selector_short():
+    selectors = [{"cel": {"expression": "true" + " " * 10_000 + "&& false"}}]
+    spec = {"selectors": selectors, "config": [{"a": "x" * 3_000_000}]}
+    kept = json.loads(sent(thing("DeviceClass", "gpu", spec=spec)))["object"]["spec"]
+    assert kept == {"selectors": selectors}

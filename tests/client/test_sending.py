@@ -65,6 +65,18 @@ async def test_keyword_arguments_become_events(client, kafka, pool):
     assert keys[:4] == ("Node/n1", "PodGroup/ml/train", "Pod/ml/job/0", "Pod/default/web")
 
 
+async def test_pool_resources_and_the_devices_of_a_running_pod(client, kafka, pool):
+    await client.add_pool_resource("a.test/licence", capacity=10)
+    await client.submit_pod("web", node="n1", devices={"gpu": [2, 3]})
+    await client.remove_pool_resource("a.test/licence")
+    licence, notes = {"name": "a.test/licence"}, {"moorage/devices": '{"gpu":[2,3]}'}
+    assert [each for _, each in await sent(kafka, pool)] == [
+        event("ADDED", "PoolResource", licence, spec={"capacity": 10}),
+        event("ADDED", "Pod", {"name": "web", "annotations": notes}, spec={"nodeName": "n1"}),
+        event("DELETED", "PoolResource", licence, spec={}),
+    ]
+
+
 async def test_queues_topologies_and_what_pods_and_gangs_ask_of_them(client, kafka, pool):
     amounts = {"guarantee": {"gpu": 4}, "limit": {"gpu": 8}}
     await client.add_queue("vision", parent="lab", weight=2, min_runtime=600, **amounts)

@@ -33,12 +33,12 @@ journal = open(name + ".journal", "a", buffering=1)
 class Watched(Worker):
     running = {{}}
 
-    async def start(self, uid, manifest, command):
+    async def start(self, uid, manifest, *command):
         pod = json.loads(manifest)
         if name == "broken":
             print("refused", pod["metadata"]["name"], 0, file=journal)
             raise OSError("no space left on device")
-        await super().start(uid, manifest, command)
+        await super().start(uid, manifest, *command)
         self.running[uid] = pod, self.attempts[uid][1]
         self.running = {{k: v for k, v in self.running.items() if v[1].poll() is None}}
         cpus = sum(pod["spec"]["resources"]["requests"]["cpu"] for pod, _ in self.running.values())
@@ -180,3 +180,25 @@ async def check_the_log(db, pool):
     assert not list(pod_keys(engine))
     assert evictions, "the priorities never mattered"
     return given_up
+
+
+async def test_each_job_sees_only_its_own_gpus(kafka, pool):
+    def showing(name, gpus):
+        script = f'echo "{name} [${{CUDA_VISIBLE_DEVICES-unset}}]" >> seen'
+        script += "; until [ $(wc -l < seen) = 4 ]; do sleep 0.05; done"
+        resources = {"nvidia.com/gpu": gpus}
+        return {"name": name, "payload": ["sh", "-c", script], "resources": resources}
+
+    wanted = {"pair": 2, "half": "500m", "quarter": "250m", "none": 0}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "jobs.json").write_text(json.dumps([showing(*each) for each in wanted.items()]))
+        config = ["--config", str(EXAMPLE / "config.yaml")]
+        async with (
+            Serve(kafka, folder / "log.db", pool, *config),
+            python(folder, EXAMPLE / "worker.py", "a", "4", "3"),
+            python(folder, EXAMPLE / "runner.py", kafka, pool, "jobs.json", "a") as runner,
+        ):
+            assert await asyncio.wait_for(runner.wait(), 120) == 0
+        seen = sorted(lines_of(folder / "seen"))
+    assert seen == ["half [2]", "none []", "pair [0,1]", "quarter [2]"]

@@ -21,9 +21,11 @@ from moorage.client.shapes import (
     node_object,
     on_node,
     pod_object,
+    pool_resource_object,
     preempt_failure,
     queue_object,
     topology_object,
+    with_devices,
     with_uid,
 )
 from moorage.client.syncs import bracket
@@ -31,6 +33,7 @@ from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.topics import ensure_topics, events_topic
 from moorage.wire.decisions import Decision
 from moorage.wire.errors import MoorageError
+from moorage.wire.quantity import Quantity
 
 _RECORDS_PER_DEADLINE = 2000
 
@@ -94,6 +97,15 @@ class Client:
     async def remove_topology(self, name: str) -> None:
         await self.send({"type": "DELETED", "object": named("Topology", name)})
 
+    async def add_pool_resource(self, name: str, *, capacity: Quantity) -> None:
+        """Count something that no node has, such as a licence, or change its capacity."""
+        with self._counting_failure():
+            subject = pool_resource_object(name, capacity)
+        await self.send(subject)
+
+    async def remove_pool_resource(self, name: str) -> None:
+        await self.send({"type": "DELETED", "object": named("PoolResource", name)})
+
     async def add_gang(
         self, gang: str, *, min_member: int, **keywords: Unpack[GangKeywords]
     ) -> None:
@@ -111,17 +123,18 @@ class Client:
         *,
         gang: str | None = None,
         node: str | None = None,
+        devices: Mapping[str, Sequence[int]] | None = None,
         uid: str = "",
         seq: int = 0,
         **keywords: Unpack[PodKeywords],
     ) -> None:
         """Add a pod, or replace all that is known of it.
 
-        `node` says where it already runs, and `seq` which bind put it there. With `node` and no
-        amounts, nothing else of a known pod changes.
+        `node` says where it already runs, `devices` on which devices, and `seq` which bind put it
+        there. With `node` and no amounts, nothing else of a known pod changes.
         """
         with self._counting_failure():
-            subject = with_uid(pod_object(pod, keywords, gang=gang), uid)
+            subject = with_devices(with_uid(pod_object(pod, keywords, gang=gang), uid), devices)
         placed = subject if node is None else on_node(subject, node)
         await self.send({"type": "ADDED", "seq": seq, "object": placed})
 

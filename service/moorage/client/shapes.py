@@ -5,6 +5,8 @@ from datetime import timedelta
 from math import ceil, isfinite
 from typing import Any, Literal, TypedDict
 
+import msgspec
+
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.fields import quoted
 from moorage.wire.objects import GANG_LABEL, KINDS
@@ -129,6 +131,18 @@ def queue_object(name: str, keywords: QueueKeywords) -> Json:
 def topology_object(name: str, levels: Sequence[str]) -> Json:
     labels = _listed(levels)
     return named("Topology", name) | {"spec": {"levels": [{"nodeLabel": each} for each in labels]}}
+
+
+def pool_resource_object(name: str, capacity: Quantity) -> Json:
+    return named("PoolResource", name) | {"spec": {"capacity": capacity}}
+
+
+def with_devices(pod: Json, devices: Mapping[str, Sequence[int]] | None) -> Json:
+    if not devices:
+        return pod
+    stated = {"moorage/devices": msgspec.json.encode(devices).decode()}
+    annotations = pod["metadata"].get("annotations", {}) | stated
+    return pod | {"metadata": pod["metadata"] | {"annotations": annotations}}
 
 
 def with_uid(subject: Json, uid: str) -> Json:

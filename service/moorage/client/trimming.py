@@ -19,7 +19,7 @@ from moorage.wire.objects import KINDS
 from moorage.wire.pods import PodSpec, PodStatus
 
 _KINDS_SELECTED_BY_LABELS = ("Pod", "Node", "Namespace", "PersistentVolume")
-# Every limit on a text is lower, so what is cut here is still refused.
+# A text is cut past this and past its own limit, so what is cut is still refused.
 _LONGEST_TEXT = 4097
 # A shorter list is within its limit, and is left whole so that an error gives the right index.
 _LONG_LIST = 256
@@ -63,7 +63,8 @@ def takes_host_port(port: Json, spec: Json) -> bool:
 
 def _declared(value: Any, expected: inspect.Type) -> Any:
     if not isinstance(value, dict | list):
-        return value[:_LONGEST_TEXT] if isinstance(value, str) else value
+        limit = (expected.max_length or 0) if isinstance(expected, inspect.StrType) else 0
+        return value[: max(limit + 1, _LONGEST_TEXT)] if isinstance(value, str) else value
     options = expected.types if isinstance(expected, inspect.UnionType) else (expected,)
     for option in options:
         match value, option:

@@ -17,6 +17,7 @@ from moorage.client.runner.listing import Listing
 from moorage.client.runner.records import JobFailed, Node, Run
 from moorage.client.runner.tasks import Tasks
 from moorage.client.runner.work import Attempt, Work, reason_for_moorage
+from moorage.client.shapes import with_devices
 from moorage.wire.decisions import Bind, Hold, Preempt, Rejected, Unschedulable, Victim
 from moorage.wire.errors import InvalidEvent
 
@@ -58,8 +59,10 @@ class Dispatcher:
             run.refusal = decision.node, "the node has been taken out of the pool"
             self._jobs.interrupt(run.job.unit)
             return
-        self._jobs.place(run, node)
-        run.attempt = Attempt.of(msgspec.json.encode(run.pod).decode(), node.name, run.job.payload)
+        # The devices go in the manifest, so that a later runner learns of them from `existing`.
+        pod = with_devices(run.pod, decision.devices)
+        self._jobs.place(run, node, pod)
+        run.attempt = Attempt.of(msgspec.json.encode(pod).decode(), node.name, run.job.payload)
         run.task = self._tasks.start(self._start(run, run.attempt, node))
 
     async def evict(self, victim: Victim, decision: Preempt) -> None:

@@ -104,7 +104,7 @@ class Jobs:
         if job.run:
             self.drop(job.run, "the job was found running")
         job.run = run = Run(job, with_uid(pod, self._new_uid()))
-        self.place(run, node)
+        self.place(run, node, run.pod)
         self._listing.put(on_node(run.pod, node.name))
         return run
 
@@ -125,10 +125,11 @@ class Jobs:
         for run in _runs(self.by_key.values()):
             _forget_hold(run)
 
-    def place(self, run: Run, node: Node) -> None:
+    def place(self, run: Run, node: Node, pod: Json) -> None:
+        """`pod` is what a sync lists while the run is there."""
         run.node, run.hold, run.job.reason = node, None, ""
         node.runs[run] = run.job.unit.placed[run] = None
-        self._listing.note(on_node(run.pod, node.name))
+        self._listing.note(on_node(pod, node.name))
 
     def unplace(self, run: Run) -> None:
         if node := run.node:

@@ -8,7 +8,7 @@ from moorage.client.outbox import Outbox
 from moorage.client.runner.records import Node
 from moorage.client.shapes import Json, key_of
 
-# A sync deletes the unlisted objects of these kinds. Queues and topologies may be someone else's.
+# A sync deletes the unlisted objects of these kinds. Those of any other may be someone else's.
 KINDS = ("Node", "Pod", "PodGroup")
 
 

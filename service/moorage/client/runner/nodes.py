@@ -40,6 +40,7 @@ class Nodes:
         self._listing, self._tasks, self._timeout_s = listing, tasks, timeout_s
         self._keepers: dict[str, asyncio.Task[None]] = {}
         # By the name of a node that was removed: its attempts, while they are being stopped.
+        # One that could not be stopped stays if it has devices, and `existing` will not find it.
         self._left_behind: dict[str, list[Attempt]] = {}
 
     def put(self, name: str, subject: Json) -> None:
@@ -62,7 +63,7 @@ class Nodes:
 
     def _add(self, name: str, subject: Json) -> Node:
         self._by_name[name] = node = Node(
-            name, subject, stale=list(self._left_behind.get(name, ()))
+            name, subject, stale=list(self._left_behind.pop(name, ()))
         )
         node.is_clean = not (self._work.can_list or node.stale)
         if self._work.can_list and self._jobs.first_queued_s is None:
@@ -191,11 +192,17 @@ class Nodes:
         self._jobs.release()
 
     async def _stop_if_reachable(self, node: Node) -> None:
+        async def stop(attempt: Attempt) -> None:
+            if await self._work.try_to_stop(attempt):
+                on_devices.pop(attempt.uid, None)
+
+        on_devices = {each.uid: each for each in node.stale if each.devices}
         with contextlib.suppress(TimeoutError):
-            stops = asyncio.gather(*map(self._work.try_to_stop, node.stale))
-            await asyncio.wait_for(stops, self._timeout_s)
+            await asyncio.wait_for(asyncio.gather(*map(stop, node.stale)), self._timeout_s)
         if self._left_behind.get(node.name) is node.stale:
             del self._left_behind[node.name]
+            if on_devices and not self._work.can_list:
+                self._left_behind[node.name] = list(on_devices.values())
 
 
 async def _hears_from(node: Node, seconds: float) -> bool:

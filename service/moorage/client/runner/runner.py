@@ -33,11 +33,13 @@ from moorage.client.shapes import (
     named,
     node_object,
     pod_object,
+    pool_resource_object,
     queue_object,
     topology_object,
 )
 from moorage.kafka.brokers import DEADLINE_S
 from moorage.wire.errors import InvalidEvent, MoorageError
+from moorage.wire.quantity import Quantity
 
 # Between connections. Unlike an adapter's, the runner's listing puts no load on any server.
 _LONGEST_PAUSE_S = 4
@@ -162,6 +164,15 @@ class Runner:
         self._check_open()
         self._listing.withdraw(_as_sent(named("Topology", name)))
 
+    def add_pool_resource(self, name: str, *, capacity: Quantity) -> None:
+        """Count something that no node has, or change its capacity. It outlives the runner."""
+        self._check_open()
+        self._listing.put(_as_sent(pool_resource_object(name, capacity)))
+
+    def remove_pool_resource(self, name: str) -> None:
+        self._check_open()
+        self._listing.withdraw(_as_sent(pool_resource_object(name, 0)))
+
     def submit(
         self,
         name: str,
@@ -214,6 +225,9 @@ class Runner:
         if pod["spec"].get("nodeName"):
             remedy = 'write node_selector={"kubernetes.io/hostname": NODE}'
             raise InvalidEvent(f"spec.nodeName: is for Moorage to choose; {remedy}", "Pod", name)
+        if pod["spec"].get("resourceClaims"):
+            problem = "`start` would not learn of their devices; use `devices.numbered` instead"
+            raise InvalidEvent(f"spec.resourceClaims: {problem}", "Pod", name)
         submission = Submission(key_of(pod), pod, payload, unit)
         unit.unfinished[submission] = None
         return Job(name, submission, self._jobs.give_up)

@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from inspect import isawaitable
 from typing import Any, TypeVar
 
 import msgspec
 
 from moorage.client.orchestrator import Refused
+from moorage.wire.devices import DeviceNumbers, read_device_numbers
 from moorage.wire.errors import MoorageError
 from moorage.wire.objects import Pod
 
@@ -29,6 +30,8 @@ class Attempt:
     node: str
     payload: Any  # None for an attempt that `existing` listed
     manifest: str  # the pod as JSON, for the node to keep and `existing` to give back
+    # By numbered resource. Left out of the hash, so that an attempt can be a dictionary's key.
+    devices: DeviceNumbers = field(default_factory=dict, hash=False)
 
     @classmethod
     def of(cls, manifest: str, node: str, payload: Any = None) -> "Attempt":
@@ -40,7 +43,9 @@ class Attempt:
                 "`attempt.manifest` as it was"
             ) from None
         name = f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name
-        return cls(name, meta.uid, node, payload, manifest)
+        stated = meta.annotations and meta.annotations.devices
+        devices = read_device_numbers(stated) if stated else {}
+        return cls(name, meta.uid, node, payload, manifest, devices)
 
 
 Start = Callable[[Attempt], Awaitable[Awaitable[Any]]]
