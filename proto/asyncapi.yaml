@@ -60,6 +60,10 @@ components:
         - {$ref: '#/components/schemas/Queue'}
         - {$ref: '#/components/schemas/LocalQueue'}
         - {$ref: '#/components/schemas/Topology'}
+        - {$ref: '#/components/schemas/PoolResource'}
+        - {$ref: '#/components/schemas/DeviceClass'}
+        - {$ref: '#/components/schemas/ResourceSlice'}
+        - {$ref: '#/components/schemas/ResourceClaim'}
     decision:
       summary: What the scheduler decided.
       headers:
@@ -122,6 +126,10 @@ components:
             - {$ref: '#/components/schemas/Queue'}
             - {$ref: '#/components/schemas/LocalQueue'}
             - {$ref: '#/components/schemas/Topology'}
+            - {$ref: '#/components/schemas/PoolResource'}
+            - {$ref: '#/components/schemas/DeviceClass'}
+            - {$ref: '#/components/schemas/ResourceSlice'}
+            - {$ref: '#/components/schemas/ResourceClaim'}
           - {type: 'null'}
           default: null
         id: {type: string, maxLength: 128, default: ''}
@@ -218,7 +226,7 @@ components:
           default: []
         resourceClaims:
           type: array
-          items: {$ref: '#/components/schemas/Named'}
+          items: {$ref: '#/components/schemas/PodResourceClaim'}
           maxItems: 256
           default: []
         schedulingGroup:
@@ -575,6 +583,16 @@ components:
       properties:
         name: {type: string, maxLength: 400, default: ''}
       required: []
+    PodResourceClaim:
+      title: PodResourceClaim
+      description: In a pod's spec it names a claim or a template, and in its status the claim that was
+        made.
+      type: object
+      properties:
+        name: {type: string, maxLength: 400, default: ''}
+        resourceClaimName: {type: string, maxLength: 400, default: ''}
+        resourceClaimTemplateName: {type: string, maxLength: 400, default: ''}
+      required: []
     SchedulingGroup:
       title: SchedulingGroup
       type: object
@@ -608,6 +626,11 @@ components:
           default: []
         nominatedNodeName: {type: string, maxLength: 400, default: ''}
         qosClass: {type: string, maxLength: 128, default: ''}
+        resourceClaimStatuses:
+          type: array
+          items: {$ref: '#/components/schemas/PodResourceClaim'}
+          maxItems: 256
+          default: []
       required: []
     Condition:
       title: Condition
@@ -720,6 +743,8 @@ components:
         kueue.x-k8s.io/pod-group-total-count: {type: string, maxLength: 4096, default: ''}
         kueue.x-k8s.io/podset-required-topology: {type: string, maxLength: 4096, default: ''}
         kueue.x-k8s.io/podset-preferred-topology: {type: string, maxLength: 4096, default: ''}
+        moorage/devices: {type: string, maxLength: 4096, default: ''}
+        gpu-fraction-num-devices: {type: string, maxLength: 4096, default: ''}
       required: []
     Owner:
       title: Owner
@@ -1540,6 +1565,297 @@ components:
       properties:
         nodeLabel: {type: string, maxLength: 4096, minLength: 1}
       required: [nodeLabel]
+    PoolResource:
+      title: PoolResource
+      type: object
+      properties:
+        kind:
+          enum: [PoolResource]
+        spec: {$ref: '#/components/schemas/PoolResourceSpec'}
+        metadata: {$ref: '#/components/schemas/Metadata'}
+        apiVersion: {type: string, maxLength: 128, default: ''}
+      required: [kind, metadata]
+    PoolResourceSpec:
+      title: PoolResourceSpec
+      type: object
+      properties:
+        capacity:
+          anyOf:
+          - {type: string}
+          - {type: integer}
+          - {type: number}
+          - {type: 'null'}
+          default: null
+      required: []
+    DeviceClass:
+      title: DeviceClass
+      type: object
+      properties:
+        kind:
+          enum: [DeviceClass]
+        spec: {$ref: '#/components/schemas/DeviceClassSpec'}
+        metadata: {$ref: '#/components/schemas/Metadata'}
+        apiVersion: {type: string, maxLength: 128, default: ''}
+      required: [kind, metadata]
+    DeviceClassSpec:
+      title: DeviceClassSpec
+      type: object
+      properties:
+        selectors:
+          type: array
+          items: {$ref: '#/components/schemas/DeviceSelector'}
+          maxItems: 32
+          default: []
+      required: []
+    DeviceSelector:
+      title: DeviceSelector
+      type: object
+      properties:
+        cel: {$ref: '#/components/schemas/CelSelector'}
+      required: [cel]
+    CelSelector:
+      title: CelSelector
+      type: object
+      properties:
+        expression: {type: string, maxLength: 10240}
+      required: [expression]
+    ResourceSlice:
+      title: ResourceSlice
+      type: object
+      properties:
+        kind:
+          enum: [ResourceSlice]
+        spec:
+          anyOf:
+          - {$ref: '#/components/schemas/SliceSpec'}
+          - {type: 'null'}
+          default: null
+        metadata: {$ref: '#/components/schemas/Metadata'}
+        apiVersion: {type: string, maxLength: 128, default: ''}
+      required: [kind, metadata]
+    SliceSpec:
+      title: SliceSpec
+      type: object
+      properties:
+        driver: {type: string, maxLength: 400, minLength: 1}
+        pool: {$ref: '#/components/schemas/DevicePool'}
+        nodeName: {type: string, maxLength: 400, default: ''}
+        nodeSelector:
+          anyOf:
+          - {$ref: '#/components/schemas/NodeSelector'}
+          - {type: 'null'}
+          default: null
+        allNodes: {type: boolean, default: false}
+        devices:
+          type: array
+          items: {$ref: '#/components/schemas/Device'}
+          maxItems: 128
+          default: []
+      required: [driver, pool]
+    DevicePool:
+      title: DevicePool
+      type: object
+      properties:
+        name: {type: string, maxLength: 400, minLength: 1}
+        generation: {type: integer, minimum: 0, maximum: 9223372036854775807, default: 0}
+        resourceSliceCount: {type: integer, minimum: 0, maximum: 9223372036854775807, default: 1}
+      required: [name]
+    Device:
+      title: Device
+      type: object
+      properties:
+        name: {type: string, maxLength: 400, minLength: 1}
+        attributes:
+          type: object
+          propertyNames: {maxLength: 400}
+          additionalProperties: {$ref: '#/components/schemas/DeviceAttribute'}
+          maxProperties: 32
+          default: {}
+        capacity:
+          type: object
+          propertyNames: {maxLength: 400}
+          additionalProperties: {$ref: '#/components/schemas/DeviceCapacity'}
+          maxProperties: 32
+          default: {}
+      required: [name]
+    DeviceAttribute:
+      title: DeviceAttribute
+      description: Exactly one is set.
+      type: object
+      properties:
+        int:
+          anyOf:
+          - {type: integer, minimum: -9223372036854775808, maximum: 9223372036854775807}
+          - {type: 'null'}
+          default: null
+        bool:
+          anyOf:
+          - {type: boolean}
+          - {type: 'null'}
+          default: null
+        string:
+          anyOf:
+          - {type: string, maxLength: 4096}
+          - {type: 'null'}
+          default: null
+        version:
+          anyOf:
+          - {type: string, maxLength: 128}
+          - {type: 'null'}
+          default: null
+      required: []
+    DeviceCapacity:
+      title: DeviceCapacity
+      type: object
+      properties:
+        value:
+          anyOf:
+          - {type: string}
+          - {type: integer}
+          - {type: number}
+      required: [value]
+    ResourceClaim:
+      title: ResourceClaim
+      type: object
+      properties:
+        kind:
+          enum: [ResourceClaim]
+        spec: {$ref: '#/components/schemas/ResourceClaimSpec'}
+        status: {$ref: '#/components/schemas/ResourceClaimStatus'}
+        metadata: {$ref: '#/components/schemas/Metadata'}
+        apiVersion: {type: string, maxLength: 128, default: ''}
+      required: [kind, metadata]
+    ResourceClaimSpec:
+      title: ResourceClaimSpec
+      type: object
+      properties:
+        devices: {$ref: '#/components/schemas/DeviceClaim'}
+      required: []
+    DeviceClaim:
+      title: DeviceClaim
+      type: object
+      properties:
+        requests:
+          type: array
+          items: {$ref: '#/components/schemas/DeviceRequest'}
+          maxItems: 32
+          default: []
+        constraints:
+          type: array
+          items: {$ref: '#/components/schemas/DeviceConstraint'}
+          maxItems: 32
+          default: []
+      required: []
+    DeviceRequest:
+      title: DeviceRequest
+      type: object
+      properties:
+        name: {type: string, maxLength: 400, minLength: 1}
+        exactly:
+          anyOf:
+          - {$ref: '#/components/schemas/ExactRequest'}
+          - {type: 'null'}
+          default: null
+        firstAvailable:
+          type: array
+          items: {$ref: '#/components/schemas/SubRequest'}
+          maxItems: 8
+          default: []
+      required: [name]
+    ExactRequest:
+      title: ExactRequest
+      type: object
+      properties:
+        deviceClassName: {type: string, maxLength: 400, minLength: 1}
+        selectors:
+          type: array
+          items: {$ref: '#/components/schemas/DeviceSelector'}
+          maxItems: 32
+          default: []
+        allocationMode: {type: string, default: ExactCount}
+        count: {type: integer, minimum: 0, maximum: 9223372036854775807, default: 1}
+        adminAccess: {type: boolean, default: false}
+      required: [deviceClassName]
+    SubRequest:
+      title: SubRequest
+      type: object
+      properties:
+        deviceClassName: {type: string, maxLength: 400, minLength: 1}
+        selectors:
+          type: array
+          items: {$ref: '#/components/schemas/DeviceSelector'}
+          maxItems: 32
+          default: []
+        allocationMode: {type: string, default: ExactCount}
+        count: {type: integer, minimum: 0, maximum: 9223372036854775807, default: 1}
+        adminAccess: {type: boolean, default: false}
+        name: {type: string, maxLength: 400, minLength: 1}
+      required: [deviceClassName, name]
+    DeviceConstraint:
+      title: DeviceConstraint
+      type: object
+      properties:
+        matchAttribute: {type: string, maxLength: 400, minLength: 1}
+        requests:
+          type: array
+          items: {type: string, maxLength: 400}
+          maxItems: 32
+          default: []
+      required: [matchAttribute]
+    ResourceClaimStatus:
+      title: ResourceClaimStatus
+      type: object
+      properties:
+        allocation:
+          anyOf:
+          - {$ref: '#/components/schemas/ClaimAllocation'}
+          - {type: 'null'}
+          default: null
+        reservedFor:
+          type: array
+          items: {$ref: '#/components/schemas/ClaimConsumer'}
+          maxItems: 256
+          default: []
+      required: []
+    ClaimAllocation:
+      title: ClaimAllocation
+      type: object
+      properties:
+        devices: {$ref: '#/components/schemas/AllocatedDevices'}
+        nodeSelector:
+          anyOf:
+          - {$ref: '#/components/schemas/NodeSelector'}
+          - {type: 'null'}
+          default: null
+      required: []
+    AllocatedDevices:
+      title: AllocatedDevices
+      type: object
+      properties:
+        results:
+          type: array
+          items: {$ref: '#/components/schemas/AllocatedDevice'}
+          maxItems: 32
+          default: []
+      required: []
+    AllocatedDevice:
+      title: AllocatedDevice
+      type: object
+      properties:
+        request: {type: string, maxLength: 400}
+        driver: {type: string, maxLength: 400}
+        pool: {type: string, maxLength: 400}
+        device: {type: string, maxLength: 400}
+        adminAccess: {type: boolean, default: false}
+      required: [request, driver, pool, device]
+    ClaimConsumer:
+      title: ClaimConsumer
+      type: object
+      properties:
+        resource: {type: string, maxLength: 400, default: ''}
+        name: {type: string, maxLength: 400, default: ''}
+        uid: {type: string, maxLength: 128, default: ''}
+      required: []
     Bind:
       title: Bind
       description: Start the pod on the node.
@@ -1560,7 +1876,37 @@ components:
           - {type: 'null'}
           default: null
         queue: {type: string, default: ''}
+        devices:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: array
+              items: {type: integer}
+          - {type: 'null'}
+          default: null
+        claims:
+          anyOf:
+          - type: array
+            items: {$ref: '#/components/schemas/AllocatedClaim'}
+          - {type: 'null'}
+          default: null
       required: [type, seq, event, time, pod, uid, node]
+    AllocatedClaim:
+      title: AllocatedClaim
+      description: The devices that a bind gives to a resource claim.
+      type: object
+      properties:
+        claim: {type: string}
+        devices:
+          type: array
+          items: {$ref: '#/components/schemas/AllocatedDevice'}
+        nodeSelector:
+          anyOf:
+          - {$ref: '#/components/schemas/NodeSelector'}
+          - {type: 'null'}
+          default: null
+        uid: {type: string, default: ''}
+      required: [claim, devices]
     Preempt:
       title: Preempt
       description: Stop the victims; the pod's bind follows once they are gone.
@@ -1637,6 +1983,7 @@ components:
           additionalProperties: {type: integer}
         message: {type: string}
         setAside: {type: boolean, default: false}
+        deallocate: {type: string, default: ''}
       required: [type, seq, event, time, pod, uid, reasons, message]
     Rejected:
       title: Rejected

@@ -13,12 +13,15 @@ LEFT_OUT = object()
 # The fields for which any text or number will not do.
 CHOSEN = {
     "accessModes": ["ReadWriteOnce"],
+    "allocationMode": "All",
     "apiVersion": "v1",
     "conditions": [{"type": "Ready", "status": "True"}],
     "effect": "NoExecute",
+    "firstAvailable": LEFT_OUT,
     "Limit.type": "Container",
     "matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n1"]}],
     "maxUnavailable": LEFT_OUT,
+    "moorage/devices": '{"example.com/gpu": [0]}',
     "moorage/preemption-policy": "NonPreemptible",
     "moorage/run-time": "1h",
     "minRuntime": "10m",

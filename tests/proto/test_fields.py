@@ -96,6 +96,8 @@ def test_a_decision_has_the_fields_of_every_type(messages):
             assert expected.setdefault(name, shape) == shape, f"the types disagree about {name}"
     # The structs leave these unbounded, and hold times as text that is ready to write.
     expected |= {"seq": "int64", "event": "int64", "time": "Timestamp", "until": "Timestamp"}
+    assert expected["devices"] == {"*": ["int32"]}
+    expected["devices"] = {"*": "ListValue"}  # a map of Protobuf's cannot hold a list
     assert message_shape(messages["Decision"].DESCRIPTOR) == expected
 
 
@@ -103,7 +105,8 @@ def test_every_message_is_part_of_an_event_or_a_decision(messages):
     used = {
         field.message_type.name
         for message in messages.values()
-        for field in message.DESCRIPTOR.fields
+        for each in (message.DESCRIPTOR, *message.DESCRIPTOR.nested_types)  # a map's entries
+        for field in each.fields
         if field.message_type
     }
     assert set(messages) - used == {"Decision", "Event", *(f"{kind}Event" for kind in KINDS)}

@@ -9,6 +9,12 @@ from moorage.wire.decisions import Decision
 from moorage.wire.events import Event, parse_event
 from tests.proto.samples import DECISIONS, OBJECTS, TIME
 
+LEAST_SPECS = {
+    "PodGroup": {"minMember": 0},
+    "PoolResource": {"capacity": 0},
+    "ResourceSlice": {"driver": "d", "pool": {"name": "p"}, "allNodes": True},
+}
+
 
 def thing(kind, **fields):
     return {"kind": kind, "metadata": {"name": "a"}, **fields}
@@ -18,6 +24,11 @@ def repelled_by(**selectors):
     terms = [{"topologyKey": "zone", **selectors}]
     rule = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
     return thing("Pod", spec={"affinity": rule})
+
+
+def with_attribute(**value):
+    devices = [{"name": "gpu", "attributes": {"index": value}}]
+    return thing("ResourceSlice", spec=LEAST_SPECS["ResourceSlice"] | {"devices": devices})
 
 
 def through(message, record, **printing):
@@ -48,7 +59,7 @@ def test_every_field_of_an_event_survives(messages, kind, zeros):
 @pytest.mark.parametrize("kind", OBJECTS)
 def test_a_bare_object_with_little_set_gains_nothing(messages, kind, zeros):
     has_spec = "spec" in OBJECTS[kind]
-    spec = {"minMember": 0} if kind == "PodGroup" else {}
+    spec = LEAST_SPECS.get(kind, {})
     record = msgspec.json.encode(thing(kind, spec=spec) if has_spec else thing(kind))
     printed = through(messages[kind], record, always_print_fields_with_no_presence=zeros)
     assert accepted(printed) == accepted(record)
@@ -83,6 +94,8 @@ ZERO_AND_ABSENT = {
         thing("PersistentVolumeClaim"),
     ),
     "nodeTopology": (thing("CSIStorageCapacity", nodeTopology={}), thing("CSIStorageCapacity")),
+    "an attribute": (with_attribute(int=0), with_attribute(bool=False)),
+    "an allocation": (thing("ResourceClaim", status={"allocation": {}}), thing("ResourceClaim")),
     "a request": (thing("Pod", spec={"resources": {"requests": {"cpu": 0}}}), thing("Pod")),
 }
 

@@ -38,7 +38,7 @@ def test_the_manuals_records_are_valid(messages):
         if record in decisions:
             Parse(record, messages["Decision"]())
             decision = msgspec.json.decode(record, type=Decision)
-            assert msgspec.to_builtins(decision) == json.loads(record)
+            assert json.loads(msgspec.json.encode(decision)) == json.loads(record)
         else:
             assert isinstance(parse_event(record), Event)
 

@@ -1,5 +1,7 @@
 """What the commands show of numbered devices, pool resources and resource claims."""
 
+import json
+
 from tests.builders import at, queue, thing
 
 GPU = "nvidia.com/gpu"
@@ -16,6 +18,13 @@ def asking(name, requests, labels=None, **spec):
 
 def rows(result):
     return [" ".join(line.split()) for line in result.stdout.splitlines()]
+
+
+def column(cli, table, name):
+    """A JSON column of an SQL table, in the order of its key."""
+    key = {"nodes": "node", "pods": "pod", "decisions": "seq"}[table]
+    found = cli.sql(f"SELECT CAST({name} AS text) FROM {table} WHERE pool = :pool ORDER BY {key}")
+    return [text and json.loads(text) for (text,) in found]
 
 
 def test_amounts_are_in_devices_whether_or_not_they_are_numbered_at_the_time(either):
@@ -40,8 +49,5 @@ def test_amounts_are_in_devices_whether_or_not_they_are_numbered_at_the_time(eit
     either.run(at(2, {"type": "BOOKMARK"}), config=NUMBERED)
     pods["default/part"] = 0.25
     assert amounts() == (pods, 4, 2.25, [2, 3.5, 2.25, 2.25], {GPU: 1.25})
-    [(requested,)] = either.sql(f"SELECT requested ->> '{GPU}' FROM nodes WHERE pool = :pool")
-    [(asked,)] = either.sql(
-        f"SELECT requests ->> '{GPU}' FROM pods WHERE pool = :pool AND pod = 'default/part'"
-    )
-    assert (float(requested), float(asked)) == (2.25, 0.25)
+    assert [each[GPU] for each in column(either, "nodes", "requested")] == [2.25]
+    assert [each[GPU] for each in column(either, "pods", "requests")] == [3, 0.25, 2]

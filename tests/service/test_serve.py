@@ -10,21 +10,24 @@ import time
 from datetime import UTC, datetime
 
 import confluent_kafka
+import msgspec
 import pytest
 from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.producer import sender
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from confluent_kafka.admin import NewPartitions
+from msgspec.structs import replace
 
 from moorage.kafka.brokers import Brokers
 from moorage.kafka.fetching import as_fetched
 from moorage.kafka.publisher import open_publisher
-from moorage.kafka.records import MAX_RECORD_BYTES
+from moorage.kafka.records import MAX_RECORD_BYTES, encode
 from moorage.log.prune import prune
 from moorage.log.rows import decompress
 from moorage.log.store import open_log
-from moorage.wire.decisions import Bind, Unschedulable
+from moorage.wire.decisions import MAX_CLAIMS_BYTES, AllocatedClaim, Bind, Unschedulable
 from moorage.wire.fields import MAX_EVENT_BYTES
+from moorage.wire.resource_claims import AllocatedDevice
 from scripts.local_services import free_port
 from tests.builders import at, deleted, large_node, node, pod, small_pod
 from tests.service.audit import Audit
@@ -252,6 +255,21 @@ async def test_a_decision_too_large_to_publish_is_cut_and_marked(kafka, pool, to
     assert len(json.loads(large.value())["reasons"]) == 375
     assert "moorage-truncated" in dict(large.headers())
     assert [record.offset() for record in rest] == list(range(1, 20_000))
+
+
+async def test_a_bind_keeps_its_claims_and_devices_however_large(kafka, pool, topics):
+    device = AllocatedDevice("r" * 400, "d" * 400, "p" * 400, "g" * 400)
+    claims = [AllocatedClaim(f"c{n}", (device,) * 32) for n in range(9)]
+    assert 0.9 * MAX_CLAIMS_BYTES < len(encode(claims)) <= MAX_CLAIMS_BYTES
+    devices = {"\1" * 398 + f"{n:02}": list(range(256)) for n in range(16)}
+    volumes = {"\1" * 397 + f"{n:03}": "\1" * 400 for n in range(128)}
+    whole = Bind(1, 1, "", "default/a", "", "n1", devices=devices, claims=claims)
+    async with open_publisher(Brokers(kafka), pool, "log") as publisher:
+        await publisher.publish([whole, replace(whole, seq=2, volumes=volumes)])
+    for record, is_cut in zip(await topics.records(2), (False, True), strict=True):
+        read = msgspec.json.decode(record.value(), type=Bind)
+        assert (read.devices, read.claims) == (devices, claims)
+        assert ("moorage-truncated" in dict(record.headers())) == is_cut
 
 
 def test_the_pause_that_the_publisher_shortens_is_still_read_by_aiokafka():

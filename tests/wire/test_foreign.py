@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from moorage.client.records import to_record
+from moorage.core.model.requests import requests_of
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, parse_event
 from moorage.wire.salvage import placeholder
@@ -43,6 +44,25 @@ def marked(labels=None, annotations=None, **spec):
     subject = pod("p", labels=labels, **spec)
     subject["metadata"]["annotations"] = annotations or {}
     return subject
+
+
+def as_data(struct):
+    return msgspec.json.decode(msgspec.json.encode(struct))
+
+
+def sharing(fraction, annotations=None, **spec):
+    annotations = {"gpu-fraction": fraction} | (annotations or {})
+    return marked({"kai.scheduler/queue": "q"}, annotations, **spec)
+
+
+def claim(version, **spec):
+    return of(f"resource.k8s.io/{version}", "ResourceClaim", **spec)
+
+
+def device_slice(version, **device):
+    spec = {"driver": "d", "pool": {"name": "p"}, "nodeName": "n1"}
+    devices = [{"name": "gpu-0"} | device]
+    return of(f"resource.k8s.io/{version}", "ResourceSlice", devices=devices, **spec)
 
 
 def own(kind, **spec):
@@ -133,7 +153,6 @@ def test_an_object_is_added_and_deleted_as_its_own_form_is(foreign, meant):
 
 
 REFUSED = {
-    "part of a GPU": (kai("Queue", resources={"gpu": {"limit": 0.5}}), "gpu.limit: 0.5 has a"),
     "below -1": (kai("Queue", resources={"cpu": {"quota": -2}}), "cpu.quota: -2 is negative"),
     "a quantity for KAI": (kai("Queue", resources={"cpu": {"quota": "1k"}}), "write a number"),
     "subGroups": (kai("PodGroup", subGroups=[{"name": "a"}]), "spec.subGroups: "),
@@ -147,7 +166,12 @@ REFUSED = {
     "nested gangs": (native(parentCompositePodGroupName="b"), "spec.parentComposite"),
     "no total": (marked({f"{KUEUE}pod-group-name": "g"}), "total-count: is missing"),
     "a number": (marked(None, {f"{KUEUE}pod-group-total-count": 7}), "count: 7 is a number"),
-    "gpu-fraction": (marked({"kai.scheduler/queue": "q"}, {"gpu-fraction": "0.5"}), "fraction: "),
+    "a share under Kubernetes": (sharing("0.5") | {"status": {"qosClass": "Burstable"}}, "no GPU"),
+    "no share": (sharing("1.5"), 'gpu-fraction: "1.5" is no share'),
+    "a share and a request": (sharing("0.5", resources={"limits": {GPU: 1}}), "keep one"),
+    "shares of two": (sharing("0.5", {"gpu-fraction-num-devices": "2"}), "num-devices: "),
+    "gpu-memory": (sharing("", {"gpu-memory": "2000"}), "gpu-memory: "),
+    "v1alpha2": (claim("v1alpha2", resourceClassName="gpu"), "spec.resourceClassName: "),
 }
 
 
@@ -214,3 +238,57 @@ def test_a_running_pod_that_is_rejected_keeps_its_queue():
     error = parse_event(subject)
     assert "moorage/run-time: 60 has no unit" in error.message
     assert placeholder(error).object.metadata.annotations.foreign_queue == "q"
+
+
+@pytest.mark.parametrize("spec", [{}, {"containers": []}, {"affinity": None}])
+def test_kais_fraction_becomes_a_request_once_and_only_for_its_own_pod(spec):
+    parsed = parse_event(event("ADDED", sharing("0.25", **spec)))
+    assert requests_of(parsed.object.spec, {GPU}).amounts[GPU] == 250
+    assert parse_event(msgspec.json.encode(parsed)) == parsed
+    replica = parse_event(event("ADDED", marked(**spec)))
+    assert GPU not in requests_of(replica.object.spec).amounts
+
+
+def test_a_share_that_runs_under_kai_is_not_counted_beside_its_reservation_pod():
+    running = sharing("0.25", nodeName="n1") | {"status": {"qosClass": "Burstable"}}
+    assert GPU not in requests_of(parse_event(running).object.spec).amounts
+
+
+def test_kais_queue_may_have_part_of_a_gpu():
+    queue = parse_event(kai("Queue", resources={"gpu": {"quota": 0.5, "limit": 2}})).object
+    assert (queue.spec.guarantee, queue.spec.limit) == ({GPU: "0.5"}, {GPU: "2"})
+
+
+DEVICE = {"attributes": {"model": {"string": "a"}}, "capacity": {"memory": {"value": "80Gi"}}}
+REQUEST = {"deviceClassName": "gpu", "count": 2, "selectors": [{"cel": {"expression": "true"}}]}
+CLAIMED = {"requests": [{"name": "r", "exactly": REQUEST}]}
+EARLIER_VERSIONS = {
+    "a slice of v1beta1": (device_slice("v1beta1", basic=DEVICE), device_slice("v1", **DEVICE)),
+    "a slice of v1alpha3": (
+        device_slice("v1alpha3", basic=DEVICE | {"capacity": {"memory": "80Gi"}}),
+        device_slice("v1", **DEVICE),
+    ),
+    "a claim of v1beta1": (
+        claim("v1beta1", devices={"requests": [{"name": "r"} | REQUEST]}),
+        claim("v1", devices=CLAIMED),
+    ),
+    "a claim of v1beta2": (claim("v1beta2", devices=CLAIMED), claim("v1", devices=CLAIMED)),
+}
+
+
+@pytest.mark.parametrize(("earlier", "current"), EARLIER_VERSIONS.values(), ids=EARLIER_VERSIONS)
+def test_earlier_versions_of_claims_and_slices_mean_the_same(earlier, current):
+    meant = parse_event(current)
+    assert as_data(meant.object.spec) == current["spec"]
+    for subject in (earlier, earlier | {"apiVersion": ""}):
+        assert parse_event(subject) == parse_event(to_record(subject).value) == meant
+    for mutated in mutations(earlier):
+        parse_event(mutated)  # which raises nothing
+
+
+def test_an_allocated_claim_that_is_rejected_keeps_its_devices():
+    results = [{"request": "r", "driver": "d", "pool": "p", "device": "gpu-0"}]
+    status = {"allocation": {"devices": {"results": results}}}
+    subject = claim("v1", devices={"requests": [{"name": "r"}]}) | {"status": status}
+    kept = placeholder(parse_event(to_record(subject, check=False).value)).object
+    assert as_data(kept.status) == status

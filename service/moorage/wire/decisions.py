@@ -8,6 +8,7 @@ from moorage.wire.rules import NodeSelector
 MAX_TEXT_BYTES = 1024
 # A `preempt` has to fit in one record, so a node whose victims take more as JSON is passed over.
 MAX_VICTIMS_BYTES = 512 * 1024
+MAX_CLAIMS_BYTES = 512 * 1024  # the same, of the `claims` of a `bind`
 
 
 class BaseDecision(msgspec.Struct, tag_field="type", rename="camel", omit_defaults=True, gc=False):
@@ -22,6 +23,7 @@ class AllocatedClaim(msgspec.Struct, rename="camel", omit_defaults=True, gc=Fals
     claim: str  # its name, without the namespace
     devices: tuple[AllocatedDevice, ...]
     node_selector: NodeSelector | None = None  # Optional. Absent if every node reaches them.
+    uid: str = ""  # Optional. The claim's, if it has one.
 
 
 class Bind(BaseDecision, tag="bind"):

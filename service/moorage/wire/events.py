@@ -25,8 +25,9 @@ from moorage.wire.fields import (
     field_error,
     quoted,
 )
+from moorage.wire.foreign.claim_versions import may_have_earlier_shape
 from moorage.wire.foreign.kinds import RENAMED, is_namesake, translation_of
-from moorage.wire.foreign.pods import LABELS, translate_marks
+from moorage.wire.foreign.pods import LABELS, translate_pod
 from moorage.wire.foreign.translation import own_form
 from moorage.wire.mistakes import check_mistakes, may_have_snake_case
 from moorage.wire.objects import (
@@ -36,6 +37,7 @@ from moorage.wire.objects import (
     Pod,
     PodGroup,
     PoolResource,
+    ResourceClaim,
     ResourceSlice,
     identity,
 )
@@ -130,15 +132,17 @@ def _parse_usual(record: bytes) -> Event | None:
         if not isinstance(subject, UnreadPod):
             if subject and subject.api_version not in _CORE and _is_translated(subject):
                 return None
+            if type(subject) in (ResourceSlice, ResourceClaim) and may_have_earlier_shape(record):
+                return None
             return _finish(_with_object(read, subject))
         written, status = bytes(subject.spec), subject.status
         is_shared = len(written) <= LARGEST_SHARED_BYTES and not (status and status.has_containers)
         if is_shared and read.type in UPSERTS and subject.api_version in _CORE and not read.reason:
             # There is nothing left for `_finish` to check or to drop.
-            spec, meta = shared_spec(written), subject.metadata
+            meta = subject.metadata
+            pod = Pod(shared_spec(written), status, metadata=meta)
             if meta.annotations or (meta.labels and not LABELS.isdisjoint(meta.labels)):
-                translate_marks(meta, bool(spec.node_name))
-            pod = Pod(spec, status, metadata=meta)
+                translate_pod(pod)
             return Event(read.type, read.time, read.seq, "", read.kinds, pod)
         if read.type == "DELETED" and written.isascii():  # so it is UTF-8, though it goes unread
             check_node_name(written)
@@ -187,7 +191,7 @@ def _finish(event: Event) -> Event:
     if event.type in UPSERTS:
         if type(subject) is Pod:
             drop_unless_resizing(subject)
-            translate_marks(subject.metadata, bool(subject.spec.node_name))
+            translate_pod(subject)
         elif type(subject) is PodGroup and subject.spec.minimum is None:
             raise field_error("spec.minMember", "is missing; say how many pods must start together")
         elif type(subject) is PoolResource:

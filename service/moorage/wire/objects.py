@@ -92,6 +92,7 @@ class Annotations(Wire):
     kueue_required: Text = field(default="", name="kueue.x-k8s.io/podset-required-topology")
     kueue_preferred: Text = field(default="", name="kueue.x-k8s.io/podset-preferred-topology")
     devices: Text = field(default="", name="moorage/devices")
+    kai_gpu_count: Text = field(default="", name="gpu-fraction-num-devices")
 
     def __post_init__(self) -> None:
         if self.devices:

@@ -1,6 +1,7 @@
 """What still counts of a rejected event.
 
-A sync has to know that the object was listed, and a running pod has to hold its room.
+A sync has to know that the object was listed, a running pod has to hold its room, and an allocated
+resource claim its devices.
 """
 
 from collections.abc import Iterator
@@ -20,9 +21,16 @@ from moorage.wire.events import (
     only,
     refuse_nul,
 )
-from moorage.wire.foreign.pods import translate_marks
+from moorage.wire.foreign.pods import translate_pod
 from moorage.wire.mistakes import MISPLACED
-from moorage.wire.objects import ANNOTATION_KEYS, Annotations, AnyObject, Pod, identity
+from moorage.wire.objects import (
+    ANNOTATION_KEYS,
+    Annotations,
+    AnyObject,
+    Pod,
+    ResourceClaim,
+    identity,
+)
 from moorage.wire.pods import PodSpec, PodStatus
 from moorage.wire.resize import drop_unless_resizing
 from moorage.wire.totals import MAX_POD_RESOURCES, amounts_in, check_totals
@@ -50,7 +58,10 @@ def placeholder(error: InvalidEvent) -> Event:
     if not isinstance(subject, dict):
         return Event(REJECTED)
     named = _read(naming_fields(subject) | {"spec": {}})
-    if isinstance(named, Pod) and (error.document.get("type") or "ADDED") in UPSERTS:
+    is_upsert = (error.document.get("type") or "ADDED") in UPSERTS
+    if is_upsert and isinstance(named, ResourceClaim) and (claim := _allocated_claim(subject)):
+        return Event(REJECTED, object=claim)
+    if is_upsert and isinstance(named, Pod):
         running = _running_pod(subject)
         seq = error.document.get("seq")
         if running:
@@ -58,6 +69,13 @@ def placeholder(error: InvalidEvent) -> Event:
                 REJECTED, seq=seq if type(seq) is int and 0 < seq < 2**63 else 0, object=running
             )
     return Event(REJECTED, object=named and identity(named))
+
+
+def _allocated_claim(subject: dict[str, Any]) -> AnyObject | None:
+    """The claim with its owners and its status, and no spec."""
+    meta = only(subject.get("metadata"), "name", "namespace", "uid", "ownerReferences")
+    claim = _read(only(subject, "kind", "status") | {"metadata": meta})
+    return claim if isinstance(claim, ResourceClaim) and claim.status.allocation else None
 
 
 def _running_pod(subject: dict[str, Any]) -> AnyObject | None:
@@ -83,7 +101,7 @@ def _running_pod(subject: dict[str, Any]) -> AnyObject | None:
                 check_totals(fuller)
                 pod = fuller
     drop_unless_resizing(pod)
-    translate_marks(pod.metadata, is_placed=True)
+    translate_pod(pod)
     return pod
 
 

@@ -12,9 +12,10 @@ from moorage.wire.objects import PodGroupSpec
 from moorage.wire.quantity import format_amount
 from moorage.wire.sharing import GangTopology, QueueSpec
 
+GPU = "nvidia.com/gpu"
 _UNSET = -1
 # By KAI's name: the resource, and how many of the scheduler's units KAI's own unit has.
-_RESOURCES = {"cpu": ("cpu", 1), "memory": ("memory", 10**6), "gpu": ("nvidia.com/gpu", 1)}
+_RESOURCES = {"cpu": ("cpu", 1), "memory": ("memory", 10**6), "gpu": (GPU, 1)}
 _Number = Annotated[float, Meta(ge=-(10**12), le=10**12)]  # as memory, that is within 8Ei
 
 
@@ -60,11 +61,10 @@ class Queue(ForeignSpec):
                 continue
             if number < 0:
                 raise field_error(path, f"{number:g} is negative; write 0 or more, or -1 for none")
-            if name == "gpu" and number % 1:
-                remedy = f"write {math.floor(number)} or {math.ceil(number)}"
-                raise field_error(path, f"{number:g} has a fraction, but GPUs are whole; {remedy}")
             resource, unit = _RESOURCES[name]
-            amounts[resource] = format_amount(resource, round(number * unit))
+            amounts[resource] = format_amount(
+                resource, number if name == "gpu" and number % 1 else round(number * unit)
+            )
         return amounts
 
 

@@ -4,12 +4,26 @@ They stay as they are, and Moorage's own annotations, which are all that the cor
 """
 
 from moorage.wire.fields import field_error
-from moorage.wire.objects import GANG_LABEL, Annotations, Metadata, check_gang_size
+from moorage.wire.foreign.kai_shares import translate_gpu_share
+from moorage.wire.objects import GANG_LABEL, Annotations, Metadata, Pod, check_gang_size
 
 KAI_QUEUE = "kai.scheduler/queue"
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 KUEUE_GANG = "kueue.x-k8s.io/pod-group-name"
 LABELS = frozenset((KAI_QUEUE, KUEUE_QUEUE, KUEUE_GANG))
+
+
+def translate_pod(pod: Pod) -> None:
+    """Raises ValueError as `translate_marks` does."""
+    meta, is_placed = pod.metadata, bool(pod.spec.node_name)
+    translate_marks(meta, is_placed)
+    notes = meta.annotations
+    if notes and (notes.kai_gang or KAI_QUEUE in meta.labels):
+        try:
+            translate_gpu_share(pod, notes)
+        except ValueError:
+            if not is_placed:
+                raise
 
 
 def translate_marks(meta: Metadata, is_placed: bool) -> None:
@@ -24,8 +38,6 @@ def translate_marks(meta: Metadata, is_placed: bool) -> None:
     try:
         if not (notes.pod_group or labels.get(GANG_LABEL)):
             _name_gang(notes, labels.get(KUEUE_GANG, ""))
-        if notes.kai_gang or KAI_QUEUE in labels:
-            _refuse_part_of_a_gpu(notes)
     except ValueError:
         if not is_placed:
             raise
@@ -43,10 +55,3 @@ def _name_gang(notes: Annotations, kueue_gang: str) -> None:
     notes.pod_group_size = notes.pod_group_size or notes.kueue_size
     notes.required_topology = notes.required_topology or notes.kueue_required
     notes.preferred_topology = notes.preferred_topology or notes.kueue_preferred
-
-
-def _refuse_part_of_a_gpu(notes: Annotations) -> None:
-    if notes.kai_gpu_fraction or notes.kai_gpu_memory:
-        key = "gpu-fraction" if notes.kai_gpu_fraction else "gpu-memory"
-        problem = "GPUs are whole, so the pod would get none; request nvidia.com/gpu instead"
-        raise field_error(f"metadata.annotations.{key}", problem)

@@ -8,6 +8,7 @@ import msgspec
 
 from moorage.wire.diagnosis import REFUSAL, diagnose
 from moorage.wire.foreign.base import Data, ForeignSpec
+from moorage.wire.foreign.claim_versions import in_current_shape
 from moorage.wire.foreign.kinds import VOLCANO_GROUP, Translation, group_of, translation_of
 from moorage.wire.foreign.volcano import ROOT
 
@@ -15,6 +16,8 @@ from moorage.wire.foreign.volcano import ROOT
 def own_form(subject: Data) -> Data:
     """The object itself, if there is nothing to translate."""
     kind, meta = subject.get("kind"), _mapping(subject.get("metadata"))
+    if kind in ("ResourceSlice", "ResourceClaim"):
+        return in_current_shape(subject)
     translation = isinstance(kind, str) and translation_of(kind, subject.get("apiVersion"))
     if not translation or is_volcanos_root(subject):
         return subject
