@@ -94,7 +94,8 @@ def test_each_member_is_told_how_many_fit_and_what_stopped_the_next():
         (pod("p", priorityClassName="gold"), 'priorityclass "gold" not found'),
         (
             pod("p", resourceClaims=[{"name": "gpu"}]),
-            "pod has resourceClaims, which Moorage cannot place",
+            'resourceClaims "gpu" names no claim; '
+            "give it a resourceClaimName or a resourceClaimTemplateName",
         ),
     ],
 )

@@ -28,6 +28,7 @@ from moorage.core.scheduling.unit import unit_of
 from moorage.core.snapshot import fork
 from moorage.core.state.attach_limits import AttachLimits
 from moorage.core.state.budgets import Budgets
+from moorage.core.state.claims.slices import Inventory, Slice
 from moorage.core.state.claims.store import ResourceClaims
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.controllers import Controllers
@@ -77,7 +78,9 @@ _NOT_COMPARED: dict[type, set[str]] = {
     Gang: {"_first"},
     Gangs: {"version", "_changes", "changed"},
     Holds: {"_changes"},
-    ResourceClaims: {"_changes"},
+    ResourceClaims: {"_changes", "_outcomes", "_cached_bytes"},
+    Inventory: {"_offers", "journal", "shared_changes"},
+    Slice: {"judged"},
     SuspectNodes: {"_changes"},
     Timers: {"_heap"},
 }

@@ -1,0 +1,142 @@
+"""A device selector, compiled, and its verdict on each kind of device."""
+
+import re
+from collections.abc import Hashable
+from functools import cache
+from typing import Any
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
+from google.protobuf.message import DecodeError
+from msgspec.structs import astuple
+
+from moorage.core.model.cel import functions
+from moorage.core.model.cel.analysis import SECTIONS, Analysis
+from moorage.core.model.cel.extents import BadExpression
+from moorage.core.model.cel.messages import POOL, Envelope, Message, Parsed
+from moorage.wire.resource_claims import Device, DeviceAttribute
+
+# True, False, or why the selector fails on the device.
+Verdict = bool | str
+
+_LONGEST_ERROR = 120
+_STATUS = re.compile(r"^(?:[A-Z_]+: )+(?:<input>:)?| \[[A-Z_]+\]$")
+
+
+class Program:
+    """If `problem` is set, the expression can be evaluated on no device."""
+
+    MOST_KINDS = 1024  # whose verdicts are kept
+
+    def __init__(self, expression: str) -> None:
+        self.problem = ""
+        self._names_read: dict[Hashable, tuple[list[str], list[str]]] = {}
+        self._verdicts: dict[Hashable, Verdict] = {}
+        try:
+            envelope = _compiled(expression)
+            parsed = Parsed.FromString(envelope.value)
+            self._reads = Analysis(parsed.expr, _tree).reads
+            envelope.value = parsed.SerializeToString()
+            Parsed.FromString(envelope.value)  # mending has made it deeper
+            self._program = _environment().deserialize(envelope.SerializeToString())
+        except BadExpression as error:
+            self.problem = str(error)
+        except DecodeError:
+            self.problem = "is nested too deeply; simplify it"
+        except (RuntimeError, UnicodeError) as error:
+            self.problem = f"is not valid CEL ({_first_line(error)}); mend it"
+
+    def verdict(self, driver: str, device: Device) -> Verdict:
+        """Devices are of one kind if they differ only in values that it cannot read."""
+        attributes, capacity = device.attributes, device.capacity
+        names = driver, tuple(attributes), tuple(capacity)
+        read = self._names_read.get(names)
+        if read is None:
+            read = self._read_of(driver, *names[1:])
+            _remember(self._names_read, names, read, self.MOST_KINDS)
+        kind = (
+            names,
+            *[astuple(attributes[name]) for name in read[0]],
+            *[capacity[name].value for name in read[1]],
+        )
+        verdict = self._verdicts.get(kind)
+        if verdict is None:
+            verdict = self._evaluate(_as_seen(driver, device, *read))
+            _remember(self._verdicts, kind, verdict, self.MOST_KINDS)
+        return verdict
+
+    def _read_of(self, driver: str, *names: tuple[str, ...]) -> tuple[list[str], list[str]]:
+        def is_read(*path: str) -> bool:
+            return any(
+                all(key in (None, its) for key, its in zip(each, path, strict=False))
+                for each in self._reads
+            )
+
+        attributes, capacity = (
+            [name for name in listed if is_read(section, *_qualified(driver, name))]
+            for section, listed in zip(SECTIONS, names, strict=True)
+        )
+        return attributes, capacity
+
+    def _evaluate(self, device: dict[str, Any]) -> Verdict:
+        try:
+            result = self._program.eval(data={"device": device})
+            if result.type() == cel.Type.ERROR:
+                return _first_line(result.value())
+            return bool(result.value()) if result.type() == cel.Type.BOOL else "it gives no bool"
+        except (RuntimeError, UnicodeError) as error:
+            return _first_line(error)
+
+
+def _as_seen(
+    driver: str, device: Device, attributes: list[str], capacity: list[str]
+) -> dict[str, Any]:
+    values = (
+        {name: _value(device.attributes[name]) for name in attributes},
+        {name: functions.quantity(str(device.capacity[name].value)) for name in capacity},
+    )
+    seen: dict[str, Any] = {"driver": driver}
+    for section, read in zip(SECTIONS, values, strict=True):
+        domains = seen[section] = {_qualified(driver, n)[0]: {} for n in getattr(device, section)}
+        for name in sorted(read, key=lambda name: "/" in name):  # a name written in full wins
+            domain, short = _qualified(driver, name)
+            domains[domain][short] = read[name]
+    return seen
+
+
+def _qualified(driver: str, name: str) -> tuple[str, str]:
+    domain, slash, short = name.partition("/")
+    return (domain, short) if slash else (driver, name)
+
+
+def _value(attribute: DeviceAttribute) -> object:
+    if attribute.as_version is not None:
+        return functions.semver(attribute.as_version)
+    return next(each for each in astuple(attribute) if each is not None)
+
+
+def _remember(known: dict[Hashable, Any], key: Hashable, value: object, most: int) -> None:
+    if len(known) >= most:
+        known.clear()
+    known[key] = value
+
+
+def _first_line(error: object) -> str:
+    """Without the library's status codes, or the lines in which it points at the text."""
+    return _STATUS.sub("", str(error).partition("\n")[0])[:_LONGEST_ERROR]
+
+
+@cache
+def _environment() -> cel.Env:
+    extensions = [ext_bindings.ExtBindings(), ext_optional.ExtOptional(), ext_strings.ExtStrings()]
+    variables = {"device": cel.Type.DYN}
+    return cel.NewEnv(POOL, None, variables, extensions, functions=functions.declarations())
+
+
+def _compiled(expression: str) -> Message:
+    """It is not checked for types: an attribute has none until it is read."""
+    return Envelope.FromString(_environment().compile(expression, disable_check=True).serialize())
+
+
+def _tree(expression: str) -> Message:
+    return Parsed.FromString(_compiled(expression).value).expr
