@@ -66,6 +66,6 @@ def one_run(
             victims = (victim for each in decisions for victim in each.get("victims", ()))
             events = [deletions[victim["pod"]] for victim in victims]
     elapsed = clock() - start
-    if bound < 0.9 * len(arrivals):  # the trace alone does not quite fit
-        raise RuntimeError(f"only {bound} of {len(arrivals)} pods were bound")
-    return len(arrivals) / elapsed
+    if bound < 0.9 * workload.pods:  # the trace alone does not quite fit
+        raise RuntimeError(f"only {bound} of {workload.pods} pods were bound")
+    return workload.pods / elapsed

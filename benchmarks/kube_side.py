@@ -18,6 +18,9 @@ PATHS = {
     "Pod": "/api/v1/namespaces/default/pods",
     "Service": "/api/v1/namespaces/default/services",
     "PriorityClass": "/apis/scheduling.k8s.io/v1/priorityclasses",
+    "DeviceClass": "/apis/resource.k8s.io/v1/deviceclasses",
+    "ResourceSlice": "/apis/resource.k8s.io/v1/resourceslices",
+    "ResourceClaim": "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims",
 }
 ALGORITHM = "scheduler_scheduling_algorithm_duration_seconds"
 BOUND = 'scheduler_schedule_attempts_total{profile="default-scheduler",result="scheduled"}'
@@ -87,6 +90,6 @@ def end_to_end_rate(plane: ControlPlane, seconds: float) -> float:
 def measure(workload: Workload) -> Rates:
     with ControlPlane() as plane:
         create(plane, workload.cluster)
-        create(plane, workload.pending)
-        algorithm = algorithm_rate(plane, len(workload.pending), seconds=12)
+        create(plane, sorted(workload.pending, key=lambda each: each["kind"] == "Pod"))
+        algorithm = algorithm_rate(plane, workload.pods, seconds=12)
         return Rates(algorithm, end_to_end_rate(plane, seconds=20))

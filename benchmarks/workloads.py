@@ -21,6 +21,7 @@ from tests.builders import (
     priority_class,
     service,
     spread_over,
+    thing,
 )
 
 SMALL = {"cpu": "100m", "memory": "500Mi"}
@@ -29,7 +30,11 @@ WEB = {"app": "web"}
 
 class Workload(NamedTuple):
     cluster: list[Object]
-    pending: list[Object]
+    pending: list[Object]  # pods, and any objects that arrive with them
+
+    @property
+    def pods(self) -> int:
+        return sum(each["kind"] == "Pod" for each in self.pending)
 
 
 def nodes(count: int, zones: int = 3) -> list[Object]:
@@ -113,6 +118,41 @@ def unique() -> Workload:
     return Workload(mixed_nodes(random.Random(2)), waiting)
 
 
+def claims(node_count: int = 5000, pending: int = 10000) -> Workload:
+    """Each pod comes with a resource claim of its own, for one of a node's 8 GPUs."""
+    api, driver = "resource.k8s.io/v1", "gpu.example.com"
+    is_large = f'device.capacity["{driver}"].memory.compareTo(quantity("40Gi")) >= 0'
+    selector = {"cel": {"expression": f'device.driver == "{driver}" && {is_large}'}}
+    gpu_class = thing("DeviceClass", "gpu", apiVersion=api, spec={"selectors": [selector]})
+
+    def gpus_of(node: str) -> Object:
+        devices = [
+            {
+                "name": f"gpu-{n}",
+                "attributes": {
+                    "model": {"string": "A100"},
+                    "index": {"int": n},
+                    "uuid": {"string": f"{node}-{n}"},
+                },
+                "capacity": {"memory": {"value": "80Gi"}},
+            }
+            for n in range(8)
+        ]
+        pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
+        spec = {"driver": driver, "nodeName": node, "pool": pool, "devices": devices}
+        return thing("ResourceSlice", node, apiVersion=api, spec=spec)
+
+    one_gpu = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu"}}]}}
+    arrivals = []
+    for name in (f"new{i}" for i in range(pending)):
+        arrivals += [
+            thing("ResourceClaim", name, apiVersion=api, spec=one_gpu),
+            api_pod(name, SMALL, WEB, resourceClaims=[{"name": "gpu", "resourceClaimName": name}]),
+        ]
+    slices = [gpus_of(f"n{i}") for i in range(node_count)]
+    return Workload([gpu_class, *nodes(node_count), *slices], arrivals)
+
+
 def unevenly_used(workload: Workload) -> Workload:
     """The same with one more pod on each node, which leaves no two nodes equally used."""
     hosts = [each["metadata"]["name"] for each in workload.cluster if each["kind"] == "Node"]
@@ -145,4 +185,5 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "deployments-used": lambda: unevenly_used(deployments()),
     "unique": unique,
     "unique-used": lambda: unevenly_used(unique()),
+    "claims": claims,
 }

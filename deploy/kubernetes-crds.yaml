@@ -1,4 +1,4 @@
-# Moorage's own kinds, as docs/sharing.md describes them, under the apiVersion moorage.internal/v1.
+# Moorage's own kinds, as docs/kubernetes.md lists them, under the apiVersion moorage.internal/v1.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -124,3 +124,39 @@ spec:
                   properties:
                     required: {type: string}
                     preferred: {type: string}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: poolresources.moorage.internal
+spec:
+  group: moorage.internal
+  scope: Cluster
+  names: {kind: PoolResource, plural: poolresources}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Resource, type: string, jsonPath: .spec.resourceName}
+        - {name: Capacity, type: string, jsonPath: .spec.capacity}
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [resourceName, capacity]
+              properties:
+                # An object's own name cannot have a "/".
+                resourceName:
+                  type: string
+                  maxLength: 317
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed; make another PoolResource
+                    # A kubelet fails a pod that asks for any other resource that its node lacks.
+                    - rule: self.contains('/') && !self.contains('kubernetes.io/')
+                      message: name an extended resource, such as example.com/licence
+                capacity: {x-kubernetes-int-or-string: true}

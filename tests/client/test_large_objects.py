@@ -3,12 +3,15 @@
 import contextlib
 import json
 
+import msgspec
 import pytest
 
 import moorage
 from moorage.client import Bind, InvalidEvent, Unschedulable
 from moorage.client.oversize import MAX_RECORD_BYTES
 from moorage.client.records import to_record
+from moorage.wire.events import parse_event
+from moorage.wire.salvage import placeholder
 from tests.builders import REQUIRED, deleted, node, pod, thing
 
 MANY_LABELS = {f"key-{n}": "x" * 300 for n in range(4500)}
@@ -154,15 +157,16 @@ UNREADABLE_CLAIMS = {
 
 
 @pytest.mark.parametrize("devices", UNREADABLE_CLAIMS.values(), ids=UNREADABLE_CLAIMS)
-def test_an_unreadable_claim_is_rejected_unless_it_has_devices_to_keep(devices):
-    claim = thing("ResourceClaim", "c", spec={"devices": devices})
-    with pytest.raises(InvalidEvent, match=r"ResourceClaim default/c: spec\.devices"):
-        moorage.Scheduler().apply(sent(claim))
+def test_an_unreadable_claim_is_rejected_and_keeps_its_devices(devices):
     result = {"request": "r0", "driver": "a.test", "pool": "n1", "device": "gpu-0"}
     status = {"allocation": {"devices": {"results": [result]}}}
-    value = sent(claim | {"status": status})
-    moorage.Scheduler().apply(value)
-    assert json.loads(value)["object"]["status"] == status
+    refusal = parse_event(
+        sent(thing("ResourceClaim", "c", spec={"devices": devices}, status=status))
+    )
+    assert refusal.message.startswith("spec.devices")
+    assert msgspec.to_builtins(placeholder(refusal).object.status.allocation.devices.results) == (
+        result,
+    )
 
 
 def test_trimming_cuts_no_selector_short():

@@ -6,6 +6,7 @@ from tests.builders import thing
 from tests.orchestrators.api_proxy import ApiProxy
 from tests.orchestrators.kubernetes_cluster import KubernetesCluster
 from tests.orchestrators.programs import Moorage
+from tests.orchestrators.waiting import until
 
 LEFT_BY_TESTS = (
     "Pod",
@@ -19,13 +20,17 @@ LEFT_BY_TESTS = (
     "CSIDriver",
     "CSIStorageCapacity",
     "VolumeAttachment",
+    "ResourceClaim",
+    "ResourceClaimTemplate",
+    "ResourceSlice",
+    "DeviceClass",
 )
 
 
 @pytest.fixture(scope="session")
 def control_plane():
     with KubernetesCluster() as cluster:
-        cluster.start_controllers("persistentvolume-binder-controller")
+        cluster.start_controllers("persistentvolume-binder-controller", "resourceclaim-controller")
         cluster.create(thing("PriorityClass", "urgent", value=1000))
         for name, provisioner in (("local", "kubernetes.io/no-provisioner"), ("made", "a.test/b")):
             late = {"provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer"}
@@ -38,6 +43,7 @@ def kube(control_plane):
     yield control_plane
     for kind in LEFT_BY_TESTS:
         control_plane.remove(kind)
+    until(lambda: not control_plane.get("ResourceClaim", "")["items"])  # they have finalizers
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from urllib.request import Request, urlopen
 
 import yaml
 
-from moorage.adapters.kubernetes.resources import PATHS
+from moorage.adapters.kubernetes.resources import DEVICE_API, DEVICE_PATHS, PATHS
 from tests.builders import thing
 from tests.conformance.control_plane import ControlPlane
 from tests.orchestrators.kubernetes_objects import definition
@@ -15,21 +15,28 @@ from tests.orchestrators.waiting import until
 
 MANIFEST = Path(__file__).parents[2] / "deploy" / "kubernetes-rbac.yaml"
 ADMISSION = "/apis/admissionregistration.k8s.io/v1"
-COLLECTIONS = PATHS | {
-    "PodGroup": "/apis/scheduling.x-k8s.io/v1alpha1/podgroups",
-    "ServiceAccount": "/api/v1/serviceaccounts",
-    "Event": "/api/v1/events",
-    "ClusterRole": "/apis/rbac.authorization.k8s.io/v1/clusterroles",
-    "ClusterRoleBinding": "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
-    "CustomResourceDefinition": "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-    "ValidatingAdmissionPolicy": f"{ADMISSION}/validatingadmissionpolicies",
-    "ValidatingAdmissionPolicyBinding": f"{ADMISSION}/validatingadmissionpolicybindings",
-}
+COLLECTIONS = (
+    PATHS
+    | DEVICE_PATHS
+    | {
+        "ResourceClaimTemplate": f"{DEVICE_API}/resourceclaimtemplates",
+        "PodGroup": "/apis/scheduling.x-k8s.io/v1alpha1/podgroups",
+        "ServiceAccount": "/api/v1/serviceaccounts",
+        "Event": "/api/v1/events",
+        "ClusterRole": "/apis/rbac.authorization.k8s.io/v1/clusterroles",
+        "ClusterRoleBinding": "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+        "CustomResourceDefinition": "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+        "ValidatingAdmissionPolicy": f"{ADMISSION}/validatingadmissionpolicies",
+        "ValidatingAdmissionPolicyBinding": f"{ADMISSION}/validatingadmissionpolicybindings",
+    }
+)
 NAMESPACED = {
     "Pod",
     "PodGroup",
     "PodDisruptionBudget",
     "PersistentVolumeClaim",
+    "ResourceClaim",
+    "ResourceClaimTemplate",
     "Service",
     "LimitRange",
     "CSIStorageCapacity",
@@ -129,6 +136,20 @@ class KubernetesCluster(ControlPlane):
 
     def node_of(self, name):
         return self.get("Pod", name)["spec"].get("nodeName")
+
+    def allocate(self, claim, allocation):
+        """As someone else would."""
+        self.patch("ResourceClaim", f"{claim}/status", {"status": {"allocation": allocation}})
+
+    def claim_state(self, name):
+        """Its devices, the names of its users, and whether it is kept from deletion."""
+        claim = self.get("ResourceClaim", name)
+        results = claim["status"].get("allocation", {}).get("devices", {}).get("results", ())
+        return (
+            [f"{each['pool']}/{each['device']}" for each in results],
+            sorted(each["name"] for each in claim["status"].get("reservedFor", ())),
+            claim["metadata"].get("finalizers") == ["resource.kubernetes.io/delete-protection"],
+        )
 
     def is_terminating(self, name):
         return "deletionTimestamp" in self.get("Pod", name)["metadata"]

@@ -3,6 +3,7 @@
 from tests.builders import api_node, thing
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+DRIVER = "gpu.example.com"
 
 
 def node(name, cpu=2):
@@ -19,6 +20,12 @@ def pod(name, cpu=1, labels=None, **spec):
     }
     spec = {"schedulerName": "moorage", "containers": [container]} | spec
     return thing("Pod", name, labels, spec=spec)
+
+
+def asking_for(name, resource, amount):
+    subject = pod(name)
+    subject["spec"]["containers"][0]["resources"]["limits"] = {resource: amount}
+    return subject
 
 
 def claim(name, storage_class):
@@ -63,3 +70,40 @@ def definition(api_version, kind, scope):
         "versions": [served | {"schema": schema}],
     }
     return thing("CustomResourceDefinition", f"{plural}.{group}", spec=spec)
+
+
+def setting(text, *requests):
+    """An entry of a class's or a claim's `config`."""
+    entry = {"opaque": {"driver": DRIVER, "parameters": {"text": text}}}
+    return entry | {"requests": list(requests)} if requests else entry
+
+
+def gpu_class(name="gpu", **spec):
+    selectors = [{"cel": {"expression": f'device.driver == "{DRIVER}"'}}]
+    return thing("DeviceClass", name, spec={"selectors": selectors} | spec)
+
+
+def gpus(on, count=1):
+    pool = {"name": on, "generation": 1, "resourceSliceCount": 1}
+    devices = [{"name": f"gpu-{number}"} for number in range(count)]
+    spec = {"driver": DRIVER, "nodeName": on, "pool": pool, "devices": devices}
+    return thing("ResourceSlice", on, spec=spec)
+
+
+def gpu_claim(name, **devices):
+    requests = [{"name": "gpu", "exactly": {"deviceClassName": "gpu"}}]
+    return thing("ResourceClaim", name, spec={"devices": {"requests": requests} | devices})
+
+
+def claiming(*claims):
+    return [{"name": name, "resourceClaimName": name} for name in claims]
+
+
+def allocation(on, device="gpu-0"):
+    here = {"key": "metadata.name", "operator": "In", "values": [on]}
+    return {
+        "devices": {
+            "results": [{"request": "gpu", "driver": DRIVER, "pool": on, "device": device}]
+        },
+        "nodeSelector": {"nodeSelectorTerms": [{"matchFields": [here]}]},
+    }

@@ -15,7 +15,7 @@ from kubernetes_asyncio.config import incluster_config
 from moorage.adapters.kubernetes.api import open_api
 from moorage.adapters.kubernetes.cluster import Cluster
 from moorage.adapters.kubernetes.errors import ApiError
-from moorage.adapters.kubernetes.resources import OPTIONAL, PATHS
+from moorage.adapters.kubernetes.resources import DEVICE_PATHS, OPTIONAL, PATHS
 from moorage.client import Bind, Client
 from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
@@ -235,7 +235,7 @@ def test_a_member_that_has_succeeded_counts_for_its_gang(kube, pool_for):
 
 
 def test_every_kind_that_is_read_is_followed_and_may_be():
-    assert {*PATHS, *(kind for _, kind in OPTIONAL)} == {*KINDS, *RENAMED}
+    assert {*PATHS, *DEVICE_PATHS, *(kind for _, kind in OPTIONAL)} == {*KINDS, *RENAMED}
     rules = list(yaml.safe_load_all(MANIFEST.read_text()))[2]["rules"]
     allowed = {pair for each in rules for pair in product(each["apiGroups"], each["resources"])}
     plurals = {(group, f"{kind.lower()}s".replace("ys", "ies")) for group, kind in OPTIONAL}

@@ -7,7 +7,7 @@ import yaml
 
 from tests.builders import thing
 from tests.orchestrators.kubernetes_cluster import MANIFEST
-from tests.orchestrators.kubernetes_objects import definition, node, pod
+from tests.orchestrators.kubernetes_objects import asking_for, definition, node, pod
 from tests.orchestrators.waiting import until
 
 OWN, KUEUE = "moorage.internal/v1", "kueue.x-k8s.io/v1beta2"
@@ -28,7 +28,7 @@ def create(control_plane):
         control_plane.create(each)
 
     def create(api_version, kind, name, **spec):
-        scope = "" if kind in ("Queue", "ClusterQueue") else "/namespaces/default"
+        scope = "" if kind in ("Queue", "ClusterQueue", "PoolResource") else "/namespaces/default"
         path = f"/apis/{api_version}{scope}/{kind.lower()}s"
         subject = thing(kind, name, apiVersion=api_version, spec=spec)
 
@@ -93,3 +93,23 @@ def test_a_hold_is_explained_and_nominates_no_node(kube, create, pool_for):
         assert "nominatedNodeName" not in kube.get("Pod", "large")["status"]
         kube.remove("Pod", "short")
         assert moorage.until(lambda: kube.node_of("large")) == "n1"
+
+
+def test_a_pool_resource_limits_pods_though_no_node_offers_it(kube, create, pool_for):
+    licence, form = "example.com/licence", "application/merge-patch+json"
+    path = create(OWN, "PoolResource", "licences", resourceName=licence, capacity=1)
+    with pytest.raises(HTTPError, match="422"):
+        create(OWN, "PoolResource", "bare", resourceName="licence", capacity=1)
+    with pytest.raises(HTTPError, match="422"):
+        kube.request("PATCH", path, {"spec": {"resourceName": "example.com/other"}}, form)
+    kube.create(node("n1", cpu=8))
+    for name in "ab":
+        kube.create(asking_for(name, licence, "1"))
+    with pool_for(kube.adapter_kubeconfig) as moorage:
+        moorage.start_adapter()
+        moorage.until(lambda: f"Insufficient {licence} in the pool" in str(kube.events("b")))
+        moorage.until(lambda: kube.node_of("a"))
+        kube.request("PATCH", path, {"spec": {"capacity": 2}}, form)
+        moorage.until(lambda: kube.node_of("b"))
+        kube.request("DELETE", path)
+        moorage.until(lambda: moorage.pod_events(licence)[-1][0] == "DELETED")

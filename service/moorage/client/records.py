@@ -49,8 +49,6 @@ def to_record(event: Mapping[str, Any] | bytes, *, check: bool = True) -> Record
         return _record_of(parsed)
     if check or parsed.kind not in KINDS:
         raise parsed
-    if allocated := _as_allocated_claim(document):
-        return _record_of(allocated)
     return Record(_key(parsed.kind, parsed.name), msgspec.json.encode(_to_reject(document)))
 
 
@@ -87,16 +85,6 @@ def _too_large(document: Json) -> InvalidEvent:
         return named if isinstance(named, InvalidEvent) else InvalidEvent(f"{problem}; shorten it")
     message = f"{largest_field(document)}: {problem}; shorten this field"
     return InvalidEvent(message, named.object.kind, named.object.key, document)
-
-
-def _as_allocated_claim(document: Json) -> Event | None:
-    """Rejected, a claim would hold no devices. While it has them, its spec decides nothing."""
-    subject = document["object"]
-    has_devices = only(subject.get("status"), "allocation").get("allocation")
-    if subject["kind"] != "ResourceClaim" or not has_devices:
-        return None
-    parsed = parse_event(document | {"object": subject | {"spec": {}}})
-    return parsed if isinstance(parsed, Event) else None
 
 
 def _to_reject(document: Json) -> Json:

@@ -31,11 +31,11 @@ class _TooLong(Exception):
     """The answer was dropped unread."""
 
 
-def path_of(resource: str, key: str) -> str:
-    """The path of a core object, from its `namespace/name` or its bare name."""
+def path_of(resource: str, key: str, api: str = "/api/v1") -> str:
+    """The path of an object, from its `namespace/name` or its bare name."""
     namespace, _, name = (quote(part, safe="") for part in key.rpartition("/"))
     scope = f"/namespaces/{namespace}" if namespace else ""
-    return f"/api/v1{scope}/{resource}/{name}"
+    return f"{api}{scope}/{resource}/{name}"
 
 
 class Api:

@@ -14,7 +14,9 @@ from moorage.adapters.kubernetes.evictions import Evictions
 from moorage.adapters.kubernetes.mirror import Mirror
 from moorage.adapters.kubernetes.notices import Notices
 from moorage.adapters.kubernetes.preemptions import Preemptions
+from moorage.adapters.kubernetes.resource_claims import ResourceClaims
 from moorage.adapters.kubernetes.revivals import real_uid, refuses_ended_uid
+from moorage.adapters.numbered import warn_of_numbers
 from moorage.client import Bind, Decision, Hold, Preempt, Rejected, Unschedulable, Victim
 from moorage.client.orchestrator import Refused, why_it_waits
 from moorage.client.outbox import Outbox
@@ -28,6 +30,7 @@ class Cluster:
         self._api, self._scheduler_name = api, scheduler_name
         self._mirror = Mirror(api, outbox, scheduler_name)
         self._preemptions = Preemptions(Evictions(api, scheduler_name), self._mirror)
+        self._resource_claims = ResourceClaims(api, self._mirror)
         self._to_explain: dict[str, int] = {}  # by pod, the `seq` of its reason that still holds
 
     async def follow(self) -> NoReturn:
@@ -39,13 +42,20 @@ class Cluster:
     def foresee(self, decision: Decision) -> None:
         if isinstance(decision, Bind):
             self._to_explain.pop(decision.pod, None)
+            self._resource_claims.foresee(decision)
         elif pod := _pod_of(decision):
             self._to_explain[pod] = decision.seq
         if isinstance(decision, Preempt):
             self._preemptions.foresee(decision)
 
     async def bind(self, decision: Bind) -> None:
-        decision = replace(decision, uid=real_uid(decision.uid))
+        warn_of_numbers(decision)
+        try:
+            await self._bind(replace(decision, uid=real_uid(decision.uid)))
+        finally:
+            self._resource_claims.forget(decision)
+
+    async def _bind(self, decision: Bind) -> None:
         pod, uid, node = decision.pod, decision.uid, decision.node
         waits = partial(self._mirror.waits, pod, uid)
         if not waits():  # whatever became of it is already on its way to Moorage
@@ -55,13 +65,19 @@ class Cluster:
             "target": {"kind": "Node", "name": node},
         }
         try:
+            for name in self._mirror.waiting[pod].fractions:
+                if name in (decision.devices or ()):
+                    raise Refused(f"a kubelet shares no {name} device; ask for a whole number")
+            await self._resource_claims.reserve(decision)
             await Claims(self._api, self._mirror, decision).settle()
             await self._api.call("POST", f"{path_of('pods', pod)}/binding", binding, wanted=waits)
         except Refused as why:
             # Reporting a bind that did happen as failed would give its room away.
             found = await find_pod(self._api, pod, uid)
-            if found and found["spec"].get("nodeName") == node:
+            if (bound_to := found and found["spec"].get("nodeName")) == node:
                 return
+            if not bound_to:
+                await self._resource_claims.undo(decision)
             message = f"Could not bind to {node}: {why}"
             await self._notices(pod, uid).event("Warning", "FailedScheduling", message)
             raise
@@ -78,6 +94,8 @@ class Cluster:
         def is_latest() -> bool:
             return self._to_explain.get(pod) == decision.seq
 
+        if isinstance(decision, Unschedulable) and decision.deallocate:
+            await self._resource_claims.deallocate(decision)
         if isinstance(decision, Rejected) and refuses_ended_uid(decision):
             await self._mirror.revive(decision)
         elif waiting and (isinstance(decision, Rejected) or real_uid(decision.uid) == waiting.uid):

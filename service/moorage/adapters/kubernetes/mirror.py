@@ -1,14 +1,28 @@
 """Lists and watches every kind that Moorage reads."""
 
 import asyncio
+import logging
 from typing import NamedTuple, NoReturn
 
 import msgspec
 
 from moorage.adapters.kubernetes.api import Api, path_of
 from moorage.adapters.kubernetes.errors import ApiError, cannot
+from moorage.adapters.kubernetes.known_claims import KnownClaims
 from moorage.adapters.kubernetes.namesakes import Namesakes
-from moorage.adapters.kubernetes.resources import OPTIONAL, PATHS, Resource, kinds_without, served
+from moorage.adapters.kubernetes.pod_devices import (
+    fractional_requests,
+    resource_claim_names,
+    without_device_numbers,
+)
+from moorage.adapters.kubernetes.resources import (
+    DEVICE_PATHS,
+    OPTIONAL,
+    PATHS,
+    Resource,
+    kinds_without,
+    served,
+)
 from moorage.adapters.kubernetes.revivals import Revivals
 from moorage.client import Rejected
 from moorage.client.outbox import Outbox
@@ -22,12 +36,16 @@ from moorage.wire.pods import FINAL_PHASES
 _FILTERS = {"Pod": {"fieldSelector": "status.phase!=Failed"}}
 _DISCOVERY_POLL_S = 10
 
+log = logging.getLogger(__name__)
+
 
 class Waiting(NamedTuple):
     """A pod that is ours to place."""
 
     uid: str
     gang: str
+    resource_claims: tuple[str, ...]
+    fractions: tuple[str, ...]  # the resources of which it asks for no whole number
 
 
 class Mirror:
@@ -36,10 +54,13 @@ class Mirror:
         self.waiting: dict[str, Waiting] = {}  # by `namespace/name`
         self.nominated_by_us: set[str] = set()  # of those
         self.node_labels: dict[str, dict[str, str]] = {}
+        self.claims = KnownClaims()
         self._succeeded: set[str] = set()  # the uids of those that were sent as such
         self._revivals = Revivals()
         self._namesakes = Namesakes(outbox)
         self._missing = set(OPTIONAL)
+        self._missing_device_paths = dict(DEVICE_PATHS)
+        self._has_warned_of_role = False
         self._being_read: dict[str, list[tuple[Json, bool]]] = {}  # what the watch said meanwhile
 
     def waits(self, pod: str, uid: str) -> bool:
@@ -52,7 +73,7 @@ class Mirror:
                 await self._follow(Resource(kind, path), watches)
             self._outbox.unknown_kinds = kinds_without(self._missing)
             self._outbox.end_listing()
-            while self._missing:
+            while self._missing or self._missing_device_paths:
                 await asyncio.sleep(_DISCOVERY_POLL_S)
                 await self._follow_optional(watches)
         raise AssertionError("a watch ends only by raising")
@@ -68,8 +89,15 @@ class Mirror:
             self._revivals.add(pod, refusal)
             self._observe(pod)
 
+    def note_claim(self, claim: Json) -> None:
+        """An answer may be ahead of the watch, but only the watch says which claims exist."""
+        if self.claims.uid_of(key_of(claim)) == claim["metadata"]["uid"]:
+            self._observe(claim)
+
     def _observe(self, subject: Json, *, deleted: bool = False) -> None:
-        if subject["kind"] not in PATHS:
+        if subject["kind"] == "ResourceClaim" and not self.claims.observe(subject, deleted=deleted):
+            return
+        if subject["kind"] not in PATHS and subject["kind"] not in DEVICE_PATHS:
             self._namesakes.observe(subject, deleted=deleted)
             return
         meta = subject["metadata"]
@@ -92,10 +120,15 @@ class Mirror:
             elif not deleted and not subject["spec"].get("nodeName"):
                 if subject["spec"].get("schedulerName") != self._scheduler_name:
                     return
-                self.waiting[key_of(subject)] = Waiting(meta["uid"], _gang_of(subject))
+                self.waiting[key_of(subject)] = Waiting(
+                    meta["uid"],
+                    _gang_of(subject),
+                    resource_claim_names(subject),
+                    fractional_requests(subject),
+                )
             if key_of(subject) not in self.waiting:
                 self.nominated_by_us.discard(key_of(subject))
-            subject = self._revivals.as_sent(subject, deleted=deleted)
+            subject = without_device_numbers(self._revivals.as_sent(subject, deleted=deleted))
         if deleted:
             self._outbox.delete(subject)
         else:
@@ -106,6 +139,22 @@ class Mirror:
         for name, resource in (await served(self._api, self._missing)).items():
             if await self._follow(resource, watches):
                 self._missing.remove(name)
+        await self._follow_devices(watches)
+
+    async def _follow_devices(self, watches: asyncio.TaskGroup) -> None:
+        """Without them only the pods with resource claims wait, so an older role stops no other."""
+        for kind, path in list(self._missing_device_paths.items()):
+            try:
+                version = await self._list(Resource(kind, path))
+            except ApiError as error:
+                if error.status not in (403, 404):
+                    raise cannot("list", kind, error) from None
+                if error.status == 403 and not self._has_warned_of_role:
+                    self._has_warned_of_role = True
+                    log.warning("pods with resource claims will wait: %s", error)
+                return
+            watches.create_task(self._watch(Resource(kind, path), version))
+            del self._missing_device_paths[kind]
 
     async def _follow(self, resource: Resource, watches: asyncio.TaskGroup) -> bool:
         """False if an optional resource is not there after all."""

@@ -32,9 +32,17 @@ PATHS = {
     "StatefulSet": "/apis/apps/v1/statefulsets",
     "Pod": "/api/v1/pods",
 }
+DEVICE_API = "/apis/resource.k8s.io/v1"  # older versions have another shape
+# Claims come first, since a device looks free until the claim that has it is known.
+DEVICE_PATHS = {
+    "ResourceClaim": f"{DEVICE_API}/resourceclaims",
+    "DeviceClass": f"{DEVICE_API}/deviceclasses",
+    "ResourceSlice": f"{DEVICE_API}/resourceslices",
+}
+_OWN_KINDS = (*SHARING_KINDS, "PoolResource")
 # The API groups and kinds that a cluster may lack. Of objects that share a name, the first counts.
 OPTIONAL = (
-    *((CLUSTER_GROUP, kind) for kind in SHARING_KINDS),
+    *((CLUSTER_GROUP, kind) for kind in _OWN_KINDS),
     (COSCHEDULING_GROUP, "PodGroup"),
     *TRANSLATIONS,
 )
@@ -49,7 +57,7 @@ class Resource(NamedTuple):
 def kinds_without(missing: Collection[tuple[str, str]]) -> set[str]:
     """Moorage's kinds of which a cluster can have no object, if it lacks those groups and kinds."""
     present = [kind for group, kind in OPTIONAL if (group, kind) not in missing]
-    return set(SHARING_KINDS) - {RENAMED.get(kind, kind) for kind in present}
+    return set(_OWN_KINDS) - {RENAMED.get(kind, kind) for kind in present}
 
 
 async def served(api: Api, wanted: Collection[tuple[str, str]]) -> dict[tuple[str, str], Resource]:

@@ -18,6 +18,7 @@ from moorage.adapters.nomad.api import Api, Change, open_api
 from moorage.adapters.nomad.constraints import Constraint
 from moorage.adapters.nomad.jobs import Job
 from moorage.adapters.nomad.mapping import node_name, node_object
+from moorage.adapters.numbered import warn_of_numbers
 from moorage.client import Bind, Hold, Preempt, Rejected, Unschedulable, Victim
 from moorage.client.orchestrator import Refused
 from moorage.client.outbox import Outbox
@@ -61,6 +62,7 @@ class Cluster:
                 await self._refresh()
 
     async def bind(self, decision: Bind) -> None:
+        warn_of_numbers(decision)
         if not (node_id := self._node_ids.get(decision.node)):
             raise Refused("the node has left Nomad")
         with self._job_of(decision.pod) as job:
