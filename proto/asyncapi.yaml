@@ -1637,7 +1637,7 @@ components:
       title: SliceSpec
       type: object
       properties:
-        driver: {type: string, maxLength: 400, minLength: 1}
+        driver: {type: string, maxLength: 128, minLength: 1}
         pool: {$ref: '#/components/schemas/DevicePool'}
         nodeName: {type: string, maxLength: 400, default: ''}
         nodeSelector:
@@ -1651,6 +1651,7 @@ components:
           items: {$ref: '#/components/schemas/Device'}
           maxItems: 128
           default: []
+        perDeviceNodeSelection: {type: boolean, default: false}
       required: [driver, pool]
     DevicePool:
       title: DevicePool
@@ -1667,16 +1668,33 @@ components:
         name: {type: string, maxLength: 400, minLength: 1}
         attributes:
           type: object
-          propertyNames: {maxLength: 400}
+          propertyNames: {maxLength: 128}
           additionalProperties: {$ref: '#/components/schemas/DeviceAttribute'}
           maxProperties: 32
           default: {}
         capacity:
           type: object
-          propertyNames: {maxLength: 400}
+          propertyNames: {maxLength: 128}
           additionalProperties: {$ref: '#/components/schemas/DeviceCapacity'}
           maxProperties: 32
           default: {}
+        consumesCounters:
+          type: array
+          items: {$ref: '#/components/schemas/Unread'}
+          maxItems: 256
+          default: []
+        taints:
+          type: array
+          items: {$ref: '#/components/schemas/Unread'}
+          maxItems: 256
+          default: []
+        bindingConditions:
+          type: array
+          items: {type: string, maxLength: 400}
+          maxItems: 256
+          default: []
+        bindsToNode: {type: boolean, default: false}
+        allowMultipleAllocations: {type: boolean, default: false}
       required: [name]
     DeviceAttribute:
       title: DeviceAttribute
@@ -1695,7 +1713,7 @@ components:
           default: null
         string:
           anyOf:
-          - {type: string, maxLength: 4096}
+          - {type: string, maxLength: 128}
           - {type: 'null'}
           default: null
         version:
@@ -1714,6 +1732,12 @@ components:
           - {type: integer}
           - {type: number}
       required: [value]
+    Unread:
+      title: Unread
+      description: Part of a feature that is off by default in Kubernetes 1.34. Only its presence is kept.
+      type: object
+      properties: {}
+      required: []
     ResourceClaim:
       title: ResourceClaim
       type: object
@@ -1775,6 +1799,11 @@ components:
         allocationMode: {type: string, default: ExactCount}
         count: {type: integer, minimum: 0, maximum: 9223372036854775807, default: 1}
         adminAccess: {type: boolean, default: false}
+        capacity:
+          anyOf:
+          - {$ref: '#/components/schemas/Unread'}
+          - {type: 'null'}
+          default: null
       required: [deviceClassName]
     SubRequest:
       title: SubRequest
@@ -1789,19 +1818,24 @@ components:
         allocationMode: {type: string, default: ExactCount}
         count: {type: integer, minimum: 0, maximum: 9223372036854775807, default: 1}
         adminAccess: {type: boolean, default: false}
+        capacity:
+          anyOf:
+          - {$ref: '#/components/schemas/Unread'}
+          - {type: 'null'}
+          default: null
         name: {type: string, maxLength: 400, minLength: 1}
       required: [deviceClassName, name]
     DeviceConstraint:
       title: DeviceConstraint
       type: object
       properties:
-        matchAttribute: {type: string, maxLength: 400, minLength: 1}
+        matchAttribute: {type: string, maxLength: 400, default: ''}
         requests:
           type: array
           items: {type: string, maxLength: 400}
           maxItems: 32
           default: []
-      required: [matchAttribute]
+      required: []
     ResourceClaimStatus:
       title: ResourceClaimStatus
       type: object

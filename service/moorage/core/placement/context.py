@@ -51,6 +51,9 @@ class PodContext:
         failure = shape.pre_filter_failure
         if pod_class.per_pod_plugins and not failure:
             failure = self._add_pod_filters()
+        if failure:
+            reasons = (plugin.not_ready(pod) for plugin in pod_class.per_pod_plugins)
+            failure = next(filter(None, reasons), failure)
         self.blocker = blocker(self.cluster, pod, failure, reservations)
         self.over_limit = ""
         if self.cluster.ledger.is_used and not pod.node:

@@ -5,7 +5,7 @@ more pods share its answer.
 
 - `filters` and `score` see a `Shape`: the pod's spec without its size and priority.
 - `needs` and `size_score` see a `Template`: the spec with those.
-- `pod_filters`, `allocate`, `choices` and `wake_keys` see the whole `Pod`.
+- `not_ready`, `pod_filters`, `allocate`, `choices` and `wake_keys` see the whole `Pod`.
 
 The first two groups are asked again whenever any node object changes, and the last at every turn.
 So a hook may work things out from the node objects, and keep them in what it returns. It has to
@@ -201,6 +201,10 @@ class Plugin:
     def size_score(self, template: Template) -> Score | None:
         """For a score that reads the pod's requests or limits. It can look only at the one node."""
         return None
+
+    def not_ready(self, pod: Pod) -> str:
+        """A reason that comes before all others. `pod_filters` has to raise it too."""
+        return ""
 
     def pod_filters(self, pod: Pod) -> Iterable[Filter]:
         """Filters that read what differs between replicas. Their answers are not cached."""

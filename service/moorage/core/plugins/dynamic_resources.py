@@ -33,12 +33,17 @@ _UNREACHABLE = "resourceclaim not available on the node"
 class DynamicResources(Plugin):
     applies_if_set = ("resource_claims",)
 
+    def not_ready(self, pod: Pod) -> str:
+        for each in pod.resource_claims if self.profile.allocates_claims else ():
+            if reason := self._why_unusable(pod, each):
+                return reason
+        return ""
+
     def pod_filters(self, pod: Pod) -> Iterator[Filter]:
         if not self.profile.allocates_claims:
             return
-        for each in pod.resource_claims:
-            if reason := self._why_unusable(pod, each):
-                raise PreFilterFailed(reason)
+        if reason := self.not_ready(pod):
+            raise PreFilterFailed(reason)
         store, keys = self.resource_claims, pod.resource_claim_keys
         unallocated = store.unallocated(pod)
         allocated = [key for key in keys if key not in unallocated]
@@ -127,7 +132,7 @@ class DynamicResources(Plugin):
         return store.outcomes_of([store.claims[key].spec for key in keys])
 
     def _outcomes_if_usable(self, pod: Pod) -> Outcomes | None:
-        if any(self._why_unusable(pod, each) for each in pod.resource_claims):
+        if self.not_ready(pod):
             return None
         store = self.resource_claims
         unallocated = store.unallocated(pod)

@@ -104,6 +104,9 @@ class Transaction:
         cluster = self._cluster
         if allocation.volumes or allocation.claims:
             self.settle_claims(pod, node, allocation)
+        if pod.resource_claims:
+            cluster.resource_claims.index_trial_user(pod, True)
+            self._undo.append((cluster.resource_claims.index_trial_user, (pod, False)))
         self.add(pod, node)
         if cluster.ledger.is_used:
             cluster.ledger.trial.place(pod, node, 1)
