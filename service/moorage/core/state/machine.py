@@ -105,6 +105,8 @@ class StateMachine:
                 self.object_events.nodes.note_absent([subject.key])
         elif event.type == REJECTED and isinstance(subject, wire.ResourceClaim):
             self._count_rejected_claim(subject)
+        elif isinstance(subject, wire.ResourceClaim) and event.type == REJECTED:
+            self.object_events.count_rejected(subject)
         elif event.type == "SYNC_BEGIN":
             self.sync = Sync(event.kinds, since_us=now_us, active_us=now_us, id=event.id)
         elif event.type in SYNC_CLOSES:
@@ -169,5 +171,7 @@ class StateMachine:
                 self.object_events.nodes.note_absent()
         for pod in sync.unanswered(cluster):
             cluster.put(pod, replace(pod, needs_resend=True))
+        for pod in sync.awaiting_deallocation(cluster):
+            cluster.put(pod, replace(pod, reported=False))
         for pod in sync.set_aside(cluster):
             self.pod_events.set_aside(pod.key, False)

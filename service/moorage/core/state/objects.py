@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from moorage.core.model.names import same_uid
 from moorage.core.state.changes import (
     BUDGET_SELECTORS,
@@ -33,6 +35,17 @@ class ObjectEvents:
         old = stored.get(key)
         if old != new:
             self._replace(key, new, old, exists=True)
+
+    def count_rejected(self, claim: wire.ResourceClaim) -> None:
+        """A claim holds the devices of its status even if the rest of it cannot be read."""
+        known = self._cluster.resource_claims.claims.get(claim.key)
+        if known and same_uid(known.metadata.uid, claim.metadata.uid) and known.spec != claim.spec:
+            if claim.status.allocation:
+                self.store(replace(known, status=claim.status))
+        elif claim.status.allocation:
+            self.store(claim)
+        elif known and known.spec == claim.spec:  # with no spec, it would need no device
+            self.delete(claim.kind, claim.key)
 
     def delete(self, kind: str, key: str) -> None:
         old = self._cluster.objects[kind][key]

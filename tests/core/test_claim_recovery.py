@@ -1,0 +1,48 @@
+"""Resource claims whose events are rejected, or whose decisions the orchestrator has missed."""
+
+from tests.builders import deleted, node, pod, thing
+from tests.core.schedulers import RealScheduler, accepts, play
+
+ONE_GPU = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu"}}]}}
+UNREADABLE = {"devices": {"requests": [{"name": "gpu"}]}}
+SLICE = {"driver": "d", "pool": {"name": "p"}, "nodeName": "n1", "devices": [{"name": "gpu-0"}]}
+POOL = [node("n1"), thing("DeviceClass", "gpu"), thing("ResourceSlice", "s", spec=SLICE)]
+
+
+def claim(name, spec=ONE_GPU, on=""):
+    device = {"request": "gpu", "driver": "d", "pool": "p", "device": "gpu-0"}
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [on]}]}
+    allocation = {"devices": {"results": [device]}, "nodeSelector": {"nodeSelectorTerms": [term]}}
+    return thing("ResourceClaim", name, spec=spec, status={"allocation": allocation} if on else {})
+
+
+def user(name):
+    return pod(name, resourceClaims=[{"name": "gpu", "resourceClaimName": name}])
+
+
+def kinds(decisions):
+    return [(each["type"], each["pod"]) for each in decisions]
+
+
+def test_a_rejected_claim_holds_its_devices_until_it_lets_them_go():
+    scheduler = RealScheduler()
+    assert not accepts(scheduler, claim("odd", UNREADABLE, on="n1"))
+    assert kinds(play(scheduler, *POOL, claim("a"), user("a"))) == [("unschedulable", "default/a")]
+    assert not accepts(scheduler, claim("odd", UNREADABLE))
+    decided = kinds(play(scheduler, user("odd")))
+    assert decided == [("bind", "default/a"), ("unschedulable", "default/odd")]
+
+
+def test_a_known_claim_keeps_its_spec_and_takes_a_rejected_allocation():
+    scheduler = RealScheduler()
+    play(scheduler, *POOL, claim("odd"))
+    assert not accepts(scheduler, claim("odd", UNREADABLE, on="n1"))
+    assert kinds(play(scheduler, claim("a"), user("a"))) == [("unschedulable", "default/a")]
+    assert kinds(play(scheduler, deleted(claim("odd")))) == [("bind", "default/a")]
+
+
+def test_a_sync_asks_again_for_an_allocation_to_be_cleared():
+    scheduler, listing = RealScheduler(), [*POOL, claim("a", on="gone"), user("a"), user("lost")]
+    assert [each.get("deallocate") for each in play(scheduler, *listing)] == ["a", None]
+    again = play(scheduler, {"type": "SYNC_BEGIN"}, *listing, {"type": "SYNC_END"})
+    assert [each.get("deallocate") for each in again] == ["a"]
