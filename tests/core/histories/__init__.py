@@ -5,6 +5,7 @@ events can answer real binds and delete real victims; once written it is plain d
 """
 
 from .author import Author, Round
+from .device_author import DeviceAuthor
 from .dice import Dice
 from .sharing_author import SharingAuthor
 from .themes import THEMES
@@ -13,4 +14,5 @@ __all__ = ["THEMES", "Round", "write_history"]
 
 
 def write_history(theme, seed):
-    return (SharingAuthor if theme.sharing else Author)(theme, Dice(seed)).write()
+    author = DeviceAuthor if theme.equipment else SharingAuthor if theme.sharing else Author
+    return author(theme, Dice(seed)).write()

@@ -155,6 +155,9 @@ class Author:
             pod["metadata"]["labels"] |= self.dice.labels(POD_LABELS, 0.4)
         return pod
 
+    def small(self, cpu):
+        return [{"name": "c0", "resources": {"requests": {"cpu": cpu}}}]
+
     def some_pod(self, wanted=lambda pod: True):
         found = [pod for pod in self.cluster.pods.values() if wanted(pod)]
         return self.dice.choice(found) if found else None
@@ -196,12 +199,7 @@ class Author:
         if roomy:
             pod["spec"] |= {"nodeName": dice.choice(roomy).name, "priority": dice.pick(-5, 0, 0, 2)}
             pod["spec"].pop("initContainers", None)
-            pod["spec"]["containers"] = [
-                {
-                    "name": "c0",
-                    "resources": {"requests": {"cpu": dice.choice(self.theme.squatters)}},
-                }
-            ]
+            pod["spec"]["containers"] = self.small(dice.choice(self.theme.squatters))
             self.send("ADDED", pod | {"status": self.status()})
 
     def replace_gang(self):

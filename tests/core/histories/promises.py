@@ -36,7 +36,7 @@ class AuditedScheduler(PlainScheduler):
         for pod in self.started:
             assert not units.shortfall(pod), f"{pod.key} was bound in a gang below its minimum"
         self.tally["past usage lowers a weight"] += any(
-            any(each.values()) for each in self.cluster.ledger.past_share.values()
+            any(each.values()) for each in self.cluster.ledger.used_then.values()
         )
         self.tally["demand is remembered"] += bool(self.cluster.ledger.memories)
         self.tally["queue is cut off"] += not all(map(units.tree.path, units.tree.specs))
@@ -69,14 +69,14 @@ class AuditedScheduler(PlainScheduler):
             self.tally[f"gang {kind}" if moment.units.shortfall(pod) else kind] += 1
         return super()._emit(kind, pod, **fields)
 
-    def _audit_bind(self, pod, moment, node, volumes, queue):
+    def _audit_bind(self, pod, moment, node, volumes, devices, queue):
         self.started.append(pod)
         profile, home = self.cluster.profile_of(pod), moment.world.node(node)
         pods = [pod, *moment.world.pods_on(home)]
         if "NodeResourcesFit" in profile.filters:
             assert len(pods) <= home.allocatable.get("pods", math.inf)
             for name, amount in pod.requests.items():
-                if amount and not is_ignored(name, profile.args["NodeResourcesFit"]):
+                if amount and not is_ignored(name, profile.args["NodeResourcesFit"], moment.world):
                     assert used(name, pods) <= home.allocatable[name], f"{node} is overfilled"
         claims = self.cluster.objects["PersistentVolumeClaim"].values()
         booked = [named_volume(claim, moment.world) for claim in claims]

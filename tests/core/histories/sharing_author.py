@@ -68,9 +68,12 @@ class SharingAuthor(Author):
             node["metadata"]["labels"][ZONE] = self.dice.pick("a", "b")
         return node
 
+    def queue(self, name):
+        return sharing.queue(self.dice, name, self.wishes)
+
     def put_queue(self, name=None):
         name = name or self.dice.choice(list(sharing.PARENTS))
-        self.send("ADDED", sharing.queue(self.dice, name, self.wishes))
+        self.send("ADDED", self.queue(name))
 
     def delete_queue(self):
         everything = self.dice.chance(self.wishes.oddities)
@@ -110,7 +113,7 @@ class SharingAuthor(Author):
             self.instance(f"b{dice.randrange(4)}"),
             dice.choice(timed).until - self.cluster.now,
         )
-        pod["spec"]["containers"] = [{"name": "c0", "resources": {"requests": {"cpu": "500m"}}}]
+        pod["spec"]["containers"] = self.small("500m")
         pod["spec"] |= {"priority": -5, "activeDeadlineSeconds": int(left) + dice.pick(0, 0, 1)}
         self.send("ADDED", pod)
 
@@ -128,13 +131,13 @@ class SharingAuthor(Author):
                 self.send("DELETED", make("Pod", pod.name, pod.namespace))
         size, first = dice.pick(2, 2, 3, 3, 4), self.instance("")
         if dice.chance(0.6):  # small and urgent, so that it often gets somewhere
-            first["spec"]["containers"] = [{"name": "c0", "resources": {"requests": {"cpu": "1"}}}]
+            first["spec"]["containers"] = self.small("1")
             first["spec"] |= dice.maybe(0.6, priority=9)
         group = sharing.pod_group(dice, name, max(1, size - dice.pick(0, 0, 1, 2)), self.wishes)
         is_annotated, is_running = dice.chance(0.15), dice.chance(0.2)
         self.send("DELETED" if is_annotated else "ADDED", group)
         for index in range(size):
-            pod = copy.deepcopy(first) if dice.chance(0.75) else self.instance("")
+            pod = self.new_gang_member(first)
             meta = pod["metadata"]
             meta |= {"name": f"{name}{index}", "namespace": "default"}
             if dice.chance(0.9):
@@ -147,6 +150,9 @@ class SharingAuthor(Author):
                 pod["spec"] |= {"nodeName": self.some_node(), "priority": dice.pick(0, 0, 1)}
                 pod["status"] = self.status()
             self.send("ADDED", pod)
+
+    def new_gang_member(self, first):
+        return copy.deepcopy(first) if self.dice.chance(0.75) else self.instance("")
 
     def replace_member(self):
         if pod := self.some_pod(lambda pod: pod.gang and pod.node):

@@ -7,6 +7,7 @@ from tests.core.plain.reading import ZONE
 from . import features as f
 from . import scenery as s
 from . import sharing as q
+from .device_author import Equipment
 from .sharing_author import Wishes
 
 
@@ -35,6 +36,7 @@ class Theme:
     nominations: float = 0.5
     provisioning: float = 1  # what a provisioner says of the claims that binds have settled
     sharing: Wishes | None = None
+    equipment: Equipment | None = None  # it needs `sharing`, which may be empty
 
 
 STORAGE = (s.storage_class, s.csi_node, s.volume, s.volume, s.claim, s.claim, s.claim)
@@ -285,5 +287,37 @@ THEMES = {
         refusals=1,
         sharing=Wishes(queues=0.9, limits=0.35, history=0.2, holds=0.9, topology=0.4, gangs=4),
         **CALM | {"node_churn": 2, "rounds": 16},
+    ),
+    "devices": Theme(
+        {f.priority: 0.9, f.policy: 0.15, f.gang: 0.2, f.sizes: 0.1, f.pod_affinity: 0.1},
+        (s.budget, s.pod_group),
+        nodes=3,
+        cpus=ROOMY,
+        crowd=2,
+        profiles=0.3,
+        trouble=2,
+        rounds=14,
+        sharing=Wishes(gangs=2),
+        equipment=Equipment(numbered=0.9, churn=2),
+    ),
+    "shared-devices": Theme(
+        TIMED | {q.queued: 0.7, f.priority: 0.5, q.wide: 0, q.protected: 0.05},
+        (s.budget,),
+        nodes=3,
+        cpus=ROOMY,
+        crowd=2,
+        sharing=Wishes(queues=0.7, history=0.3, holds=0.9, topology=0.2, gangs=4),
+        equipment=Equipment(numbered=0.9),
+        **CALM | {"rounds": 14},
+    ),
+    "pool-resources": Theme(
+        {q.queued: 0.4, f.priority: 1, f.policy: 0.2, q.run_time: 0.7, f.node_choice: 0.25},
+        (s.budget,),
+        nodes=3,
+        cpus=("2", "4", "8"),
+        crowd=1,
+        sharing=Wishes(queues=0.7, limits=0.3, history=0.3, holds=0.6, topology=0.2, gangs=3),
+        equipment=Equipment(numbered=0.15, pooled=0.7),
+        **CALM | {"rounds": 14},
     ),
 }

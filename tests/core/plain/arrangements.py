@@ -30,10 +30,7 @@ class Arranger:
         )
 
     def world_with(self, seats):
-        world = self.start.without(victims_of(seats))
-        for each in seats:
-            world = world.adding(each.pod, each.node, each.volumes)
-        return world
+        return self.start.without(victims_of(seats)).seating(seats)
 
     def greedily(self, members, ranks=None):
         """`ranks` say which nodes' subdomains are filled first."""
@@ -78,7 +75,7 @@ class Arranger:
         free = [node for node in feasible if node in within]
         if self.is_gang or not self.evicting:
             for node in sorted(free, key=merit, reverse=True):
-                seat = Seat(pod, node, profile.volumes(pod, node, world))
+                seat = Seat(pod, node, profile.given(pod, node, world))
                 if self.outlook.holds_allow(seat, seats, binding=not self.evicting):
                     return seat
                 self.turn.met.add("node passed over for a hold")
@@ -208,6 +205,6 @@ class Arranger:
             return 1
         copies = [node.allocatable.get("pods", 2**63 - 1) - len(residents)]
         for name, amount in pod.requests.items():
-            if amount and not is_ignored(name, profile.args["NodeResourcesFit"]):
+            if amount and not is_ignored(name, profile.args["NodeResourcesFit"], self.start):
                 copies.append((node.allocatable.get(name, 0) - used(name, residents)) // amount)
         return max(0, min(copies))

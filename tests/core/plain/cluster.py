@@ -5,8 +5,10 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from fractions import Fraction
 from itertools import count
 
+from . import devices
 from .admission import defaults_in, filled_in, resize_of, was_admitted
 from .budgets import charged_for
 from .entitlement import Shares
@@ -14,9 +16,9 @@ from .events import (
     GLOBAL,
     NAMESPACED,
     check,
-    check_size,
     demand,
     key_of,
+    mend,
     new_node,
     same_uid,
     uid_of,
@@ -26,13 +28,7 @@ from .ledger import Ledger, half_life_in
 from .membership import named_queue
 from .past import Past, is_report, phase_of, says_only_that_it_runs
 from .placement import Profile
-from .reading import (
-    Unreadable,
-    annotation,
-    dig,
-    labels_of,
-    minimum_of,
-)
+from .reading import WHOLE, Unreadable, annotation, dig, exact, labels_of, minimum_of, rounded
 from .records import BackOff, Pod, World
 from .resources import requests_of
 from .units import Units
@@ -74,6 +70,7 @@ class Cluster:
         self.now, self.clock_is_set = 0, False
         self.sync = None
         self.past, self.ledger, self.holds = Past(), Ledger(), []
+        self.numbered, self.pool = frozenset(), {}
         self.ticks = count(1)
         self.configure(config)
 
@@ -103,10 +100,14 @@ class Cluster:
         return next((hold for hold in self.holds if pod in hold.nodes), None)
 
     def world(self):
-        nodes = {key[1]: new_node(obj) for key, obj in self.objects["Node"].items()}
+        nodes = {name: self._node(name) for _, name in self.objects["Node"]}
         placed = [(pod, nodes[pod.node]) for pod in self.pods.values() if pod.node in nodes]
-        storage = self.deleted_nodes, self.given_classes
-        return World(list(nodes.values()), placed, self.settled, self.objects, self.now, *storage)
+        rest = self.deleted_nodes, self.given_classes, self.numbered, self.pool
+        return World(list(nodes.values()), placed, self.settled, self.objects, self.now, *rest)
+
+    def _node(self, name):
+        obj = self.objects["Node"].get(("", name))
+        return obj and new_node(obj, self.numbered, self.pool)
 
     def new_pod(self, obj, arrival):
         pod = Pod(*key_of(obj), uid_of(obj), arrival, labels_of(obj), obj)
@@ -133,6 +134,8 @@ class Cluster:
         kind, obj = event["type"], event.get("object")
         try:
             check(kind, obj)
+            if self.numbered and kind in ("ADDED", "MODIFIED"):
+                self._check_devices(obj, event.get("seq"))
         except Unreadable:
             self._reject(event)
             raise
@@ -162,6 +165,18 @@ class Cluster:
         if self.sync and self.now - self.sync.began >= SYNC_SECONDS:
             self._close_sync()
 
+    def _check_devices(self, obj, seq):
+        if obj["kind"] == "Node":
+            devices.check_node(obj, self.numbered)
+        if obj["kind"] != "Pod" or phase_of(obj) in ("Succeeded", "Failed"):
+            return
+        known = self.pods.get(key_of(obj))
+        known = known if known and same_uid(known.uid, uid_of(obj)) else None
+        if not (self._is_passed_over(obj, seq) or (known and is_report(obj, known))):
+            pod = self._as_offered(known, obj) if known else self.new_pod(obj, arrival=0)
+            self.fill_in(pod)
+            devices.check_pod(pod)
+
     def _reject(self, event):
         obj = event["object"]
         if not dig(obj, "metadata", "name"):
@@ -170,14 +185,7 @@ class Cluster:
             return
         self._note_listed(obj)
         if dig(obj, "spec", "nodeName") and not self._has_ended(obj):
-            spec = obj["spec"]
-            if "requests" in spec:
-                spec.setdefault("resources", {"requests": spec["requests"]})
-            check_size(obj)  # raises if it cannot even hold its room
-            if "node_selector" not in spec and "requests" not in spec:
-                del spec["affinity"]
-            for mistake in ("requests", "node_selector"):
-                spec.pop(mistake, None)
+            mend(obj)
             known = self.pods.get(key_of(obj))
             if known and same_uid(known.uid, uid_of(obj)) and not is_report(obj, known):
                 self._put_pod(self._resized(known, obj), event.get("seq"), is_news=False)
@@ -185,12 +193,15 @@ class Cluster:
                 self._put_pod(obj, event.get("seq"))
             self._review_pods()
 
+    def _as_offered(self, known, obj):
+        offered = replace(known)
+        self._take(offered, obj)
+        self.fill_in(offered)
+        return offered
+
     def _resized(self, known, rejected):
         """The last accepted version of a pod, with the size and place of a rejected one."""
-        offered = replace(known)
-        self._take(offered, rejected)
-        self.fill_in(offered)
-        taken = ["nodeName"]
+        offered, taken = self._as_offered(known, rejected), ["nodeName"]
         if demand(offered) != demand(known):
             taken += ["containers", "initContainers", "resources", "overhead"]
             known.overhead, known.resize = offered.overhead, offered.resize
@@ -408,6 +419,7 @@ class Cluster:
 
     def _unbind(self, pod):
         pod.node, pod.bind, pod.marked, pod.owed = None, None, False, False
+        pod.devices = {}
         for other in self.pods.values():
             other.victims = [each for each in other.victims if each is not pod]
         for charges in self.charges.values():
@@ -416,15 +428,36 @@ class Cluster:
 
     def _review_pods(self, changed=None):
         is_about_one = changed and changed["kind"] == "Pod"
+        self._review_kinds_of_resource()
         for key, pod in self.pods.items():
             if not is_about_one or key == key_of(changed):
                 self.fill_in(pod)
             self._review_place(pod)
+        self._review_devices()
         self._forget_empty_gangs()
         if self.ledger.memories:
             units = Units(self)
             leaves = [units.leaf(pod) for pod in units.bound if pod.marked]
             self.ledger.note_victims(leaves, self.now)
+
+    def _review_kinds_of_resource(self):
+        stated = self.objects["PoolResource"].items()
+        capacities = {key[1]: dig(obj, "spec", "capacity", default=0) for key, obj in stated}
+        self.pool = rounded(exact(capacities))
+        numbered = frozenset(dig(self.config, "devices", "numbered", default=())) - set(self.pool)
+        for name in numbered ^ self.numbered:
+            self.ledger.change_unit(name, WHOLE if name in numbered else Fraction(1, WHOLE))
+        self.numbered = numbered
+
+    def _review_devices(self):
+        bound = [pod for pod in self.pods.values() if pod.node and (self.numbered or pod.devices)]
+        for pod in bound:
+            pod.devices = {
+                name: each for name, each in pod.devices.items() if pod.requests.get(name)
+            }
+        for pod in sorted(bound, key=lambda pod: pod.bound_order):
+            neighbours = [each for each in bound if each.node == pod.node and each is not pod]
+            pod.devices = devices.devices_of(pod, neighbours, self._node(pod.node))
 
     def _review_place(self, pod):
         if not self.is_waiting(pod):
@@ -451,7 +484,7 @@ class Cluster:
         kept = spec.get("runtimeClassName") and pod.overhead
         pod.overhead = spec.get("overhead") or kept or dig(runtime, "overhead", "podFixed")
         pod.scheduling = pod.scheduling or runtime.get("scheduling")
-        pod.spec = filled_in(pod)
+        pod.spec, pod.numbered = filled_in(pod), self.numbered
         pod.requests = requests_of(pod)
         if pod.node and pod.priority is not None:
             return
@@ -477,6 +510,7 @@ class Cluster:
     def bind(self, pod, decision):
         self._place(pod, decision["node"])
         pod.bind, pod.ever_bound_by_us = decision, True
+        pod.devices = decision["devices"] or {}
         for claim, volume in decision["volumes"].items():
             self.settled[pod.namespace, claim] = volume, pod.node
 

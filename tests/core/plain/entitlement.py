@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from .membership import OUTSIDE
-from .reading import dig
+from .reading import WHOLE, dig
 from .resources import larger, plus, total, used
 
 
@@ -34,7 +34,7 @@ class Shares:
 
     @cached_property
     def resources(self):
-        offered = [node.allocatable for node in self.world.nodes]
+        offered = [self.world.pool, *(node.allocatable for node in self.world.nodes)]
         return set().union(*offered, *(pod.requests for pod in self.units.of)) - {"pods"}
 
     @cached_property
@@ -43,6 +43,8 @@ class Shares:
 
     def capacity(self, resource):
         amount = -used(resource, [pod for pod in self.using if self.units.leaf(pod) is OUTSIDE])
+        if resource in self.world.pool:
+            return max(0, amount + self.world.pool[resource])
         for node in self.world.nodes:
             is_cordoned = dig(node.obj, "spec", "unschedulable")
             offered = 0 if is_cordoned else node.allocatable.get(resource, 0)
@@ -151,12 +153,17 @@ class Shares:
             "parent": self.tree.parent(name),
             "weight": self.tree.weight(name),
             "waiting": len(self.units.under(name, self.units.waiting)),
-            "guarantee": self.tree.guarantee(name),
-            "limit": limit,
-            "demand": self.demand(name),
-            "entitlement": {resource: math.floor(n) for resource, n in entitled.items()},
-            "usage": usage,
+            "guarantee": self.shown(self.tree.guarantee(name)),
+            "limit": self.shown(limit),
+            "demand": self.shown(self.demand(name)),
+            "entitlement": self.shown({each: math.floor(n) for each, n in entitled.items()}),
+            "usage": self.shown(usage),
             "problem": not self.tree.path(name),  # the wording is Moorage's own
+        }
+
+    def shown(self, amounts):
+        return {
+            each: n / WHOLE if each in self.world.numbered else n for each, n in amounts.items()
         }
 
 

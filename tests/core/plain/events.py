@@ -3,12 +3,14 @@
 from .past import check_mistakes
 from .reading import (
     HOST,
+    WHOLE,
     Unreadable,
     check_operators,
     dig,
     exact,
     labels_of,
     minimum_of,
+    offered_by,
     rounded,
     seconds,
 )
@@ -22,6 +24,7 @@ NAMESPACED = (
 )
 GLOBAL = (
     *("Node", "Namespace", "PriorityClass", "RuntimeClass", "Queue", "Topology"),
+    "PoolResource",
     *("PersistentVolume", "StorageClass", "CSINode", "CSIDriver", "VolumeAttachment"),
 )
 
@@ -39,15 +42,30 @@ def key_of(obj):
     return namespace if obj["kind"] in NAMESPACED else "", obj["metadata"]["name"]
 
 
-def new_node(obj):
-    name, status = obj["metadata"]["name"], obj.get("status") or {}
-    amounts = rounded(exact(status.get("allocatable") or status.get("capacity")))
+def new_node(obj, numbered=(), pooled=()):
+    name, amounts = obj["metadata"]["name"], rounded(exact(offered_by(obj)), numbered)
+    amounts |= {each: n - n % WHOLE for each, n in amounts.items() if each in numbered}
+    amounts = {resource: n for resource, n in amounts.items() if resource not in pooled}
     return Node(name, {HOST: name} | labels_of(obj), amounts, obj)
 
 
 def check_size(obj):
     requests_of(Pod("", "", "", 0, {}, obj, spec=obj.get("spec") or {}))
     exact(dig(obj, "spec", "overhead"))
+
+
+def mend(obj):
+    """What is left of a rejected pod that runs. Raises if it cannot even hold its room."""
+    spec = obj["spec"]
+    if "requests" in spec:
+        spec.setdefault("resources", {"requests": spec["requests"]})
+    check_size(obj)
+    try:
+        check_operators(spec.get("affinity"))
+    except Unreadable:
+        del spec["affinity"]
+    for mistake in ("requests", "node_selector"):
+        spec.pop(mistake, None)
 
 
 def demand(pod):

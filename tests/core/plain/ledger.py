@@ -42,11 +42,23 @@ class Ledger:
     def forget_history(self):
         self.used = defaultdict(Counter)  # H, by queue and resource
         self.offered = Counter()  # Hc
-        self.past_share = {}  # u
+        self.used_then, self.offered_then = {}, {}  # at the last multiple of five minutes
 
     def forget_queue(self, name):
         self.used.pop(name, None)
-        self.past_share.pop(name, None)
+        self.used_then.pop(name, None)
+
+    def change_unit(self, resource, factor):
+        demands = [each.demand for each in self.memories.values()]
+        histories = *self.used.values(), self.offered, *self.used_then.values(), self.offered_then
+        for amounts in (*demands, *histories):
+            if resource in amounts:
+                amounts[resource] = math.floor(amounts[resource] * factor)
+
+    def past_share(self, name, resource):
+        """This is `u`."""
+        offered = self.offered_then.get(resource)
+        return Fraction(dig(self.used_then, name, resource, default=0), offered) if offered else 0
 
     def pass_time(self, start, end, half_life, shares):
         """The whole seconds after `start` up to `end`, during which `shares` stay as they are."""
@@ -63,10 +75,8 @@ class Ledger:
             for name, amounts in beyond.items():
                 self._add(self.used[name], amounts, stop - start, stop % half_life == 0)
             if stop % FIVE_MINUTES == 0:
-                self.past_share = {
-                    name: {each: Fraction(used[each], n) for each, n in self.offered.items() if n}
-                    for name, used in self.used.items()
-                }
+                self.used_then = {name: dict(used) for name, used in self.used.items()}
+                self.offered_then = dict(self.offered)
             start = stop
 
     @staticmethod
@@ -81,7 +91,7 @@ class Ledger:
         k, faded = dig(config, "sharing", "historyWeight", default=1), {}
         for name, weight in weights.items():
             s = Fraction(weight, sum(weights.values()))
-            u = dig(self.past_share, name, resource, default=0)
+            u = self.past_share(name, resource)
             faded[name] = weight * math.ceil(720720 * s / (s + k * u))
         return faded
 

@@ -1,6 +1,6 @@
 """The pool at one moment: whose turn it is, who outranks whom, and whose reservations count."""
 
-from functools import cache
+from functools import cache, partial
 
 from .entitlement import Shares
 from .membership import OUTSIDE
@@ -71,13 +71,23 @@ class Moment:
         return [(pod, node) for pod, node in others if counts(self.units.of[pod])]
 
     def passed_limits(self, pod, world):
-        """The queues whose limits the pod would pass, beside the pods of that world."""
-        passed = []
+        """The limits that the pod would pass, beside the pods of that world.
+
+        Each is a function that picks, from some pods, those that are under the limit.
+        """
+        placed, passed = [each for each, _ in world.placed], []
         for name in self.tree.path(self.units.leaf(pod)):
             if limit := self.tree.limit(name):
-                pods = [pod, *self.units.under(name, [each for each, _ in world.placed])]
-                passed += [name] if exceeds(limit, pod, pods) else []
+                under = partial(self.units.under, name)
+                passed += [under] if exceeds(limit, pod, [pod, *under(placed)]) else []
+        for name, capacity in world.pool.items():
+            if exceeds({name: capacity}, pod, [pod, *placed]):
+                passed.append(partial(holders_of, name))
         return passed
+
+
+def holders_of(resource, pods):
+    return [pod for pod in pods if pod.requests.get(resource)]
 
 
 def exceeds(limits, pod, pods):

@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field, replace
 
 from .admission import conflicts_with_runtime
+from .devices import device_requests
 from .moment import Moment, exceeds
+from .numbering import with_numbers
 from .reading import dig, exact, rounded
 from .records import Seat, World, largest_first, victims_of
 from .topology import Layout
 from .units import Unit
 
-OVER_LIMIT = "its queue is at a limit"
+OVER_LIMIT = "its queue or the pool is at a limit"
 
 
 @dataclass
@@ -52,7 +54,8 @@ class Outlook:
             for each in [pod, *placed, *self.in_quota]
             if each.namespace == pod.namespace and each.is_protected
         ]
-        return exceeds(rounded(exact(quotas.get(pod.namespace, quotas.get("*")))), pod, counted)
+        quota = exact(quotas.get(pod.namespace, quotas.get("*")))
+        return exceeds(rounded(quota, self.world.numbered), pod, counted)
 
     def failures_in(self, pod, node, world):
         """Why the pod does not fit on the node in just that world."""
@@ -74,11 +77,11 @@ class Outlook:
             for pod in largest_first(self.unit.pods):
                 node = world.node(nodes.get(pod))
                 if node and all(each.pod is not pod for each in seats):
-                    seat = Seat(pod, node, {})
+                    seat = Seat(pod, node)
                     if fits(seat, seats, world):
-                        seat.volumes = self.cluster.profile_of(pod).volumes(pod, node, world)
+                        seat.given = self.cluster.profile_of(pod).given(pod, node, world)
                         seats.append(seat)
-                        world = world.adding(pod, node, seat.volumes)
+                        world = world.adding(pod, node, seat.given)
         return seats
 
     def keeps_together(self, seats):
@@ -87,14 +90,24 @@ class Outlook:
     def holds_allow(self, seat, before, binding):
         """Whether a member may have that seat. Only one that is `binding` can backfill."""
         for hold in self.holds:
-            lasting = [
-                each
-                for each in (*before, seat)
-                if not (binding and hold.outlasts(each.pod, self.cluster.now))
-            ]
+            lasting = self._not_backfilled([*before, seat], hold) if binding else [*before, seat]
             if seat in lasting and not still_fits(self.moment, hold, self.unit.pods, lasting):
                 return False
-        return True
+        is_choosing = binding and self.holds_on(seat.node) and device_requests(seat.pod)
+        return not is_choosing or bool(with_numbers([*before, seat], seat.node, self))
+
+    def holds_on(self, node):
+        return [hold for hold in self.holds if node.name in hold.nodes.values()]
+
+    def holds_on_allow(self, node, seats):
+        """Whether the holders of that node still fit if the members are bound like this."""
+        return all(
+            still_fits(self.moment, hold, self.unit.pods, self._not_backfilled(seats, hold))
+            for hold in self.holds_on(node)
+        )
+
+    def _not_backfilled(self, seats, hold):
+        return [each for each in seats if not hold.outlasts(each.pod, self.cluster.now)]
 
 
 def outlook_of(moment, unit):
@@ -122,23 +135,16 @@ def with_bound(moment, reserved):
 
 def world_after(moment, ended, holds, but=(), seats=()):
     """Those pods and the marked ones have gone, and the seated, reserved and held have come."""
-    world = moment.world.without_marked().without(ended)
-    for each in seats:
-        world = world.adding(each.pod, each.node, each.volumes)
+    world = moment.world.without_marked().without(ended).seating(seats)
     for pod, node in moment.reservations():
         if node and pod not in but:
             world = world.adding(pod, node)
     for hold in holds:
         for pod in largest_first(hold.nodes):
             if (node := world.node(hold.nodes[pod])) and pod not in but:
-                world = world.adding(pod, node, volumes_for(moment, pod, node, world))
+                given = moment.cluster.profile_of(pod).given(pod, node, world)
+                world = world.adding(pod, node, given)
     return world
-
-
-def volumes_for(moment, pod, node, world):
-    """None if its claims cannot be met there."""
-    chosen = moment.cluster.profile_of(pod).volumes(pod, node, world)
-    return chosen if isinstance(chosen, dict) else None
 
 
 def still_fits(moment, hold, but=(), seats=()):

@@ -1,7 +1,8 @@
 """A profile: which filters and scores run, in what order and with what weights."""
 
-from . import affinity, nodes, resources, spread, volumes
+from . import affinity, devices, nodes, resources, spread, volumes
 from .reading import REQUIRED, dig
+from .records import Given
 
 FILTERS = {
     "NodeUnschedulable": nodes.cordon,
@@ -86,7 +87,7 @@ class Profile:
         """The reasons of the first filter that refuses the node."""
         if reason := self.refusal(pod, world):
             return [reason]
-        return self._first_failure(self.filters, pod, node, world)
+        return self._first_failure(self.filters, pod, node, world) or devices.fit(pod, node, world)
 
     def could_ever_take(self, pod, node, world):
         """Whether the node passes the rules that look at no other pod."""
@@ -127,5 +128,7 @@ class Profile:
 
         return max(feasible, key=merit, default=None)
 
-    def volumes(self, pod, node, world):
-        return volumes.choose(pod, node, world) if "VolumeBinding" in self.filters else {}
+    def given(self, pod, node, world):
+        """Claims that cannot be met there get nothing."""
+        chosen = volumes.choose(pod, node, world) if "VolumeBinding" in self.filters else {}
+        return Given(chosen if isinstance(chosen, dict) else {})

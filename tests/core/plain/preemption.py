@@ -4,7 +4,7 @@ from itertools import combinations
 
 from .budgets import breaking
 from .membership import OUTSIDE, is_critical
-from .records import PREEMPTING, Seat, victims_of
+from .records import NOTHING, PREEMPTING, Seat, victims_of
 
 
 def age_of(unit):
@@ -86,8 +86,8 @@ class Evictions:
             world = world.adding(each.pod, each.node)
         leaving = [each for each in self.units.bound if each.marked]
         awaited = [each for each in leaving if each.node == node.name]
-        for name in self.moment.passed_limits(pod, world):
-            awaited += self.units.under(name, leaving)
+        for under in self.moment.passed_limits(pod, world):
+            awaited += under(leaving)
         return any(self.moment.outranks(self.unit, self.units.of[each], pod) for each in awaited)
 
     def best_seat(self, pod, future, before, avoided, within):
@@ -101,7 +101,7 @@ class Evictions:
                 key=lambda s: (s.node.name in avoided, self.cost(s.victims, s.violations)),
             )
             for seat in ranked:
-                seat.volumes = self.cluster.profile_of(pod).volumes(pod, seat.node, future)
+                seat.given = self.cluster.profile_of(pod).given(pod, seat.node, future)
                 if self.outlook.holds_allow(seat, before, binding=False):
                     return seat
         return None
@@ -112,8 +112,9 @@ class Evictions:
 
         present = [each for each, _ in future.placed if each.node]
         in_the_way = [each for each in present if each.node == node.name]
-        for name in self.moment.passed_limits(pod, future):
-            in_the_way += self.units.under(name, present)
+        limits = self.moment.passed_limits(pod, future)
+        for under in limits:
+            in_the_way += under(present)
         takes = {
             unit: [each for each in unit.pods + unit.further if each in present]
             for unit in self.units.units_of(in_the_way)
@@ -124,16 +125,16 @@ class Evictions:
         if not fits_without(removed):
             return None
         violating = breaking(removed, self.cluster, victims_of(before))
-        if self.unit.leaf is OUTSIDE and not any(unit.is_of_indivisible_gang for unit in takes):
-            kept_out = put_back_pods(removed, violating, fits_without)
-        else:
+        if self.unit.leaf or limits or any(unit.is_of_indivisible_gang for unit in takes):
             kept_out = self._put_back_units(takes, violating, fits_without)
+        else:
+            kept_out = put_back_pods(removed, violating, fits_without)
         victims = [each for each in removed if each in kept_out]
         if not victims and not self.awaits_victim(pod, node, before):
             return None
         if self.cluster.strict and breaking(victims, self.cluster, victims_of(before)):
             return None
-        return Seat(pod, node, {}, victims, sum(each in violating for each in victims))
+        return Seat(pod, node, NOTHING, victims, sum(each in violating for each in victims))
 
     def _put_back_units(self, takes, violating, fits_without):
         def dearness(unit):

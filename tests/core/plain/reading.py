@@ -10,6 +10,7 @@ HOST = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+WHOLE = 1000  # a device, in the units of a numbered resource
 SUFFIXES = {"": 1, "n": Fraction(1, 10**9), "u": Fraction(1, 10**6), "m": Fraction(1, 1000)}
 SUFFIXES |= {letter: 1000**power for power, letter in enumerate("kMGTPE", 1)}
 SUFFIXES |= {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
@@ -58,9 +59,13 @@ def exact(quantities):
     return {name: thousandths(quantity) for name, quantity in (quantities or {}).items()}
 
 
-def rounded(amounts):
-    """Millicores for cpu, whole units for the rest."""
-    return {name: n if name == "cpu" else -(-n // 1000) for name, n in amounts.items()}
+def rounded(amounts, numbered=()):
+    """Thousandths for cpu and for numbered devices, whole units for the rest."""
+    return {name: n if name in ("cpu", *numbered) else -(-n // 1000) for name, n in amounts.items()}
+
+
+def offered_by(node):
+    return dig(node, "status", "allocatable") or dig(node, "status", "capacity")
 
 
 def seconds(duration):

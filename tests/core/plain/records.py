@@ -44,6 +44,7 @@ class Pod:
     admitted: bool = False  # an API server has applied its RuntimeClass
     resize: tuple = ({}, False)
     spec: dict = field(default_factory=dict)  # as written, with all of those
+    numbered: frozenset = frozenset()  # the resources that are numbered at present
     requests: dict = field(default_factory=dict)
     priority: int | None = None  # None while its class is unknown
     policy: str = "PreemptLowerPriority"
@@ -53,6 +54,7 @@ class Pod:
     owed: bool = False  # a sync showed that its bind or preempt must be said again
 
     node: str | None = None
+    devices: dict = field(default_factory=dict)  # its numbers there, by resource
     bound_order: int = 0
     bound_at: float = 0
     queue: str | None = None  # the name that it keeps while it is bound
@@ -127,13 +129,24 @@ class Node:
     obj: dict
 
 
+@dataclass(frozen=True)
+class Given:
+    """What a pod gets on its node besides room."""
+
+    volumes: dict = field(default_factory=dict)
+    devices: dict = field(default_factory=dict)  # chosen only for a bind
+
+
+NOTHING = Given()
+
+
 @dataclass(eq=False)
 class Seat:
     """A node for a pod, with what it takes to put the pod there."""
 
     pod: Pod
     node: Node
-    volumes: dict
+    given: Given = NOTHING
     victims: list = field(default_factory=list)  # most important first
     violations: int = 0
 
@@ -172,6 +185,9 @@ class World:
     now: float
     deleted_nodes: set
     given_classes: dict  # (namespace, claim name): the default class at the time
+    numbered: frozenset
+    pool: dict  # pool resource: capacity
+    numbers: dict = field(default_factory=dict)  # pod: the devices that it is imagined to have
 
     def get(self, kind, name, namespace=""):
         return self.objects[kind].get((namespace, name))
@@ -185,10 +201,24 @@ class World:
     def pods_on(self, node):
         return [pod for pod, where in self.placed if where is node]
 
-    def adding(self, pod, node, volumes=None):
-        chosen = (volumes or {}).items()
+    def numbers_of(self, pod):
+        return self.numbers.get(pod, pod.devices)
+
+    def adding(self, pod, node, given=NOTHING):
+        chosen = given.volumes.items()
         settled = {(pod.namespace, claim): (volume, node.name) for claim, volume in chosen}
-        return replace(self, placed=[*self.placed, (pod, node)], settled=self.settled | settled)
+        return replace(
+            self,
+            placed=[*self.placed, (pod, node)],
+            settled=self.settled | settled,
+            numbers=self.numbers | {pod: given.devices},
+        )
+
+    def seating(self, seats):
+        world = self
+        for each in seats:
+            world = world.adding(each.pod, each.node, each.given)
+        return world
 
     def without_marked(self):
         return self.without([pod for pod, _ in self.placed if pod.marked])

@@ -4,7 +4,7 @@ import math
 from fractions import Fraction
 from itertools import pairwise
 
-from .reading import dig, exact, rounded
+from .reading import WHOLE, dig, exact, rounded
 
 ASSUMED = exact({"cpu": "100m", "memory": "200Mi"})
 BASIC = ("cpu", "memory", "ephemeral-storage")
@@ -24,6 +24,14 @@ def stated(holder):
 
 
 def requests_of(pod, assumed=None):
+    requests = rounded(unrounded_requests(pod, assumed), pod.numbered)
+    for name in pod.numbered:
+        if requests.get(name, 0) > WHOLE:
+            requests[name] += -requests[name] % WHOLE
+    return requests
+
+
+def unrounded_requests(pod, assumed=None):
     """`assumed` stands in for what a container does not state."""
     spec, assumed = pod.spec, assumed or {}
     sidecars, peak, named = {}, {}, set()
@@ -44,7 +52,7 @@ def requests_of(pod, assumed=None):
         if name not in named or "hugepages-" in name
     }
     total |= exact(dig(spec, "resources", "requests"))
-    return rounded(plus(total, exact(pod.overhead)))
+    return plus(total, exact(pod.overhead))
 
 
 def scored_requests(pod):
@@ -61,7 +69,9 @@ def total(pods):
     return {name: used(name, pods) for pod in pods for name in pod.requests}
 
 
-def is_ignored(name, args):
+def is_ignored(name, args, world):
+    if name in world.pool:
+        return True
     extended = "/" in name and "kubernetes.io/" not in name
     return extended and (
         name in args.get("ignoredResources", ())
@@ -75,7 +85,7 @@ def fit(pod, node, world, args):
         reasons.append("Too many pods")
     for name, amount in pod.requests.items():
         free = node.allocatable.get(name, 0) - used(name, residents)
-        if amount > 0 and amount > free and not is_ignored(name, args):
+        if amount > 0 and amount > free and not is_ignored(name, args, world):
             reasons.append(f"Insufficient {name}")
     return reasons
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from .cluster import Cluster
 from .holds import OUT_OF_PATIENCE, cause_to_give_up, find_hold, out_of_patience
 from .moment import Moment
-from .outlook import outlook_of, volumes_for
+from .outlook import outlook_of
 from .preemption import by_importance
 from .reading import as_text
-from .records import Seat
+from .records import Given, Seat
 from .turns import Turn
 from .units import place_of
 
@@ -71,8 +71,8 @@ class PlainScheduler:
         if not binds and turn.has_valid_reservations():
             return False
         if binds := binds or turn.binds_found_by_preempting():
-            for each in binds:
-                decision = self._emit_bind(each.pod, each.node.name, each.volumes, turn.moment)
+            for each in turn.numbered(binds):
+                decision = self._emit_bind(each.pod, each.node.name, each.given, turn.moment)
                 self.cluster.bind(each.pod, decision)
             return True
         preemptions = turn.preemptions()
@@ -100,7 +100,8 @@ class PlainScheduler:
         for pod in sorted(owed, key=lambda pod: pod.bound_order):
             pod.owed = False
             if pod.bind:
-                pod.bind = self._emit_bind(pod, pod.node, pod.bind["volumes"], moment)
+                given = Given(pod.bind["volumes"], pod.devices)
+                pod.bind = self._emit_bind(pod, pod.node, given, moment)
         for pod in (each for each in moment.pods if each in owed):
             if (hold := self.cluster.hold_of(pod)) and moment.world.node(hold.nodes[pod]):
                 self._emit_hold(pod, hold)
@@ -121,8 +122,9 @@ class PlainScheduler:
         self._emit("unschedulable", pod, reasons=reasons)
         self.cluster.report(pod)
 
-    def _emit_bind(self, pod, node, volumes, moment):
-        return self._emit("bind", pod, node=node, volumes=volumes, queue=moment.units.leaf(pod))
+    def _emit_bind(self, pod, node, given, moment):
+        fields = {"volumes": given.volumes, "devices": given.devices or None}
+        return self._emit("bind", pod, node=node, queue=moment.units.leaf(pod), **fields)
 
     def _emit_preempt(self, pod, node, victims, moment):
         leaf = moment.units.leaf
@@ -194,7 +196,7 @@ def is_up_to_the_nodes(pod, outlook):
 
 def verdicts_on(pod, outlook):
     def seat_on(node):
-        return Seat(pod, node, volumes_for(outlook.moment, pod, node, outlook.world))
+        return Seat(pod, node, outlook.cluster.profile_of(pod).given(pod, node, outlook.world))
 
     return {
         node: outlook.failures(pod, node, outlook.world)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from .budgets import charged_for, overdrawn
-from .membership import OUTSIDE
+from .moment import holders_of
 from .preemption import by_importance
 from .records import victims_of
 
@@ -13,7 +13,8 @@ def spare(arranger, seats):
         return seats
     turn = arranger.turn
     victims = turn.moment.units.units_of(victims_of(seats))
-    is_free_to_move = turn.unit.leaf is OUTSIDE and not (turn.layout.widest or turn.cluster.holds)
+    is_limited = turn.unit.leaf or any(holders_of(name, turn.party) for name in turn.cluster.pool)
+    is_free_to_move = not (is_limited or turn.layout.widest or turn.cluster.holds)
     if is_free_to_move and not any(each.is_of_indivisible_gang for each in victims):
         return spare_by_moving(arranger, seats)
     return spare_in_place(turn, seats)

@@ -6,18 +6,18 @@ from .resources import plus
 DEEPEST = 64
 
 
-def amounts_in(spec, field):
-    return rounded(exact(spec.get(field)))
-
-
 class Tree:
     """Queues go by their names, and None is the top."""
 
-    def __init__(self, objects):
+    def __init__(self, objects, numbered):
+        self.numbered = numbered
         self.specs = {key[1]: obj.get("spec") or {} for key, obj in objects["Queue"].items()}
         for spec in list(self.specs.values()):
             if spec.get("inCohort") and spec.get("parent"):
                 self.specs.setdefault(spec["parent"], {"cohort": True})
+
+    def stated(self, name, field):
+        return rounded(exact(self.specs[name].get(field)), self.numbered)
 
     def parent(self, name):
         return self.specs[name].get("parent") or None
@@ -42,13 +42,13 @@ class Tree:
         return self.specs[name].get("weight", 1)
 
     def guarantee(self, name):
-        own, below = amounts_in(self.specs[name], "guarantee"), {}
+        own, below = self.stated(name, "guarantee"), {}
         for child in self.children(name) if self.path(name) else ():
             below = plus(below, self.guarantee(child))
         return plus(below, own) if self.specs[name].get("cohort") else below | own
 
     def limit(self, name):
-        limit = amounts_in(self.specs[name], "limit")
+        limit = self.stated(name, "limit")
         if self.specs[name].get("cohort") and not self.parent(name):
             for resource, amount in self.guarantee(name).items():
                 limit[resource] = min(amount, limit.get(resource, amount))
@@ -63,8 +63,8 @@ class Tree:
         listed = dig(config, "sharing", "resources")
         guaranteed = {
             resource
-            for spec in self.specs.values()
-            for resource, amount in amounts_in(spec, "guarantee").items()
+            for name in self.specs
+            for resource, amount in self.stated(name, "guarantee").items()
             if amount and resource != "pods"
         }
         return set(guaranteed or known if listed is None else listed) - {"pods"}

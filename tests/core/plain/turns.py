@@ -4,6 +4,7 @@ from functools import cached_property
 
 from .arrangements import Arranger
 from .budgets import breaking
+from .numbering import with_numbers
 from .outlook import outlook_at_home
 from .preemption import Evictions, by_importance
 from .records import largest_first, victims_of
@@ -44,6 +45,13 @@ class Turn:
             or (keeps_to_them and not is_wary and on_own_nodes())
             or self.placement(on_own_nodes)
         )
+
+    def numbered(self, seats):
+        """The seats of a bind, with their devices."""
+        for node in dict.fromkeys(each.node for each in seats):
+            found = with_numbers(seats, node, self.outlook)
+            seats = found or with_numbers(seats, node, self.at_home)
+        return seats
 
     def placement(self, before_searching=list):
         """Seats on any nodes."""

@@ -61,7 +61,8 @@ class Unit:
 
 class Units:
     def __init__(self, cluster):
-        self.cluster, self.world, self.tree = cluster, cluster.world(), Tree(cluster.objects)
+        self.cluster, self.world = cluster, cluster.world()
+        self.tree = Tree(cluster.objects, cluster.numbered)
         self.bound = sorted((pod for pod, _ in self.world.placed), key=lambda pod: pod.bound_order)
         waiting = filter(cluster.is_waiting, cluster.pods.values())
         self.waiting = sorted(waiting, key=lambda pod: pod.arrival)
