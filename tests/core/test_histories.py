@@ -35,6 +35,7 @@ from moorage.core.state.attempts import PastAttempts
 from moorage.core.state.pod_sets import PodSets
 from moorage.wire.events import parse_event
 from tests.core.histories import THEMES, write_history
+from tests.core.histories.dice import GPU
 from tests.core.histories.players import (
     NO_LIMIT,
     compare,
@@ -136,6 +137,21 @@ MUST_MEET = {
         "choice of domains to preempt in",
     ],
     "sharing-by-rules": ["reclaim", "gang hold", "whole gang evicted"],
+    "devices": [
+        *("bind on a shared device", "bind with two kinds of device", "victim on a shared device"),
+        *("bind beside an overfilled device", "running pods get numbers"),
+        *("more than one device, but no whole number", "the annotation does not match the request"),
+    ],
+    "shared-devices": ["hold for a share", "reclaim", "gang preempt"],
+    "device-puzzles": [
+        *("device passed over for a hold", "device passed over for a gang"),
+        *("node passed over for a hold", "backfill"),
+        *(f"Insufficient {GPU} on any one device", f"Insufficient {GPU} as whole devices"),
+    ],
+    "pool-resources": [
+        *("bind that empties the pool", "remote holder of a pool resource"),
+        *("hold for a pool resource", "gang preempt"),
+    ],
 }
 
 

@@ -4,13 +4,18 @@ import math
 from collections import Counter
 
 from tests.core.plain import PlainScheduler, Unreadable
-from tests.core.plain.moment import Moment
-from tests.core.plain.reading import dig
+from tests.core.plain.devices import choices, device_requests, loads_of
+from tests.core.plain.moment import Moment, holders_of
+from tests.core.plain.reading import WHOLE, dig
 from tests.core.plain.resources import is_ignored, used
 from tests.core.plain.units import Units
 from tests.core.plain.volumes import named_volume
 
 MOST_DECISIONS = 1000
+
+
+def is_share(pod):
+    return any(amount < WHOLE for amount in device_requests(pod).values())
 
 
 class AuditedScheduler(PlainScheduler):
@@ -20,7 +25,7 @@ class AuditedScheduler(PlainScheduler):
         super().__init__()
         self.tally = Counter()
         self.repeating = False
-        self.started = []
+        self.started, self.numbered = [], None
 
     def apply(self, event):
         try:
@@ -30,7 +35,9 @@ class AuditedScheduler(PlainScheduler):
             raise
 
     def schedule(self):
-        self.started = []
+        if any(pod.devices for pod in self.cluster.pods.values()) and self.numbered is not None:
+            self.tally["running pods get numbers"] += bool(self.cluster.numbered - self.numbered)
+        self.started, self.numbered = [], self.cluster.numbered
         decisions = super().schedule()
         units = Units(self.cluster)
         for pod in self.started:
@@ -64,6 +71,7 @@ class AuditedScheduler(PlainScheduler):
         moment = Moment(self.cluster)
         if self.repeating:
             self.tally[f"repeated {kind}"] += 1
+            self.tally["repeated devices"] += bool(fields.get("devices"))
         else:
             getattr(self, f"_audit_{kind}")(pod, moment, **fields)
             self.tally[f"gang {kind}" if moment.units.shortfall(pod) else kind] += 1
@@ -90,6 +98,27 @@ class AuditedScheduler(PlainScheduler):
         if suspects := self.cluster.suspects():
             self.tally["bind on a suspect node" if node in suspects else "bind elsewhere"] += 1
         self._audit_shared_bind(pod, moment, node, queue)
+        self._audit_devices(pod, moment.world, home, devices or {})
+
+    def _audit_devices(self, pod, world, home, devices):
+        assert devices.keys() == device_requests(pod).keys()
+        numbers = {each: each.devices for each in world.pods_on(home)} | {pod: devices}
+        for name, own in devices.items():
+            loads = loads_of(name, numbers)
+            assert all(loads[number] <= WHOLE for number in own), "a device is overfilled"
+            assert max(own) * WHOLE < home.allocatable[name], "the node has no such device"
+            self.tally["bind on a shared device"] += loads[own[0]] > pod.requests[name]
+            self.tally["bind beside an overfilled device"] += max(loads.values()) > WHOLE
+        self.tally["bind with two kinds of device"] += len(devices) > 1
+        if devices != choices(pod, home, world)[0]:
+            is_held = any(home.name in hold.nodes.values() for hold in self.cluster.holds)
+            cause = "a gang" if pod.gang else "a hold" if is_held else "a reservation"
+            self.tally[f"device passed over for {cause}"] += 1
+        for name, capacity in world.pool.items():
+            if holders_of(name, [pod]):
+                taken = used(name, [pod, *(each for each, _ in world.placed)])
+                assert taken <= capacity, f"the pool has too little {name}"
+                self.tally["bind that empties the pool"] += taken == capacity
 
     def _audit_shared_bind(self, pod, moment, node, queue):
         for name in moment.tree.path(queue):
@@ -107,6 +136,10 @@ class AuditedScheduler(PlainScheduler):
     def _audit_hold(self, pod, moment, node, until, lastToEnd, queue):
         assert not pod.reserved
         assert all(hold.leaf != queue for hold in self.cluster.holds), "a leaf has two holds"
+        self.tally["hold for a share"] += is_share(pod)
+        self.tally["hold for a pool resource"] += bool(
+            moment.passed_limits(pod, moment.world)
+        ) and (not queue)
         self.tally["hold without an end"] += not until
         self.tally["hold beside another"] += bool(self.cluster.holds)
 
@@ -115,7 +148,8 @@ class AuditedScheduler(PlainScheduler):
         units, named = moment.units, [each["pod"] for each in victims]
         for victim in (self.cluster.pods[tuple(key.split("/"))] for key in named):
             unit = units.of[victim]
-            assert victim.node == node or unit.gang or (queue and unit.leaf)
+            is_holder = any(holders_of(name, [victim]) for name in self.cluster.pool)
+            assert victim.node == node or unit.gang or (queue and unit.leaf) or is_holder
             assert not victim.marked, f"{victim.key} is named twice"
             assert unit.leaf or not queue, f"{victim.key} is outside"
             if not (victim.gang or pod.gang) and queue in (None, unit.leaf):
@@ -127,6 +161,10 @@ class AuditedScheduler(PlainScheduler):
             self.tally["victim in the same leaf"] += bool(queue and unit.leaf == queue)
             self.tally["queued victim of an outside pod"] += bool(unit.leaf and not queue)
             self.tally["remote victim under a limit"] += victim.node != node and not unit.gang
+            if is_holder and victim.node != node and not (unit.gang or queue):
+                self.tally["remote holder of a pool resource"] += 1
+                self.tally["remote holder overridden"] += victim.is_protected
+            self.tally["victim on a shared device"] += is_share(victim) and is_share(pod)
             self.tally["whole gang evicted"] += len(unit.pods) > 1
             self.tally["further member evicted"] += bool(unit.minimum)
         self.tally["holder preempts"] += bool(self.cluster.hold_of(pod))

@@ -105,7 +105,7 @@ def usual_numbers(amount, loads, offered):
     fitting = (number for number in count() if loads[number] + min(amount, WHOLE) <= WHOLE)
     if amount >= WHOLE:
         return list(islice(fitting, amount // WHOLE))
-    enough = islice(fitting, len(loads) + 1)
+    enough = islice(fitting, max(loads, default=0) + 2)
     return [min(enough, key=lambda number: (number >= offered, -loads[number]))]
 
 
