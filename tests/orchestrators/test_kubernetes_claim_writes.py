@@ -251,12 +251,13 @@ async def test_no_device_is_given_twice_but_for_admin_access(kube, proxy):
     assert written["devices"]["results"] == results
 
 
-async def test_only_an_unused_allocation_is_cleared_on_request(kube):
+async def test_only_an_unused_allocation_is_cleared_on_request_even_after_an_error(kube, proxy):
     def waits():
         return about(kube, "a", Unschedulable, reasons={}, message="waits", deallocate="c")
 
     kube.allocate("c", allocation("n1"))
-    async with adapter_on(kube.adapter_kubeconfig) as adapter:
+    proxy.throttle("PUT .*/c/status", times=1, status=500, retry_after="")
+    async with adapter_on(proxy.kubeconfig) as adapter:
         await adapter.explain(waits())
         assert kube.claim_state("c") == UNTOUCHED
         await adapter.bind(bind(kube, "b", given(kube)))

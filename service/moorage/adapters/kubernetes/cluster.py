@@ -94,8 +94,9 @@ class Cluster:
         def is_latest() -> bool:
             return self._to_explain.get(pod) == decision.seq
 
-        if isinstance(decision, Unschedulable) and decision.deallocate:
-            await self._resource_claims.deallocate(decision)
+        def holds() -> bool:
+            return waiting is not None and is_latest() and self._mirror.waits(pod, waiting.uid)
+
         if isinstance(decision, Rejected) and refuses_ended_uid(decision):
             await self._mirror.revive(decision)
         elif waiting and (isinstance(decision, Rejected) or real_uid(decision.uid) == waiting.uid):
@@ -103,8 +104,10 @@ class Cluster:
                 "SchedulerError" if isinstance(decision, Rejected) else "Unschedulable",
                 why_it_waits(decision),
                 self._nomination(pod, decision),
-                holds=lambda: is_latest() and self._mirror.waits(pod, waiting.uid),
+                holds,
             )
+            if isinstance(decision, Unschedulable) and decision.deallocate:
+                await self._resource_claims.deallocate(decision, holds)
         if is_latest():
             del self._to_explain[pod]
 

@@ -23,7 +23,7 @@ from moorage.adapters.kubernetes.api import Api, find_pod, path_of
 from moorage.adapters.kubernetes.errors import ApiError
 from moorage.adapters.kubernetes.mirror import Mirror
 from moorage.adapters.kubernetes.resources import DEVICE_API
-from moorage.adapters.kubernetes.retries import StillWanted, always
+from moorage.adapters.kubernetes.retries import StillWanted, always, pause_while
 from moorage.adapters.kubernetes.revivals import real_uid
 from moorage.client import Bind, Unschedulable
 from moorage.client.orchestrator import Refused
@@ -32,6 +32,7 @@ from moorage.wire.decisions import AllocatedClaim
 
 _FINALIZER = "resource.kubernetes.io/delete-protection"
 _MOST_CONFLICTS = 10
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 1, 60
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,8 @@ class ResourceClaims:
             async with self._wanted[key].turn:
                 await self._change_or_warn(key, partial(self._unreserve, decision.uid))
 
-    async def deallocate(self, decision: Unschedulable) -> None:
+    async def deallocate(self, decision: Unschedulable, holds: StillWanted) -> None:
+        """Moorage asks only once, so it is tried for as long as the decision `holds`."""
         key = f"{decision.pod.partition('/')[0]}/{decision.deallocate}"
 
         async def clear(claim: Json) -> None:
@@ -94,7 +96,10 @@ class ResourceClaims:
             if waits and not _users_but(uid, claim) and key not in self._wanted:
                 await self._clear(claim)
 
-        await self._change_or_warn(key, clear)
+        pause_s = _FIRST_PAUSE_S
+        while holds() and not await self._change_or_warn(key, clear, holds):
+            await pause_while(holds, pause_s)
+            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
     async def _reserve(self, decision: Bind, waits: StillWanted, claim: Json) -> None:
         key, status = key_of(claim), claim["status"]
@@ -168,13 +173,17 @@ class ResourceClaims:
                 if error.status != 409 or conflicts == _MOST_CONFLICTS:
                     raise
 
-    async def _change_or_warn(self, key: str, change: Callable[[Json], Awaitable[None]]) -> None:
-        """What is left stays in the claim's status, so Moorage counts it."""
+    async def _change_or_warn(
+        self, key: str, change: Callable[[Json], Awaitable[None]], wanted: StillWanted = always
+    ) -> bool:
+        """False if it failed. What is left stays in the claim's status, so Moorage counts it."""
         try:
-            await self._change(key, change)
+            await self._change(key, change, wanted)
         except ApiError as error:
             if error.status != 404:
                 log.warning("cannot release resource claim %s: %s", key, error)
+                return False
+        return True
 
     async def _write(self, claim: Json, part: str, wanted: StillWanted = always) -> Json:
         written = await self._api.call("PUT", _path(key_of(claim)) + part, claim, wanted=wanted)

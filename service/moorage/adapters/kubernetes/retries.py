@@ -47,8 +47,15 @@ class Retries:
             log.warning(
                 "the API server is busy: %s; trying %s again in %g s", busy, request, pause_s
             )
-        while wanted():
-            if (left_s := now + pause_s - time.monotonic()) <= 0:
-                return
-            await asyncio.sleep(min(left_s, _LOOK_EVERY_S))
-        raise busy
+        if not await pause_while(wanted, pause_s):
+            raise busy
+
+
+async def pause_while(wanted: StillWanted, pause_s: float) -> bool:
+    """False if the pause was cut short."""
+    end = time.monotonic() + pause_s
+    while wanted():
+        if (left_s := end - time.monotonic()) <= 0:
+            return True
+        await asyncio.sleep(min(left_s, _LOOK_EVERY_S))
+    return False
