@@ -222,3 +222,18 @@ scenarios:
   - events: [{kind: Pod, metadata: {name: b0, labels: {moorage/queue: b}}, spec: *seat}]
     expect: [{type: preempt, victims: [default/a1]}]
     queues: {a: {entitlement: {x/seat: 1}}, b: {entitlement: {x/seat: 1}}}
+
+- name: A queued pod still preempts once a pod just like it has a reservation
+  config: *numbered
+  steps:
+  - events:
+    - *two
+    - {kind: Queue, metadata: {name: b}}
+    - {kind: Pod, metadata: {name: b0, labels: {moorage/queue: b}, annotations: *on0}, spec: {<<: *s600, nodeName: n1}}
+    - {kind: Pod, metadata: {name: b1, labels: {moorage/queue: b}, annotations: *on1}, spec: {<<: *s600, nodeName: n1}}
+    - {kind: Queue, metadata: {name: a}, spec: {limit: {x/gpu: "0"}}}
+    - {kind: Pod, metadata: {name: a0, labels: {moorage/queue: a}}, spec: *whole}
+    - {kind: Pod, metadata: {name: a1, labels: {moorage/queue: a}}, spec: *whole}
+    expect: [{type: unschedulable}, {type: unschedulable}]
+  - events: [{kind: Queue, metadata: {name: a}, spec: {guarantee: {x/gpu: "2"}}}]
+    expect: [{type: preempt, pod: default/a0}, {type: preempt, pod: default/a1}]

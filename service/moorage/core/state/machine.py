@@ -103,8 +103,6 @@ class StateMachine:
                 self.object_events.delete(subject.kind, subject.key)
             elif isinstance(subject, wire.Node):
                 self.object_events.nodes.note_absent([subject.key])
-        elif event.type == REJECTED and isinstance(subject, wire.ResourceClaim):
-            self._count_rejected_claim(subject)
         elif isinstance(subject, wire.ResourceClaim) and event.type == REJECTED:
             self.object_events.count_rejected(subject)
         elif event.type == "SYNC_BEGIN":
@@ -144,16 +142,6 @@ class StateMachine:
             self.pod_events.preempt_failed(subject)
         elif event.type == REJECTED and subject.spec.node_name:
             self.pod_events.count_rejected(subject, self.position, event.seq)
-
-    def _count_rejected_claim(self, claim: wire.ResourceClaim) -> None:
-        """Its devices are in use whatever is wrong with it, for as long as it says so."""
-        known = self.cluster.resource_claims.claims.get(claim.key)
-        if known and not same_uid(known.metadata.uid, claim.metadata.uid):
-            known = None
-        if claim.status.allocation:
-            self.object_events.store(replace(known, status=claim.status) if known else claim)
-        elif known and known.status.allocation and not known.spec.devices.requests:
-            self.object_events.delete(claim.kind, claim.key)
 
     def _end_sync(self, complete: bool) -> None:
         """Only a complete listing shows what is gone."""

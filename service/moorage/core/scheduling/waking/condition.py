@@ -191,7 +191,7 @@ class Conditions:
         if context.watches:
             is_open = is_open._replace(nodes=is_open.nodes & self._open_to_topology(context, use))
         if pod_class.per_pod_plugins:
-            shared_by = likeness_of(unit.reservations.precedence, context.pod, pod_class)
+            shared_by = likeness_of(unit.reservations.precedence, context.pod, pod_class), use
         elif (context.watches or context.node_filters) and use is Use.RECLAIMABLE:
             shared_by = shared_by, _reach(context), context.pod.gang
         by_domain = not pod_class.per_pod_plugins
