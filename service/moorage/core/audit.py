@@ -79,8 +79,8 @@ _NOT_COMPARED: dict[type, set[str]] = {
     Gangs: {"version", "_changes", "changed"},
     Holds: {"_changes"},
     ResourceClaims: {"_changes", "_outcomes", "_cached_bytes"},
-    Inventory: {"_offers", "journal", "shared_changes"},
-    Slice: {"judged"},
+    Inventory: {"_offers", "journal", "shared_changes", "slice_changes"},
+    Slice: {"known"},
     SuspectNodes: {"_changes"},
     Timers: {"_heap"},
 }

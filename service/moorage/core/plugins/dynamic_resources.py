@@ -1,6 +1,7 @@
 """Keeps a pod where its resource claims can have their devices, and allocates those."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from msgspec.json import encode
@@ -15,6 +16,7 @@ from moorage.core.pods.pod import Allocation, Pod, PodClaim
 from moorage.core.state.changes import WakeKey
 from moorage.core.state.claims.demand import Problem
 from moorage.core.state.claims.outcomes import Outcomes
+from moorage.core.state.claims.search import MANY
 from moorage.core.state.claims.store import (
     DEVICES_OFFERED,
     DEVICES_TAKEN,
@@ -87,9 +89,9 @@ class DynamicResources(Plugin):
     def likeness(self, pod: Pod) -> Hashable:
         """A claim that is the pod's alone, and is yet to be allocated, counts only by its spec."""
         if not self.profile.allocates_claims:
-            return None
+            return ()
         store, parts = self.resource_claims, list[Hashable]()
-        if pod.gang or len(pod.resource_claim_keys) != len(pod.resource_claims):
+        if len(pod.resource_claim_keys) != len(pod.resource_claims):
             return pod.key
         for each in pod.resource_claims:
             key = pod.claim_key(each.claim)
@@ -118,14 +120,15 @@ class DynamicResources(Plugin):
         store = self.resource_claims
         if self.profile.allocates_claims and self._outcomes_if_usable(pod):
             specs = [store.claims[key].spec for key in store.unallocated(pod)]
-            name = f"\0{encode(specs).decode()}"
+            name, of_nodes = f"\0{encode(specs).decode()}", partial(self._most_copies, specs)
             for key in pod.resource_claim_keys:
-                yield Supply(name, 1, lambda: self._hopeful(specs), resource_claim_wake_key(key))
+                yield Supply(name, 1, of_nodes, resource_claim_wake_key(key))
 
-    def _hopeful(self, specs: Sequence[ResourceClaimSpec]) -> Array:
+    def _most_copies(self, specs: Sequence[ResourceClaimSpec]) -> Array:
         outcomes = self.resource_claims.outcomes_of(specs)
-        # A class has changed for the worse. One more turn makes the pod wait for that instead.
-        return np.ones(self.nodes.size, np.int64) if outcomes.demand.problem else outcomes.hopeful()
+        if outcomes.demand.problem:  # one more turn makes the pod wait for its class instead
+            return np.full(self.nodes.size, MANY)
+        return outcomes.most_copies()
 
     def _outcomes(self, keys: list[str]) -> Outcomes:
         store = self.resource_claims

@@ -24,7 +24,8 @@ _SECTION = map_of(32, _TEXT.chars, _DOMAIN)
 _DEVICE = map_of(3, 10, _SECTION._replace(chars=_TEXT.chars))
 _TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 _NAMESPACES = ("optional", "strings")
-_IN_ORDER = "cel.bind(it, 0, type(it) == type({}) ? keys_in_order(it) : it)"
+# Only the keys go to Python: the library crashes if it has to hand over an optional value.
+_IN_ORDER = "cel.bind(it, 0, type(it) == type({}) ? in_order(it.map(key, key)) : it)"
 _OR_EMPTY = "0[?0].orValue({})"
 
 
@@ -150,7 +151,7 @@ class Analysis:
         initial = self._walk(loop.initial, scope)
         if loop.variable == "#unused":  # it is how cel.bind is written
             return self._walk(loop.result, {**scope, loop.accumulator: initial})
-        if (ordering := extents.of_ordering(over)) > 1:
+        if ordering := extents.of_ordering(over):
             self._charge(ordering)
             ordered = self._parse(_IN_ORDER)
             ordered.loop.initial.CopyFrom(loop.range)

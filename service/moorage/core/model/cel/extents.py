@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 _DEEPEST = 32
 _PYTHON_CALL = 200
-_UNICODE_CLASS = 2000  # such as \pL, which RE2 spells out
+_UNICODE_CLASS = 8000  # such as \pL, which RE2 spells out
 _MOST_REPEATS = 1000  # RE2 refuses more
 _LONGEST_NUMBER = 1400  # as `format` may write it
 _REPEAT = re.compile(r"(\)?)\{(?:[0-9]*,)?([0-9]+),?\}")
@@ -124,8 +124,9 @@ def of_call(function: str, given: Sequence[Extent], pattern: str | None) -> tupl
 
 
 def of_ordering(extent: Extent) -> int:
-    """The cost of putting a loop's range in order, if it is a map."""
-    return _PYTHON_CALL + extent.weight if extent.key_chars or not extent.may_be_list else 1
+    """The cost of putting a loop's range in order, or 0 if it is surely no map with keys."""
+    keys = extent.items * (10 + extent.key_chars // 10 + extent.items // 10)
+    return _PYTHON_CALL + keys if extent.key_chars else 0
 
 
 def _written(chars: int, cost: int) -> tuple[Extent, int]:

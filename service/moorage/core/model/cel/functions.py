@@ -3,6 +3,7 @@
 What one of them raises becomes a CEL error, which `||` and `&&` may yet outweigh.
 """
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from moorage.wire.quantity import LARGEST, MAX_LENGTH, thousandths
 from moorage.wire.resource_claims import SEMVER
 
 _LONGEST_VERSION = 256
+_LEADING_ZEROS = re.compile(r"^0+(?=[0-9])")
 
 
 def quantity(text: str) -> Message:
@@ -33,9 +35,8 @@ def semver(text: str, normalize: bool = False) -> Message:
 
 
 def _normal(text: str) -> str:
-    parts = [each.lstrip("0") for each in text.removeprefix("v").split(".", 2)]
-    numbers = [each if each[:1].isdigit() else f"0{each}" for each in parts]
-    return ".".join([*numbers, "0", "0"][:3]) if text else ""
+    parts = [_LEADING_ZEROS.sub("", each) for each in text.removeprefix("v").split(".", 2)]
+    return ".".join([*parts, "0", "0"][:3])
 
 
 def _of_amount(amount: int) -> Message:
@@ -56,7 +57,7 @@ def _is_integer(value: Message) -> bool:
 
 def _as_integer(value: Message) -> int:
     if not _is_integer(value):
-        raise ValueError("the quantity is no whole number")
+        raise ValueError("the quantity is no 64-bit integer")
     return _amount(value) // 1000
 
 
@@ -88,8 +89,8 @@ def _succeeds(parse: Callable[..., Message]) -> Callable[..., bool]:
     return test
 
 
-def _in_order(entries: dict[Any, Any]) -> list[Any]:
-    return sorted(entries, key=lambda key: (type(key).__name__, key))
+def _in_order(keys: list[Any]) -> list[Any]:
+    return sorted(keys, key=lambda key: (type(key).__name__, key))
 
 
 def declarations() -> list[cel.FunctionDecl]:
@@ -108,7 +109,7 @@ def declarations() -> list[cel.FunctionDecl]:
 
     method = partial(function, is_member=True)
     return [
-        function("keys_in_order", _in_order, [cel.Type.MAP]),
+        function("in_order", _in_order, [cel.Type.LIST]),
         function("quantity", quantity, [text]),
         function("isQuantity", _succeeds(quantity), [text]),
         function("semver", semver, [text], [text, flag]),

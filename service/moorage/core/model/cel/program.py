@@ -20,6 +20,10 @@ from moorage.wire.resource_claims import Device, DeviceAttribute
 Verdict = bool | str
 
 _LONGEST_ERROR = 120
+_PLAIN_ERROR = re.compile(
+    "Key not found|No matching overloads|divide by zero|invalid regular expression|Iteration budget"
+)
+_RAISED = "OUT_OF_RANGE"  # the status of a ValueError from `functions`
 _STATUS = re.compile(r"^(?:[A-Z_]+: )+(?:<input>:)?| \[[A-Z_]+\]$")
 
 
@@ -29,13 +33,14 @@ class Program:
     MOST_KINDS = 1024  # whose verdicts are kept
 
     def __init__(self, expression: str) -> None:
-        self.problem = ""
+        self.problem, self.cost = "", 0
         self._names_read: dict[Hashable, tuple[list[str], list[str]]] = {}
         self._verdicts: dict[Hashable, Verdict] = {}
         try:
             envelope = _compiled(expression)
             parsed = Parsed.FromString(envelope.value)
-            self._reads = Analysis(parsed.expr, _tree).reads
+            analysis = Analysis(parsed.expr, _tree)
+            self._reads, self.cost = analysis.reads, analysis.cost
             envelope.value = parsed.SerializeToString()
             Parsed.FromString(envelope.value)  # mending has made it deeper
             self._program = _environment().deserialize(envelope.SerializeToString())
@@ -47,6 +52,14 @@ class Program:
             self.problem = f"is not valid CEL ({_first_line(error)}); mend it"
 
     def verdict(self, driver: str, device: Device) -> Verdict:
+        kind = self.kind_of(driver, device)
+        verdict = self._verdicts.get(kind)
+        if verdict is None:
+            verdict = self._evaluate(_as_seen(driver, device, *self._names_read[kind[0]]))
+            _remember(self._verdicts, kind, verdict, self.MOST_KINDS)
+        return verdict
+
+    def kind_of(self, driver: str, device: Device) -> tuple[Hashable, ...]:
         """Devices are of one kind if they differ only in values that it cannot read."""
         attributes, capacity = device.attributes, device.capacity
         names = driver, tuple(attributes), tuple(capacity)
@@ -54,16 +67,11 @@ class Program:
         if read is None:
             read = self._read_of(driver, *names[1:])
             _remember(self._names_read, names, read, self.MOST_KINDS)
-        kind = (
+        return (
             names,
             *[astuple(attributes[name]) for name in read[0]],
             *[capacity[name].value for name in read[1]],
         )
-        verdict = self._verdicts.get(kind)
-        if verdict is None:
-            verdict = self._evaluate(_as_seen(driver, device, *read))
-            _remember(self._verdicts, kind, verdict, self.MOST_KINDS)
-        return verdict
 
     def _read_of(self, driver: str, *names: tuple[str, ...]) -> tuple[list[str], list[str]]:
         def is_read(*path: str) -> bool:
@@ -82,10 +90,10 @@ class Program:
         try:
             result = self._program.eval(data={"device": device})
             if result.type() == cel.Type.ERROR:
-                return _first_line(result.value())
+                return _repeatable(result.value())
             return bool(result.value()) if result.type() == cel.Type.BOOL else "it gives no bool"
         except (RuntimeError, UnicodeError) as error:
-            return _first_line(error)
+            return _repeatable(error)
 
 
 def _as_seen(
@@ -119,6 +127,12 @@ def _remember(known: dict[Hashable, Any], key: Hashable, value: object, most: in
     if len(known) >= most:
         known.clear()
     known[key] = value
+
+
+def _repeatable(error: object) -> str:
+    """The library's other errors may print a value, and not the same way in each run."""
+    is_plain = _PLAIN_ERROR.match(text := _first_line(error)) or str(error).startswith(_RAISED)
+    return text if is_plain else "a value is of the wrong type, or out of range"
 
 
 def _first_line(error: object) -> str:

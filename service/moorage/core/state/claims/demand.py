@@ -7,7 +7,7 @@ from msgspec.json import encode
 from msgspec.structs import astuple
 
 from moorage.core.state.claims.search import Option, Pick, Search
-from moorage.core.state.claims.selectors import judge, program_of
+from moorage.core.state.claims.selectors import Selectors
 from moorage.core.state.claims.slices import Slice, positions
 from moorage.wire.decisions import MAX_CLAIMS_BYTES
 from moorage.wire.objects import DeviceClass
@@ -35,11 +35,11 @@ class Alternative(NamedTuple):
     request: int  # it counts through all the claims
     name: str
     terms: ExactRequest
-    expressions: tuple[str, ...]  # the class's, and then its own
+    selectors: Selectors  # the class's, and then its own
     constraints: int  # a bit for each that binds it
 
     def selector(self, place: int) -> str:
-        of_class = len(self.expressions) - len(self.terms.selectors)
+        of_class = len(self.selectors.expressions) - len(self.terms.selectors)
         if place < of_class:
             name = self.terms.device_class_name
             return f"request {self.name}: selector {place} of device class {name}"
@@ -63,6 +63,7 @@ class Demand:
 
     def __init__(self, specs: Sequence[ResourceClaimSpec], classes: Mapping[str, DeviceClass]):
         self.alternatives: list[Alternative] = []
+        self.selectors: dict[tuple[str, ...], Selectors] = {}
         self._attributes: list[str] = []  # by constraint
         self._claims, self._requests = len(specs), 0
         for claim, spec in enumerate(specs):
@@ -75,7 +76,7 @@ class Demand:
         """None if the slice is of no concern to it."""
         wanted, accepted = 0, []
         for each in self.alternatives:
-            judged = judge(each.expressions, listing)
+            judged = each.selectors.judge(listing)
             if judged.error:
                 text = f"{each.selector(judged.failed)} fails on a device; mend it, or use has()"
                 return Facts(0, 0, (), 0, (), (), Problem(each.claim, text, judged.error))
@@ -92,7 +93,7 @@ class Demand:
             size, wanted, tuple(accepted), unsupported, tuple(values), listing.size_bytes, None
         )
 
-    def first_devices(self, slices: Sequence[tuple[Facts, int]]) -> list[Pick] | None:
+    def search_among(self, slices: Sequence[tuple[Facts, int]]) -> Search:
         """Each slice comes with its devices in use. Positions count on through the slices."""
         accepted, in_use, unsupported, start = [0] * len(self.alternatives), 0, 0, 0
         by_value: list[dict[Hashable, int]] = [{} for _ in self._attributes]
@@ -117,7 +118,7 @@ class Demand:
             option = Option(number, each.claim, devices, wanted, is_admin, each.constraints)
             requests[each.request].append(option)
         constraints = [list(sharing.values()) for sharing in by_value]
-        return Search(list(map(tuple, requests)), constraints).first()
+        return Search(list(map(tuple, requests)), constraints)
 
     def fit_in_a_bind(self, slices: Sequence[tuple[Facts, int]], picks: list[Pick]) -> bool:
         homes = [index for index, (facts, _) in enumerate(slices) for _ in range(facts.size)]
@@ -136,9 +137,13 @@ class Demand:
                 found = classes.get(terms.device_class_name)
                 selectors = *(found.spec.selectors if found else ()), *terms.selectors
                 expressions = tuple([each.cel.expression for each in selectors])
+                if expressions not in self.selectors:
+                    self.selectors[expressions] = Selectors(expressions)
                 binding = sum(1 << n for n, each in constraints if _binds(each, request.name, name))
                 self.alternatives.append(
-                    Alternative(claim, self._requests, name, terms, expressions, binding)
+                    Alternative(
+                        claim, self._requests, name, terms, self.selectors[expressions], binding
+                    )
                 )
             self._requests += 1
 
@@ -151,9 +156,9 @@ class Demand:
         for claim, spec in enumerate(specs):
             yield from (Problem(claim, text) for text in _problems_of(spec))
         for each in self.alternatives:
-            for place, expression in enumerate(each.expressions):
-                if problem := program_of(expression).problem:
-                    yield Problem(each.claim, f"{each.selector(place)} {problem}")
+            for place, program in enumerate(each.selectors.programs):
+                if program.problem:
+                    yield Problem(each.claim, f"{each.selector(place)} {program.problem}")
 
 
 def _problems_of(spec: ResourceClaimSpec) -> Iterator[str]:

@@ -18,6 +18,7 @@ from moorage.core.state.claims.slices import positions
 from moorage.wire.resource_claims import MAX_CLAIM_DEVICES
 
 MOST_STEPS = 100_000
+MANY = 1 << 30
 
 
 class Option(NamedTuple):
@@ -41,14 +42,14 @@ class GaveUp(Exception):
 
 class _Left(NamedTuple):
     requests: tuple[Request, ...]
-    room: int  # for more devices in the claim of the first request
+    room: int = MAX_CLAIM_DEVICES  # for more devices in the claim of the first request
 
 
 class Search:
     """`constraints` has, for each, the sets of devices that share a value of its attribute."""
 
     def __init__(self, requests: Sequence[Request], constraints: Sequence[Sequence[int]]) -> None:
-        self._start = _Left(tuple(requests), MAX_CLAIM_DEVICES)
+        self._start = _Left(tuple(requests))
         self._constraints = constraints
         self._steps = 0
 
@@ -59,10 +60,21 @@ class Search:
             left = choice[1]
         if not left.requests:
             return picks
-        return self._backtracking() if picks and self._could_finish(self._start) else None
+        start = self._pruned(self._start) if picks else None
+        return self._backtracking(start) if start else None
 
-    def _backtracking(self) -> list[Pick] | None:
-        stack, picks, seen = [self._choices(self._start)], list[Pick](), set[_Left]()
+    def most_copies(self) -> int:
+        """An upper bound on how many pods with these requests could all have devices here."""
+        return min(
+            [
+                sum([MANY if o.is_admin else o.devices.bit_count() // o.wanted for o in request])
+                for request in self._start.requests
+            ],
+            default=MANY,
+        )
+
+    def _backtracking(self, start: _Left) -> list[Pick] | None:
+        stack, picks, seen = [self._choices(start)], list[Pick](), set[_Left]()
         while stack:
             choice = next(stack[-1], None)
             del picks[len(stack) - 1 :]
@@ -73,9 +85,9 @@ class Search:
             picks.append(pick)
             if not left.requests:
                 return picks
-            if left not in seen and self._could_finish(left):
-                stack.append(self._choices(left))
-            seen.add(left)
+            if (pruned := self._pruned(left)) and pruned not in seen:
+                seen.add(pruned)
+                stack.append(self._choices(pruned))
         return None
 
     def _choices(self, left: _Left) -> Iterator[tuple[Pick, _Left]]:
@@ -94,30 +106,30 @@ class Search:
         if option.wanted > 1:  # the rest of its devices come later in the order
             rest = option._replace(devices=option.devices & -device, wanted=option.wanted - 1)
             later = ((rest,), *later)
-        self._step(len(later))
-
-        def without_it(other: Option) -> Option:
-            may_share = other.is_admin and other.claim != option.claim
-            return other if may_share else other._replace(devices=other.devices & ~device)
-
-        later = tuple([tuple(map(without_it, request)) for request in later])
         for constraint in positions(option.constraints):
-            later = self._fixed(later, constraint, self._sharing_value(constraint, position))
+            later = self._narrowed(later, constraint, self._sharing_value(constraint, position))
+
+        def after_it(other: Option) -> Option:
+            may_share = other.is_admin and other.claim != option.claim
+            devices = other.devices if may_share else other.devices & ~device
+            still_open = other.constraints & ~option.constraints
+            return other._replace(devices=devices, constraints=still_open)
+
+        self._step(sum(map(len, later)))
+        later = tuple([tuple(map(after_it, request)) for request in later])
         is_same_claim = later and later[0][0].claim == option.claim
         return _Left(later, left.room - 1 if is_same_claim else MAX_CLAIM_DEVICES)
 
-    def _fixed(
+    def _narrowed(
         self, requests: tuple[Request, ...], constraint: int, devices: int
     ) -> tuple[Request, ...]:
-        """The requests, once the constraint has the value that these devices share."""
+        """Each option that the constraint binds keeps only these devices."""
 
         def narrowed(option: Option) -> Option:
-            if not option.constraints >> constraint & 1:
-                return option
-            still_open = option.constraints ^ 1 << constraint
-            return option._replace(devices=option.devices & devices, constraints=still_open)
+            is_bound = option.constraints >> constraint & 1
+            return option._replace(devices=option.devices & devices) if is_bound else option
 
-        self._step(len(requests))
+        self._step(sum(map(len, requests)))
         return tuple([tuple(map(narrowed, request)) for request in requests])
 
     def _sharing_value(self, constraint: int, position: int) -> int:
@@ -132,23 +144,25 @@ class Search:
                 alike &= self._sharing_value(each, position)
         return alike
 
-    def _could_finish(self, left: _Left) -> bool:
-        """False only if it cannot. Each open constraint is tried by itself."""
+    def _pruned(self, left: _Left) -> _Left | None:
+        """Without the devices whose value no constraint could have. None if it cannot finish."""
         requests = left.requests
         still_open = reduce(or_, [option.constraints for each in requests for option in each])
-        return self._has_enough(left) and all(
-            any(
-                self._has_enough(left._replace(requests=self._fixed(requests, constraint, devices)))
-                for devices in self._constraints[constraint] or [0]
-            )
-            for constraint in positions(still_open)
-        )
+        for constraint in positions(still_open):
+            bound = tuple([r for r in requests if any(o.constraints >> constraint & 1 for o in r)])
+            possible = 0
+            for devices in self._constraints[constraint]:
+                if self._has_enough(_Left(self._narrowed(bound, constraint, devices))):
+                    possible |= devices
+            requests = self._narrowed(requests, constraint, possible)
+        left = left._replace(requests=requests)
+        return left if self._has_enough(left) else None
 
     def _has_enough(self, left: _Left) -> bool:
         """As if each request could take its smallest count, from any of its options' devices."""
         needs: list[Option] = []
         for request in left.requests:
-            self._step(1)
+            self._step(len(request))
             options = [each for each in request if each.devices.bit_count() >= each.wanted]
             if not options:
                 return False
@@ -168,6 +182,7 @@ class Search:
 
     def _can_match(self, needs: Sequence[Option]) -> bool:
         """Whether each can have devices of its own, by augmenting paths."""
+        needs = sorted(needs, key=lambda each: each.devices.bit_count())  # so that few are moved
         held, taken = [0] * len(needs), 0
         for index, need in enumerate(needs):
             for _ in range(need.wanted):

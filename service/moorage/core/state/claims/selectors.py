@@ -1,14 +1,19 @@
-"""What a list of CEL selectors says of a slice's devices."""
+"""What a list of CEL selectors says of a slice's devices, and what it costs to ask of them all."""
 
-from collections.abc import Iterable
-from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Collection, Hashable
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from moorage.core.state.claims.slices import Slice, positions
+from moorage.core.state.claims.slices import Inventory, Slice, positions
 
 if TYPE_CHECKING:
     from moorage.core.model.cel.program import Program
 
+T = TypeVar("T")
+
+# In the units of an expression's cost. A pool is allowed ten look-ups for each device besides.
+MOST_COST_IN_POOL = 200_000_000
+_LOOK_UP, _EVALUATION = 100, 1000
 _MOST_PROGRAMS = 256
 _MOST_KEPT_BY_A_SLICE = 32
 
@@ -19,31 +24,65 @@ class Judged(NamedTuple):
     error: str = ""
 
 
-def judge(expressions: tuple[str, ...], listing: Slice) -> Judged:
-    """Each selector sees only the devices that those before it have accepted."""
-    judged: Judged | None = listing.judged.get(expressions)
-    if judged is None:
-        if len(listing.judged) >= _MOST_KEPT_BY_A_SLICE:
-            listing.judged.clear()
-        judged = listing.judged[expressions] = _judge(map(program_of, expressions), listing)
-    return judged
+class Selectors:
+    """Each sees only the devices that those before it have accepted."""
+
+    def __init__(self, expressions: tuple[str, ...]) -> None:
+        self.expressions = expressions
+        self.programs = list(map(_program_of, expressions))
+
+    def judge(self, listing: Slice) -> Judged:
+        return _kept(listing, self.expressions, self._judge)
+
+    def _judge(self, listing: Slice) -> Judged:
+        driver, devices = listing.spec.driver, listing.spec.devices
+        accepted = (1 << len(devices)) - 1
+        for place, program in enumerate(self.programs):
+            for position in positions(accepted):
+                verdict = program.verdict(driver, devices[position])
+                if isinstance(verdict, str):
+                    return Judged(0, place, verdict)
+                if not verdict:
+                    accepted ^= 1 << position
+        return Judged(accepted)
 
 
-def _judge(programs: Iterable["Program"], listing: Slice) -> Judged:
-    driver, devices = listing.spec.driver, listing.spec.devices
-    accepted = (1 << len(devices)) - 1
-    for place, program in enumerate(programs):
-        for position in positions(accepted):
-            verdict = program.verdict(driver, devices[position])
-            if isinstance(verdict, str):
-                return Judged(0, place, verdict)
-            if not verdict:
-                accepted ^= 1 << position
-    return Judged(accepted)
+def are_too_costly(lists: Collection[Selectors], inventory: Inventory) -> bool:
+    """It goes by the work that they would take from nothing, so no cache can sway it."""
+    devices = inventory.device_count
+    look_ups = sum([len(each.programs) for each in lists])
+    left = MOST_COST_IN_POOL + (10 - look_ups) * _LOOK_UP * devices
+    programs = {
+        e: p for each in lists for e, p in zip(each.expressions, each.programs, strict=True)
+    }
+    if sum([each.cost + _EVALUATION for each in programs.values()]) * devices <= left:
+        return False
+    for expression, program in programs.items():
+        kinds, cost = set[Hashable](), program.cost + _EVALUATION
+        kinds_in = partial(_kinds_in, program)
+        for listing in inventory.slices.values():
+            kinds.update(_kept(listing, expression, kinds_in))
+            if len(kinds) * cost > left:
+                return True
+        left -= len(kinds) * cost
+    return False
+
+
+def _kinds_in(program: "Program", listing: Slice) -> tuple[Hashable, ...]:
+    return tuple({program.kind_of(listing.spec.driver, d): None for d in listing.spec.devices})
+
+
+def _kept(listing: Slice, key: Hashable, work_out: Callable[[Slice], T]) -> T:
+    if key not in listing.known:
+        if len(listing.known) >= _MOST_KEPT_BY_A_SLICE:
+            listing.known.clear()
+        listing.known[key] = work_out(listing)
+    known: T = listing.known[key]
+    return known
 
 
 @lru_cache(maxsize=_MOST_PROGRAMS)
-def program_of(expression: str) -> "Program":
+def _program_of(expression: str) -> "Program":
     from moorage.core.model.cel.program import Program  # only a pool with selectors loads CEL
 
     return Program(expression)

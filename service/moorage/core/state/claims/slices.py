@@ -25,7 +25,7 @@ _EVERY_NODE = frozenset([NodeTerm(EVERYTHING, frozenset())])
 
 
 class Slice:
-    __slots__ = ("in_use", "judged", "name", "order", "pool", "size_bytes", "spec", "unsupported")
+    __slots__ = ("in_use", "known", "name", "order", "pool", "size_bytes", "spec", "unsupported")
 
     def __init__(self, name: str, spec: SliceSpec) -> None:
         self.name, self.spec = name, spec
@@ -41,7 +41,7 @@ class Slice:
             len(encode(self.pool)) + name_bytes,
         )
         self.size_bytes = tuple([(size | 127) + 128 for size in sizes])
-        self.judged: dict[Hashable, Any] = {}  # a cache, which `Selectors` keeps
+        self.known: dict[Hashable, Any] = {}  # a cache, which `selectors` keeps
 
     @property
     def terms(self) -> frozenset[NodeTerm]:
@@ -71,9 +71,11 @@ class Inventory:
         self._holders: dict[DeviceId, int] = {}
         self._offers: dict[str, Offer] = {}
         self.journal = Journal()
+        self.device_count = self.slice_changes = 0
         self.shared_changes = 0  # to the use of devices that are not local
 
     def set_slice(self, name: str, spec: SliceSpec | None) -> None:
+        self.slice_changes += 1
         if old := self.slices.pop(name, None):
             self._index(old, False)
         if spec:
@@ -121,6 +123,7 @@ class Inventory:
 
     def _index(self, listing: Slice, present: bool) -> None:
         spec, name = listing.spec, listing.name
+        self.device_count += len(spec.devices) if present else -len(spec.devices)
         for position, device in enumerate(spec.devices):
             key = *listing.pool, device.name
             places = {*self._listed.pop(key, ())} ^ {(name, position)}

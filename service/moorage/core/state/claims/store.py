@@ -160,7 +160,7 @@ class ResourceClaims:
             demand = Demand(specs, self.classes)
             outcomes = Outcomes(demand, self._inventory, self._nodes, self._charge)
             self._outcomes[key] = outcomes
-            self._charge(4096 + 8 * len(key))
+            self._charge(8 * len(key) + 32_000 * (1 + sum(map(len, demand.selectors))))
         if self._cached_bytes > self.MOST_CACHED_BYTES:
             self._outcomes, self._cached_bytes = {key: outcomes}, 0
         return outcomes
