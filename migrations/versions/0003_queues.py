@@ -1,4 +1,4 @@
-"""Queues, and the queues and holds of pods and decisions.
+"""Queues, and the queues, holds and devices of pods and decisions.
 
 Earlier releases had none of these, so the rows that they wrote are right with NULL.
 """
@@ -32,5 +32,8 @@ def upgrade() -> None:
     op.add_column("pods", Column("queue", Text))
     op.add_column("pods", Column("held_node", Text))
     op.add_column("pods", Column("held_until", Time))
+    op.add_column("pods", Column("devices", Json))
     op.add_column("decisions", Column("queue", Text))
     op.add_column("decisions", Column("until", Time))
+    op.add_column("decisions", Column("devices", Json))
+    op.add_column("decisions", Column("claims", Json))

@@ -232,7 +232,10 @@ def test_tables_from_before_queues_keep_their_rows_and_views(request, kind):
     cli = request.getfixturevalue(kind)
     cli.run(large_node("a"), small_pod("p"))
     cli.sql("DROP TABLE queues")
-    added = {"pods": ["queue", "held_node", "held_until"], "decisions": ["queue", "until"]}
+    added = {
+        "pods": ["queue", "held_node", "held_until", "devices"],
+        "decisions": ["queue", "until", "devices", "claims"],
+    }
     for table, columns in added.items():
         for column in columns:
             cli.sql(f"ALTER TABLE {table} DROP COLUMN {column}")

@@ -93,3 +93,15 @@ async def test_each_queue_has_series_until_it_is_deleted():
     assert {name: found[name] for name in expected} == expected
     assert {name.split()[1] for name in await after(deleted(queues[1]))} == {"lent"}
     assert (await after(queues[1]))[f"binds_total {odd}"] == 0
+
+
+async def test_a_share_that_is_rounded_up_is_logged_once(kafka, postgres, pool, topics):
+    def asking(name, amount):
+        return pod(name, resources={"requests": {"nvidia.com/gpu": amount}})
+
+    async with Serve(kafka, postgres, pool) as serve:
+        topics.send(asking("whole", 1), asking("half", "500m"), asking("quarter", "250m"))
+        await topics.read(3)
+    [line] = [each for each in serve.lines if "rounded up" in each]
+    assert "default/half" in line
+    assert "0.5 nvidia.com/gpu is rounded up to 1; to share devices, add" in line

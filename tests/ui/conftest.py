@@ -1,3 +1,3 @@
-from tests.replay.conftest import demo
+from tests.replay.conftest import demo, with_devices
 
-__all__ = ["demo"]
+__all__ = ["demo", "with_devices"]

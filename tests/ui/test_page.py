@@ -214,3 +214,19 @@ def test_five_thousand_nodes_are_all_in_view(browser, tmp_path):
         expect(page.locator("#detail")).to_contain_text("it fits 4,501 of 5,000 nodes")
         page.locator("#map .marked").click()
         expect(page.locator("#detail h2")).to_have_text("n499")
+
+
+def test_a_nodes_panel_shows_each_device_with_its_pods(browser, with_devices):
+    with ui(with_devices.db) as address, opened(browser, address) as page:
+        detail = page.locator("#detail")
+        expect(page.locator("#totals")).to_contain_text("1 of 1 example.com/solver")
+        page.locator("#map .node", has_text="fpga-1").click()
+        expect(detail.locator(".holders")).to_contain_text(["free", "claim default/encode-card"])
+        page.locator("#map .node", has_text="gpu-1").click()
+        expect(detail.locator(".holders").nth(2).locator("> span")).to_have_text(
+            ["default/embed 0.25", "default/notebook-0 0.6", "0.15 free"]
+        )
+        detail.locator(".holders").get_by_text("default/embed").click()
+        expect(detail).to_contain_text("It has 0.25 of nvidia.com/gpu #2")
+        page.locator("#waiting").get_by_text("default/infer").click()
+        expect(detail).to_contain_text("Free: 0.15 of #2, 0.4 of #3")

@@ -7,11 +7,14 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from moorage.cli.printing import Table, counted, plain
-from moorage.replay.wording import amounts, clock
+from moorage.replay.device_wording import bind_text, use_text
+from moorage.replay.wording import amounts, clock, first_few
 from moorage.wire.decisions import Bind, Hold, Preempt, Unschedulable
 
 if TYPE_CHECKING:
+    from moorage.core.device_views import PodDevices
     from moorage.core.views import PodView
+    from moorage.core.waits import Miss
     from moorage.replay.dry_run import Forecast
     from moorage.replay.explain import PodReport
     from moorage.replay.node_verdicts import NodeVerdicts
@@ -25,7 +28,7 @@ _EARLIER_PODS = 5
 def print_report(report: PodReport) -> None:
     pod, decided, now = report.pod, report.decided, report.now
     _say(f"{pod.pod} {_status_text(pod)}", _details(pod))
-    _print_remarks(pod, report.standing, report.eviction)
+    _print_remarks(pod, report.devices, report.standing, report.eviction)
     print()
     rows = [(clock(entry.time), entry.seq or "-", entry.text) for entry in report.story]
     Table("TIME", "SEQ", "STORY").print(rows)
@@ -55,17 +58,22 @@ def print_forecasts(forecasts: Sequence[Forecast]) -> None:
                 print()
             _say(f"{each.pod.pod} {_outcome_text(each)}")
             _say(_details(each.pod))
-            _print_remarks(each.pod, each.standing)
+            _print_remarks(each.pod, each.devices, each.standing)
             _print_verdicts(each.verdicts, "At its turn")
 
 
 def _print_remarks(
-    pod: PodView, standing: FullStanding | None, eviction: Eviction | None = None
+    pod: PodView,
+    devices: PodDevices | None,
+    standing: FullStanding | None,
+    eviction: Eviction | None = None,
 ) -> None:
+    from moorage.replay.device_remarks import device_remarks
     from moorage.replay.remarks import remarks_on
 
-    if remarks := [each.text for each in remarks_on(pod, standing, eviction)]:
-        _say("", *remarks)
+    for remarks in (device_remarks(pod.pod, devices), remarks_on(pod, standing, eviction)):
+        if texts := [each.text for each in remarks]:
+            _say("", *texts)
 
 
 def _status_text(pod: PodView) -> str:
@@ -82,8 +90,8 @@ def _status_text(pod: PodView) -> str:
 
 def _outcome_text(forecast: Forecast) -> str:
     match forecast.decision:
-        case Bind(node=node):
-            return f"would be bound to {node}"
+        case Bind() as bind:
+            return f"would be bound to {bind.node}{bind_text(bind)}"
         case Preempt(node=node, victims=victims):
             stopping = ", ".join(each.pod for each in victims) or "no further pod"
             return f"would preempt on {node}, stopping {stopping}"
@@ -135,10 +143,20 @@ def _print_verdicts(verdicts: NodeVerdicts, when: str) -> None:
         _print_refusals(infeasible)
     if verdicts.nearest_misses:
         print()
-        Table("NEAREST MISS", "LACKS", "BESIDES").print(
-            (miss.node, amounts(miss.short) or "-", "; ".join(miss.reasons) or "-")
-            for miss in verdicts.nearest_misses
+        _print_misses(verdicts.nearest_misses)
+
+
+def _print_misses(misses: list[Miss]) -> None:
+    devices = ["DEVICES"] if any(miss.devices for miss in misses) else []
+    Table("NEAREST MISS", "LACKS", "BESIDES", *devices).print(
+        (
+            miss.node,
+            amounts(miss.short) or "-",
+            "; ".join(miss.reasons) or "-",
+            *([use_text(miss.devices) or "-"] if devices else []),
         )
+        for miss in misses
+    )
 
 
 def _print_scores(verdicts: NodeVerdicts) -> None:
@@ -159,14 +177,9 @@ def _print_refusals(infeasible: dict[str, list[str]]) -> None:
         for reason in reasons:
             by_reason.setdefault(reason, []).append(node)
     Table("REFUSED BY", "REASON", "NODES").print(
-        (f"{len(nodes):,}", reason, _first_few(nodes))
+        (f"{len(nodes):,}", reason, first_few(nodes, _NODES_NAMED))
         for reason, nodes in sorted(by_reason.items(), key=lambda each: -len(each[1]))
     )
-
-
-def _first_few(nodes: list[str]) -> str:
-    named = ", ".join(nodes[:_NODES_NAMED])
-    return f"{named}, …" if len(nodes) > _NODES_NAMED else named
 
 
 def _say(*lines: str) -> None:

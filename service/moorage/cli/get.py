@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from moorage.cli.device_tables import print_claims, print_pool_resources
 from moorage.cli.log_query import At, Meter, ask
 from moorage.cli.options import DEFAULT_POOL, Db, Format, Output, Pool
 from moorage.cli.printing import DecisionPrinter, Table, note, print_json_lines, warn
 from moorage.cli.queue_table import print_queues
+from moorage.replay.device_wording import given_text, use_text
 from moorage.replay.wording import amounts, clock
 from moorage.wire.errors import MoorageError
 from moorage.wire.quantity import format_amount
@@ -25,6 +27,8 @@ class Kind(StrEnum):
     PODS = "pods"
     NODES = "nodes"
     QUEUES = "queues"
+    CLAIMS = "resourceclaims"
+    POOL_RESOURCES = "poolresources"
     DECISIONS = "decisions"
 
 
@@ -55,7 +59,7 @@ def get(
     pool: Pool = DEFAULT_POOL,
     output: Output = Format.TABLE,
 ) -> None:
-    """List pods, nodes, queues or decisions, now or at any moment of the log.
+    """List pods, nodes, queues, claims, pool resources or decisions, now or at any moment.
 
     \b
     Examples:
@@ -71,8 +75,9 @@ def get(
 
     if kind is Kind.NODES and since is not None:
         raise MoorageError("--since is for pods and decisions; for nodes, compare two --at")
-    if kind is Kind.QUEUES and (selector, node, since) != (None, None, None):
-        raise MoorageError("queues are listed whole; leave out --selector, --node and --since")
+    is_listed_whole = kind in (Kind.QUEUES, Kind.CLAIMS, Kind.POOL_RESOURCES)
+    if is_listed_whole and (selector, node, since) != (None, None, None):
+        raise MoorageError(f"{kind} are listed whole; leave out --selector, --node and --since")
     until, start = parse_when(at, "--at"), parse_when(since, "--since")
     labels, meter = parse_selector(selector) if selector else None, Meter()
 
@@ -89,6 +94,8 @@ def get(
             Kind.PODS: (listing.list_pods, _print_pods),
             Kind.NODES: (listing.list_nodes, _print_nodes),
             Kind.QUEUES: (listing.list_queues, print_queues),
+            Kind.CLAIMS: (listing.list_claims, print_claims),
+            Kind.POOL_RESOURCES: (listing.list_pool_resources, print_pool_resources),
         }
         lister, print_table = ways[kind]
         found = await lister(history, wanted)
@@ -106,7 +113,9 @@ def get(
 def _print_pods(pods: list[PodView]) -> None:
     has_queues = any(pod.queue for pod in pods)
     queue = ["QUEUE"] if has_queues else []
-    Table("POD", "STATE", "NODE", *queue, "PRIORITY", "QUEUED", "REQUESTS", "REASON").print(
+    devices = ["DEVICES"] if any(pod.devices or pod.claims for pod in pods) else []
+    headings = ["POD", "STATE", "NODE", *queue, "PRIORITY", "QUEUED", "REQUESTS", *devices]
+    Table(*headings, "REASON").print(
         (
             pod.pod,
             pod.state,
@@ -115,14 +124,24 @@ def _print_pods(pods: list[PodView]) -> None:
             pod.priority,
             clock(pod.queued),
             amounts(pod.requests) or "-",
+            *([_devices_text(pod) or "-"] if devices else []),
             pod.reason,
         )
         for pod in pods
     )
 
 
+def _devices_text(pod: PodView) -> str:
+    claims = {name: [one.device for one in each] for name, each in (pod.claims or {}).items()}
+    return given_text(pod.devices or {}, claims)
+
+
 def _print_nodes(nodes: list[NodeView]) -> None:
-    Table("NODE", "PODS", "CPU", "MEMORY", "OTHER", "TAINTS").print(map(_node_row, nodes))
+    devices = ["DEVICES"] if any(node.devices for node in nodes) else []
+    Table("NODE", "PODS", "CPU", "MEMORY", "OTHER", "TAINTS", *devices).print(
+        _node_row(node) + ([use_text(node.devices or ()) or "-"] if devices else [])
+        for node in nodes
+    )
 
 
 def _node_row(node: NodeView) -> list[object]:

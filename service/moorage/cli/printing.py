@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from moorage.cli.options import Format
+from moorage.replay.device_wording import given_text
 
 _encoder = msgspec.json.Encoder()
 _COLOURS = {"bind": 32, "preempt": 35, "hold": 36, "unschedulable": 33, "rejected": 31}  # ANSI
@@ -165,9 +166,14 @@ def _detail(decision: Mapping[str, Any]) -> str:
         parts.append("stops " + ", ".join(_victim(each, decision["node"]) for each in victims))
     if decision.get("type") == "hold":
         parts.append(_expectation(decision))
+    if claim := decision.get("deallocate"):
+        parts.append(f"deallocate claim {claim}")
     parts += [decision.get("source", ""), decision.get("message", "")]
     for claim, volume in (decision.get("volumes") or {}).items():
         parts.append(f"claim {claim} on {volume or 'a new volume'}")
+    claims = decision.get("claims") or ()
+    names = {each["claim"]: [one["device"] for one in each["devices"]] for each in claims}
+    parts.append(given_text(decision.get("devices") or {}, names))
     return ": ".join(filter(None, parts))
 
 

@@ -50,6 +50,7 @@ def run(
     """
     import asyncio
 
+    from moorage.core.device_views import why_rounded
     from moorage.core.views import node_objects, summary_of
     from moorage.files.config import load_config
     from moorage.files.feed import Feed
@@ -85,6 +86,9 @@ def run(
     end = summary_of(engine)
     _warn_of_idle_input(end, feed.inputs)
     _warn_of_sharing(engine, feed.inputs)
+    for name, (amount, source) in islice(feed.inputs.fractions.items(), _MOST_PITFALLS):
+        if text := why_rounded(engine, name, amount):
+            warn(f"{source}: {text}")
     if output is Format.TABLE or sys.stderr.isatty():
         report.summarise(end, feed.inputs)
     if report.counts["rejected"] or report.has_set_aside:

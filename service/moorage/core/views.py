@@ -14,7 +14,10 @@ from moorage.core.model.requests import PODS
 from moorage.core.model.resource_kinds import ResourceKinds
 from moorage.core.nodes.resource import Resource
 from moorage.core.pods.pod import Pod
+from moorage.core.state.cluster import Cluster
+from moorage.wire.devices import DeviceNumbers
 from moorage.wire.objects import Node
+from moorage.wire.resource_claims import AllocatedDevice
 from moorage.wire.rules import Taint
 
 # `held` is on no node and in no queue: gated, being deleted, set aside, or another scheduler's.
@@ -45,6 +48,8 @@ class PodView(View):
     queue: str = ""  # its leaf, unless it is outside or in no queue
     held_node: str = ""
     held_until: datetime | None = None
+    devices: DeviceNumbers | None = None  # of the numbered resources, while it is on a node
+    claims: dict[str, tuple[AllocatedDevice, ...]] | None = None  # by name; not from `view_of`
 
 
 class QueueView(View):
@@ -60,6 +65,15 @@ class QueueView(View):
     problem: str  # why it is cut off from the top, or ""
 
 
+class DeviceView(View):
+    resource: str  # or, of a ResourceSlice's device, the driver
+    device: int | str  # its number, or its name in the slice
+    used: float
+    pods: Amounts  # how much of it each has
+    claim: str = ""
+    unusable: bool = False  # the node lacks the number, or the device needs an unsupported feature
+
+
 class NodeView(View):
     node: str
     labels: dict[str, str]
@@ -68,6 +82,7 @@ class NodeView(View):
     suspect: bool
     allocatable: Amounts
     requested: Amounts
+    devices: list[DeviceView] | None = None  # where they were asked for
 
 
 class GangView(View):
@@ -138,6 +153,7 @@ def view_of(pod: PodRecord, queue: str = "") -> PodView:
         queue=queue,
         held_node=pod.hold.node if pod.hold else "",
         held_until=time_at(until_us) if until_us is not None else None,
+        devices=pod.devices,
     )
 
 
@@ -153,7 +169,23 @@ def _state(pod: Pod) -> State:
 
 def pod_view(engine: Engine, key: str) -> PodView | None:
     pod = engine.machine.cluster.pods.get(key)
-    return view_of(pod, _leaf_name(engine, pod)) if pod else None
+    return _whole_view(engine, pod) if pod else None
+
+
+def _whole_view(engine: Engine, pod: Pod) -> PodView:
+    view = view_of(pod, _leaf_name(engine, pod))
+    if pod.resource_claims and not pod.finished:
+        cluster, names = engine.machine.cluster, [each.claim for each in pod.resource_claims]
+        view.claims = {n: devices_of_claim(cluster, pod.claim_key(n)) or () for n in names if n}
+    return view
+
+
+def devices_of_claim(cluster: Cluster, key: str) -> tuple[AllocatedDevice, ...] | None:
+    """None while it has no allocation, of its own or from a bind."""
+    claims = cluster.resource_claims
+    if (claim := claims.claims.get(key)) and claim.status.allocation:
+        return claim.status.allocation.devices.results
+    return claims.assumed[key].allocated.devices if key in claims.assumed else None
 
 
 def _leaf_name(engine: Engine, pod: Pod) -> str:
@@ -200,7 +232,7 @@ def pod_views(engine: Engine, node: str | None = None) -> Iterator[PodView]:
     for pod in engine.machine.cluster.pods.values():
         kept = pod.reservation or pod.hold
         if node in (None, pod.node) or (kept and kept.node == node):
-            yield view_of(pod, _leaf_name(engine, pod))
+            yield _whole_view(engine, pod)
 
 
 def count_waiting(engine: Engine) -> int:

@@ -5,16 +5,20 @@ from itertools import chain
 
 import numpy as np
 
+from moorage.core.columns.rows import Array
+from moorage.core.device_views import NodeDevices
 from moorage.core.engine import Engine
 from moorage.core.model.clock import time_at, time_text
 from moorage.core.placement.context import PodContext
+from moorage.core.pods.pod import Pod
 from moorage.core.policy.reservations import reservations_for
 from moorage.core.scheduling.fit import fit_error, placements
 from moorage.core.scheduling.unit import Unit, unit_of
 from moorage.core.standing import turn_of_pod
+from moorage.core.state.cluster import Cluster
 from moorage.core.state.pod_reader import why_not_waiting
 from moorage.core.state.transaction import Transaction
-from moorage.core.views import Amounts, View
+from moorage.core.views import Amounts, DeviceView, View
 
 
 class Wait(View):
@@ -28,6 +32,7 @@ class Miss(View):
     node: str
     short: Amounts
     reasons: list[str]  # other than room
+    devices: list[DeviceView]  # those of the kinds that the pod asks for
 
 
 _NOT_TRIED = Wait("Fits, and its turn has not come", "fits, and its turn has not come")
@@ -97,6 +102,7 @@ def nearest_misses(engine: Engine, key: str, count: int) -> list[Miss]:
     context = PodContext(pod, pod_class, reservations_for(engine.precedence, pod))
     if context.blocker or context.over_limit:
         return []  # no node is to blame
+    devices = NodeDevices(engine)
     need_of = {
         id(each): need for each, need in zip(context.size.filters, context.size.needs, strict=True)
     }
@@ -114,11 +120,28 @@ def nearest_misses(engine: Engine, key: str, count: int) -> list[Miss]:
         for _, need, failed in failures:
             at_hand = nodes.resource(need[0]).free.array / float(need[1]) if need else 0
             distance += failed * (1 - at_hand)
-        closest = [row for row in distance.argsort(kind="stable").tolist() if distance[row]]
+        order = np.lexsort((-_device_room(cluster, pod, devices), distance))
+        closest = [row for row in order.tolist() if distance[row]]
         misses = []
         for node in filter(None, map(nodes.by_row.__getitem__, closest[:count])):
             here = [(reason, need) for reason, need, failed in failures if failed[node.row]]
             short = {need[0]: need[1] - node.room(need[0]) for _, need in here if need}
-            reasons = dict.fromkeys(reason for reason, need in here if not need)
-            misses.append(Miss(node.name, nodes.kinds.all_shown(short), list(reasons)))
+            # Where too little is free in all, it is no news that too little is on one device.
+            implied = tuple(f"Insufficient {name} " for name in short)
+            reasons = {r: None for r, need in here if not (need or r.startswith(implied))}
+            misses.append(Miss(node.name, nodes.kinds.all_shown(short), list(reasons), []))
+    for miss in misses:
+        numbered = devices.numbered(miss.node)
+        miss.devices = [each for each in numbered if each.resource in pod.template.devices]
+        miss.devices += devices.in_slices(miss.node) if pod.resource_claims else []
     return misses
+
+
+def _device_room(cluster: Cluster, pod: Pod, devices: NodeDevices) -> Array:
+    """Of nodes that are equally far from taking the pod, those with more of this come first."""
+    room = np.zeros(cluster.nodes.size)
+    for name in pod.template.devices:
+        room += cluster.nodes.devices[name].largest_share.array
+    if pod.resource_claims:
+        room[[node.row for node in devices.nodes_with_slices()]] += 1
+    return room

@@ -10,8 +10,11 @@ from moorage.files.foreign import untranslated, why_ignored
 from moorage.files.kinds import LONGEST_KIND, resembles
 from moorage.files.marks import idle_marks, idle_marks_beside_pods, may_have_idle_marks
 from moorage.files.spelling import likely_slips, misspellings
+from moorage.simulation.claim_templates import TEMPLATE
 from moorage.wire.events import only
+from moorage.wire.foreign.claim_versions import claim_spec
 from moorage.wire.foreign.kinds import group_of, translation_of
+from moorage.wire.foreign.translation import own_form
 from moorage.wire.objects import AnyObject, LimitRange, Node, Pod, PodGroup, Queue
 
 _MAX_WARNINGS = 100
@@ -67,6 +70,16 @@ class Advice:
             self.warn(document, f"{document.kind} {subject.key}", problem)
         if isinstance(subject, PodGroup):
             self.review_marks(document, subject)
+
+    def review_devices(self, document: Document, subject: AnyObject) -> None:
+        """Look over a pool resource, a class, a slice, a claim or a template, if hand-written."""
+        if subject.metadata.uid or not (written := _object_in(document)):
+            return
+        if document.kind == TEMPLATE and isinstance(spec := written["spec"]["spec"], dict):
+            written["spec"] = written["spec"] | {"spec": claim_spec(spec)}
+        current = Document.of(document.line, object_of(document.data()) | own_form(written))
+        for problem in _gathered(misspellings(current, self._misspelt)):
+            self.warn(document, f"{document.kind} {subject.key}", problem)
 
     def review_marks(self, document: Document, subject: AnyObject) -> None:
         """Look over a Namespace or a PodGroup, if it is hand-written."""

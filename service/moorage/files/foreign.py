@@ -66,6 +66,8 @@ def why_ignored(subject: dict[str, Any]) -> str | None:
     if kind in (*SHARING_KINDS, *RENAMED):
         remedy = "write moorage/v1, or that of KAI, Volcano or Kueue, if it is one of theirs"
         return f"apiVersion: a {kind} of {quoted(api_version)} is not read; {remedy}"
+    if kind == "PoolResource":
+        return f"apiVersion: a {kind} of {quoted(api_version)} is not read; write moorage/v1"
     if kind in SUFFIXES and "." in group_of(api_version):
         problem = f"a {kind} of {quoted(api_version)} is not Kubernetes' own, and makes no pods"
         return f"apiVersion: {problem}; list its pods, and their PodGroup"

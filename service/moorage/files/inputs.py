@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
+from moorage.core.model.rounding import FractionFinder
 from moorage.files.advice import Advice
 from moorage.files.documents import (
     UNDECODABLE,
@@ -15,21 +16,28 @@ from moorage.files.documents import (
 )
 from moorage.files.kinds import LISTS, check_kind
 from moorage.files.reader import STANDARD_INPUT, list_files, read_file
+from moorage.simulation.claim_templates import TEMPLATE, ClaimTemplates, read_template
 from moorage.simulation.manifests import SUFFIXES, key_of, read_manifest
 from moorage.simulation.workloads import Change, Controllers, Workload
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import IGNORED, UPSERTS, Event, Input, only, parse_event
 from moorage.wire.fields import quoted
-from moorage.wire.foreign.kinds import SHARING_KINDS, group_of
+from moorage.wire.foreign.kinds import SHARING_KINDS, group_of, is_namesake
 from moorage.wire.objects import (
     KINDS,
+    DeviceClass,
     LimitRange,
     Namespace,
     Node,
     PersistentVolumeClaim,
     Pod,
+    PoolResource,
     Queue,
+    ResourceClaim,
+    ResourceSlice,
 )
+
+_OF_DEVICES = (PoolResource, DeviceClass, ResourceSlice, ResourceClaim)
 
 
 class Inputs:
@@ -38,12 +46,16 @@ class Inputs:
         self._warn = warn
         self._advice = Advice(warn, self._source)
         self._controllers = Controllers()
+        self._templates = ClaimTemplates()
+        self._fractions = FractionFinder()
         self._held: list[Workload] = []
         self._name = ""
         self.ignored = self._advice.ignored
         self.saw_nodes = False
         self.last_sync = ""  # the source of the latest SYNC_BEGIN
         self.queue_sources: dict[str, str] = {}  # by name
+        # By resource, the first fraction of it: in thousandths, and where it is written.
+        self.fractions: dict[str, tuple[int, str]] = {}
         self.saw_min_runtime = self._saw_pods = False
         self.has_time = False  # the log or the input has given one
         self.late_first_time = ""  # its source, if pods came before it
@@ -60,6 +72,9 @@ class Inputs:
             yield parsed, source
 
     def _note(self, event: Event, source: str) -> None:
+        if (subject := event.object) and (fractions := self._fractions.found_in(subject)):
+            for name, amount in fractions.items():
+                self.fractions.setdefault(name, (amount, f"{source}: {subject.kind} {subject.key}"))
         if not self.has_time:
             if event.time:
                 self.has_time, self.late_first_time = True, source if self._saw_pods else ""
@@ -83,6 +98,10 @@ class Inputs:
             self._warn(
                 f"{workload.source}: DaemonSet {workload.manifest.key} has no pods, "
                 "as no node of the input suits it; list the nodes beside it"
+            )
+        for template, pod, source in self._templates.never_given():
+            self._warn(
+                f"{source}: Pod {pod} waits, as the input has no {TEMPLATE} {template}; add it"
             )
 
     def release(self) -> Iterator[Input]:
@@ -122,7 +141,9 @@ class Inputs:
             self._advice.review_sharing(document, subject, exists)
         elif exists and isinstance(subject, Namespace):
             self._advice.review_marks(document, subject)
-        yield event, source
+        elif exists and isinstance(subject, _OF_DEVICES):
+            self._advice.review_devices(document, subject)
+        yield from self._with_claims(event, source)
         if event.type == "SYNC_BEGIN":
             self.last_sync = source
         elif isinstance(subject, Node):
@@ -147,6 +168,8 @@ class Inputs:
         check_kind(kind)
         if kind in LISTS:
             yield from self._list(subject, document)
+        elif kind == TEMPLATE and not is_namesake(kind, subject.get("apiVersion")):
+            yield from self._template(event, subject, document)
         elif kind in SUFFIXES and data.get("type") == "DELETED":
             yield from self._deletion(event, subject, document)
         elif _is_manifest(kind, subject):
@@ -181,6 +204,23 @@ class Inputs:
         yield from self._made(changes, event.time, source)
         yield event, source
 
+    def _template(
+        self, event: Event | InvalidEvent, subject: dict[str, Any], document: Document
+    ) -> Iterator[Input]:
+        if isinstance(event, InvalidEvent):
+            raise event
+        is_deleted = document.data().get("type") == "DELETED"
+        if event.time or is_deleted:
+            yield from self.release()
+        if event.time:
+            yield Event("BOOKMARK", event.time), f"{self._name}:{document.line}"
+        if is_deleted:
+            self._templates.delete(key_of(subject))
+        else:
+            template = read_template(subject)
+            self._advice.review_devices(document, template)
+            yield from self._templates.put(template, event.time)
+
     def _manifest(
         self, time: datetime | None, subject: dict[str, Any], document: Document
     ) -> Iterator[Input]:
@@ -199,7 +239,17 @@ class Inputs:
         self, changes: Iterable[Change], time: datetime | None, source: str
     ) -> Iterator[Input]:
         for event_type, made in changes:
-            yield parse_event({"type": event_type, "time": time, "object": made}), source
+            parsed = parse_event({"type": event_type, "time": time, "object": made})
+            yield from self._with_claims(parsed, source)
+
+    def _with_claims(self, parsed: Event | InvalidEvent, source: str) -> Iterable[Input]:
+        if (
+            isinstance(parsed, Event)
+            and type(pod := parsed.object) is Pod
+            and self._templates.concerns(pod)
+        ):
+            return [(each, source) for each in self._templates.pod_changed(parsed, pod, source)]
+        return ((parsed, source),)
 
     def _source(self, document: Document, message: str) -> str:
         return f"{self._name}:{document.line_of(message)}"

@@ -4,15 +4,17 @@ import difflib
 import re
 from functools import lru_cache
 
+from moorage.simulation.claim_templates import TEMPLATE
 from moorage.simulation.manifests import SUFFIXES
 from moorage.wire.errors import InvalidEvent
 from moorage.wire.events import not_a_kind, wrong_case
 from moorage.wire.foreign.kinds import RENAMED
 from moorage.wire.objects import KINDS
 
-LISTS = {f"{kind}List" for kind in ("", *KINDS, *RENAMED, *SUFFIXES)}
+_READ = (*KINDS, *RENAMED, *SUFFIXES, TEMPLATE)
+LISTS = {f"{kind}List" for kind in ("", *_READ)}
 LONGEST_KIND = 128
-_BY_LOWER_CASE = {kind.lower(): kind for kind in (*KINDS, *RENAMED, *SUFFIXES, *sorted(LISTS))}
+_BY_LOWER_CASE = {kind.lower(): kind for kind in (*_READ, *sorted(LISTS))}
 
 
 def check_kind(kind: str) -> None:

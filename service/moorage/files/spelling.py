@@ -10,6 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from moorage.files.documents import Document, object_of
+from moorage.simulation.claim_templates import TEMPLATE
 from moorage.wire.events import Event
 from moorage.wire.fields import quoted
 from moorage.wire.objects import KINDS, Pod
@@ -49,6 +50,16 @@ _UNREAD = {
     **dict.fromkeys(("PreferredNodes", "PodAffinity", "PodAffinityTerm", "PreferredPods"), ""),
     **dict.fromkeys(("LabelSelector", "Requirement", "SpreadConstraint"), ""),
     **dict.fromkeys(("QueueSpec", "LocalQueueSpec", "TopologySpec", "TopologyLevel"), ""),
+    **dict.fromkeys(("PoolResource", "DeviceClass", "ResourceSlice"), "kind time status"),
+    "ResourceClaim": "kind time",
+    "DeviceClassSpec": "config extendedResourceName",
+    "SliceSpec": "sharedCounters",
+    "Device": "allNodes bindingFailureConditions nodeName nodeSelector",
+    "DeviceClaim": "config",
+    **dict.fromkeys(("ExactRequest", "SubRequest"), "tolerations"),
+    "DeviceConstraint": "distinctAttribute",
+    **dict.fromkeys(("PoolResourceSpec", "DevicePool", "DeviceSelector", "CelSelector"), ""),
+    **dict.fromkeys(("ResourceClaimSpec", "DeviceRequest", "PodResourceClaim"), ""),
     **dict.fromkeys(("SchedulingPolicy", "GangPolicy", "DisruptionMode", "GangTopology"), ""),
 }
 _WORKLOAD_SPEC = """activeDeadlineSeconds backoffLimit backoffLimitPerIndex completionMode
@@ -139,6 +150,9 @@ def _homes(key: str, shape: Shape, path: str) -> Iterator[str]:
 
 @cache
 def _shape_of_kind(kind: str) -> Shape:
+    if kind == TEMPLATE:
+        claim = _shape_of_kind("ResourceClaim")
+        return claim | {"spec": {"metadata": claim["metadata"], "spec": claim["spec"]}}
     is_workload = kind not in _UNREAD
     shape = shape_of(inspect.type_info(Pod if is_workload else KINDS[kind])) or {}
     if not is_workload:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from moorage.core.views import Amounts, NodeView, PodView, QueueView
+from moorage.wire.devices import DeviceNumbers
 from moorage.wire.rules import Taint
 
 _ROWS = "CAST(CAST(:rows AS text) AS json)"
@@ -48,6 +49,7 @@ class PodRow(msgspec.Struct, gc=False):
     queue: str | None
     held_node: str | None
     held_until: datetime | None
+    devices: DeviceNumbers | None
 
 
 class QueueRow(msgspec.Struct, gc=False):
@@ -91,6 +93,8 @@ DECISIONS = Table(
         "message",
         "queue",
         "until",
+        "devices",
+        "claims",
     ),
 )
 PROGRESS = Table("table_progress", ("cycle", "seq", "time", "checksum", "writer"))
@@ -133,6 +137,7 @@ def pod_row(pod: PodView) -> PodRow:
         queue=pod.queue or None,
         held_node=pod.held_node or None,
         held_until=pod.held_until,
+        devices=pod.devices,
     )
 
 

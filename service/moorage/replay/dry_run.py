@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from moorage.core.cycle import Fold, OpenCycle
+from moorage.core.device_views import PodDevices, pod_devices
 from moorage.core.engine import Engine
 from moorage.core.snapshot import fork
 from moorage.core.views import PodView, pod_view
@@ -23,6 +24,7 @@ class Forecast(msgspec.Struct, rename="camel"):
     # None for a replica that fares as an earlier one does.
     verdicts: NodeVerdicts | None = msgspec.field(name="judgement")
     standing: FullStanding | None = None  # at its turn, beside the verdicts
+    devices: PodDevices | None = None  # likewise
 
 
 def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Rejected]:
@@ -52,8 +54,11 @@ def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Reje
             if not (decision or pod.node or pod.state == "finished"):
                 pod.reason = Waits(engine).of(key).message
             is_new = outcome not in shown and pod.state != "finished"
-            verdicts = verdicts_on(engine, pod, decision) if is_new else None
-            yield Forecast(pod, decision, verdicts, full_standing(engine, key) if is_new else None)
+            if is_new:
+                verdicts, standing = verdicts_on(engine, pod, decision), full_standing(engine, key)
+                yield Forecast(pod, decision, verdicts, standing, pod_devices(engine, key))
+            else:
+                yield Forecast(pod, decision, None)
             shown.add(outcome)
 
     for step in Fold(engine, cycle):

@@ -7,6 +7,7 @@ from itertools import islice, takewhile
 import msgspec
 from msgspec.structs import replace
 
+from moorage.core.device_views import PodDevices, pod_devices
 from moorage.core.engine import Engine
 from moorage.core.views import PodView, pod_keys, pod_view
 from moorage.core.waits import Waits
@@ -38,6 +39,7 @@ class PodReport(msgspec.Struct, rename="camel"):
     now: NodeVerdicts | None  # for a pod that is not where a bind in the log put it
     standing: FullStanding | None  # if the pool is shared, and the pod is still in it
     eviction: Eviction | None  # if it is, or went as, a victim
+    devices: PodDevices | None  # if it has or asks for any, or for a pool resource
     earlier_pods: list[EarlierPod] = msgspec.field(name="namesakes")
 
 
@@ -49,6 +51,7 @@ async def explain(
     pod = pod_view(engine, key)
     is_there = pod is not None and uid in (None, pod.uid)
     standing = full_standing(engine, key) if is_there else None
+    devices = pod_devices(engine, key) if is_there else None
     if pod and is_there:
         has_bind = pod.bind_seq > (history.base.seq if history.base else 0)
         if pod.state != "finished" and not has_bind:
@@ -62,6 +65,7 @@ async def explain(
     if not is_there:
         pod = replace(pod, state="gone", node=incarnation.node)
         pod.reserved_node, pod.held_node, pod.held_until = "", "", None
+        pod.devices = pod.claims = None
     earlier_pods = [_earlier_pod(each) for each in incarnations if each is not incarnation]
     return PodReport(
         pod=pod,
@@ -70,6 +74,7 @@ async def explain(
         now=now,
         standing=standing,
         eviction=await _last_eviction(history, key, incarnation, at),
+        devices=devices,
         earlier_pods=earlier_pods,
     )
 

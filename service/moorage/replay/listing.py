@@ -1,8 +1,15 @@
-"""Pods, nodes, queues and decisions that meet some conditions."""
+"""What `get` lists: the objects and decisions that meet some conditions."""
 
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
+from moorage.core.device_views import (
+    ClaimView,
+    NodeDevices,
+    PoolResourceView,
+    claim_views,
+    pool_resource_views,
+)
 from moorage.core.engine import Engine
 from moorage.core.model.selectors import Selector
 from moorage.core.views import (
@@ -48,13 +55,24 @@ async def list_pods(history: History, wanted: Filter) -> list[PodView]:
 
 
 async def list_nodes(history: History, wanted: Filter) -> list[NodeView]:
-    nodes = NodesView(await history.state_at(wanted.at))
-    named = (each for each in nodes if wanted.node in (None, each.node))
-    return sorted((each for each in named if _selects(wanted, each.labels)), key=lambda n: n.node)
+    engine = await history.state_at(wanted.at)
+    named = (each for each in NodesView(engine) if wanted.node in (None, each.node))
+    nodes, devices = [each for each in named if _selects(wanted, each.labels)], NodeDevices(engine)
+    for node in nodes:
+        node.devices = devices.of(node.node)
+    return sorted(nodes, key=lambda node: node.node)
 
 
 async def list_queues(history: History, wanted: Filter) -> list[QueueView]:
     return queue_views(await history.state_at(wanted.at))
+
+
+async def list_claims(history: History, wanted: Filter) -> list[ClaimView]:
+    return claim_views(await history.state_at(wanted.at))
+
+
+async def list_pool_resources(history: History, wanted: Filter) -> list[PoolResourceView]:
+    return pool_resource_views(await history.state_at(wanted.at))
 
 
 async def list_decisions(history: History, wanted: Filter) -> AsyncIterator[list[Decision]]:

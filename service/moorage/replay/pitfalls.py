@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from moorage.core.device_views import pool_resource_views
 from moorage.core.engine import Engine
 from moorage.core.model.requests import PODS
 from moorage.core.standing import strays
@@ -26,12 +27,13 @@ class Pitfall(NamedTuple):
 def pitfalls(engine: Engine) -> Iterator[Pitfall]:
     queues, usage, listed = queue_views(engine), usage_of(engine), engine.config.sharing.resources
     offered = sorted(name for name, amount in usage.allocatable.items() if amount)
+    pooled = [each.resource for each in pool_resource_views(engine)]
 
     def is_absent(name: str) -> bool:
-        return bool(offered) and name != PODS and name not in offered
+        return bool(offered) and name != PODS and name not in (*offered, *pooled)
 
     for name in filter(is_absent, listed or ()):
-        problem = f"no node has {quoted(name)}; {_remedy(name, offered)}"
+        problem = f"no node has {quoted(name)}; {_remedy(name, offered + pooled)}"
         yield Pitfall("", f"the configuration's sharing.resources: {problem}", True)
     # A parent has its children's guarantees, and the remedy lies with them.
     passed_up = {(each.parent, name) for each in queues for name in each.guarantee}
@@ -45,7 +47,8 @@ def pitfalls(engine: Engine) -> Iterator[Pitfall]:
             if is_counted:
                 problem += ", and only resources with a guarantee are shared fairly"
             if term == "guarantee" or name in queue.limit:
-                yield Pitfall(queue.queue, f"{problem}; {_remedy(name, offered)}", is_counted)
+                remedy = _remedy(name, offered + pooled)
+                yield Pitfall(queue.queue, f"{problem}; {remedy}", is_counted)
         yield from _beyond_limit(queue)
     for name, count, why in strays(engine):
         pods = "1 running pod is" if count == 1 else f"{count:,} running pods are"

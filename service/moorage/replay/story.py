@@ -16,6 +16,7 @@ from moorage.core.engine import Engine
 from moorage.core.model.names import same_uid
 from moorage.core.views import PodView, pod_view
 from moorage.log.rows import FORMAT, Row, decompress
+from moorage.replay.device_wording import bind_text
 from moorage.replay.history import Moment
 from moorage.replay.wording import clock
 from moorage.wire import objects as wire
@@ -208,7 +209,8 @@ class PodHistoryBuilder:
         self._add_entry(kind, text, decision.seq, others)
         if isinstance(decision, Bind):
             incarnation.node = decision.node
-            self._engine.record(replace(decision, volumes=None))  # its claims are not known here
+            # Its claims are not known here, and nor need it be what is numbered.
+            self._engine.record(replace(decision, volumes=None, devices=None, claims=None))
 
     def _reject(self, rejection: Rejected) -> None:
         text = f"had an event rejected ({rejection.source}): {rejection.message}"
@@ -246,6 +248,8 @@ def _describe(decision: PodDecision, hold: Hold | None) -> tuple[str, str, list[
     """The kind of entry, its text, and the pods that it names. `hold` is the one that it had."""
     if isinstance(decision, Unschedulable):
         action = f"lost its hold on {hold.node}" if hold else "had to wait"
+        if decision.deallocate:
+            action += f", and asked that claim {decision.deallocate} be deallocated"
         return "waiting", f"{action}: {decision.message}", []
     if isinstance(decision, Hold):
         last = [decision.last_to_end] if decision.last_to_end else []
@@ -257,7 +261,7 @@ def _describe(decision: PodDecision, hold: Hold | None) -> tuple[str, str, list[
         return "preempted", f"{_preemption(decision)}: {decision.message}", victims
     claims = (decision.volumes or {}).items()
     settled = "".join(f", claim {claim} to {volume or 'a new volume'}" for claim, volume in claims)
-    return "bound", f"was bound to {decision.node}{settled}", []
+    return "bound", f"was bound to {decision.node}{settled}{bind_text(decision)}", []
 
 
 def _expectation(hold: Hold) -> str:

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.core.cycle import Cycle, Fold, advance_to
+from moorage.core.device_views import ClaimView, claim_object, claim_users, claim_views
 from moorage.core.engine import Engine
 from moorage.core.model.names import same_uid
 from moorage.core.snapshot import fork
@@ -19,8 +20,9 @@ from moorage.simulation.orchestrator import Orchestrator
 from moorage.simulation.outcome import Outcome, Scorekeeper
 from moorage.wire import objects as wire
 from moorage.wire.config import Config
-from moorage.wire.decisions import Unschedulable
+from moorage.wire.decisions import Bind, Unschedulable
 from moorage.wire.events import IGNORED, Event
+from moorage.wire.resource_claims import ResourceClaimStatus
 
 _LEFT_OUT = Event(IGNORED)
 
@@ -44,11 +46,15 @@ class _Worlds:
         self._recorded, self._other = recorded, fork(recorded)
         self._other.configure(config)
         self.recorded_score, self.other_score = Scorekeeper(recorded), Scorekeeper(self._other)
-        self._orchestrator = Orchestrator()
+        self._orchestrator = Orchestrator(self._other)
         self.moved = 0
         self._placed_once: dict[int, str] = {}  # by arrival: the node, until the other side has one
         self._evicted: set[int] = set()  # by arrival: gone in the other world
         self._stopping: dict[str, int] = {}  # the arrivals of recorded victims that are leaving
+        # The claims whose recorded status is not to be believed in the other world.
+        self._reallocated = {
+            each.claim for each in claim_views(recorded) if _is_assumed(recorded, each)
+        }
         self._awaits_input = False  # the last cycle decided nothing, as more input was to come
 
     def play(self, cycle: Cycle) -> None:
@@ -61,7 +67,12 @@ class _Worlds:
         for step in Fold(recorded, cycle):
             if isinstance(step, Event):
                 # A pod is known by its arrival, so that has to be the same in both worlds.
-                other.apply(self._as_it_would_have_come(step), position=recorded.position + 1)
+                event = self._as_it_would_have_come(step)
+                other.apply(event, position=recorded.position + 1)
+                self._orchestrator.see([event])
+            elif isinstance(step, Bind) and step.claims:
+                namespace = step.pod.partition("/")[0]
+                self._reallocated.update(f"{namespace}/{each.claim}" for each in step.claims)
             elif isinstance(step, Unschedulable) and step.set_aside:
                 pod = pod_view(other, step.pod)
                 if pod and not pod.node:  # its turn would fail here too
@@ -86,11 +97,14 @@ class _Worlds:
         other = self._other
         decisions = other.schedule(max_decisions)
         self._compare(self.other_score.note(decisions))
-        answers = self._orchestrator.react(decisions)
-        for deletion, _ in answers:
-            if deletion.object and (victim := pod_view(other, deletion.object.key)):
+        answers = [event for event, _ in self._orchestrator.react(other, decisions)]
+        for event in answers:
+            if isinstance(event.object, wire.ResourceClaim):
+                self._reallocated.add(event.object.key)
+            elif event.object and (victim := pod_view(other, event.object.key)):
                 self._evicted.add(victim.arrival)
-                other.apply(deletion)
+            other.apply(event)
+        self._orchestrator.see(answers)
         return bool(answers) or len(decisions) >= max_decisions
 
     def _compare(self, placed: dict[int, str]) -> None:
@@ -102,6 +116,8 @@ class _Worlds:
 
     def _as_it_would_have_come(self, event: Event) -> Event:
         written = event.object
+        if isinstance(written, wire.ResourceClaim):
+            return self._claim_as_it_would_have_come(event, written)
         if not isinstance(written, wire.Pod):
             return event
         known = pod_view(self._recorded, written.key)
@@ -120,6 +136,26 @@ class _Worlds:
             unplaced = replace(written, spec=replace(written.spec, node_name=""))
             return replace(event, seq=0, object=unplaced)
         return event
+
+    def _claim_as_it_would_have_come(self, event: Event, claim: wire.ResourceClaim) -> Event:
+        key, known = claim.key, claim_object(self._other, claim.key)
+        # A claim is cleared or deleted once it has no users, but here it may still have some.
+        here, there = claim_users(self._other, key), claim_users(self._recorded, key)
+        if known and ((here and not there) or (any(here) and not any(there))):
+            return replace(event, type="MODIFIED", object=known)
+        if key not in self._reallocated:
+            return event
+        if event.type == "DELETED":
+            self._reallocated.remove(key)
+            return event
+        status = known.status if known else ResourceClaimStatus()
+        return replace(event, object=replace(claim, status=status))
+
+
+def _is_assumed(engine: Engine, claim: ClaimView) -> bool:
+    """A bind has given it devices, and its status has yet to say so."""
+    written = claim_object(engine, claim.claim)
+    return claim.state == "allocated" and not (written and written.status.allocation)
 
 
 def _stops(event: Event, written: wire.Pod) -> bool:

@@ -1,6 +1,6 @@
 """Times and amounts as people read them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from moorage.wire.quantity import format_amount
@@ -8,6 +8,10 @@ from moorage.wire.quantity import format_amount
 
 def clock(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S}" if moment else "-"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    return ", ".join([*names[:most], "…"] if len(names) > most else names)
 
 
 def in_order(resources: Iterable[str]) -> list[str]:

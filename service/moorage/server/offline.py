@@ -9,7 +9,7 @@ from datetime import datetime
 from moorage.core.cycle import Cycle
 from moorage.core.engine import Engine
 from moorage.log.lease import LEASE_MS, Lease, status_of
-from moorage.log.replica import load
+from moorage.log.replica import Replica, load
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import Log, open_log
 from moorage.projections.tables import Tables
@@ -32,17 +32,20 @@ class TimedSource:
     """
 
     def __init__(
-        self, chunks: AsyncIterator[Sequence[Input]], now: datetime, orchestrator: Orchestrator
+        self, chunks: AsyncIterator[Sequence[Input]], replica: Replica, evict: bool
     ) -> None:
         self._chunks = chunks
-        self._now = now
-        self._orchestrator = orchestrator
+        self._replica = replica
+        self._now = replica.engine.time
+        self._orchestrator = Orchestrator(replica.engine, evict)
         self._unread: deque[Input] = deque()
         self._undecided = False  # the last batch was partial
 
     async def read(self, previous: Cycle | None, deadline: datetime | None) -> Batch | None:
+        if previous:
+            self._orchestrator.see(previous.events)
         if previous and not self._undecided:
-            answers = self._orchestrator.react(previous.decisions)
+            answers = self._orchestrator.react(self._replica.engine, previous.decisions)
             if answers or previous.full:
                 return Batch(self._now, answers)
         inputs: list[Input] = []
@@ -92,7 +95,7 @@ async def run_offline(
             replica = await load(log)
             if on_loaded:
                 on_loaded(replica.engine)
-            source = TimedSource(chunks, replica.engine.time, Orchestrator(evict))
+            source = TimedSource(chunks, replica, evict)
             await Loop(lease, replica, source, sink, config=config).run()
             if snapshot_is_due(replica, lease):
                 await log.save_snapshot(Snapshot.of(replica.cycle, replica.engine))

@@ -21,6 +21,7 @@ from moorage.server.live import CYCLE_LIMIT_S, LiveSource
 from moorage.server.loop import Loop
 from moorage.server.metrics import Metrics
 from moorage.server.resume import find_watermark, log_lost_decisions, publish_backlog
+from moorage.server.rounding import RoundingWarnings
 from moorage.server.status import Phase, ProcessStatus
 from moorage.wire.config import Config
 from moorage.wire.decisions import Decision, Rejected, is_set_aside
@@ -82,13 +83,16 @@ class Term:
         self, source: LiveSource, reader: EventReader, publisher: Publisher, layout: Layout
     ) -> None:
         config_before = self.replica.engine.config
+        rounding = RoundingWarnings()
 
         async def deliver(cycles: list[Cycle]) -> None:
             if cycles[0].config:
                 log_changes(config_before, cycles[0].config)
             decisions = [decision for cycle in cycles for decision in cycle.decisions]
             await self._publish(publisher, decisions)
-            self.metrics.count(chain.from_iterable(each.events for each in cycles), decisions)
+            events = list(chain.from_iterable(each.events for each in cycles))
+            self.metrics.count(events, decisions)
+            rounding.look_at(self.replica.engine, events)
             for each in filter(is_set_aside, decisions):
                 name = each.name if isinstance(each, Rejected) else each.pod
                 logger.error("set aside", extra={"object": name, "seq": each.seq})

@@ -108,7 +108,7 @@ class Manifest:
         labels = template.metadata.labels | self.inherited
         kind, owner = self._controller()
         pod["metadata"] |= {
-            "uid": _digest([self.revision, self.namespace, name]),
+            "uid": digest([self.revision, self.namespace, name]),
             "labels": labels | self._added_labels(name, str(suffix)),
             "annotations": template.metadata.annotations,
             "ownerReferences": [{"kind": kind, "name": owner, "controller": True}],
@@ -176,7 +176,7 @@ def read_manifest(kind: str, subject: Data) -> tuple[Manifest, Pod]:
         problem = f"a {kind} may not have it; use a Job, or the annotation moorage/run-time"
         path = "spec.template.spec.activeDeadlineSeconds"
         raise InvalidEvent(f"{path}: {problem}", kind, key_of(subject))
-    revision = _digest([kind, spec.template])[:10]
+    revision = digest([kind, spec.template])[:10]
     manifest = Manifest(
         kind=kind,
         name=meta.name,
@@ -214,5 +214,5 @@ def key_of(subject: Data) -> str:
     return f"{meta.get('namespace') or 'default'}/{meta['name']}"
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]

@@ -1,8 +1,10 @@
 """The orchestrator that Moorage plays when there is no real one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from moorage.core.engine import Engine
+from moorage.simulation.claim_releases import ClaimReleases
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Decision, Preempt
 from moorage.wire.events import Event
@@ -12,19 +14,22 @@ from moorage.wire.fields import stated
 class Orchestrator:
     """It answers decisions at once, and lets no deadline pass unnoticed."""
 
-    def __init__(self, evicts: bool = True) -> None:
-        self._evicts = evicts
+    def __init__(self, engine: Engine, evicts: bool = True) -> None:
+        self._evicts, self._claims = evicts, ClaimReleases(engine)
 
-    def react(self, decisions: Iterable[Decision]) -> list[tuple[Event, str]]:
-        """The events that answer these decisions, each with the name of its source."""
-        if not self._evicts:
-            return []
-        return [
+    def see(self, events: Iterable[Event]) -> None:
+        """It has to be shown every event that the engine applies, its own answers too."""
+        self._claims.see(events)
+
+    def react(self, engine: Engine, decisions: Sequence[Decision]) -> list[tuple[Event, str]]:
+        """What answers these decisions and the events seen, each with the name of its source."""
+        evictions = [
             (deletion_of(victim.pod, victim.uid), f"eviction for decision {decision.seq}")
             for decision in decisions
-            if isinstance(decision, Preempt)
+            if self._evicts and isinstance(decision, Preempt)
             for victim in decision.victims
         ]
+        return evictions + self._claims.react(engine, decisions)
 
     def next_time(self, now: datetime, next_input: datetime, deadline: datetime | None) -> datetime:
         """When the next cycle runs: at the engine's `deadline`, if that comes before the input.

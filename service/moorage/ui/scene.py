@@ -5,6 +5,7 @@ from datetime import datetime
 
 import msgspec
 
+from moorage.core.device_views import pool_resource_views
 from moorage.core.engine import Engine
 from moorage.core.views import (
     GangView,
@@ -38,6 +39,7 @@ class Scene(msgspec.Struct, rename="camel"):
     seq: int
     time: datetime | None
     usage: Usage
+    pool_resources: list[tuple[str, int, int]]  # each with its use and its capacity
     nodes: list[NodeView]
     group_labels: list[str]
     preempting: set[str]  # nodes
@@ -59,6 +61,7 @@ async def scene_at(history: History, moment: Moment) -> Scene:
         seq=engine.seq,
         time=stated(engine.time),
         usage=usage_of(engine),
+        pool_resources=[(v.resource, v.used, v.capacity) for v in pool_resource_views(engine)],
         nodes=nodes,
         group_labels=labels,
         preempting=nodes_in_preemption(engine),

@@ -10,9 +10,11 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from moorage.core.device_views import NodeDevices
 from moorage.core.model.names import pod_key
 from moorage.core.views import NodesView, pod_keys, pod_views
 from moorage.log.store import Log
+from moorage.replay.device_remarks import device_remarks
 from moorage.replay.explain import explain
 from moorage.replay.history import History, Moment
 from moorage.replay.remarks import remarks_on
@@ -68,13 +70,16 @@ class Questions:
                 raise
             report = await explain(history, key, history.end)
         remarks = remarks_on(report.pod, report.standing, report.eviction)
-        return msgspec.to_builtins(report) | {"remarks": list(remarks)}
+        on_devices = device_remarks(key, report.devices)
+        sentences = {"remarks": list(remarks), "deviceRemarks": list(on_devices)}
+        return msgspec.to_builtins(report) | sentences
 
     async def node(self, query: Query, moment: Moment) -> object:
         engine, name = await self._history.state_at(moment), query.get("name", "")
         node = next((each for each in NodesView(engine) if each.node == name), None)
         if not node:
             raise MoorageError(f"there is no node {name} at this moment")
+        node.devices = NodeDevices(engine).of(name)
         return {"node": node, "pods": [p for p in pod_views(engine, name) if p.state != "finished"]}
 
     async def search(self, query: Query, moment: Moment) -> object:

@@ -10,6 +10,7 @@ from moorage.wire.quantity import Quantity
 
 MAX_DEVICES = 256  # of one numbered resource on one node
 WHOLE = 1000  # a numbered resource is counted in thousandths of a device
+_MEASURED = ("cpu", "memory", "ephemeral-storage", "pods")
 
 DeviceNumbers = dict[str, list[int]]
 _decode = msgspec.json.Decoder(dict[Name, list[Annotated[int, Meta(ge=0, lt=MAX_DEVICES)]]]).decode
@@ -32,8 +33,12 @@ def read_device_numbers(annotation: str) -> DeviceNumbers:
         raise field_error("moorage/devices", f"{problem}; write JSON such as {example}") from None
 
 
+def is_extended(name: str) -> bool:
+    """Every node has the others by the amount, so none is a set of devices or the pool's."""
+    return name not in _MEASURED and not name.startswith("hugepages-")
+
+
 def check_is_extended(field: str, name: str) -> None:
-    """Every node has these by the amount, so none is a set of devices or belongs to the pool."""
-    if name in ("cpu", "memory", "ephemeral-storage", "pods") or name.startswith("hugepages-"):
+    if not is_extended(name):
         problem = f"{quoted(name)} is measured out by each node"
         raise field_error(field, f"{problem}; name a resource such as example.com/thing")

@@ -1,5 +1,6 @@
 // The side panel: one pod with its story and scores, or one node with its pods.
 
+import { deviceSections, freeText } from "./devices.js";
 import { gangText } from "./lists.js";
 import { taintsOf, usageRows } from "./map.js";
 import { amounts, byId, clock, counted, element, fill, link, number, series, swatch } from "./text.js";
@@ -55,6 +56,7 @@ export function showNode({ node, pods }, actions) {
     chips(node.labels),
     taintsOf(node).length > 0 && faint(`Taints: ${taintsOf(node).join(", ")}`),
     usageRows(node),
+    deviceSections(node.devices, actions.openPod),
     heading(counted(pods.length, "pod")),
     rows,
     pods.length > MOST_PODS && faint(`and ${number(pods.length - MOST_PODS)} more`),
@@ -65,7 +67,7 @@ export const hasArrived = ({ story }, moment) =>
   compareMoments(story.find((entry) => entry.type === "arrived").moment, moment) <= 0;
 
 export function showPod(report, moment, actions) {
-  const { pod, story, decided, now, remarks, namesakes: earlierPods } = report;
+  const { pod, story, decided, now, remarks, deviceRemarks, namesakes: earlierPods } = report;
   const arrived = hasArrived(report, moment);
   const facts = `Priority ${pod.priority} (${pod.policy}); requests ${amounts(pod.requests) || "nothing"}`;
   const isStale = now && decided && verdictsOf(now) !== verdictsOf(decided);
@@ -75,6 +77,7 @@ export function showPod(report, moment, actions) {
     faint(facts, pod.queue && `; queue ${pod.queue}`, pod.uid && `; uid ${pod.uid}`),
     chips(pod.labels),
     arrived && pod.reason && element("p.reason", {}, pod.reason),
+    arrived && deviceRemarks.length > 0 && [heading("Devices"), ...deviceRemarks.map((each) => remarkRow(each, actions))],
     arrived && remarks.length > 0 && [heading("Sharing"), ...remarks.map((each) => remarkRow(each, actions))],
     heading("Story"),
     story.length > MOST_ENTRIES && faint(`The last ${MOST_ENTRIES} of ${number(story.length)} entries.`),
@@ -115,9 +118,10 @@ function verdictsSection({ decision, feasible, infeasible, nearestMisses, gang, 
   const fitting = Object.entries(feasible);
   const all = counted(fitting.length + Object.keys(infeasible).length, "node");
   const nodeLink = (name) => link(name, () => actions.openNode(name));
-  const misses = nearestMisses.map(({ node, short, reasons }) => {
+  const misses = nearestMisses.map(({ node, short, reasons, devices }) => {
     const lacks = amounts(short) && `lacks ${amounts(short)}`;
-    return element("div.pair", {}, nodeLink(node), element("span", {}, [lacks, ...reasons].filter(Boolean).join("; ")));
+    const free = devices.length > 0 && element("div.faint.small", {}, freeText(devices));
+    return element("div.pair", {}, nodeLink(node), element("span", {}, [lacks, ...reasons].filter(Boolean).join("; "), free));
   });
   return element(
     "section.verdicts",

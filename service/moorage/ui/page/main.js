@@ -95,6 +95,7 @@ function showScene(latest) {
     total(number(pods), `${pods === 1 ? "pod" : "pods"} on ${number(usage.nodesInUse)} of ${counted(usage.nodes, "node")}`),
     total(number(usage.waiting), "waiting"),
     offered.slice(0, 3).map((name) => total(percent(usage.requested[name] / usage.allocatable[name]), name)),
+    scene.poolResources.slice(0, 3).map(([name, used, capacity]) => total(`${number(used)} of ${number(capacity)}`, name)),
   );
   byId("previous").disabled = seq === 0;
   map.show(scene);

@@ -52,4 +52,6 @@ def is_namesake(kind: str, api_version: object) -> bool:
     group = group_of(api_version)
     if kind in SHARING_KINDS:
         return kind != "PodGroup" and group not in _OWN_GROUPS
+    if kind == "PoolResource":
+        return group not in _OWN_GROUPS
     return "." in group and not group.endswith(".k8s.io")

@@ -32,7 +32,7 @@ class Slice:
         self.pool = spec.driver, spec.pool.name
         self.order = *self.pool, name
         self.in_use = 0
-        self.unsupported = bits(map(_is_unsupported, spec.devices))
+        self.unsupported = bits(map(is_unsupported, spec.devices))
         # The most that its selector, and then each of its devices, adds to a bind. Being rounded
         # up, they are the same for like slices.
         name_bytes = max([len(encode(each.name)) for each in spec.devices], default=0)
@@ -177,7 +177,7 @@ def _offer_of(reached: Iterable[Slice]) -> Offer:
     return Offer(tuple(valid), tuple(invalid), flaw)
 
 
-def _is_unsupported(device: Device) -> bool:
+def is_unsupported(device: Device) -> bool:
     return bool(
         device.consumes_counters
         or device.taints
