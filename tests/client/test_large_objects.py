@@ -152,7 +152,7 @@ def test_trimming_keeps_a_pods_resource_claims():
 LONG_REQUEST = {"deviceClassName": "gpu", "selectors": [{"cel": {"expression": "x" * 10_000}}] * 32}
 UNREADABLE_CLAIMS = {
     "too large": {"requests": [{"name": f"r{n}", "exactly": LONG_REQUEST} for n in range(32)]},
-    "a later feature": {"constraints": [{"distinctAttribute": "a.test/numa"}]},
+    "no way to serve a request": {"requests": [{"name": "r0"}]},
 }
 
 
