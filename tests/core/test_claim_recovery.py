@@ -46,3 +46,19 @@ def test_a_sync_asks_again_for_an_allocation_to_be_cleared():
     assert [each.get("deallocate") for each in play(scheduler, *listing)] == ["a", None]
     again = play(scheduler, {"type": "SYNC_BEGIN"}, *listing, {"type": "SYNC_END"})
     assert [each.get("deallocate") for each in again] == ["a"]
+
+
+def test_each_claim_that_is_in_the_way_is_named_in_its_turn():
+    names = [{"name": name, "resourceClaimName": name} for name in "ab"]
+    claims, scheduler = [claim("a", on="gone"), claim("b", on="gone")], RealScheduler()
+    (first,) = play(scheduler, *POOL, *claims, pod("p", resourceClaims=names))
+    (second,) = play(scheduler, claim("a", {}))
+    assert [first["deallocate"], second["deallocate"]] == ["a", "b"]
+
+
+def test_a_claim_is_named_once_its_last_user_has_left():
+    names, scheduler = [{"name": "a", "resourceClaimName": "a"}], RealScheduler()
+    running = pod("running", resourceClaims=names, nodeName="gone")
+    (first,) = play(scheduler, *POOL, claim("a", on="gone"), running, user("a"))
+    (second,) = play(scheduler, deleted(running))
+    assert [first.get("deallocate"), second["deallocate"]] == [None, "a"]

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from moorage.core.model.clock import EPOCH, microseconds, time_at, time_text
 from moorage.core.model.names import same_uid
+from moorage.core.pods.pod import Pod
 from moorage.core.state.cluster import Cluster
+from moorage.core.state.idle_claims import report_again, report_users_again
 from moorage.core.state.objects import ObjectEvents
 from moorage.core.state.pod_events import PodEvents
 from moorage.core.state.resource_changes import follow_resource_kinds
@@ -91,10 +93,13 @@ class StateMachine:
             self.sync.note(event)
             self.sync.active_us = now_us
         if type(subject) is wire.Pod:
+            old = self.cluster.pods.get(subject.key) if self.cluster.resource_claims.users else None
             if event.type in UPSERTS:
                 self.pod_events.upsert(subject, self.position, event.seq)
             else:
                 self._apply_to_pod(event, subject)
+            if old and old.resource_claims and old.node and not old.finished:
+                self._follow_claims_of(old)
         elif subject and event.type in UPSERTS:
             self.object_events.store(subject)
         elif subject and event.type == "DELETED":
@@ -143,6 +148,11 @@ class StateMachine:
         elif event.type == REJECTED and subject.spec.node_name:
             self.pod_events.count_rejected(subject, self.position, event.seq)
 
+    def _follow_claims_of(self, old: Pod) -> None:
+        new = self.cluster.pods.get(old.key)
+        if not new or new.finished or not new.node or new.arrival != old.arrival:
+            report_users_again(self.cluster, old.resource_claim_keys)
+
     def _end_sync(self, complete: bool) -> None:
         """Only a complete listing shows what is gone."""
         cluster, sync = self.cluster, self.sync
@@ -159,7 +169,7 @@ class StateMachine:
                 self.object_events.nodes.note_absent()
         for pod in sync.unanswered(cluster):
             cluster.put(pod, replace(pod, needs_resend=True))
-        for pod in sync.awaiting_deallocation(cluster):
-            cluster.put(pod, replace(pod, reported=False))
+        if cluster.resource_claims.users:
+            report_again(cluster, sync.unplaced)
         for pod in sync.set_aside(cluster):
             self.pod_events.set_aside(pod.key, False)

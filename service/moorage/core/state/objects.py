@@ -15,6 +15,7 @@ from moorage.core.state.changes import (
 )
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.controllers import AnyController
+from moorage.core.state.idle_claims import report_users_again
 from moorage.core.state.node_events import NodeEvents
 from moorage.core.state.pod_events import PodEvents
 from moorage.core.state.resource_changes import follow_resource_kinds
@@ -116,6 +117,8 @@ class ObjectEvents:
                 cluster.resource_claims.set_slice(key, subject if exists else None)
             case wire.ResourceClaim():
                 cluster.resource_claims.set_claim(key, subject if exists else None)
+                if exists and getattr(old, "status", None) != subject.status:
+                    report_users_again(cluster, [key])
             case wire.Service():
                 cluster.pod_sets.set_service(key, subject.spec.selector if exists else {})
             case wire.ReplicaSet() | wire.StatefulSet() | wire.ReplicationController():

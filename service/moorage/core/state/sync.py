@@ -56,20 +56,6 @@ class Sync(msgspec.Struct, rename=SYNC_NAMES.__getitem__, forbid_unknown_fields=
         bound = [pod for pod in listed if pod.bind_stands]
         return [*bound, *cluster.reserved.values(), *cluster.holds.pods()]
 
-    def awaiting_deallocation(self, cluster: Cluster) -> list[Pod]:
-        """The listed pods whose `unschedulable` may have asked for a claim to be cleared."""
-        claims = cluster.resource_claims
-        listed = filter(None, map(cluster.pods.get, sorted(self.unplaced) if claims.users else ()))
-        return [
-            pod
-            for pod in listed
-            if pod.waiting and pod.reported and not (pod.reservation or pod.hold)
-            if any(
-                k in claims.claims and claims.is_idle_but_for(k, pod)
-                for k in pod.resource_claim_keys
-            )
-        ]
-
     def set_aside(self, cluster: Cluster) -> list[Pod]:
         """The listed pods that the core has failed on. The cause may have gone since."""
         listed = filter(None, map(cluster.pods.get, self.unplaced))
