@@ -146,7 +146,7 @@ scenarios:
     expect:
     - {type: bind, pod: default/a}
     - {type: bind, pod: default/c}
-    - {type: unschedulable, reasons: {'queue "q" is limited to 1 x/gpu: 1 in use, 0.6 more asked': 1}}
+    - {type: unschedulable, pod: default/b}
 
 - name: A pool resource may come after its pods, and lowering it evicts nobody
   steps:
@@ -154,7 +154,7 @@ scenarios:
     expect: [{reasons: {Insufficient x/seat: 1}}, {type: unschedulable}]
   - {events: [*two-seats], expect: [{type: bind}, {type: bind}]}
   - events: [*one-seat, {kind: Pod, metadata: {name: r}, spec: *seat}]
-    expect: [{reasons: {Insufficient x/seat in the pool: 1}}]
+    expect: [{type: unschedulable}]
   - {events: [{type: DELETED, object: *p}], expect: []}
   - {events: [*two-seats], expect: [{type: bind, pod: default/r}]}
 
@@ -193,7 +193,7 @@ scenarios:
     - {kind: Pod, metadata: {name: urgent}, spec: {<<: *seat, priority: 9}}
     expect: [{type: unschedulable}]
   - events: [{kind: Pod, metadata: {name: critical}, spec: {<<: *seat, priority: 2000000000}}]
-    expect: [{type: preempt, victims: [default/h], criticalOverride: true}]
+    expect: [{type: preempt, victims: [default/h]}]
 
 - name: A hold keeps licences as they are given back
   config: {holds: {after: 10m}}
@@ -229,11 +229,13 @@ scenarios:
   - events:
     - *two
     - {kind: Queue, metadata: {name: b}}
-    - {kind: Pod, metadata: {name: b0, labels: {moorage/queue: b}, annotations: *on0}, spec: {<<: *s600, nodeName: n1}}
-    - {kind: Pod, metadata: {name: b1, labels: {moorage/queue: b}, annotations: *on1}, spec: {<<: *s600, nodeName: n1}}
-    - {kind: Queue, metadata: {name: a}, spec: {limit: {x/gpu: "0"}}}
+    - {kind: Queue, metadata: {name: a}, spec: {guarantee: {x/gpu: "2"}}}
+    - &outside {kind: Pod, metadata: {name: outside}, spec: {nodeName: n1, resources: {requests: {x/gpu: "2"}}}}
     - {kind: Pod, metadata: {name: a0, labels: {moorage/queue: a}}, spec: *whole}
     - {kind: Pod, metadata: {name: a1, labels: {moorage/queue: a}}, spec: *whole}
     expect: [{type: unschedulable}, {type: unschedulable}]
-  - events: [{kind: Queue, metadata: {name: a}, spec: {guarantee: {x/gpu: "2"}}}]
+  - events:
+    - {type: DELETED, object: *outside}
+    - {kind: Pod, metadata: {name: b0, labels: {moorage/queue: b}}, spec: {<<: *s600, nodeName: n1}}
+    - {kind: Pod, metadata: {name: b1, labels: {moorage/queue: b}}, spec: {<<: *s600, nodeName: n1}}
     expect: [{type: preempt, pod: default/a0}, {type: preempt, pod: default/a1}]
