@@ -275,6 +275,33 @@ def test_a_size_score_cannot_depend_on_other_nodes(engine_with, score):
         feed(engine, node("n"), pod("p"))
 
 
+def test_a_costly_score_is_asked_once_about_each_changed_node_that_fits(engine_with):
+    asked = []
+
+    class Costly(Plugin):
+        def size_score(self, template):
+            numbers = Column(np.arange(self.nodes.size))
+
+            def of(rows):
+                asked.append(rows.read(numbers).tolist())
+                return rows.read(numbers)
+
+            return Score(of, costly=True)
+
+    engine = engine_with(Costly)
+    nodes = [node("a"), node("small", "100m"), node("b")]
+    assert nodes_of(feed(engine, *nodes, pod("p"))) == ["b"]
+    running = [pod(f"r{n}", "1m", nodeName=name) for n, name in enumerate(["b", "small", "b"])]
+    assert nodes_of(feed(engine, *running, pod("q"))) == ["b"]
+    assert asked == [[0, 2], [2]]
+
+
+def test_only_a_size_score_can_be_costly(engine_with):
+    engine = engine_with(type("Slow", (Plugin,), {"score": lambda *_: Score(int, costly=True)}))
+    with pytest.raises(BrokenPlugin, match=r"Slow\.score is `costly`"):
+        feed(engine, node("n"), pod("p"))
+
+
 def test_the_plugins_and_the_names_in_the_configuration_have_to_agree():
     with pytest.raises(BrokenPlugin, match="Unnamed would never run; add it to SCORES"):
         check_names([*PLUGINS, type("Unnamed", (Plugin,), {"score": lambda *_: None})])

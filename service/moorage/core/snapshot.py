@@ -22,6 +22,7 @@ from moorage.core.pods.rules import KeyValues
 from moorage.core.pods.template import Template
 from moorage.core.state.claims.store import AssumedClaim
 from moorage.core.state.cluster import Cluster
+from moorage.core.state.pod_mix import PodMix, StoredMix
 from moorage.core.state.sharing.history import Totals
 from moorage.core.state.sharing.memory import Remembered
 from moorage.core.state.storage import AssumedVolume
@@ -67,6 +68,7 @@ class _Heading(msgspec.Struct, rename=HEADING_NAMES.__getitem__, forbid_unknown_
     history_in_force: Totals = {}
     remembered_demand: dict[str, Remembered] = {}
     assumed_claims: dict[str, AssumedClaim] = {}
+    pod_mixes: dict[str, StoredMix] = {}
 
 
 class _Template(msgspec.Struct, array_like=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -121,6 +123,7 @@ def capture(engine: Engine) -> Iterator[bytes]:
         history_in_force=dict(ledger.history.in_force),
         remembered_demand=dict(ledger.memory.by_name),
         assumed_claims=dict(cluster.resource_claims.assumed),
+        pod_mixes={name: mix.stored() for name, mix in cluster.pod_mixes.items()},
     )
     object_chunks = (_Chunk(objects=batch) for batch in batched(objects, _RECORDS_PER_CHUNK))
     uid_chunks = chain(
@@ -211,6 +214,7 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
 
     for key, assumed_claim in heading.assumed_claims.items():
         cluster.resource_claims.assume(key, assumed_claim)
+    cluster.pod_mixes.update({name: PodMix.restored(m) for name, m in heading.pod_mixes.items()})
     for key, (named, gone) in heading.budgets.items():
         cluster.budgets.by_key[key].named, cluster.budgets.by_key[key].gone = named, gone
     for node, failures in heading.failed_binds.items():

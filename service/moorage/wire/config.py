@@ -47,7 +47,7 @@ DEFAULT_WEIGHTS = {
     "NodeResourcesBalancedAllocation": 1,
     "ImageLocality": 1,
 }
-SCORES = (*DEFAULT_WEIGHTS, "ResourceLimits", "LeastRequested")
+SCORES = (*DEFAULT_WEIGHTS, "ResourceLimits", "LeastRequested", "Fragmentation")
 _INERT = ("PrioritySort", "NodeName", "DefaultBinder")
 # It is kept out of `Profile.filters`, so that it runs under a logged list that is older than it.
 _CLAIMS = "DynamicResources"
@@ -218,7 +218,12 @@ def parse_config(mapping: Mapping[str, Any] | None) -> Config:
         if each.scheduler_name in profiles:
             name = quoted(each.scheduler_name)
             raise InvalidConfig(f"{place}.schedulerName: {name} is taken; give each its own")
-        profiles[each.scheduler_name] = _resolve(each, place)
+        profiles[each.scheduler_name] = profile = _resolve(each, place)
+        if "Fragmentation" in profile.weights and not written.devices.numbered:
+            raise InvalidConfig(
+                f"{place}.plugins: Fragmentation packs numbered devices, and there are none; "
+                "name them, as in `devices: {numbered: [nvidia.com/gpu]}`"
+            )
     own = {name: getattr(written, name) for name in _OwnKeys.__struct_fields__}
     return Config(**own, profiles=tuple(profiles.values()))
 

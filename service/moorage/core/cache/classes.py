@@ -139,6 +139,8 @@ class PodClass:
                 nodes.memo.charge(totals.nbytes)
         elif cache.reuse:
             changed = journal.since(self._position)
+            if changed and not self._record and self.compiled()[1].costly_scores:
+                changed = _each_once(changed, nodes.size)
         if changed is None or len(changed) > self.MANY_ROWS_SHARE * nodes.size:
             cache.computed += 1
             changed = None
@@ -174,7 +176,7 @@ class PodClass:
         nodes, (shape, size) = self._nodes, self.compiled()
         if changed is None:
             totals[:] = cached_total(shape, size, nodes.all)
-        elif len(changed) > self.FEW_ROWS:
+        elif len(changed) > (0 if size.costly_scores else self.FEW_ROWS):
             rows = np.asarray(changed)
             fresh = cached_total(shape, size, SomeRows(nodes.size, rows))
             totals[rows] = fresh.astype(totals.dtype)
@@ -195,6 +197,12 @@ class PodClass:
         total, parameters = recorded_total(self._nodes, self.pipeline, shape, requests)
         similar_sizes = total.similar_sizes if total else None
         return similar_sizes.trusted_ceilings(parameters) if similar_sizes else {}
+
+
+def _each_once(rows: memoryview, size: int) -> memoryview:
+    listed = np.zeros(size, bool)
+    listed[np.asarray(rows)] = True
+    return listed.nonzero()[0].data
 
 
 class ClassCache:

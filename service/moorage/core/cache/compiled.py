@@ -1,6 +1,6 @@
 """What the plugins have returned for a shape and for a size, sorted by how each part is used.
 
-Both hold only until a node object changes, which `version` tells.
+Both hold only until a node object or a mix of pods changes, which `version` tells.
 """
 
 from collections.abc import Hashable
@@ -43,13 +43,15 @@ class CompiledShape:
         for name, weight, score in self.scores:
             if isinstance(score, RelativeScore):
                 self.relative_scores.append((name, weight, score))
+            elif score.costly:
+                raise BrokenPlugin(f"{name}.score is `costly`; return that from `size_score`")
             elif not score.constant:
                 self.node_scores.append((name, weight, score))
         # While this stays the same, the cached total of a row that has not changed stays right.
         stamps = [
             (name, score.reads_all_nodes and self.version) for name, _, score in self.node_scores
         ]
-        self.stamp = (nodes.layout, len(self.node_filters), *stamps)
+        self.stamp = (nodes.layout, len(self.node_filters), *stamps, *pipeline.stamps())
         self.recorded: dict[Hashable, Any] = {}  # what `recorded_total` has found for it
         self.total_is_recordable = (
             self._total_type == np.uint16
@@ -79,7 +81,16 @@ class CompiledShape:
 class CompiledSize:
     """A template's needs, a filter for each of them, and the scores that read its size."""
 
-    __slots__ = ("filters", "needs", "recent_loads", "resources_only", "scores", "stages")
+    __slots__ = (
+        "costly_scores",
+        "filters",
+        "needs",
+        "quick_scores",
+        "recent_loads",
+        "resources_only",
+        "scores",
+        "stages",
+    )
 
     def __init__(self, nodes: NodeTable, pipeline: Pipeline, template: Template) -> None:
         self.needs: list[tuple[str, int]] = []  # a resource and an amount for each of `filters`
@@ -91,7 +102,9 @@ class CompiledSize:
             self.filters += filters
             self.needs += [(need.resource, need.amount) for need in needs]
         self.scores = pipeline.size_scores(template)
-        self.resources_only = all(score.resources_only for _, _, score in self.scores)
+        self.costly_scores = [each for each in self.scores if each[2].costly]
+        self.quick_scores = [each for each in self.scores if not each[2].costly]
+        self.resources_only = all(score.resources_only for _, _, score in self.quick_scores)
         # Some nodes' totals, each with whether such a node has room, and its score.
         self.recent_loads: list[tuple[dict[str, Totals], tuple[bool, float]]] = []
 

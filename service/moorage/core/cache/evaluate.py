@@ -2,7 +2,7 @@
 
 from moorage.core.cache.compiled import CompiledShape, CompiledSize
 from moorage.core.cache.pipeline import adding
-from moorage.core.columns.rows import Rows, Values
+from moorage.core.columns.rows import Array, Rows, SomeRows, Values
 from moorage.core.model.errors import BrokenPlugin
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.plugins.base import Filter
@@ -34,13 +34,21 @@ def cached_total(shape: CompiledShape, size: CompiledSize, rows: Rows) -> Values
     if type(rows) is NodeInfo and size.resources_only:
         feasible, total = _by_load(size, rows)
     else:
-        feasible, total = passing(size.filters, rows), adding(size.scores, rows, 1.0)
+        feasible, total = passing(size.filters, rows), adding(size.quick_scores, rows, 1.0)
     feasible &= rows.read(shape.eligible)
     if shape.node_filters and (passed := passing(shape.node_filters, rows)) is not True:
         feasible &= passed
     if shape.node_scores:
         total = adding(shape.node_scores, rows, total)
     total *= feasible
+    return _with_costly_scores(size, rows, total) if size.costly_scores else total
+
+
+def _with_costly_scores(size: CompiledSize, rows: Rows, total: Array) -> Array:
+    feasible = total.nonzero()[0]
+    if len(feasible):
+        positions = rows.positions[feasible] if isinstance(rows, SomeRows) else feasible
+        total[feasible] += adding(size.costly_scores, SomeRows(rows.size, positions), 0)
     return total
 
 
@@ -49,6 +57,6 @@ def _by_load(size: CompiledSize, node: NodeInfo) -> tuple[Values, Values]:
     for load, known in size.recent_loads:
         if load == node.totals:
             return known
-    known = passing(size.filters, node), adding(size.scores, node, 1.0)
+    known = passing(size.filters, node), adding(size.quick_scores, node, 1.0)
     size.recent_loads = [(node.totals.copy(), known), *size.recent_loads[: _LOADS_KEPT - 1]]
     return known

@@ -1,6 +1,6 @@
 """The plugins of one profile, in the order in which they are asked."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from itertools import islice
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -55,7 +55,8 @@ class Pipeline:
         scoring = [(plugins[name], weight) for name, weight in profile.weights.items()]
         self._scoring = [each for each in scoring if each[0].overrides(Plugin.score)]
         self._size_scoring = [each for each in scoring if each[0].overrides(Plugin.size_score)]
-        self._choice_scoring = [each for each in scoring if each[0].overrides(Plugin.choice_score)]
+        self._choice_scoring = [each for each in scoring if each[0].overrides(Plugin.choice_scores)]
+        self._stamping = [plugin for plugin, _ in scoring if plugin.overrides(Plugin.stamp)]
         self.honours_required_node = "NodeAffinity" in enabled
         # The kernel takes only uint16, which is enough unless the weights add up to over 655.
         highest_total = 1 + 100 * sum(profile.weights.values())
@@ -70,6 +71,9 @@ class Pipeline:
             for plugin, weight in self._scoring
             if (score := plugin.score(shape))
         ]
+
+    def stamps(self) -> list[Hashable]:
+        return [plugin.stamp() for plugin in self._stamping]
 
     def needs(self, template: Template) -> list[Stage[Need]]:
         return [(self._places[each.name], list(each.needs(template))) for each in self._needing]
@@ -120,11 +124,13 @@ class Pipeline:
         for plugin in choosing:
             ways = (way for each in found for way in plugin.choices(pod, node, each))
             found = list(islice(ways, _MOST_CHOICES))
-        if len(found) > 1 and (scoring := self._choice_scoring):
-            found.sort(
-                key=lambda way: -sum([w * p.choice_score(pod, node, way) for p, w in scoring])
-            )
-        return found
+        if len(found) < 2 or not self._choice_scoring:
+            return found
+        totals = [0] * len(found)
+        for plugin, weight in self._choice_scoring:
+            for index, score in enumerate(plugin.choice_scores(pod, node, found)):
+                totals[index] += weight * score
+        return [found[index] for index in sorted(range(len(found)), key=lambda i: -totals[i])]
 
     def _stages(self, returned: Iterable[tuple[Plugin, Iterable[Filter]]]) -> list[Stage[Filter]]:
         stages = []

@@ -71,6 +71,6 @@ def _total(nodes: NodeTable, pipeline: Pipeline, shape: CompiledShape, like: Req
         scored = {name: parameter(i) for i, name in enumerate(like.scored, len(amounts))}
     requests = SimpleNamespace(amounts=amounts, scored=scored)
     size = CompiledSize(nodes, pipeline, cast(Template, SimpleNamespace(requests=requests)))
-    if not all(score.recordable for _, _, score in size.scores):
+    if size.costly_scores or not all(score.recordable for _, _, score in size.scores):
         raise Unrecordable
     return cached_total(shape, size, RecordedRows())

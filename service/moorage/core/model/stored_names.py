@@ -42,6 +42,7 @@ HEADING_NAMES = {
     "history_in_force": "history_in_force",
     "remembered_demand": "remembered_demand",
     "assumed_claims": "assumed_claims",
+    "pod_mixes": "pod_mixes",
 }
 ADDITION_NAMES = {
     "default_requests": "default_requests",

@@ -7,6 +7,7 @@ from moorage.core.plugins.balanced_allocation import NodeResourcesBalancedAlloca
 from moorage.core.plugins.base import Plugin
 from moorage.core.plugins.bind_backoff import BindBackoff
 from moorage.core.plugins.dynamic_resources import DynamicResources
+from moorage.core.plugins.fragmentation import Fragmentation
 from moorage.core.plugins.image_locality import ImageLocality
 from moorage.core.plugins.inter_pod_affinity import InterPodAffinity
 from moorage.core.plugins.least_requested import LeastRequested
@@ -25,6 +26,7 @@ from moorage.core.plugins.volume_zone import VolumeZone
 from moorage.wire.config import FILTERS, SCORES
 
 PLUGINS: tuple[type[Plugin], ...] = (
+    Fragmentation,
     ImageLocality,
     InterPodAffinity,
     LeastRequested,
@@ -49,7 +51,7 @@ ALWAYS_LAST: tuple[type[Plugin], ...] = (NumberedDevices, DynamicResources)
 def check_names(plugins: Sequence[type[Plugin]]) -> None:
     """A profile runs only the plugins that `wire/config.py` names, so the two have to agree."""
     filtering = (Plugin.filters, Plugin.needs, Plugin.pod_filters, Plugin.allocate, Plugin.choices)
-    scoring = (Plugin.score, Plugin.size_score, Plugin.choice_score)
+    scoring = (Plugin.score, Plugin.size_score, Plugin.choice_scores)
     for hooks, list_name, listed in ((filtering, "FILTERS", FILTERS), (scoring, "SCORES", SCORES)):
         having = {plugin.name for plugin in plugins if plugin.overrides(*hooks)}
         if unlisted := having.difference(listed):

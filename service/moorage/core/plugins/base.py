@@ -7,11 +7,11 @@ more pods share its answer.
 - `needs` and `size_score` see a `Template`: the spec with those.
 - `not_ready`, `pod_filters`, `allocate`, `choices` and `wake_keys` see the whole `Pod`.
 
-The first two groups are asked again whenever any node object changes, and the last at every turn.
-So a hook may work things out from the node objects, and keep them in what it returns. It has to
-read their labels through `NodeTable.label`, as `nodes/masks.py` does: a change to a label that was
-never asked for there counts as no change. It must not look at the pods on the nodes: only the
-`passes` or `of` that it returns may do that.
+The first two groups are asked again whenever any node object changes or a mix of pods is renewed,
+and the last at every turn. So a hook may work things out from the node objects, and keep them in
+what it returns. It has to read their labels through `NodeTable.label`, as `nodes/masks.py` does: a
+change to a label that was never asked for there counts as no change. It must not look at the pods
+on the nodes: only the `passes` or `of` that it returns may do that.
 
 A filter or a score may say that it is `recordable`: each time that it is called, it does the same
 arithmetic on the same columns, and reads nothing else that changes as pods come and go. It is then
@@ -129,6 +129,9 @@ class Score(msgspec.Struct):
     # It reads only the node's resources, so nodes of one size and load are scored just once.
     resources_only: bool = False
     recordable: bool = False
+    # For a `size_score` that does much for each node. It is asked only about nodes that pass the
+    # cached filters, and about all those at once, so `read` always gives it arrays.
+    costly: bool = False
 
 
 class RelativeScore(msgspec.Struct):
@@ -181,6 +184,7 @@ class Plugin:
             cluster.occupancy,
             cluster.templates,
         )
+        self.pod_mixes = cluster.pod_mixes  # a score that reads these has to give a `stamp`
         # Only the hooks that see the whole `Pod` may read these two.
         self.storage, self.resource_claims = cluster.storage, cluster.resource_claims
 
@@ -199,7 +203,7 @@ class Plugin:
         return ()
 
     def size_score(self, template: Template) -> Score | None:
-        """For a score that reads the pod's requests or limits. It can look only at the one node."""
+        """For a score that reads requests or limits. It looks at one node, but see `stamp`."""
         return None
 
     def not_ready(self, pod: Pod) -> str:
@@ -222,9 +226,16 @@ class Plugin:
         """
         return [so_far]
 
-    def choice_score(self, pod: Pod, node: NodeInfo, choice: Allocation) -> int:
+    def choice_scores(self, pod: Pod, node: NodeInfo, choices: Sequence[Allocation]) -> list[int]:
         """For a score that cares which of the `choices` is taken. The highest is tried first."""
-        return 0
+        return [0] * len(choices)
+
+    def stamp(self) -> Hashable:
+        """What its `size_score` takes from `pod_mixes`, or from the objects of other nodes.
+
+        Cached totals are dropped when this differs, so the less often it does the better.
+        """
+        return None
 
     def likeness(self, pod: Pod) -> Hashable:
         """Pods of one class for which this is equal get the same filters, and may share a lane."""

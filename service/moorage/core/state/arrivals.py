@@ -50,23 +50,25 @@ class Arrivals:
         )
         model, labels = self._models.get(id(spec)), meta.labels
         if model and model[1] == rest and GANG_LABEL not in labels:
-            now_us = cluster.now_us
+            pod, now_us = model[2], cluster.now_us
             cluster.add_waiting(
                 replace(
-                    model[2],
+                    pod,
                     key=key,
                     uid=meta.uid,
                     labels=labels,
                     arrival=position,
                     since_us=now_us,
                 ),
-                model[2],
+                pod,
             )
         else:
             pod = read_pod(cluster, written, key, position)
             if pod.template.uneven:
                 return False
             self._add(pod, written, rest)
+        if pod.template.devices:
+            cluster.learn_from(pod, pod.template.devices)
         machine.position = position
         return True
 

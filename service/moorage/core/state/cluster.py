@@ -34,6 +34,7 @@ from moorage.core.state.key_index import index_key
 from moorage.core.state.occupancy import Occupancy, attached
 from moorage.core.state.open_transactions import OpenTransactions
 from moorage.core.state.ordered import OrderedKeys
+from moorage.core.state.pod_mix import PodMix
 from moorage.core.state.pod_sets import PodSets
 from moorage.core.state.sharing.holds import Holds, patience_end_us
 from moorage.core.state.sharing.ledger import Ledger
@@ -84,6 +85,7 @@ class Cluster:
         "occupancy",
         "on_unknown_node",
         "past_attempts",
+        "pod_mixes",
         "pod_sets",
         "pods",
         "profiles",
@@ -107,6 +109,7 @@ class Cluster:
         self.bindings = 0  # how many there have been, which gives each its order
         self.pods: dict[str, Pod] = {}
         self.objects: dict[str, dict[str, AnyObject]] = {k: {} for k in KINDS if k != "Pod"}
+        self.pod_mixes: dict[str, PodMix] = {}  # by numbered resource
 
         # These belong to the work in hand.
         self.changes = Changes()
@@ -205,6 +208,17 @@ class Cluster:
             self.dependents.index(pod, True)
         if self.budgets.by_key:
             self._count_in_budgets(pod, 1)
+
+    def learn_from(self, pod: Pod, resources: Iterable[str]) -> None:
+        """Count a pod, which has arrived, in the mixes of these numbered resources."""
+        for name in resources:
+            mix = self.pod_mixes.get(name) or self.pod_mixes.setdefault(name, PodMix())
+            if mix.learn(pod, name):
+                self.nodes.memo.expire()
+                # The search for a gang's arrangement goes by scores, so it may now find one.
+                for waiting in map(self.pods.__getitem__, self.waiting):
+                    if waiting.gang:
+                        self.changes.requeue(waiting)
 
     def bind(self, old: Pod, new: Pod) -> None:
         """A shortcut of `put` for a bind of a pod that waits."""

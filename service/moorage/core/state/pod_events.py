@@ -37,7 +37,9 @@ class PodEvents:
         pod = self._cluster.pods.get(written.key)
         return pod if pod and same_uid(pod.uid, written.metadata.uid) else None
 
-    def upsert(self, written: wire.Pod, position: int, seq: int = 0) -> None:
+    def upsert(
+        self, written: wire.Pod, position: int, seq: int = 0, rejected: bool = False
+    ) -> None:
         cluster, key = self._cluster, written.key
         old = cluster.pods.get(key)
         if old:
@@ -61,6 +63,8 @@ class PodEvents:
             if new.template.devices:
                 new = with_devices(cluster, new)
         cluster.put(None, new)
+        if new.template.devices and not (rejected or new.finished):
+            cluster.learn_from(new, new.template.devices)
 
     def count_rejected(self, written: wire.Pod, position: int, seq: int) -> None:
         """A pod that runs takes up room even if its event was rejected.
@@ -71,7 +75,7 @@ class PodEvents:
         if old is None:
             # A running pod that the core fails on is deleted, and put back in this way.
             self._cluster.past_attempts.revive(written.key, written.metadata.uid)
-            self.upsert(written, position, seq)
+            self.upsert(written, position, seq, rejected=True)
         elif not old.finished:
             read = read_pod(self._cluster, written, old.key, position, old)
             sized = read.template.written

@@ -27,6 +27,17 @@ def follow_resource_kinds(cluster: Cluster) -> None:
     )
     if kinds != before:
         _count_again(cluster, kinds, (before.numbered ^ kinds.numbered) | (before.pooled ^ pooled))
+        _follow_with_mixes(cluster, before.numbered, kinds.numbered)
+
+
+def _follow_with_mixes(cluster: Cluster, before: frozenset[str], numbered: frozenset[str]) -> None:
+    """A newly numbered resource's mix starts from the pods that are there."""
+    for name in before - numbered:
+        cluster.pod_mixes.pop(name, None)
+    if new := numbered - before:
+        asking = [p for p in cluster.pods.values() if p.template.devices and not p.finished]
+        for pod in sorted(asking, key=attrgetter("arrival")):
+            cluster.learn_from(pod, [name for name in pod.template.devices if name in new])
 
 
 def _count_again(cluster: Cluster, kinds: ResourceKinds, changed: frozenset[str]) -> None:
