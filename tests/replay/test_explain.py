@@ -296,3 +296,9 @@ def test_a_dry_run_of_a_preemptor_a_gang_and_a_bad_pod(demo, tmp_path):
         "it has schedulingGates: g"
         in dry_run(small_pod("p", schedulingGates=[{"name": "g"}])).stdout
     )
+
+
+def test_a_nominated_node_is_no_puzzle_though_another_scores_higher(cli):
+    nominated = pod("p") | {"status": {"nominatedNodeName": "small"}}
+    cli.run(node("large", "64"), node("small", "1"), nominated)
+    assert cli.one("explain", "p")["decided"]["note"].startswith("It was nominated for small")

@@ -1,10 +1,12 @@
 """On random histories, every shortcut gives what plainly folding the whole log gives."""
 
 import random
+from collections import Counter
 
 import pytest
 
 from moorage.core.cycle import Fold
+from moorage.core.device_views import NodeDevices
 from moorage.core.engine import Engine
 from moorage.core.snapshot import capture
 from moorage.core.views import NodesView, pod_view, pod_views
@@ -16,7 +18,7 @@ from moorage.replay.verify import verify
 from moorage.wire.decisions import Bind, Unschedulable
 from tests.replay.logs import random_log
 
-THEMES = ["life", "preemption", "gangs", "everything", "sharing-by-rules"]
+THEMES = ["life", "preemption", "gangs", "everything", "sharing-by-rules", "shared-devices"]
 
 
 @pytest.fixture(params=THEMES)
@@ -120,3 +122,8 @@ async def test_a_nodes_use_is_the_sum_of_its_pods(history):
         pods = [p for p in pod_views(engine) if p.node == node.node and p.state != "finished"]
         assert node.requested["pods"] == len(pods)
         assert node.requested.get("cpu", 0) == sum(pod.requests.get("cpu", 0) for pod in pods)
+        on_devices = Counter()
+        for device in NodeDevices(engine).numbered(node.node):
+            on_devices[device.resource] += device.used
+        for name, used in on_devices.items():
+            assert used == pytest.approx(sum(pod.requests.get(name, 0) for pod in pods))

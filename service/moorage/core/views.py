@@ -48,6 +48,7 @@ class PodView(View):
     queue: str = ""  # its leaf, unless it is outside or in no queue
     held_node: str = ""
     held_until: datetime | None = None
+    nominated_node: str = ""
     devices: DeviceNumbers | None = None  # of the numbered resources, while it is on a node
     claims: dict[str, tuple[AllocatedDevice, ...]] | None = None  # by name; not from `view_of`
 
@@ -153,6 +154,7 @@ def view_of(pod: PodRecord, queue: str = "") -> PodView:
         queue=queue,
         held_node=pod.hold.node if pod.hold else "",
         held_until=time_at(until_us) if until_us is not None else None,
+        nominated_node=pod.nominated_node,
         devices=pod.devices,
     )
 

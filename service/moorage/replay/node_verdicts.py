@@ -58,6 +58,8 @@ def _note(
         return f"It had reserved {chosen}. Later reservations count below, but not against its own."
     if chosen == pod.held_node:
         return f"It had a hold on {chosen}, and that node is tried before the others."
+    if chosen == pod.nominated_node:
+        return f"It was nominated for {chosen}, and that node is tried before the others."
     if not ranking or ranking[0][0] != chosen:
         if gang:
             return "It was bound at its gang's turn, where a topology or other reservations count."
