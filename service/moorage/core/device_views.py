@@ -1,6 +1,7 @@
 """Read-only views of who has which devices, resource claims and pool resources."""
 
 from collections import defaultdict
+from enum import IntEnum
 from functools import cached_property
 from typing import Literal
 
@@ -22,6 +23,14 @@ class ClaimView(View):
     requests: tuple[DeviceRequest, ...]
     devices: tuple[AllocatedDevice, ...]
     pods: list[str]  # the unfinished ones that name it
+
+
+class ClaimUse(IntEnum):
+    """The furthest that any unfinished pod that names the claim has come."""
+
+    NONE = 0
+    WAITING = 1
+    BOUND = 2
 
 
 class PoolResourceView(View):
@@ -140,10 +149,11 @@ def claim_object(engine: Engine, key: str) -> ResourceClaim | None:
     return engine.machine.cluster.resource_claims.claims.get(key)
 
 
-def claim_users(engine: Engine, key: str) -> list[str]:
-    """The node, or "", of each unfinished pod that names the claim."""
-    cluster = engine.machine.cluster
-    return sorted(cluster.pods[each].node for each in cluster.resource_claims.users.get(key, ()))
+def use_of_claim(engine: Engine, key: str) -> ClaimUse:
+    claims = engine.machine.cluster.resource_claims
+    if claims.has_bound_users(key):
+        return ClaimUse.BOUND
+    return ClaimUse.WAITING if key in claims.users else ClaimUse.NONE
 
 
 def pods_with_claims(engine: Engine) -> list[str]:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.core.cycle import Cycle, Fold, advance_to
-from moorage.core.device_views import ClaimView, claim_object, claim_users, claim_views
+from moorage.core.device_views import ClaimView, claim_object, claim_views, use_of_claim
 from moorage.core.engine import Engine
 from moorage.core.model.names import same_uid
 from moorage.core.snapshot import fork
@@ -140,8 +140,7 @@ class _Worlds:
     def _claim_as_it_would_have_come(self, event: Event, claim: wire.ResourceClaim) -> Event:
         key, known = claim.key, claim_object(self._other, claim.key)
         # A claim is cleared or deleted once it has no users, but here it may still have some.
-        here, there = claim_users(self._other, key), claim_users(self._recorded, key)
-        if known and ((here and not there) or (any(here) and not any(there))):
+        if known and use_of_claim(self._other, key) > use_of_claim(self._recorded, key):
             return replace(event, type="MODIFIED", object=known)
         if key not in self._reallocated:
             return event

@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from moorage.core.device_views import claim_object, claim_users, pods_with_claims
+from moorage.core.device_views import ClaimUse, claim_object, pods_with_claims, use_of_claim
 from moorage.core.engine import Engine
 from moorage.core.model.names import same_uid
 from moorage.core.views import pod_view
@@ -63,7 +63,9 @@ class ClaimReleases:
             elif isinstance(decision, Unschedulable) and decision.deallocate:
                 key = _key(decision.pod, decision.deallocate)
                 # A later decision of the same cycle may have bound a pod to it.
-                if (claim := claim_object(engine, key)) and not any(claim_users(engine, key)):
+                if (claim := claim_object(engine, key)) and use_of_claim(
+                    engine, key
+                ) < ClaimUse.BOUND:
                     event = Event("MODIFIED", object=replace(claim, status=ResourceClaimStatus()))
                     answers[key] = event, f"deallocation for decision {decision.seq}"
         touched, self._touched = self._touched, []
@@ -86,9 +88,9 @@ def _key(pod: str, claim: str) -> str:
 
 def _without(engine: Engine, claim: ResourceClaim, user: _User) -> Event | None:
     """What becomes of the claim, now that the pod has ended."""
-    name, nodes, status = user.pod.partition("/")[2], claim_users(engine, claim.key), claim.status
+    name, use, status = user.pod.partition("/")[2], use_of_claim(engine, claim.key), claim.status
     owners = [each for each in claim.metadata.owner_references if each.controller]
-    if not nodes and any((each.kind, each.name) == ("Pod", name) for each in owners):
+    if use is ClaimUse.NONE and any((each.kind, each.name) == ("Pod", name) for each in owners):
         return Event("DELETED", object=identity(claim))
     others = tuple(
         each
@@ -97,5 +99,7 @@ def _without(engine: Engine, claim: ResourceClaim, user: _User) -> Event | None:
     )
     if not user.was_placed and others == status.reserved_for:
         return None
-    left = ResourceClaimStatus(status.allocation if others or any(nodes) else None, others)
+    left = ResourceClaimStatus(
+        status.allocation if others or use is ClaimUse.BOUND else None, others
+    )
     return Event("MODIFIED", object=replace(claim, status=left)) if left != status else None

@@ -129,6 +129,9 @@ class ResourceClaims:
     def is_allocated(self, key: str) -> bool:
         return bool(self.claims[key].status.allocation or key in self.assumed)
 
+    def has_bound_users(self, key: str) -> bool:
+        return key in self._bound_users
+
     def is_reserved_for(self, key: str, pod: Pod) -> bool:
         return any(_stands_for(each, pod) for each in self.claims[key].status.reserved_for)
 
