@@ -148,6 +148,13 @@ MUST_MEET = {
         *("node passed over for a hold", "backfill"),
         *(f"Insufficient {GPU} on any one device", f"Insufficient {GPU} as whole devices"),
     ],
+    "resource-claims": [
+        *("claim of several devices", "later alternative", "admin access to a device in use"),
+        *("bind with an allocated claim", "claim named again", "repeated claims", "deallocate"),
+        *("cannot allocate all claims", "resourceclaim not available on the node"),
+        *("fails on a device", "is not valid CEL", "to be whole", "does not exist"),
+    ],
+    "shared-claims": ["claim for a gang", "gang preempt", "preempt", "hold"],
     "pool-resources": [
         *("bind that empties the pool", "remote holder of a pool resource"),
         *("hold for a pool resource", "gang preempt"),

@@ -5,6 +5,7 @@ events can answer real binds and delete real victims; once written it is plain d
 """
 
 from .author import Author, Round
+from .claim_author import ClaimAuthor
 from .device_author import DeviceAuthor
 from .dice import Dice
 from .sharing_author import SharingAuthor
@@ -14,5 +15,7 @@ __all__ = ["THEMES", "Round", "write_history"]
 
 
 def write_history(theme, seed):
-    author = DeviceAuthor if theme.equipment else SharingAuthor if theme.sharing else Author
+    author = SharingAuthor if theme.sharing else Author
+    if theme.equipment:
+        author = ClaimAuthor if theme.equipment.claims else DeviceAuthor
     return author(theme, Dice(seed)).write()

@@ -18,8 +18,9 @@ SHARES = ("200m", "300m", "400m", "400m", "500m", "500m", "600m", "600m", "700m"
 
 @dataclass(frozen=True)
 class Equipment:
-    numbered: float = 0  # this and the next are the shares of pods that ask for such a thing
+    numbered: float = 0  # this and the next two are the shares of pods that ask for such a thing
     pooled: float = 0
+    claims: float = 0
     churn: float = 1  # this and the next are weights among the changes
     puzzles: float = 1  # pods that fit on some device only if others keep off it
 

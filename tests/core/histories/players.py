@@ -1,6 +1,7 @@
 """Playing a history on either scheduler, and cutting a failing one down."""
 
 import json
+import re
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 
@@ -18,6 +19,12 @@ from .author import begin, feed
 from .promises import AuditedScheduler
 
 NO_LIMIT = 10_000
+# The plain scheduler stops at these words, after which the real one gives details or a remedy.
+DETAILED = re.compile(r"(on a device|valid CEL|to be whole|an invalid pool|names no claim).*", re.S)
+
+
+def briefly(reason):
+    return DETAILED.sub(r"\1", reason)
 
 
 def one_cycle(engine, round_, max_decisions, *, again=False):
@@ -51,7 +58,7 @@ def as_plain(decision, wanted):
         fields = "pod", "uid", "node", "queue"
         found["victims"] = [{name: each.get(name) for name in fields} for each in found["victims"]]
     if found.get("reasons"):  # with no nodes, a refusal is still given, and counts none
-        found["reasons"] = {reason: count for reason, count in found["reasons"].items() if count}
+        found["reasons"] = {briefly(reason): n for reason, n in found["reasons"].items() if n}
     if "reasons" in wanted and wanted["reasons"] is None:
         found["reasons"] = None
     return found
@@ -63,7 +70,9 @@ def comparable(explanation):
         node: (each["total"], {name: score for name, score in each["scores"].items() if score})
         for node, each in explanation["feasible"].items()
     }
-    return feasible, {node: sorted(why) for node, why in explanation["infeasible"].items()}
+    return feasible, {
+        node: sorted(map(briefly, why)) for node, why in explanation["infeasible"].items()
+    }
 
 
 def check_at_rest(engine, plain):

@@ -7,11 +7,13 @@ from tests.core.plain import PlainScheduler, Unreadable
 from tests.core.plain.devices import choices, device_requests, loads_of
 from tests.core.plain.moment import Moment, holders_of
 from tests.core.plain.reading import WHOLE, dig
+from tests.core.plain.resource_claims import in_use
 from tests.core.plain.resources import is_ignored, used
 from tests.core.plain.units import Units
 from tests.core.plain.volumes import named_volume
 
 MOST_DECISIONS = 1000
+CLAIM_REASONS = ("fails on a device", "is not valid CEL", "to be whole", "does not exist")
 
 
 def is_share(pod):
@@ -72,12 +74,13 @@ class AuditedScheduler(PlainScheduler):
         if self.repeating:
             self.tally[f"repeated {kind}"] += 1
             self.tally["repeated devices"] += bool(fields.get("devices"))
+            self.tally["repeated claims"] += bool(fields.get("claims"))
         else:
             getattr(self, f"_audit_{kind}")(pod, moment, **fields)
             self.tally[f"gang {kind}" if moment.units.shortfall(pod) else kind] += 1
         return super()._emit(kind, pod, **fields)
 
-    def _audit_bind(self, pod, moment, node, volumes, devices, queue):
+    def _audit_bind(self, pod, moment, node, volumes, devices, claims, queue):
         self.started.append(pod)
         profile, home = self.cluster.profile_of(pod), moment.world.node(node)
         pods = [pod, *moment.world.pods_on(home)]
@@ -86,8 +89,8 @@ class AuditedScheduler(PlainScheduler):
             for name, amount in pod.requests.items():
                 if amount and not is_ignored(name, profile.args["NodeResourcesFit"], moment.world):
                     assert used(name, pods) <= home.allocatable[name], f"{node} is overfilled"
-        claims = self.cluster.objects["PersistentVolumeClaim"].values()
-        booked = [named_volume(claim, moment.world) for claim in claims]
+        stored = self.cluster.objects["PersistentVolumeClaim"].values()
+        booked = [named_volume(claim, moment.world) for claim in stored]
         assert not any(volume and volume in booked for volume in volumes.values())
         self.tally["bind to a free volume"] += any(volumes.values())
         self.tally["bind that provisions"] += "" in volumes.values()
@@ -99,6 +102,23 @@ class AuditedScheduler(PlainScheduler):
             self.tally["bind on a suspect node" if node in suspects else "bind elsewhere"] += 1
         self._audit_shared_bind(pod, moment, node, queue)
         self._audit_devices(pod, moment.world, home, devices or {})
+        self._audit_claims(pod, moment.world, claims or ())
+
+    def _audit_claims(self, pod, world, claims):
+        taken = in_use(world)
+        for claim in claims:
+            if (pod.namespace, claim["claim"]) in world.assumed:
+                self.tally["claim named again"] += 1
+                continue
+            for each in claim["devices"]:
+                device = each["driver"], each["pool"], each["device"]
+                assert device not in taken or each.get("adminAccess"), f"{device} is given twice"
+                self.tally["admin access to a device in use"] += device in taken
+                self.tally["later alternative"] += each["request"].endswith("/second")
+                taken |= set() if each.get("adminAccess") else {device}
+            self.tally["claim of several devices"] += len(claim["devices"]) > 1
+            self.tally["claim for a gang"] += bool(pod.gang)
+        self.tally["bind with an allocated claim"] += len(claims) < len(pod.claims)
 
     def _audit_devices(self, pod, world, home, devices):
         assert devices.keys() == device_requests(pod).keys()
@@ -143,7 +163,7 @@ class AuditedScheduler(PlainScheduler):
         self.tally["hold without an end"] += not until
         self.tally["hold beside another"] += bool(self.cluster.holds)
 
-    def _audit_preempt(self, pod, moment, node, victims, queue):
+    def _audit_preempt(self, pod, moment, node, victims, queue, criticalOverride):
         critical = dig(self.cluster.config, "preemption", "criticalPriority", default=2 * 10**9)
         units, named = moment.units, [each["pod"] for each in victims]
         for victim in (self.cluster.pods[tuple(key.split("/"))] for key in named):
@@ -156,7 +176,6 @@ class AuditedScheduler(PlainScheduler):
                 assert victim.priority < pod.priority
             assert not victim.is_protected or units.of[pod].priority_of(pod) >= critical
             assert all(each.key in named for each in unit.pods), "a minimum is divided"
-            self.tally["critical override"] += victim.is_protected
             self.tally["reclaim"] += bool(queue and unit.leaf != queue)
             self.tally["victim in the same leaf"] += bool(queue and unit.leaf == queue)
             self.tally["queued victim of an outside pod"] += bool(unit.leaf and not queue)
@@ -167,6 +186,7 @@ class AuditedScheduler(PlainScheduler):
             self.tally["victim on a shared device"] += is_share(victim) and is_share(pod)
             self.tally["whole gang evicted"] += len(unit.pods) > 1
             self.tally["further member evicted"] += bool(unit.minimum)
+        self.tally["critical override"] += bool(criticalOverride)
         self.tally["holder preempts"] += bool(self.cluster.hold_of(pod))
         assert not self.cluster.past.evicts_no_more(pod)
         self.tally["preempt beside a suspect node"] += bool(self.cluster.suspects() - {node})
@@ -174,7 +194,8 @@ class AuditedScheduler(PlainScheduler):
         self.tally["preempt of several"] += len(victims) > 1
         self.tally["reservation replaced"] += bool(pod.reserved)
 
-    def _audit_unschedulable(self, pod, moment, reasons):
+    def _audit_unschedulable(self, pod, moment, reasons, deallocate=None):
+        self.tally["deallocate"] += bool(deallocate)
         self.tally["reservation given up"] += bool(pod.reserved)
         self.tally["gang reservation given up"] += bool(
             pod.reserved and moment.units.shortfall(pod)
@@ -182,3 +203,4 @@ class AuditedScheduler(PlainScheduler):
         if self.cluster.past.evicts_no_more(pod):
             self.tally["gang evicts no more" if pod.gang else "pod evicts no more"] += 1
         self.tally.update(reason.split('"')[0] for reason in reasons or ())
+        self.tally.update(each for each in CLAIM_REASONS if each in str(reasons))

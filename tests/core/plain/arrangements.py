@@ -3,10 +3,10 @@
 from functools import cache
 
 from .affinity import attracted, matches, terms_of
+from .placement import unsettled_claims
 from .reading import HOST, REQUIRED
 from .records import Seat, victims_of
 from .resources import is_ignored, used
-from .volumes import unsettled_claims
 
 
 class Arranger:

@@ -11,6 +11,13 @@ from itertools import count
 from . import devices
 from .admission import defaults_in, filled_in, resize_of, was_admitted
 from .budgets import charged_for
+from .claim_events import (
+    left_of_rejected,
+    report_again,
+    report_users_again,
+    status_of,
+    still_assumed,
+)
 from .entitlement import Shares
 from .events import (
     GLOBAL,
@@ -20,16 +27,26 @@ from .events import (
     key_of,
     mend,
     new_node,
-    same_uid,
-    uid_of,
     wishes,
 )
 from .ledger import Ledger, half_life_in
 from .membership import named_queue
 from .past import Past, is_report, phase_of, says_only_that_it_runs
 from .placement import Profile
-from .reading import WHOLE, Unreadable, annotation, dig, exact, labels_of, minimum_of, rounded
-from .records import BackOff, Pod, World
+from .reading import (
+    WHOLE,
+    Unreadable,
+    annotation,
+    dig,
+    exact,
+    labels_of,
+    minimum_of,
+    rounded,
+    same_uid,
+    uid_of,
+)
+from .records import BackOff, Pod, World, assumed_for
+from .resource_claims import entries_in
 from .resources import requests_of
 from .units import Units
 from .volumes import (
@@ -70,7 +87,7 @@ class Cluster:
         self.now, self.clock_is_set = 0, False
         self.sync = None
         self.past, self.ledger, self.holds = Past(), Ledger(), []
-        self.numbered, self.pool = frozenset(), {}
+        self.numbered, self.pool, self.assumed = frozenset(), {}, {}
         self.ticks = count(1)
         self.configure(config)
 
@@ -103,6 +120,7 @@ class Cluster:
         nodes = {name: self._node(name) for _, name in self.objects["Node"]}
         placed = [(pod, nodes[pod.node]) for pod in self.pods.values() if pod.node in nodes]
         rest = self.deleted_nodes, self.given_classes, self.numbered, self.pool
+        rest += self.assumed, [pod for pod in self.pods.values() if pod.node]
         return World(list(nodes.values()), placed, self.settled, self.objects, self.now, *rest)
 
     def _node(self, name):
@@ -125,7 +143,7 @@ class Cluster:
             pod.overhead = pod.scheduling = None
             pod.admitted = was_admitted(obj)
         pod.resize = resize_of(obj if pod.node or dig(obj, "spec", "nodeName") else {})
-        pod.obj = obj
+        pod.obj, pod.claims = obj, entries_in(obj, pod.claims)
 
     # Events
 
@@ -151,7 +169,11 @@ class Cluster:
                 return
             if kind in ("ADDED", "MODIFIED"):
                 self._note_listed(obj)
+            known = self.pods.get(key_of(obj)) if obj["kind"] == "Pod" else None
+            used = known.claim_keys if known and known.node else set()
             self._change(kind, obj, event.get("seq"))
+            if used and not known.node:
+                report_users_again(used, self)
         self._review_pods(obj)
 
     def advance(self, now):
@@ -184,7 +206,13 @@ class Cluster:
                 self.sync.deletes = False
             return
         self._note_listed(obj)
-        if dig(obj, "spec", "nodeName") and not self._has_ended(obj):
+        if obj["kind"] == "ResourceClaim":
+            known = self.objects["ResourceClaim"].get(key_of(obj))
+            if left := left_of_rejected(obj, known):
+                self._put("ResourceClaim", key_of(obj), left)
+            elif known:
+                self._delete("ResourceClaim", key_of(obj))
+        elif obj["kind"] == "Pod" and dig(obj, "spec", "nodeName") and not self._has_ended(obj):
             mend(obj)
             known = self.pods.get(key_of(obj))
             if known and same_uid(known.uid, uid_of(obj)) and not is_report(obj, known):
@@ -250,6 +278,7 @@ class Cluster:
             unechoed = pod.bind and pod in self.sync.unechoed
             is_reserved = ("", pod.reserved) in self.objects["Node"]
             pod.owed |= bool(unechoed or is_reserved or self.hold_of(pod))
+        report_again([pod for pod in self.pods.values() if pod in self.sync.unechoed], self)
         self.sync = None
 
     def _change(self, change, obj, seq):
@@ -289,6 +318,8 @@ class Cluster:
                 self.settled.pop(key, None)
             if replaced:
                 self.given_classes.pop(key, None)
+        if kind == "ResourceClaim" and (replaced or "allocation" in obj.get("status", ())):
+            self.assumed.pop(key, None)
         if kind == "Node":
             self.deleted_nodes.discard(key[1])
         if kind == "PodGroup" and (replaced or minimum_of(old) != minimum_of(obj)):
@@ -296,6 +327,8 @@ class Cluster:
         if kind == "PodGroup" and replaced:
             self.past.expired_successes.pop(key, None)
         self.objects[kind][key] = obj
+        if kind == "ResourceClaim" and status_of(obj) != status_of(old or {}):
+            report_users_again({key}, self)
         self._give_default_class()
 
     def _give_default_class(self):
@@ -315,6 +348,7 @@ class Cluster:
             self._forget_empty_gangs()
         else:
             del self.objects[kind][key]
+        self.assumed = still_assumed(self)
         if kind == "PodGroup":
             self.past.gang_tries[key].wasted = 0
         if kind == "PersistentVolumeClaim":
@@ -352,11 +386,12 @@ class Cluster:
         if is_whole:
             self.past.take_name(key, uid_of(obj))
         pod.uid = pod.uid or uid_of(obj)
-        if wishes(pod.obj) != wishes(obj):
+        has_other_claims = is_whole and is_news and entries_in(obj, pod.claims) != pod.claims
+        if wishes(pod.obj) != wishes(obj) or has_other_claims:
             pod.reported = False
             if hold := self.hold_of(pod):
                 hold.is_outdated = True
-        spec_changed = wishes(pod.obj)[1] != wishes(obj)[1]
+        spec_changed = wishes(pod.obj)[1] != wishes(obj)[1] or has_other_claims
         if is_whole and is_news:
             self._take(pod, obj)
         pod.obj = obj
@@ -433,7 +468,8 @@ class Cluster:
             if not is_about_one or key == key_of(changed):
                 self.fill_in(pod)
             self._review_place(pod)
-        self._review_devices()
+        devices.review(self.pods.values(), self._node)
+        self.assumed = still_assumed(self)
         self._forget_empty_gangs()
         if self.ledger.memories:
             units = Units(self)
@@ -448,16 +484,6 @@ class Cluster:
         for name in numbered ^ self.numbered:
             self.ledger.change_unit(name, WHOLE if name in numbered else Fraction(1, WHOLE))
         self.numbered = numbered
-
-    def _review_devices(self):
-        bound = [pod for pod in self.pods.values() if pod.node and (self.numbered or pod.devices)]
-        for pod in bound:
-            pod.devices = {
-                name: each for name, each in pod.devices.items() if pod.requests.get(name)
-            }
-        for pod in sorted(bound, key=lambda pod: pod.bound_order):
-            neighbours = [each for each in bound if each.node == pod.node and each is not pod]
-            pod.devices = devices.devices_of(pod, neighbours, self._node(pod.node))
 
     def _review_place(self, pod):
         if not self.is_waiting(pod):
@@ -511,6 +537,7 @@ class Cluster:
         self._place(pod, decision["node"])
         pod.bind, pod.ever_bound_by_us = decision, True
         pod.devices = decision["devices"] or {}
+        self.assumed = self.assumed | assumed_for(pod, decision["claims"] or ())
         for claim, volume in decision["volumes"].items():
             self.settled[pod.namespace, claim] = volume, pod.node
 

@@ -89,6 +89,16 @@ def matches(numbers, amount):
     return len(numbers) == len(set(numbers)) == len(pieces_of(amount))
 
 
+def review(pods, node_named):
+    """Bring the numbers of the pods that are on nodes in line with what they now request."""
+    bound = [pod for pod in pods if pod.node and (pod.numbered or pod.devices)]
+    for pod in bound:
+        pod.devices = {name: each for name, each in pod.devices.items() if pod.requests.get(name)}
+    for pod in sorted(bound, key=lambda pod: pod.bound_order):
+        neighbours = [each for each in bound if each.node == pod.node and each is not pod]
+        pod.devices = devices_of(pod, neighbours, node_named(pod.node))
+
+
 def devices_of(pod, neighbours, node):
     """`node` is None if it is unknown."""
     sources = [pod.devices, annotated(pod)][:: 1 if pod.bind else -1]

@@ -15,26 +15,19 @@ from .reading import (
     seconds,
 )
 from .records import Node, Pod
+from .resource_claims import check_claim
 from .resources import requests_of, scored_requests
 
 NAMESPACED = (
     *("Pod", "PodGroup", "PodDisruptionBudget", "PersistentVolumeClaim"),
-    *("LimitRange", "CSIStorageCapacity", "LocalQueue"),
+    *("LimitRange", "CSIStorageCapacity", "LocalQueue", "ResourceClaim"),
     *("Service", "ReplicaSet", "StatefulSet", "ReplicationController"),
 )
 GLOBAL = (
     *("Node", "Namespace", "PriorityClass", "RuntimeClass", "Queue", "Topology"),
-    "PoolResource",
+    *("PoolResource", "DeviceClass", "ResourceSlice"),
     *("PersistentVolume", "StorageClass", "CSINode", "CSIDriver", "VolumeAttachment"),
 )
-
-
-def uid_of(obj):
-    return obj["metadata"].get("uid", "")
-
-
-def same_uid(first, second):
-    return not first or not second or first == second
 
 
 def key_of(obj):
@@ -92,6 +85,8 @@ def check(change, obj):
             check_operators(dig(obj, "spec", "affinity"))
         case "PodGroup" if minimum_of(obj) is None:
             raise Unreadable("no minimum")
+        case "ResourceClaim":
+            check_claim(obj)
         case "Queue":
             seconds(dig(obj, "spec", "minRuntime", default="0s"))
             if dig(obj, "spec", "weight", default=1) < 1:

@@ -1,11 +1,20 @@
 """The pool at one moment: whose turn it is, who outranks whom, and whose reservations count."""
 
+from collections.abc import Callable
 from functools import cache, partial
+from typing import NamedTuple
 
 from .entitlement import Shares
 from .membership import OUTSIDE
 from .resources import used
 from .units import Units, place_of
+
+QUEUE_AT_LIMIT = "its queue is at a limit"
+
+
+class Limit(NamedTuple):
+    under: Callable  # it picks, from some pods, those that are under the limit
+    reason: str
 
 
 class Moment:
@@ -71,18 +80,19 @@ class Moment:
         return [(pod, node) for pod, node in others if counts(self.units.of[pod])]
 
     def passed_limits(self, pod, world):
-        """The limits that the pod would pass, beside the pods of that world.
-
-        Each is a function that picks, from some pods, those that are under the limit.
-        """
+        """The limits that the pod would pass, beside the pods of that world."""
         placed, passed = [each for each, _ in world.placed], []
         for name in self.tree.path(self.units.leaf(pod)):
             if limit := self.tree.limit(name):
                 under = partial(self.units.under, name)
-                passed += [under] if exceeds(limit, pod, [pod, *under(placed)]) else []
-        for name, capacity in world.pool.items():
+                passed += (
+                    [Limit(under, QUEUE_AT_LIMIT)]
+                    if exceeds(limit, pod, [pod, *under(placed)])
+                    else []
+                )
+        for name, capacity in sorted(world.pool.items()):
             if exceeds({name: capacity}, pod, [pod, *placed]):
-                passed.append(partial(holders_of, name))
+                passed.append(Limit(partial(holders_of, name), f"Insufficient {name} in the pool"))
         return passed
 
 

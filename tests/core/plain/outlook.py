@@ -11,8 +11,6 @@ from .records import Seat, World, largest_first, victims_of
 from .topology import Layout
 from .units import Unit
 
-OVER_LIMIT = "its queue or the pool is at a limit"
-
 
 @dataclass
 class Outlook:
@@ -42,7 +40,7 @@ class Outlook:
 
     def is_blocked(self, pod, placed=()):
         """`placed` are the members of its gang that a trial has placed before it."""
-        if pod.priority is None or pod.spec.get("resourceClaims") or conflicts_with_runtime(pod):
+        if pod.priority is None or conflicts_with_runtime(pod):
             return True
         if self.unit.is_stuck or self.moment.shares.passes_guarantee(self.unit):
             return True
@@ -59,9 +57,10 @@ class Outlook:
 
     def failures_in(self, pod, node, world):
         """Why the pod does not fit on the node in just that world."""
-        if self.moment.passed_limits(pod, world):
-            return [OVER_LIMIT]
-        return self.cluster.profile_of(pod).failures(pod, node, world)
+        profile = self.cluster.profile_of(pod)
+        if passed := self.moment.passed_limits(pod, world):
+            return [profile.refusal(pod, world) or passed[0].reason]
+        return profile.failures(pod, node, world)
 
     def failures(self, pod, node, world):
         """Why the pod cannot bind to the node, with the reserved pods there or without them."""

@@ -1,6 +1,9 @@
 """A profile: which filters and scores run, in what order and with what weights."""
 
-from . import affinity, devices, nodes, resources, spread, volumes
+from contextlib import suppress
+
+from . import affinity, devices, nodes, resource_claims, resources, spread, volumes
+from .allocator import Refused
 from .reading import REQUIRED, dig
 from .records import Given
 
@@ -38,12 +41,21 @@ SCORES = {
     "ResourceLimits": resources.limit_scores,
 }
 OTHERS = ("SchedulingGates", "DefaultPreemption", "NodeResourcesBalancedAllocation")
-DEFAULT_WEIGHTS = dict.fromkeys((*FILTERS, *OTHERS, "ImageLocality"), 1) | {
+OTHERS += ("ImageLocality", "DynamicResources")
+DEFAULT_WEIGHTS = dict.fromkeys((*FILTERS, *OTHERS), 1) | {
     "TaintToleration": 3,
     "NodeAffinity": 2,
     "PodTopologySpread": 2,
     "InterPodAffinity": 2,
 }
+
+
+def unsettled_claims(pod, world):
+    """Of either kind: those whose place the first pod to be bound with them will choose."""
+    wanting = resource_claims.unallocated(pod, world).values()
+    return volumes.unsettled_claims(pod, world) | {
+        ("ResourceClaim", *resource_claims.key_of(each)) for each in wanting
+    }
 
 
 def changes(profile, point):
@@ -70,6 +82,7 @@ class Profile:
         self.filters = [name for name in plugins_at(profile, "filter") if name in FILTERS]
         self.pre_filters = [*plugins_at(profile, "preFilter"), *self.filters]
         self.weights = {n: w for n, w in plugins_at(profile, "score").items() if n in SCORES}
+        self.allocates_claims = "DynamicResources" in plugins_at(profile, "filter")
         self.preempts = "DefaultPreemption" in plugins_at(profile, "postFilter")
         self.honours_gates = "SchedulingGates" in plugins_at(profile, "preEnqueue")
         self.args = {name: {} for name in FILTERS | SCORES}
@@ -78,16 +91,29 @@ class Profile:
 
     def refusal(self, pod, world):
         """A reason that holds for every node, if there is one."""
-        for name, check in REFUSALS.items():
-            if name in self.pre_filters and (reason := check(pod, world)):
-                return reason
-        return None
+        checks = [check for name, check in REFUSALS.items() if name in self.pre_filters]
+        if self._has_claims(pod):
+            checks = [resource_claims.not_ready, *checks, resource_claims.refusal]
+        return next(filter(None, (check(pod, world) for check in checks)), None)
+
+    def _has_claims(self, pod):
+        return self.allocates_claims and pod.claims
+
+    def _claims_failure(self, pod, node, world):
+        if not self._has_claims(pod):
+            return []
+        reason = resource_claims.refusal(pod, world)
+        return [reason] if reason else resource_claims.fit(pod, node, world)
 
     def failures(self, pod, node, world):
         """The reasons of the first filter that refuses the node."""
         if reason := self.refusal(pod, world):
             return [reason]
-        return self._first_failure(self.filters, pod, node, world) or devices.fit(pod, node, world)
+        return (
+            self._first_failure(self.filters, pod, node, world)
+            or devices.fit(pod, node, world)
+            or self._claims_failure(pod, node, world)
+        )
 
     def could_ever_take(self, pod, node, world):
         """Whether the node passes the rules that look at no other pod."""
@@ -97,7 +123,9 @@ class Profile:
         if "PodTopologySpread" in self.filters:
             rules += spread.rules_of(pod, world, self.args["PodTopologySpread"], "DoNotSchedule")
         static = [name for name in self.filters if name in STATIC]
-        return spread.has_keys(node, rules) and not self._first_failure(static, pod, node, world)
+        return spread.has_keys(node, rules) and not (
+            self._first_failure(static, pod, node, world) or self._claims_failure(pod, node, world)
+        )
 
     def _first_failure(self, filters, pod, node, world):
         if node.name in pod.failed_on and world.now < pod.failed_on[node.name].until:
@@ -131,4 +159,8 @@ class Profile:
     def given(self, pod, node, world):
         """Claims that cannot be met there get nothing."""
         chosen = volumes.choose(pod, node, world) if "VolumeBinding" in self.filters else {}
-        return Given(chosen if isinstance(chosen, dict) else {})
+        claims = []
+        if self._has_claims(pod) and not self.refusal(pod, world):
+            with suppress(Refused):
+                claims = resource_claims.given_on(node, pod, world)
+        return Given(chosen if isinstance(chosen, dict) else {}, claims=claims)

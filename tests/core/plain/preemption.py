@@ -86,8 +86,8 @@ class Evictions:
             world = world.adding(each.pod, each.node)
         leaving = [each for each in self.units.bound if each.marked]
         awaited = [each for each in leaving if each.node == node.name]
-        for under in self.moment.passed_limits(pod, world):
-            awaited += under(leaving)
+        for limit in self.moment.passed_limits(pod, world):
+            awaited += limit.under(leaving)
         return any(self.moment.outranks(self.unit, self.units.of[each], pod) for each in awaited)
 
     def best_seat(self, pod, future, before, avoided, within):
@@ -113,8 +113,8 @@ class Evictions:
         present = [each for each, _ in future.placed if each.node]
         in_the_way = [each for each in present if each.node == node.name]
         limits = self.moment.passed_limits(pod, future)
-        for under in limits:
-            in_the_way += under(present)
+        for limit in limits:
+            in_the_way += limit.under(present)
         takes = {
             unit: [each for each in unit.pods + unit.further if each in present]
             for unit in self.units.units_of(in_the_way)

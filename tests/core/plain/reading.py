@@ -32,6 +32,14 @@ def name_of(obj):
     return obj["metadata"]["name"]
 
 
+def uid_of(obj):
+    return obj["metadata"].get("uid", "")
+
+
+def same_uid(first, second):
+    return not first or not second or first == second
+
+
 def labels_of(obj):
     return obj["metadata"].get("labels") or {}
 

@@ -46,6 +46,7 @@ class Pod:
     spec: dict = field(default_factory=dict)  # as written, with all of those
     numbered: frozenset = frozenset()  # the resources that are numbered at present
     requests: dict = field(default_factory=dict)
+    claims: dict = field(default_factory=dict)  # its resource claims, by its names for them
     priority: int | None = None  # None while its class is unknown
     policy: str = "PreemptLowerPriority"
     finished: bool = False
@@ -99,6 +100,10 @@ class Pod:
         return (self.namespace, name) if name else None
 
     @property
+    def claim_keys(self):
+        return {(self.namespace, each.claim) for each in self.claims.values()}
+
+    @property
     def is_protected(self):
         return self.policy in NON_PREEMPTIBLE
 
@@ -135,9 +140,22 @@ class Given:
 
     volumes: dict = field(default_factory=dict)
     devices: dict = field(default_factory=dict)  # chosen only for a bind
+    claims: list = field(default_factory=list)
 
 
 NOTHING = Given()
+
+
+@dataclass(frozen=True)
+class Assumed:
+    """What a bind gave a resource claim."""
+
+    given: dict
+    pod: Pod | None  # whose bind named it, while that pod is on a node
+
+
+def assumed_for(pod, claims):
+    return {(pod.namespace, each["claim"]): Assumed(each, pod) for each in claims}
 
 
 @dataclass(eq=False)
@@ -187,6 +205,8 @@ class World:
     given_classes: dict  # (namespace, claim name): the default class at the time
     numbered: frozenset
     pool: dict  # pool resource: capacity
+    assumed: dict  # (namespace, resource claim): Assumed
+    claim_users: list  # the pods on any node, even victims, and those that are seated
     numbers: dict = field(default_factory=dict)  # pod: the devices that it is imagined to have
 
     def get(self, kind, name, namespace=""):
@@ -211,6 +231,8 @@ class World:
             self,
             placed=[*self.placed, (pod, node)],
             settled=self.settled | settled,
+            assumed=self.assumed | assumed_for(pod, given.claims),
+            claim_users=self.claim_users + [pod] * (given is not NOTHING),
             numbers=self.numbers | {pod: given.devices},
         )
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from .cluster import Cluster
 from .holds import OUT_OF_PATIENCE, cause_to_give_up, find_hold, out_of_patience
-from .moment import Moment
+from .moment import QUEUE_AT_LIMIT, Moment
 from .outlook import outlook_of
 from .preemption import by_importance
 from .reading import as_text
 from .records import Given, Seat
+from .resource_claims import to_deallocate
 from .turns import Turn
 from .units import place_of
 
@@ -100,7 +101,7 @@ class PlainScheduler:
         for pod in sorted(owed, key=lambda pod: pod.bound_order):
             pod.owed = False
             if pod.bind:
-                given = Given(pod.bind["volumes"], pod.devices)
+                given = Given(pod.bind["volumes"], pod.devices, pod.bind["claims"])
                 pod.bind = self._emit_bind(pod, pod.node, given, moment)
         for pod in (each for each in moment.pods if each in owed):
             if (hold := self.cluster.hold_of(pod)) and moment.world.node(hold.nodes[pod]):
@@ -114,22 +115,28 @@ class PlainScheduler:
         if not heeds_holds:
             outlook.holds = []
         is_alone = not (moment.units.shortfall(pod) or outlook.layout.widest)
+        fields = {"deallocate": None} if is_alone else {}
         if is_alone and is_up_to_the_nodes(pod, outlook):
-            verdicts = verdicts_on(pod, outlook).values()
-            reasons = dict(Counter(reason for verdict in verdicts for reason in verdict))
+            verdicts = verdicts_on(pod, outlook)
+            reasons = dict(Counter(reason for each in verdicts.values() for reason in each))
+            fields["deallocate"] = to_deallocate(pod, verdicts, outlook.world)
             if self.cluster.past.evicts_no_more(pod) and verdicts:
                 reasons[EVICTS_NO_MORE] = len(verdicts)
-        self._emit("unschedulable", pod, reasons=reasons)
+        self._emit("unschedulable", pod, reasons=reasons, **fields)
         self.cluster.report(pod)
 
     def _emit_bind(self, pod, node, given, moment):
         fields = {"volumes": given.volumes, "devices": given.devices or None}
+        fields["claims"] = given.claims or None
         return self._emit("bind", pod, node=node, queue=moment.units.leaf(pod), **fields)
 
     def _emit_preempt(self, pod, node, victims, moment):
         leaf = moment.units.leaf
         named = [{"pod": v.key, "uid": v.uid, "node": v.node, "queue": leaf(v)} for v in victims]
-        self._emit("preempt", pod, node=node, victims=named, queue=leaf(pod))
+        override = any(each.is_protected for each in victims)
+        self._emit(
+            "preempt", pod, node=node, victims=named, queue=leaf(pod), criticalOverride=override
+        )
 
     def _emit_hold(self, pod, hold):
         until = as_text(hold.until) if hold.until < math.inf else None
@@ -189,9 +196,10 @@ def remaining_victims(pod, moment):
 
 
 def is_up_to_the_nodes(pod, outlook):
-    """Whether nothing keeps the pod waiting but the verdict of each node by itself."""
+    """Whether the verdicts of the nodes, each by itself, say why the pod waits."""
     passed = outlook.moment.passed_limits(pod, outlook.crowded(outlook.world))
-    return not (passed or outlook.is_blocked(pod))
+    is_limited = passed and (pod.node or passed[0].reason == QUEUE_AT_LIMIT)
+    return not (is_limited or outlook.is_blocked(pod))
 
 
 def verdicts_on(pod, outlook):

@@ -6,10 +6,10 @@ from .arrangements import Arranger
 from .budgets import breaking
 from .numbering import with_numbers
 from .outlook import outlook_at_home
+from .placement import unsettled_claims
 from .preemption import Evictions, by_importance
 from .records import largest_first, victims_of
 from .sparing import spare
-from .volumes import unsettled_claims
 
 
 def nodes_of(seats):
