@@ -60,7 +60,7 @@ func main() {
 	send("PodGroup/default/train", &pb.PodGroupEvent{Type: "ADDED", Object: &pb.PodGroup{
 		Kind:     "PodGroup",
 		Metadata: &pb.Metadata{Name: "train"},
-		Spec:     &pb.PodGroupSpec{MinMember: 2},
+		Spec:     &pb.PodGroupSpec{MinMember: proto.Int32(2)},
 	}})
 	waiting := map[string]bool{}
 	for _, name := range []string{"train-0", "train-1"} {
