@@ -17,7 +17,7 @@ from moorage.wire.config import parse_config
 from moorage.wire.decisions import Bind
 from moorage.wire.errors import InvalidConfig
 from moorage.wire.events import parse_event
-from tests.builders import api_node, api_pod, deleted, node_in, pinned_to
+from tests.builders import GROUP_LABEL, api_node, api_pod, deleted, group, node_in, pinned_to
 from tests.core.plain import fragmentation as plain
 from tests.core.plain.records import Node
 
@@ -86,6 +86,16 @@ def test_a_pod_that_may_run_anywhere_leaves_the_model_that_others_ask_for():
     nodes = gpu_node("wanted", 2, labels={"model": "a"}), gpu_node("other", 2)
     choosy = usual(4, 1, nodeSelector={"model": "a"})
     assert binds(engine_with(), *nodes, *choosy, gpu_pod("p", 1)) == [("other", {GPU: [0]})]
+
+
+def test_a_gang_that_the_scores_led_astray_is_tried_again_when_the_mix_is_renewed():
+    engine, sizes = engine_with(), [(2, 4), (1, 4), (2, 1), (1, 1)]
+    members = [
+        api_pod(f"m{n}", {GPU: str(gpus), "cpu": str(cpu)}, {GROUP_LABEL: "job"})
+        for n, (gpus, cpu) in enumerate(sizes)
+    ]
+    assert not binds(engine, gpu_node("a", 4, cpu=5), gpu_node("b", 2, cpu=5), group(4), *members)
+    assert len(binds(engine, *usual(32, 1, cpu=6))) == 4
 
 
 def test_it_needs_numbered_devices():
