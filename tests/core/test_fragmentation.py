@@ -263,6 +263,8 @@ def test_cached_scores_do_not_outlast(change):
     accept(engine, *usual(16, "300m", **choosy), *usual(16, 8))
     for n in range(3):
         assert binds(engine, gpu_pod(f"p{n}", "900m"), api_pod(f"between{n}", {"cpu": "1"}))
+    for each in engine.classes:  # so that no row is left to be worked out again anyway
+        each.totals(each.shape())
     before = engine.explain(gpu_pod("q", "900m"))["feasible"]["a"]
     accept(engine, *(usual(29, 1) if change == "the mix" else [gpu_node("c", 8)]))
     assert engine.explain(gpu_pod("q", "900m"))["feasible"]["a"] != before
