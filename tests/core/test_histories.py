@@ -155,6 +155,7 @@ MUST_MEET = {
         *("fails on a device", "is not valid CEL", "to be whole", "does not exist"),
     ],
     "shared-claims": ["claim for a gang", "gang preempt", "preempt", "hold"],
+    "fragmentation": ["Fragmentation chooses another device", "gang bind"],
     "pool-resources": [
         *("bind that empties the pool", "remote holder of a pool resource"),
         *("hold for a pool resource", "gang preempt"),

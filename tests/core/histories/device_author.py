@@ -21,6 +21,7 @@ class Equipment:
     numbered: float = 0  # this and the next two are the shares of pods that ask for such a thing
     pooled: float = 0
     claims: float = 0
+    packs: float = 0.3  # the probability that Fragmentation scores
     churn: float = 1  # this and the next are weights among the changes
     puzzles: float = 1  # pods that fit on some device only if others keep off it
 
@@ -45,7 +46,12 @@ class DeviceAuthor(SharingAuthor):
             return super().config()
         is_off = self.dice.chance(0.1 * self.equipment.churn)
         names = [] if is_off else self.dice.pick([GPU], [NIC, GPU], [GPU, NIC, LICENCE])
-        return super().config() | {"devices": {"numbered": names}}
+        config = super().config() | {"devices": {"numbered": names}}
+        if names and self.dice.chance(self.equipment.packs):
+            for profile in config.setdefault("profiles", [{"plugins": {}}]):
+                scores = profile["plugins"].setdefault("score", {}).setdefault("enabled", [])
+                scores.append({"name": "Fragmentation", "weight": self.dice.pick(1, 10)})
+        return config
 
     def set_the_scene(self):
         for name in (LICENCE, SEAT) if self.equipment.pooled else ():

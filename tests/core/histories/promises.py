@@ -130,7 +130,9 @@ class AuditedScheduler(PlainScheduler):
             self.tally["bind on a shared device"] += loads[own[0]] > pod.requests[name]
             self.tally["bind beside an overfilled device"] += max(loads.values()) > WHOLE
         self.tally["bind with two kinds of device"] += len(devices) > 1
-        if devices != choices(pod, home, world)[0]:
+        best = self.cluster.profile_of(pod).choices(pod, home, world)[0]
+        self.tally["Fragmentation chooses another device"] += best != choices(pod, home, world)[0]
+        if devices != best:
             is_held = any(home.name in hold.nodes.values() for hold in self.cluster.holds)
             cause = "a gang" if pod.gang else "a hold" if is_held else "a reservation"
             self.tally[f"device passed over for {cause}"] += 1

@@ -10,6 +10,7 @@ DRIVER = "disk.example.com"
 DRIVERS = (DRIVER, DRIVER, "ebs.csi.aws.com", "pd.csi.storage.gke.io", "disk.csi.azure.com")
 VOLUMES = ("v0", "v1", "v2", "v3", "v4")
 CLASSES = ("local", "local", "dynamic", "dynamic", "instant")
+ANY_POOLS_SCORES = [each for each in SCORES if each != "Fragmentation"]  # that one needs devices
 TAINTS = (
     {"key": "busy", "value": "very", "effect": "NoSchedule"},
     {"key": "busy", "effect": "NoExecute"},
@@ -196,7 +197,9 @@ def plugin_arguments(dice):
 
 def profile(dice, name):
     switches = (*FILTERS, "DefaultPreemption", "SchedulingGates")
-    scores = [{"name": each, "weight": dice.randint(1, 4)} for each in dice.some(SCORES, 1, 3)]
+    scores = [
+        {"name": each, "weight": dice.randint(1, 4)} for each in dice.some(ANY_POOLS_SCORES, 1, 3)
+    ]
     plugins = dice.maybe(
         0.3,
         multiPoint={"disabled": [{"name": each} for each in dice.some(switches, 1, 2)]},

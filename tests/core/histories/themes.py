@@ -340,6 +340,16 @@ THEMES = {
         equipment=Equipment(claims=0.8, numbered=0.1, pooled=0.1, churn=0.5),
         **CALM | {"rounds": 14, "pods": 10},
     ),
+    "fragmentation": Theme(
+        {f.priority: 0.3, f.node_choice: 0.4, f.tolerations: 0.3, f.gang: 0.1},
+        (s.pod_group,),
+        nodes=5,
+        cpus=ROOMY,
+        quirks=0.2,
+        rounds=14,
+        sharing=Wishes(gangs=1),
+        equipment=Equipment(numbered=0.8, pooled=0.05, packs=1, puzzles=0.5),
+    ),
     "pool-resources": Theme(
         {q.queued: 0.4, f.priority: 1, f.policy: 0.2, q.run_time: 0.7, f.node_choice: 0.25},
         (s.budget,),

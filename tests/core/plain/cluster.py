@@ -29,6 +29,7 @@ from .events import (
     new_node,
     wishes,
 )
+from .fragmentation import learn
 from .ledger import Ledger, half_life_in
 from .membership import named_queue
 from .past import Past, is_report, phase_of, says_only_that_it_runs
@@ -87,7 +88,7 @@ class Cluster:
         self.now, self.clock_is_set = 0, False
         self.sync = None
         self.past, self.ledger, self.holds = Past(), Ledger(), []
-        self.numbered, self.pool, self.assumed = frozenset(), {}, {}
+        self.numbered, self.pool, self.mixes, self.assumed = frozenset(), {}, {}, {}
         self.ticks = count(1)
         self.configure(config)
 
@@ -120,7 +121,7 @@ class Cluster:
         nodes = {name: self._node(name) for _, name in self.objects["Node"]}
         placed = [(pod, nodes[pod.node]) for pod in self.pods.values() if pod.node in nodes]
         rest = self.deleted_nodes, self.given_classes, self.numbered, self.pool
-        rest += self.assumed, [pod for pod in self.pods.values() if pod.node]
+        rest += self.mixes, self.assumed, [pod for pod in self.pods.values() if pod.node]
         return World(list(nodes.values()), placed, self.settled, self.objects, self.now, *rest)
 
     def _node(self, name):
@@ -174,6 +175,10 @@ class Cluster:
             self._change(kind, obj, event.get("seq"))
             if used and not known.node:
                 report_users_again(used, self)
+            pod = self.pods.get(key_of(obj)) if obj["kind"] == "Pod" else None
+            if pod and pod is not known and not pod.finished:
+                self.fill_in(pod)
+                learn(self.mixes, pod, self.numbered)
         self._review_pods(obj)
 
     def advance(self, now):
@@ -483,7 +488,12 @@ class Cluster:
         numbered = frozenset(dig(self.config, "devices", "numbered", default=())) - set(self.pool)
         for name in numbered ^ self.numbered:
             self.ledger.change_unit(name, WHOLE if name in numbered else Fraction(1, WHOLE))
-        self.numbered = numbered
+            self.mixes.pop(name, None)
+        self.numbered, new = numbered, numbered - self.numbered
+        for pod in self.pods.values() if new else ():
+            if not pod.finished:
+                self.fill_in(pod)
+                learn(self.mixes, pod, new)
 
     def _review_place(self, pod):
         if not self.is_waiting(pod):

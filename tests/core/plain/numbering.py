@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .devices import all_fit, choices, device_requests
+from .devices import all_fit, device_requests
 
 
 def with_numbers(seats, node, outlook):
@@ -13,12 +13,14 @@ def with_numbers(seats, node, outlook):
     if not waiting:
         return seats
     seat, others = waiting[0], [each for each in seats if each is not waiting[0]]
-    for devices in choices(seat.pod, node, outlook.crowded(outlook.world).seating(others)):
+    start = outlook.crowded(outlook.world)
+    for devices in outlook.cluster.profile_of(seat.pod).choices(
+        seat.pod, node, start.seating(others)
+    ):
         numbered = replace(seat, given=replace(seat.given, devices=devices))
         tried = [numbered if each is seat else each for each in seats]
-        world = outlook.crowded(outlook.world).seating(tried)
         if (
-            all(all_fit(name, node, world) for name in devices)
+            all(all_fit(name, node, start.seating(tried)) for name in devices)
             and outlook.holds_on_allow(node, tried)
             and (found := with_numbers(tried, node, outlook))
         ):

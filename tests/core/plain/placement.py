@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from . import affinity, devices, nodes, resource_claims, resources, spread, volumes
+from . import affinity, devices, nodes, packing, resource_claims, resources, spread, volumes
 from .allocator import Refused
 from .reading import REQUIRED, dig
 from .records import Given
@@ -39,6 +39,7 @@ SCORES = {
     "ImageLocality": nodes.image_scores,
     "LeastRequested": resources.least_requested_scores,
     "ResourceLimits": resources.limit_scores,
+    "Fragmentation": packing.scores,
 }
 OTHERS = ("SchedulingGates", "DefaultPreemption", "NodeResourcesBalancedAllocation")
 OTHERS += ("ImageLocality", "DynamicResources")
@@ -155,6 +156,15 @@ class Profile:
             return node.name not in avoided, sum(table[node].values())
 
         return max(feasible, key=merit, default=None)
+
+    def choices(self, pod, node, world):
+        """The devices that the pod could have, the best first."""
+        found = devices.choices(pod, node, world)
+        return (
+            packing.best_first(found, pod, node, world)
+            if "Fragmentation" in self.weights
+            else found
+        )
 
     def given(self, pod, node, world):
         """Claims that cannot be met there get nothing."""

@@ -205,6 +205,7 @@ class World:
     given_classes: dict  # (namespace, claim name): the default class at the time
     numbered: frozenset
     pool: dict  # pool resource: capacity
+    mixes: dict  # numbered resource: the mix of pods that ask for it
     assumed: dict  # (namespace, resource claim): Assumed
     claim_users: list  # the pods on any node, even victims, and those that are seated
     numbers: dict = field(default_factory=dict)  # pod: the devices that it is imagined to have
