@@ -239,3 +239,13 @@ scenarios:
     - {kind: Pod, metadata: {name: b0, labels: {moorage/queue: b}}, spec: {<<: *s600, nodeName: n1}}
     - {kind: Pod, metadata: {name: b1, labels: {moorage/queue: b}}, spec: {<<: *s600, nodeName: n1}}
     expect: [{type: preempt, pod: default/a0}, {type: preempt, pod: default/a1}]
+
+- name: A bare report may say which devices the pod has
+  config: *numbered
+  steps:
+  - {events: [{kind: Pod, metadata: {name: a}, spec: *whole}], expect: [{type: unschedulable}]}
+  - events:
+    - *two
+    - {kind: Pod, metadata: {name: a, annotations: *on1}, spec: {nodeName: n1}}
+    - {kind: Pod, metadata: {name: b}, spec: *whole}
+    expect: [{type: bind, devices: {x/gpu: [0]}}]

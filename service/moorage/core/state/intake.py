@@ -100,8 +100,11 @@ def _settle_update(event: Event, written: wire.Pod, known: Pod) -> list[Event]:
     # Read as the whole pod, any bare phase would free the room that the pod takes.
     would_shrink = phase and not known.finished and _has_size(known.template.spec)
     if not _has_size(spec) and (has_run or would_shrink or _says_only_that_it_runs(written)):
+        meta, notes = wire.identity(written).metadata, written.metadata.annotations
+        if notes and notes.devices:
+            meta.annotations = wire.Annotations(devices=notes.devices)
         told = wire.Pod(
-            metadata=wire.identity(written).metadata,
+            metadata=meta,
             spec=PodSpec(node_name=spec.node_name),
             status=PodStatus(phase) if phase else None,
         )

@@ -99,6 +99,8 @@ class PodEvents:
         old = self.find(written)
         if old and not old.finished:
             new = replace(old, uid=written.metadata.uid)
+            if notes := written.metadata.annotations:
+                new = replace(new, annotated_devices=notes.devices)
             if written.status and written.status.phase in FINAL_PHASES:
                 new = self._finished(new, written, position)
             self._update(old, new, "" if old.supersedes(seq) else written.spec.node_name)
