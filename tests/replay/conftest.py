@@ -38,14 +38,6 @@ def demo(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def with_devices(tmp_path_factory):
-    """The commands on the log of the example with devices, which no test changes."""
-    cli = Cli(tmp_path_factory.mktemp("devices") / "devices.db")
-    cli("run", EXAMPLES / "devices.yaml", "--config", EXAMPLES / "devices-config.yaml")
-    return cli
-
-
-@pytest.fixture(scope="session")
 def shared(tmp_path_factory):
     """The commands on the log of the example with queues, which no test changes."""
     cli = Cli(tmp_path_factory.mktemp("shared") / "sharing.db")

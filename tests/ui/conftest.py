@@ -1,3 +1,3 @@
-from tests.replay.conftest import demo, with_devices
+from tests.replay.conftest import demo
 
-__all__ = ["demo", "with_devices"]
+__all__ = ["demo"]

@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from scripts.local_services import Unavailable, require
 from tests.builders import at, group, large_node, member, node, pod, queue, queued
-from tests.cli.commands import PATIENCE_S, as_lines, moorage, running
+from tests.cli.commands import EXAMPLES, PATIENCE_S, as_lines, moorage, running
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;#\"'"
 # Chromium is to reach nothing but the page.
@@ -216,8 +216,10 @@ def test_five_thousand_nodes_are_all_in_view(browser, tmp_path):
         expect(page.locator("#detail h2")).to_have_text("n499")
 
 
-def test_a_nodes_panel_shows_each_device_with_its_pods(browser, with_devices):
-    with ui(with_devices.db) as address, opened(browser, address) as page:
+def test_a_nodes_panel_shows_each_device_with_its_pods(browser, tmp_path):
+    db, config = tmp_path / "log.db", EXAMPLES / "devices-config.yaml"
+    assert moorage("run", EXAMPLES / "devices.yaml", "--config", config, "--db", db).returncode == 0
+    with ui(db) as address, opened(browser, address) as page:
         detail = page.locator("#detail")
         expect(page.locator("#totals")).to_contain_text("1 of 1 example.com/solver")
         page.locator("#map .node", has_text="fpga-1").click()
