@@ -32,6 +32,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python -m benchmarks.sharing
+	$(if $(TRACE),$(BIN)/python -m benchmarks.packing --trace "$(TRACE)")
 	$(BIN)/python -m benchmarks.end_to_end
 
 constraints: .venv/installed-dev
