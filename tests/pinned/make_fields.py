@@ -23,6 +23,8 @@ from moorage.wire.config import parse_config
 from moorage.wire.events import parse_event
 from moorage.wire.objects import GANG_LABEL
 from tests.builders import deleted, group, member, node, pinned_to, pod, queue, queued, thing
+from tests.claim_builders import claiming, device_class, device_slice, gpus
+from tests.core.device_backlogs import GPU, LICENCE, asking
 
 WEB = {"app": "web"}
 DISK = {"accessModes": ["ReadWriteOnce"], "storageClassName": "local"}
@@ -51,6 +53,7 @@ OWNED = with_metadata(
 SPARED = pod("spared", "2", nodeName="small")
 
 SHARING = {"sharing": {"halfLife": "1h", "resources": ["cpu"]}, "holds": {"after": "1s"}}
+CONFIG = SHARING | {"devices": {"numbered": [GPU]}}
 BESIDE = {"nodeSelector": {"zone": "c"}, "tolerations": [{"key": "shared"}]}
 TIMED = queued("timed", "a", "2", activeDeadlineSeconds=60, **BESIDE)
 
@@ -108,6 +111,14 @@ EARLIER = [
         queued("holder", "b", "4", **BESIDE),
         queued("evicted", "d", "1", nodeName="lent", restartPolicy="Always"),
         pod("foreign", "10m", {"kai.scheduler/queue": "a"}),
+        thing("PoolResource", LICENCE, spec={"capacity": 1}),
+        with_metadata(
+            asking("on-a-device", {GPU: "250m", LICENCE: "1"}, nodeName="unknown"),
+            annotations={"moorage/devices": f'{{"{GPU}": [1]}}'},
+        ),
+        device_class(),
+        device_slice("large", gpus(1)),
+        *claiming("claiming"),
     ],
     [
         relabelled("second"),
@@ -141,7 +152,7 @@ async def build(db):
     for second, events in enumerate(EARLIER + LATER, 1):
         # The weights are renewed at 10:00.
         time = datetime(2026, 1, 5, 9, 59, 57, tzinfo=UTC) + timedelta(seconds=second)
-        cycle = OpenCycle(replica.engine, time, parse_config(SHARING) if second == 1 else None)
+        cycle = OpenCycle(replica.engine, time, parse_config(CONFIG) if second == 1 else None)
         for event in events:
             cycle.take(parse_event(event), "fixture")
         if second == 2:

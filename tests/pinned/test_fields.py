@@ -63,3 +63,10 @@ async def test_a_snapshot_with_an_unknown_field_is_refused(name, tmp_path):
     extended = [chunk.replace(name + b":", b'"later":1,' + name + b":") for chunk in chunks]
     with pytest.raises(UnreadableSnapshot, match="unknown field `later`"):
         restore(extended)
+
+
+def test_a_pod_with_a_claim_in_a_snapshot_of_the_first_release_goes_on_waiting():
+    """That release kept the entries' names in the template, and not which claims they meant."""
+    engine = restore(Path(__file__).with_name("claims-1.jsonl").read_bytes().splitlines())
+    assert engine.schedule() == []
+    assert "names no claim" in engine.explain("default/p")["infeasible"]["n1"][0]

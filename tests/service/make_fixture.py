@@ -21,6 +21,7 @@ from moorage.log.snapshots import Snapshot
 from moorage.log.store import open_log
 from moorage.wire.config import parse_config
 from tests.builders import at, deleted, node, thing, time_of
+from tests.claim_builders import claiming, device_class, device_slice, gpus
 from tests.replay.logs import Cli
 from tests.service.harness import run_events
 
@@ -75,6 +76,10 @@ EVENTS = [
     pod("worker-1", "100m", GANG),
     pod("db", volumes=CLAIM, runtimeClassName="sandbox"),
     pod("too-big", "64"),
+    thing("PoolResource", "example.com/licence", spec={"capacity": 1}),
+    device_class(),
+    device_slice("n2", gpus(1)),
+    *claiming("claiming"),
     pod("misspelt", "2GB"),
     at(3, pod("urgent", "1500m", priorityClassName="high", nodeSelector={"zone": "a"})),
     at(4, {"type": "BIND_FAILED", "object": pod("web-1", nodeName="n2")}),
