@@ -249,3 +249,18 @@ scenarios:
     - {kind: Pod, metadata: {name: a, annotations: *on1}, spec: {nodeName: n1}}
     - {kind: Pod, metadata: {name: b}, spec: *whole}
     expect: [{type: bind, devices: {x/gpu: [0]}}]
+
+- name: A gang reserves no leaving licence for members that may not preempt
+  steps:
+  - events:
+    - *n1
+    - *n2
+    - {kind: PoolResource, metadata: {name: x/seat}, spec: {capacity: 3}}
+    - {kind: Pod, metadata: {name: h}, spec: {nodeName: n1, resources: {requests: {x/seat: "3"}}}}
+    - {kind: Pod, metadata: {name: urgent}, spec: {<<: *seat, priority: 9}}
+    expect: [{type: preempt, victims: [default/h]}]
+  - events:
+    - {kind: PodGroup, metadata: {name: g}, spec: {minMember: 2}}
+    - {kind: Pod, metadata: {name: a, labels: *of-g}, spec: {<<: *seat, priority: 5, preemptionPolicy: Never}}
+    - {kind: Pod, metadata: {name: b, labels: *of-g}, spec: {priority: 5, nodeSelector: {kubernetes.io/hostname: n2}}}
+    expect: [{type: unschedulable}, {type: unschedulable}]

@@ -77,7 +77,9 @@ class OverLimit:
             return None
         passed = overruns(cluster, limits, asked, reservations, after_evictions=True)
         awaits = not passed and awaits_victim_under(
-            overruns(cluster, limits, asked, reservations, after_evictions=False), reservations
+            overruns(cluster, limits, asked, reservations, after_evictions=False),
+            reservations.precedence,
+            context.level,
         )
         if not (passed or awaits):
             return None

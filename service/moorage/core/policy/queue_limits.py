@@ -5,6 +5,8 @@ from typing import NamedTuple
 from moorage.core.model.requests import Amounts
 from moorage.core.model.resource_kinds import ResourceKinds
 from moorage.core.pods.pod import Pod
+from moorage.core.policy.levels import Level
+from moorage.core.policy.precedence import Precedence
 from moorage.core.policy.reservations import Reservations
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.sharing.pool import Pool
@@ -67,9 +69,9 @@ def overruns(
     return found
 
 
-def awaits_victim_under(limits: list[Overrun], reservations: Reservations) -> bool:
-    """Whether a pod that the unit outranks is already on its way out from under one of these."""
-    precedence, level, cluster = reservations.precedence, reservations.level, reservations.cluster
+def awaits_victim_under(limits: list[Overrun], precedence: Precedence, level: Level) -> bool:
+    """Whether a pod that the level outranks is already on its way out from under one of these."""
+    cluster = precedence.cluster
     limits = [each for each in limits if each.queue.marked]
     for pod in cluster.evicting.values() if limits else ():
         leaf = cluster.ledger.leaf_of(pod)

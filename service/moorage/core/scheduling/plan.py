@@ -10,6 +10,7 @@ from moorage.core.placement.preemption import Preemption, find_preemption
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.allowances import Allowances
+from moorage.core.policy.levels import Level
 from moorage.core.policy.queue_limits import awaits_victim_under, overruns
 from moorage.core.scheduling.placer import EvictingPlacer
 from moorage.core.scheduling.room import Room, room_if_empty
@@ -92,12 +93,12 @@ def _for_gang(unit: Unit, reclaimables: Reclaimables, avoided: Collection[str]) 
     placed, *others = [_with_fewest_victims(unit, each, avoided) for each in by_domain]
     if others:
         placed = min(placed, *others, key=lambda each: _cost(unit, victims_of(each)))
-    preemptors = {each.pod.key for each in unit.members if each.may_preempt}
+    allowed = {each.pod.key for each in unit.members if each.may_preempt}
+    preemptors = [each for each in placed if each.pod.key in allowed]
     if not any(
         each.victims or precedence.awaits_victim(precedence.level(each.pod), each.node)
-        for each in placed
-        if each.pod.key in preemptors
-    ) and not (preemptors and _awaits_victim_under_limit(unit, placed)):
+        for each in preemptors
+    ) and not _awaits_victim_under_limit(unit, placed, preemptors):
         # With no eviction to rely on, it reserves nothing. But which nodes it chose was a matter
         # of scores, so after any change it may choose one that has a victim.
         free_nodes = {} if unit.leaf else {each.pod.key: each.node.name for each in placed}
@@ -141,10 +142,20 @@ def _cost(unit: Unit, victims: Sequence[Pod]) -> tuple[object, ...]:
     return sum(each.non_preemptible for each in victims), violations, cost
 
 
-def _awaits_victim_under_limit(unit: Unit, placed: list[Placement]) -> bool:
+def _awaits_victim_under_limit(
+    unit: Unit, placed: list[Placement], preemptors: list[Placement]
+) -> bool:
     reservations, total = unit.reservations, requested([each.pod for each in placed])
     passed = overruns(reservations.cluster, unit.limits, total, reservations, after_evictions=False)
-    return awaits_victim_under(passed, reservations)
+    level_of, asking = reservations.precedence.level, dict[Level, set[str]]()
+    for each in preemptors if passed else ():
+        asking.setdefault(level_of(each.pod), set()).update(each.pod.template.requests.amounts)
+    return any(
+        awaits_victim_under(
+            [e for e in passed if e.resource in names], reservations.precedence, level
+        )
+        for level, names in asking.items()
+    )
 
 
 def _arrangements(placer: EvictingPlacer) -> list[list[Placement]]:

@@ -105,6 +105,8 @@ class Ledger:
         history.restore(totals, in_force, second)
         for name, each in self.memory.by_name.items():
             self.memory.by_name[name] = each._replace(demand=converted(each.demand))
+            if leaf := self.tree.by_name.get(name):
+                self.books.changed[leaf] = leaf.is_demand_stale = True
 
     def limits_over(self, pod: Pod, leaf: Queue | None) -> Limits:
         limited = leaf.limited if leaf else ()
