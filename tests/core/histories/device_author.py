@@ -200,6 +200,8 @@ class DeviceAuthor(SharingAuthor):
         if dice.chance(0.5):
             obj["metadata"] |= {"name": f"s{dice.randrange(99)}", "uid": f"u{next(self.uids)}"}
             obj["spec"]["nodeName"] = self.some_node()
+        elif dice.chance(0.4):  # a bare report
+            obj["spec"] = {"nodeName": obj["spec"]["nodeName"]}
         self.send("MODIFIED", obj)
 
     def pool_resource_name(self):

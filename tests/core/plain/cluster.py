@@ -32,7 +32,7 @@ from .events import (
 from .fragmentation import learn
 from .ledger import Ledger, half_life_in
 from .membership import named_queue
-from .past import Past, is_report, phase_of, says_only_that_it_runs
+from .past import Past, is_report, phase_of, says_only_that_it_runs, with_report
 from .placement import Profile
 from .reading import (
     WHOLE,
@@ -378,7 +378,7 @@ class Cluster:
             raise Unreadable("the attempt has finished")
         elif known and is_report(obj, known):
             is_whole = False
-            obj = known.obj | {"metadata": known.obj["metadata"] | {"uid": uid_of(obj)}}
+            obj = with_report(known.obj, obj)
         elif known and known.finished and not has_run:
             self._end_pod(key)
         pod = self.pods.setdefault(key, self.new_pod(obj, next(self.ticks)))
