@@ -47,7 +47,7 @@ class HoldTest:
             return False
         concerned = dict.fromkeys(self._holds.by_node.get(node.name, ()))
         concerned.update(dict.fromkeys(self._reading([self._pod, *victims])))
-        standing = filter(self._stands, concerned)
+        standing = filter(self._is_concerned, concerned)
         if not all(self._leaves_room(each, node, victims) for each in standing):
             return False
         is_held = node.name in self._holds.by_node
@@ -59,7 +59,10 @@ class HoldTest:
         nodes, allowed = self._cluster.nodes, among.copy()
         if not self._leaves_limits(()):
             return np.zeros_like(among)
-        readers, is_held = list(filter(self._stands, self._reading([self._pod]))), among & False
+        readers, is_held = (
+            list(filter(self._is_concerned, self._reading([self._pod]))),
+            among & False,
+        )
         is_held[[nodes.by_name[n].row for n in self._holds.by_node if n in nodes.by_name]] = True
         for node in nodes.at(among & is_held):
             allowed[node.row] = self.allows(node)
@@ -120,11 +123,18 @@ class HoldTest:
     def _stands(self, hold: StandingHold) -> bool:
         return self._reservations.hold_stands(hold) and not self._is_backfill(self._pod, hold)
 
+    def _is_concerned(self, hold: StandingHold) -> bool:
+        """A backfilled pod gives back its room, but a hold cannot count on what its claims take."""
+        if self._pod.has_claims and hold.has_claims:
+            return self._reservations.hold_stands(hold)
+        return self._stands(hold)
+
     def _is_backfill(self, pod: Pod, hold: StandingHold) -> bool:
         return self._may_backfill and hold.is_backfilled_by(pod, self._cluster.now_us)
 
     def _leaves_room(self, hold: StandingHold, node: NodeInfo, victims: Sequence[Pod]) -> bool:
-        if node.name in hold.by_node and not self._leaves_resources(hold, node, victims):
+        stays = not self._is_backfill(self._pod, hold)
+        if stays and node.name in hold.by_node and not self._leaves_resources(hold, node, victims):
             return False
         if hold.is_plain:
             return True
@@ -133,7 +143,9 @@ class HoldTest:
                 if self._is_backfill(pod, hold):
                     transaction.remove(pod, its_node)
             transaction.assume(victims)
-            if self._pod.has_claims and hold.has_claims:  # it may take what the holder needs
+            if not stays:
+                transaction.settle_claims(self._pod, node, self._allocate(node))
+            elif self._pod.has_claims and hold.has_claims:  # it may take what the holder needs
                 transaction.place(self._pod, node, self._allocate(node))
             else:
                 transaction.add(self._pod, node)
