@@ -7,10 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.core.schedulers import both_schedulers
+from tests.core.schedulers import RealScheduler, TranslatedScheduler
 
 CORPUS = Path(os.environ.get("MOORAGE_RECORDINGS") or Path(__file__).with_name("recorded"))
 RECORDINGS = sorted(CORPUS.glob("*.jsonl.gz"))
+RUNS = [
+    pytest.param(scheduler, path, id=f"{path.name.split('.')[0]}-{name}")
+    for path in RECORDINGS
+    for name, scheduler in {"real": RealScheduler, "plain": TranslatedScheduler}.items()
+    # The plain one knows only a few forms of selector, and tries every set of devices.
+    if (name, path.name) != ("plain", "devices.jsonl.gz")
+]
 
 
 def nonzero(scores):
@@ -27,6 +34,14 @@ def check_explanation(explanation, expect, *, scored):
         assert feasible[node]["total"] == sum(scores.values()), node
 
 
+def in_order(claims):
+    keys = ("request", "driver", "pool", "device")
+    return sorted(
+        (each["claim"], sorted([device[key] for key in keys] for device in each["devices"]))
+        for each in claims
+    )
+
+
 def check_decision(decision, expect, *, scored):
     assert decision["type"] == expect["outcome"]
     if decision["type"] == "bind":
@@ -35,10 +50,12 @@ def check_decision(decision, expect, *, scored):
         assert totals.get(decision["node"]) == max(totals.values())
         if "volumes" in expect:
             assert decision.get("volumes", {}) == expect["volumes"]
+        possible = expect.get("claims", {}).get(decision["node"], [[]])
+        assert in_order(decision.get("claims") or []) in list(map(in_order, possible))
     elif decision["type"] == "preempt":
         assert decision["node"] == expect["node"]
         assert sorted(victim["pod"] for victim in decision["victims"]) == expect["victims"]
-    else:
+    elif "reasons" in expect:  # it has none where kube-scheduler hit an error
         assert decision["reasons"] == expect["reasons"]
 
 
@@ -57,8 +74,7 @@ def test_there_are_recordings():
     assert RECORDINGS, f"nothing in {CORPUS}"
 
 
-@both_schedulers
-@pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.name.split(".")[0])
+@pytest.mark.parametrize(("make_scheduler", "path"), RUNS)
 def test_answers_are_kube_schedulers(make_scheduler, path):
     misses, pods = [], 0
     for scenario in map(json.loads, gzip.decompress(path.read_bytes()).splitlines()):

@@ -31,6 +31,10 @@ KINDS = {
     "CSIDriver": ("storage.k8s.io/v1", "csidrivers"),
     "CSIStorageCapacity": ("storage.k8s.io/v1", "csistoragecapacities"),
     "VolumeAttachment": ("storage.k8s.io/v1", "volumeattachments"),
+    "DeviceClass": ("resource.k8s.io/v1", "deviceclasses"),
+    "ResourceSlice": ("resource.k8s.io/v1", "resourceslices"),
+    "ResourceClaim": ("resource.k8s.io/v1", "resourceclaims"),
+    "ResourceClaimTemplate": ("resource.k8s.io/v1", "resourceclaimtemplates"),
 }
 # By default a ReplicationController waits for the garbage collector, and none runs here.
 AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}

@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .allocations import Device
 from .api import KINDS, Api, Obj
 from .scheduler_log import PATIENCE_SECONDS, SchedulerLog
 
@@ -24,7 +25,8 @@ NODE = {
     "metadata": {"name": NAME, "labels": {NAME: ""}},
     "status": {"allocatable": {"cpu": "2", "pods": "10"}},
 }
-NAMESPACE = {"kind": "Namespace", "metadata": {"name": NAME}}
+_ADMIN = {"resource.kubernetes.io/admin-access": "true"}
+NAMESPACE = {"kind": "Namespace", "metadata": {"name": NAME, "labels": _ADMIN}}
 # Under this profile a pod is unschedulable as soon as a Service or its owner selects it.
 _UNSATISFIABLE = {"maxSkew": 1, "topologyKey": "absent", "whenUnsatisfiable": "DoNotSchedule"}
 PROFILE = {
@@ -38,6 +40,12 @@ PROFILE = {
 }
 _STORAGE = {"storage": "1Gi"}
 _MODES = ["ReadWriteOnce"]
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_EMPTY_POOL = {
+    "driver": NAME,
+    "nodeName": NAME,
+    "pool": {"name": NAME, "generation": 1, "resourceSliceCount": 1},
+}
 
 
 def _meta(name: str, **more: Any) -> Obj:
@@ -99,6 +107,9 @@ class Barrier:
                 "CSIStorageCapacity", metadata=_meta(self._tick()), storageClassName=NAME
             ),
             "VolumeAttachment": self._attachment,
+            "DeviceClass": lambda: self._counted("DeviceClass", spec={}),
+            "ResourceSlice": lambda: self._counted("ResourceSlice", spec=_EMPTY_POOL),
+            "ResourceClaim": lambda: self.api.delete(self._resource_claim()),
         }
         probes = {
             "Namespace": self._namespace,
@@ -130,6 +141,48 @@ class Barrier:
         """Wait until the API server fills in new objects from the present ranges and classes."""
         self._limit_range()
         self._default_class()
+
+    def why_held(self, pod: Obj) -> str:
+        """Any new claim makes kube-scheduler say what a held pod is waiting for."""
+        marker = self.api.create({"kind": "ResourceClaim", "metadata": _meta(self._tick())})
+        entry = self.log.wait_for(
+            "pod is not schedulable after resource claim change",
+            pod={key: pod["metadata"][key] for key in ("name", "namespace")},
+            claim=_meta(marker["metadata"]["name"]),
+        )
+        self.api.delete(marker)
+        return str(entry["reason"])
+
+    def accepted_devices(self, request: Obj, nodes: list[str]) -> dict[str, set[Device]]:
+        """By node, the devices that a request's class and selectors accept, in use or not.
+
+        A probe adds a last selector that nothing passes. The log names each device that got so far.
+        """
+        last = f'device.driver == "{NAME}"'
+        selectors = [*request.get("selectors", ()), {"cel": {"expression": last}}]
+        exactly = request | {"selectors": selectors, "adminAccess": True}
+        claim = self._resource_claim({"name": NAME, "exactly": exactly})
+        rules = [{"key": "metadata.name", "operator": "In", "values": [node]} for node in nodes]
+        required = {"nodeSelectorTerms": [{"matchFields": [rule]} for rule in rules]}
+        spec = {
+            "schedulerName": NAME,
+            "tolerations": [{"operator": "Exists"}],
+            "affinity": {"nodeAffinity": {_REQUIRED: required}},
+            "resourceClaims": [{"name": NAME, "resourceClaimName": claim["metadata"]["name"]}],
+        }
+        entries: list[Obj] = []
+        probe = self.api.create(_pod(_meta(self._tick()), **spec))
+        outcome = self.log.outcome(probe, watch=entries.append)
+        self.api.delete(probe)
+        self.api.delete(claim)
+        if outcome.get("reasons", {}).get("cannot allocate all claims") != len(nodes):
+            raise RuntimeError(f"the devices of {nodes} were not all tried: {outcome}")
+        accepted: dict[str, set[Device]] = {node: set() for node in nodes}
+        for entry in entries:
+            if entry["msg"] == "CEL result" and entry["expression"] == last:
+                driver, *pool, name = entry["device"].split("/")
+                accepted[entry["node"]["name"]].add(Device(driver, "/".join(pool), name))
+        return accepted
 
     def _limit_range(self) -> None:
         amounts = {f"example.com/{self._tick()}": "1"}
@@ -185,6 +238,12 @@ class Barrier:
         self._await_events("CSIDriverUpdate", self.api.patched["CSIDriver"])
         self.api.delete(marker)
 
+    def _resource_claim(self, *requests: Obj) -> Obj:
+        name, spec = self._tick(), {"devices": {"requests": requests}}
+        marker = self.api.create({"kind": "ResourceClaim", "metadata": _meta(name), "spec": spec})
+        self.log.wait_for("Adding object to assume cache", cacheKey=f"{NAME}/{name}")
+        return marker
+
     def _attachment(self) -> None:
         """Only deletions of a VolumeAttachment are counted."""
         kind = "VolumeAttachment"
@@ -204,7 +263,7 @@ class Barrier:
         labels = {"tick": self._tick()}
         self.api.patch(NAMESPACE, {"metadata": {"labels": labels}})
         term = {"labelSelector": {}, "namespaceSelector": {"matchLabels": labels}}
-        rule = {"requiredDuringSchedulingIgnoredDuringExecution": [term | {"topologyKey": NAME}]}
+        rule = {_REQUIRED: [term | {"topologyKey": NAME}]}
         self._probe_until("anti-affinity", {}, affinity={"podAntiAffinity": rule})
 
     def _service(self) -> None:

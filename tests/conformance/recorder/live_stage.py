@@ -6,6 +6,7 @@ import random
 
 from .api import Api, ApiError, Obj
 from .barrier import Barrier
+from .device_claims import DeviceClaims
 from .scheduler_log import SchedulerLog
 from .tidy import Tidier
 from .volume_controller import VolumeController
@@ -15,10 +16,20 @@ Key = tuple[str, str | None, str]
 # Never deleted between scenarios: a namespace needs a controller to go away, and the classes
 # are read only by admission, and mean the same in every scenario.
 LASTING = ("Namespace", "PriorityClass", "RuntimeClass")
+_LIFTED = {"spec": {"schedulingGates": None}}
 
 
 def _key(obj: Obj) -> Key:
     return obj["kind"], obj["metadata"].get("namespace"), obj["metadata"]["name"]
+
+
+def _top_nodes(expect: Obj) -> list[str]:
+    totals = {node: sum(each.values()) for node, each in expect.get("scores", {}).items()}
+    best = [node for node, total in totals.items() if total == max(totals.values())]
+    best = best or expect["feasible"]
+    if expect["node"] not in best:
+        raise RuntimeError(f"bound to a node without the top score: {expect}")
+    return best
 
 
 class LiveStage:
@@ -27,6 +38,7 @@ class LiveStage:
     def __init__(self, api: Api, log: SchedulerLog, barrier: Barrier, unseen: set[str]) -> None:
         self.api, self.log, self.barrier, self.unseen = api, log, barrier, unseen
         self.steps: list[Obj] = []
+        self.late: list[Obj] = []  # steps kept back until an object is next changed or deleted
         self.objects: dict[Key, Obj] = {}
         self.tidier = Tidier()
         self.images: dict[str, list[Obj]] = {}
@@ -40,6 +52,9 @@ class LiveStage:
         created = self.api.create(obj)
         if "status" in obj and obj["kind"] != "Node":
             created = self.api.patch(obj, {"status": obj["status"]})
+        spec = obj["spec"] if obj["kind"] == "Pod" else {}
+        if "resourceClaims" in spec and "nodeName" not in spec:
+            self.log.wait_for("Status after running PreEnqueue plugin")
         self.unseen.add(obj["kind"])
         return self._record("ADDED", created)
 
@@ -50,35 +65,34 @@ class LiveStage:
         return self._modified(self.api.delete(pod, gracefully=True))
 
     def delete(self, obj: Obj) -> None:
-        self.api.delete(obj)
+        known = self.objects.pop(_key(obj))
+        self.api.delete(known)
+        self._finalize(known)
         self.unseen.add(obj["kind"])
-        stub = self.tidier.stub(self.objects.pop(_key(obj)))
-        self.steps.append({"apply": {"type": "DELETED", "object": stub}})
+        self._write("DELETED", self.tidier.stub(known))
 
     def submit(self, pod: Obj) -> Obj:
         self._catch_up()
-        gated = _key(pod) in self.objects
-        lifted = {"spec": {"schedulingGates": None}}
-        created = self.api.patch(pod, lifted) if gated else self.api.create(pod)
+        is_known, names_claims = _key(pod) in self.objects, "resourceClaims" in pod["spec"]
+        change = {"status": pod.get("status")} if names_claims else _LIFTED
+        created = self.api.patch(pod, change) if is_known else self.api.create(pod)
         controller = VolumeController(self.api, created)
         expect = self.log.outcome(created, controller.complete)
         if controller.chosen:
             expect["volumes"] = controller.chosen
         if expect["outcome"] == "bind":
-            picked, movable = expect["node"], not gated and not any(controller.chosen.values())
-            created = self._settle_tie(pod, created, expect, movable)
-            if expect["node"] != picked:
-                controller.move(expect["node"])
-        self.steps.append({"pod": self._shown(created), "expect": expect})
-        for obj in controller.changed:
-            self.unseen.add(obj["kind"])
-            self._record("MODIFIED" if _key(obj) in self.objects else "ADDED", obj)
-        if expect["outcome"] == "bind":
-            spec = created["spec"] | {"nodeName": expect["node"]}
-            self.objects[_key(created)] = created | {"spec": spec}
+            self._bound(pod, created, expect, controller, gated=is_known and not names_claims)
             return expect
+        if expect["outcome"] == "held":
+            reason = self.barrier.why_held(created)
+            reasons = {reason: len(self.live("Node"))}
+            expect = {"outcome": "unschedulable", "message": reason, "reasons": reasons}
+        self.steps.append({"pod": self._shown(created), "expect": expect})
         if expect["outcome"] == "preempt":
             self._require_unique_answer()
+        for claim in self.live("ResourceClaim"):
+            if "allocation" in claim["status"] and "reservedFor" not in claim["status"]:
+                self._modified(self.api.get(claim))  # kube-scheduler may have released it
         self.objects[_key(created)] = created
         self.delete(created)
         for victim in expect.get("victims", ()):
@@ -91,6 +105,8 @@ class LiveStage:
         for kind, namespace in {key[:2] for key in self.objects if key[0] not in LASTING}:
             self.api.delete_all(kind, namespace, "!component")  # spares the API server's Service
             self.unseen.add(kind)
+        for obj in self.objects.values():
+            self._finalize(obj)
 
     def _catch_up(self) -> None:
         # kube-scheduler recounts an image's holders only for nodes that changed since its last
@@ -104,23 +120,45 @@ class LiveStage:
         self.images = images
         self.unseen.clear()
 
-    def _settle_tie(self, pod: Obj, created: Obj, expect: Obj, movable: bool) -> Obj:
-        """Replace kube-scheduler's random pick among the top nodes with a repeatable one."""
-        totals = {node: sum(each.values()) for node, each in expect.get("scores", {}).items()}
-        best = [node for node, total in totals.items() if total == max(totals.values())]
-        best = best or expect["feasible"]
-        if expect["node"] not in best:
-            raise RuntimeError(f"bound to a node without the top score: {expect}")
-        if len(best) > 1 and not movable:
+    def _bound(
+        self, pod: Obj, created: Obj, expect: Obj, controller: VolumeController, *, gated: bool
+    ) -> None:
+        """Record a bind, and what it did to the pod's claims of both kinds."""
+        best, bound_to = _top_nodes(expect), expect["node"]
+        if len(best) > 1 and (gated or any(controller.chosen.values())):
             raise RuntimeError(f"a pod that was gated or takes a volume must not tie: {expect}")
-        node = random.Random(len(self.steps)).choice(best)
-        if node == expect["node"]:
-            return created
-        expect["node"] = node
+        rng = random.Random(len(self.steps))
+        expect["node"] = rng.choice(best)  # kube-scheduler's own pick is not repeatable
+        if expect["node"] != bound_to:
+            created = self._move(pod, created, expect["node"])
+            controller.move(expect["node"])
+        claims = DeviceClaims(self.api, self.barrier, self.live, created)
+        claims.settle(best, bound_to, expect, rng)
+        self.steps.append({"pod": self._shown(created), "expect": expect})
+        for obj in controller.changed:
+            self.unseen.add(obj["kind"])
+            self._record("MODIFIED" if _key(obj) in self.objects else "ADDED", obj)
+        spec = created["spec"] | {"nodeName": expect["node"]}
+        self.objects[_key(created)] = created | {"spec": spec}
+        # Where only one answer is right, a scheduler must hold the devices without being told.
+        certain = sum(map(len, expect.get("claims", {}).values())) == 1
+        for claim in map(self.api.get, claims.used):
+            self.unseen.add("ResourceClaim")
+            self._record("MODIFIED", claim, late=certain)
+
+    def _move(self, pod: Obj, created: Obj, node: str) -> Obj:
         self.api.delete(created)
         moved = self.api.create(pod | {"spec": pod["spec"] | {"nodeName": node}})
+        if "status" in pod:
+            self.api.patch(pod, {"status": pod["status"]})
         self.unseen.add("Pod")
+        self.tidier.originals[moved["metadata"]["uid"]] = created["metadata"]["uid"]
         return created | {"metadata": moved["metadata"]}
+
+    def _finalize(self, obj: Obj) -> None:
+        """Let go of an object that is being deleted; no controller would."""
+        if obj["metadata"].get("finalizers"):
+            self.api.patch(obj, {"metadata": {"finalizers": None}})
 
     def _require_unique_answer(self) -> None:
         pods = self.live("Pod")
@@ -149,10 +187,16 @@ class LiveStage:
             return obj  # nothing changed, so there was no event
         return self._record("MODIFIED", obj)
 
-    def _record(self, change: str, obj: Obj) -> Obj:
+    def _record(self, change: str, obj: Obj, *, late: bool = False) -> Obj:
         self.objects[_key(obj)] = obj
-        self.steps.append({"apply": {"type": change, "object": self._shown(obj)}})
+        self._write(change, self._shown(obj), late=late)
         return obj
+
+    def _write(self, change: str, tidy: Obj, *, late: bool = False) -> None:
+        if change != "ADDED" and not late:
+            self.steps += self.late
+            self.late.clear()
+        (self.late if late else self.steps).append({"apply": {"type": change, "object": tidy}})
 
     def _shown(self, obj: Obj) -> Obj:
         return self.tidier.whole(obj)

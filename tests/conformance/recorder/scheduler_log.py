@@ -36,24 +36,38 @@ class SchedulerLog:
     def close(self) -> None:
         self.file.close()
 
-    def wait_for(self, message: str, **fields: Any) -> None:
-        for entry in self._entries(message):
-            if entry["msg"] == message and fields.items() <= entry.items():
-                return
+    def wait_for(self, message: str, **fields: Any) -> Obj:
+        return next(
+            entry
+            for entry in self._entries(message)
+            if entry["msg"] == message and fields.items() <= entry.items()
+        )
 
-    def outcome(self, pod: Obj, bind_volumes: Callable[[], None] = lambda: None) -> Obj:
+    def outcome(
+        self,
+        pod: Obj,
+        bind_volumes: Callable[[], None] = lambda: None,
+        watch: Callable[[Obj], None] = lambda _: None,
+    ) -> Obj:
         """Wait for the end of the pod's first scheduling attempt and describe it.
 
-        `bind_volumes` is called if the attempt waits for the volume controller.
+        `bind_volumes` is called if the attempt waits for the volume controller, and `watch` is
+        shown each line about the pod. One whose resource claims are not ready gets no attempt: it
+        is "held".
         """
         reference = {key: pod["metadata"][key] for key in ("name", "namespace")}
         scores: dict[str, dict[str, int]] = {}
         victims: list[str] = []
-        node = failure = ""
+        node = failure = error = ""
         for entry in self._entries(f"a decision on {reference}"):
             if entry.get("pod") != reference:
                 continue
+            watch(entry)
             match entry["msg"]:
+                case "Status after running PreEnqueue plugin":
+                    return {"outcome": "held"}
+                case "pod is not schedulable after being updated":
+                    return {"outcome": "held"}
                 case "Plugin scored node for pod":
                     scores.setdefault(entry["node"], {})[entry["plugin"]] = entry["score"]
                 case "Calculated node's final score for pod":
@@ -69,12 +83,16 @@ class SchedulerLog:
                 case "Unable to schedule pod; no fit; waiting":
                     failure = entry["err"]
                 case "Error scheduling pod; retrying":
-                    raise RuntimeError(f"kube-scheduler failed: {entry}")
+                    error = entry["err"]
+                    if not error.startswith('running "DynamicResources" filter plugin'):
+                        raise RuntimeError(f"kube-scheduler failed: {entry}")
                 case "Updating pod condition and nominated node name":
                     # Only now is the pod back in the queue, where a deletion will find it.
                     if entry.get("nominatedNodeName", "") != node:
                         raise RuntimeError(f"nomination without victims: {entry}")
                     break
+        if error:
+            return {"outcome": "unschedulable", "message": error}
         if victims:
             return {"outcome": "preempt", "node": node, "victims": sorted(victims)}
         return {"outcome": "unschedulable", "message": failure, "reasons": reason_counts(failure)}

@@ -21,6 +21,7 @@ class Tidier:
 
     def __init__(self) -> None:
         self.uids: dict[str, str] = {}
+        self.originals: dict[str, str] = {}  # for a pod that was made again, its first UID
 
     def whole(self, obj: Obj) -> Obj:
         meta = obj["metadata"]
@@ -33,7 +34,9 @@ class Tidier:
         if "claimRef" in obj.get("spec", {}):
             tidy["spec"] = obj["spec"] | {"claimRef": self._reference(obj["spec"]["claimRef"])}
         if "status" in obj:
-            tidy["status"] = _status(obj["status"])
+            status = tidy["status"] = _status(obj["status"])
+            if "reservedFor" in status:
+                status["reservedFor"] = list(map(self._reference, status["reservedFor"]))
         return tidy
 
     def stub(self, obj: Obj) -> Obj:
@@ -43,8 +46,10 @@ class Tidier:
 
     def _reference(self, reference: Obj) -> Obj:
         kept = {key: value for key, value in reference.items() if key != "resourceVersion"}
-        return kept | ({"uid": self.uids[kept["uid"]]} if kept.get("uid") in self.uids else {})
+        if uid := kept.get("uid"):
+            kept["uid"] = self.uids.get(self.originals.get(uid, uid), uid)
+        return kept
 
     def _uid(self, obj: Obj) -> str:
-        fresh = f"00000000-0000-4000-8000-{len(self.uids):012d}"
-        return self.uids.setdefault(obj["metadata"]["uid"], fresh)
+        uid, fresh = obj["metadata"]["uid"], f"00000000-0000-4000-8000-{len(self.uids):012d}"
+        return self.uids.setdefault(self.originals.get(uid, uid), fresh)

@@ -10,14 +10,17 @@ from . import (
     admission_cases,
     argument_cases,
     capacity_cases,
+    device_cases,
     node_cases,
     pod_cases,
     policy_cases,
     resize_cases,
+    selector_cases,
     storage_cases,
     volume_cases,
 )
 from .capacity_features import Capacity
+from .device_features import Devices
 from .node_features import Images, NodeSelection, Ports, Resources, Taints
 from .objects import Obj
 from .pod_features import Namespaces, Owners, PodAffinity, Priorities, Spread
@@ -63,6 +66,7 @@ TOPICS: dict[str, Features] = {
         Spread: 0.3,
         Volumes: 0.2,
     },
+    "devices": {Namespaces: 0.02, NodeSelection: 0.1, Taints: 0.1, Spread: 0.1, Devices: 0.95},
     "capacity": {NodeSelection: 0.1, Capacity: 0.95},
     "resize": {Resizing: 1},
     # Directed cases only.
@@ -77,6 +81,8 @@ DIRECTED = [
     *policy_cases.case,
     *storage_cases.case,
     *argument_cases.case,
+    *device_cases.case,
+    *selector_cases.case,
     *capacity_cases.case,
     *resize_cases.case,
     *admission_cases.case,
@@ -93,7 +99,7 @@ def scenarios(topic: str, seed: int, count: int, *, directed: bool) -> Iterator[
         features, config = TOPICS[topic], None
         if topic == "mixed" and index % 2:
             features = features | {Priorities: 1}
-        if topic == "resize" and index % 5 == 4:
+        if topic in ("devices", "resize") and index % 5 == 4:
             features = {Priorities: 1} | features
         if topic == "strategies" or (topic == "mixed" and index % 5 == 4):
             config = random_config(random.Random(f"{seed} {name} config"))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
+from . import claim_controller
 from .objects import Obj, make
 
 Case = Callable[["Script"], None]
@@ -34,7 +35,8 @@ class Stage(Protocol):
     def submit(self, pod: Obj) -> Obj:
         """Get the scheduler's answer. Victims, and a pod that was not bound, are then deleted.
 
-        A pod that was added with a scheduling gate has its gate lifted.
+        A pod that was added with a scheduling gate has its gate lifted. One that was added with
+        resource claims gets its `status`, which names them.
         """
 
 
@@ -68,8 +70,10 @@ class Script:
 
     def submit(self, template: Obj, started: int | None = None) -> Obj:
         pod = self._instance("p", template)
-        outcome = self.stage.submit(pod)
-        if outcome["outcome"] == "bind" and started is not None:
+        outcome = self.stage.submit(claim_controller.generate(self.stage, pod))
+        if outcome["outcome"] != "bind":
+            claim_controller.release(self.stage, pod)
+        elif started is not None:
             self.stage.patch(pod, {"status": running_since(started)})
         return outcome
 
@@ -77,8 +81,9 @@ class Script:
         """Submit pods in turn, deleting each afterwards so that it does not affect the next."""
         for template in templates:
             pod = self._instance("p", template)
-            if self.stage.submit(pod)["outcome"] == "bind":
+            if self.stage.submit(claim_controller.generate(self.stage, pod))["outcome"] == "bind":
                 self.stage.delete(pod)
+            claim_controller.release(self.stage, pod)
 
     def relabel(self, obj: Obj, labels: dict[str, str | None]) -> None:
         self.stage.patch(obj, {"metadata": {"labels": labels}})
