@@ -87,6 +87,17 @@ def test_like_gangs_share_a_turn(calls):
     assert len(turns) <= 3
 
 
+def test_a_gang_has_no_turn_until_there_are_devices_for_all_its_members(calls):
+    gangs = [each for size in range(3, 13) for each in gang(f"g{size}", size)]
+    scheduler = pool(*pods("p", 2 * NODES), *gangs)
+    turns = calls(loop, "attempt")
+    assert not play(scheduler, *ending("p0"), *ending("p1"))
+    assert not turns
+    assert len(play(scheduler, *ending("p2"))) == 3
+    assert len(turns) == 1
+    audit(scheduler.inner._engine)
+
+
 def test_a_bind_or_a_slice_has_only_its_own_node_looked_at_again(calls):
     scheduler = pool(*claiming("first"))
     looks, searches = calls(Outcomes, "_situation_of"), calls(Search, "first")

@@ -115,6 +115,9 @@ class Supply(msgspec.Struct):
     of_nodes: Callable[[], Array]  # as things are when it is called; it never rises unnotified
     holds_until: WakeKey = None
     is_on_pods: bool = False  # it rises instead as pods leave the node, so evictions can raise it
+    # Each pod that is placed takes `amount` for itself, so it also bounds how many of a gang fit.
+    # Whatever ends that has to requeue the pod, since `holds_until` is not watched for a gang.
+    is_used_up: bool = False
 
 
 class Score(msgspec.Struct):

@@ -119,10 +119,16 @@ class DynamicResources(Plugin):
     def supplies(self, pod: Pod) -> Iterator[Supply]:
         store = self.resource_claims
         if self.profile.allocates_claims and self._outcomes_if_usable(pod):
-            specs = [store.claims[key].spec for key in store.unallocated(pod)]
-            name, of_nodes = f"\0{encode(specs).decode()}", partial(self._most_copies, specs)
+            unallocated = store.unallocated(pod)
+            supply = self._supply_for(unallocated)
             for key in pod.resource_claim_keys:
-                yield Supply(name, 1, of_nodes, resource_claim_wake_key(key))
+                yield replace(supply, holds_until=resource_claim_wake_key(key))
+            if pod.gang and (own := [key for key in unallocated if len(store.users[key]) == 1]):
+                yield replace(self._supply_for(own), is_used_up=True)
+
+    def _supply_for(self, keys: list[str]) -> Supply:
+        specs = [self.resource_claims.claims[key].spec for key in keys]
+        return Supply(f"\0{encode(specs).decode()}", 1, partial(self._most_copies, specs))
 
     def _most_copies(self, specs: Sequence[ResourceClaimSpec]) -> Array:
         outcomes = self.resource_claims.outcomes_of(specs)

@@ -306,12 +306,21 @@ def _wanted_by(
         keys,
     )
     count = sum(len(each.keys) for each in groups) - spare
-    wanted = RoomWanted(_use(unit), unit.reservations, candidates, needs, count, within)
-    if len(contexts) > 1 or not contexts[0].exclusive_in:
-        return wanted
-    nodes = unit.reservations.cluster.nodes
-    supplies = {_PLACES: Supply(_PLACES, 1, lambda: nodes.present.array.astype(int))}
-    return replace(wanted, needs=[*needs, (_PLACES, 1)], supplies=supplies)
+    supplies = {} if is_plain else _used_up_by_all(contexts)
+    if len(contexts) == 1 and contexts[0].exclusive_in:
+        nodes = unit.reservations.cluster.nodes
+        supplies[_PLACES] = Supply(_PLACES, 1, lambda: nodes.present.array.astype(int))
+    needs = [*needs, *[(name, each.amount) for name, each in supplies.items()]]
+    return RoomWanted(_use(unit), unit.reservations, candidates, needs, count, within, supplies)
+
+
+def _used_up_by_all(contexts: list[PodContext]) -> dict[str, Supply]:
+    """Each in the least amount that any of them takes."""
+    first, *others = ({s.name: s for s in _supplies(each) if s.is_used_up} for each in contexts)
+    for its in others:
+        common = [name for name in first if name in its]
+        first = {name: min(first[name], its[name], key=lambda s: s.amount) for name in common}
+    return first
 
 
 def _eligible(context: PodContext) -> Mask:
