@@ -89,8 +89,11 @@ class Outlook:
     def holds_allow(self, seat, before, binding):
         """Whether a member may have that seat. Only one that is `binding` can backfill."""
         for hold in self.holds:
-            lasting = self._not_backfilled([*before, seat], hold) if binding else [*before, seat]
-            if seat in lasting and not still_fits(self.moment, hold, self.unit.pods, lasting):
+            seats = [*before, seat]
+            backfilled = self._backfilled(seats, hold) if binding else []
+            if seat.pod in backfilled and not (seat.given.volumes or seat.given.claims):
+                continue
+            if not still_fits(self.moment, hold, self.unit.pods, seats, backfilled):
                 return False
         is_choosing = binding and self.holds_on(seat.node) and device_requests(seat.pod)
         return not is_choosing or bool(with_numbers([*before, seat], seat.node, self))
@@ -101,12 +104,12 @@ class Outlook:
     def holds_on_allow(self, node, seats):
         """Whether the holders of that node still fit if the members are bound like this."""
         return all(
-            still_fits(self.moment, hold, self.unit.pods, self._not_backfilled(seats, hold))
+            still_fits(self.moment, hold, self.unit.pods, seats, self._backfilled(seats, hold))
             for hold in self.holds_on(node)
         )
 
-    def _not_backfilled(self, seats, hold):
-        return [each for each in seats if not hold.outlasts(each.pod, self.cluster.now)]
+    def _backfilled(self, seats, hold):
+        return [each.pod for each in seats if hold.outlasts(each.pod, self.cluster.now)]
 
 
 def outlook_of(moment, unit):
@@ -134,7 +137,7 @@ def with_bound(moment, reserved):
 
 def world_after(moment, ended, holds, but=(), seats=()):
     """Those pods and the marked ones have gone, and the seated, reserved and held have come."""
-    world = moment.world.without_marked().without(ended).seating(seats)
+    world = moment.world.without_marked().seating(seats).without(ended)
     for pod, node in moment.reservations():
         if node and pod not in but:
             world = world.adding(pod, node)
@@ -146,10 +149,14 @@ def world_after(moment, ended, holds, but=(), seats=()):
     return world
 
 
-def still_fits(moment, hold, but=(), seats=()):
-    """Whether the holder would fit once its prefix has gone, if the pods `but` take `seats`."""
+def still_fits(moment, hold, but=(), seats=(), backfilled=()):
+    """Whether the holder would fit once its prefix has gone, if the pods `but` take `seats`.
+
+    Those that are `backfilled` will have given back their room, but not what their claims took.
+    """
     holds = moment.cluster.holds
     ended = [pod for pod in moment.units.bound if pod.bound_order in hold.prefix]
+    ended += backfilled
     world = world_after(moment, ended + victims_of(seats), holds[: holds.index(hold)], but, seats)
     holder = moment.units.of[next(iter(hold.nodes))]
     outlook = Outlook(moment, holder, world)
