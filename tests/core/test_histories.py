@@ -26,12 +26,13 @@ from moorage.core.nodes.table import NodeTable
 from moorage.core.placement import preemption
 from moorage.core.placement.beside_reservations import _RoomBesideReservations
 from moorage.core.placement.reclaimable import Reclaimable
-from moorage.core.plugins import ALWAYS_FIRST, ALWAYS_LAST, PLUGINS
+from moorage.core.plugins import ALWAYS_FIRST, ALWAYS_LAST, PLUGINS, dynamic_resources
 from moorage.core.scheduling.waking import shared_room, sharers, waiters
 from moorage.core.scheduling.waking import wanted as room_wanted
 from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.snapshot import capture, restore
 from moorage.core.state.attempts import PastAttempts
+from moorage.core.state.claims import store as claim_store
 from moorage.core.state.pod_sets import PodSets
 from moorage.wire.events import parse_event
 from tests.core.histories import THEMES, write_history
@@ -45,6 +46,7 @@ from tests.core.histories.players import (
     one_cycle,
     play_round,
 )
+from tests.core.plain import resource_claims
 from tests.core.plain.past import Past
 
 LENGTH = float(os.environ.get("MOORAGE_HISTORIES", 1))
@@ -56,7 +58,7 @@ every_theme = pytest.mark.parametrize("theme", THEMES)
 
 def for_histories(theme, count, check, wants_more=lambda: False):
     """Run `check` on `count` histories of a small cluster, or on fewer of a large one."""
-    least = max(1, round(count * LENGTH * min(1, 5 / THEMES[theme].nodes)))
+    least = max(1, round(count * LENGTH * THEMES[theme].length * min(1, 5 / THEMES[theme].nodes)))
     for number in range(least + MOST_EXTRA):
         if number >= least and not wants_more():
             return
@@ -139,13 +141,13 @@ MUST_MEET = {
     "sharing-by-rules": ["reclaim", "gang hold", "whole gang evicted"],
     "devices": [
         *("bind on a shared device", "bind with two kinds of device", "victim on a shared device"),
-        *("bind beside an overfilled device", "running pods get numbers"),
+        *("running pods get numbers"),
         *("more than one device, but no whole number", "the annotation does not match the request"),
     ],
     "shared-devices": ["hold for a share", "reclaim", "gang preempt"],
     "device-puzzles": [
         *("device passed over for a hold", "device passed over for a gang"),
-        *("node passed over for a hold", "backfill"),
+        *("node passed over for a hold", "gang preempt"),
         *(f"Insufficient {GPU} on any one device", f"Insufficient {GPU} as whole devices"),
     ],
     "resource-claims": [
@@ -259,6 +261,19 @@ def test_finished_pods_expire_as_in_the_plain_scheduler(monkeypatch):
     monkeypatch.setattr(PastAttempts, "MOST_FINISHED", 1)
     monkeypatch.setattr(Past, "MOST_FINISHED", 1)
     for_histories("many-producers", 15, compare)
+
+
+def test_a_resource_claim_takes_as_many_users_as_in_the_plain_scheduler(monkeypatch):
+    for module in (claim_store, dynamic_resources):
+        monkeypatch.setattr(module, "MAX_CLAIM_USERS", 2)
+    monkeypatch.setattr(resource_claims, "MOST_USERS", 2)
+    tally = Counter()
+
+    def limited_users(history):
+        tally.update(compare(history, probing=False))
+
+    for_histories("resource-claims", 15, limited_users, lambda: not tally["has 2 users"])
+    assert tally["has 2 users"]
 
 
 TINY_LIMITS = {

@@ -14,6 +14,7 @@ from tests.core.plain.volumes import named_volume
 
 MOST_DECISIONS = 1000
 CLAIM_REASONS = ("fails on a device", "is not valid CEL", "to be whole", "does not exist")
+CLAIM_REASONS += ("has 2 users",)
 
 
 def is_share(pod):

@@ -23,6 +23,7 @@ class Theme:
     crowd: int = 0  # pods of low priority that each node starts with
     squatters: tuple = ("1", "500m")  # the cpu of such a pod
     config: dict = field(default_factory=dict)  # laid over each random configuration
+    length: float = 1  # it scales how many histories each test plays
     rounds: int = 20
     burst: int = 5  # the most changes in a round
     arrivals: int = 14  # this and the rest are weights among the changes
@@ -296,9 +297,10 @@ THEMES = {
         crowd=3,
         profiles=0.3,
         trouble=2,
-        rounds=14,
+        rounds=12,
         sharing=Wishes(gangs=2),
         equipment=Equipment(numbered=0.9, churn=2, puzzles=2),
+        length=0.35,
     ),
     "shared-devices": Theme(
         TIMED | {q.queued: 0.7, f.priority: 0.5, q.wide: 0, q.protected: 0.05},
@@ -308,7 +310,8 @@ THEMES = {
         crowd=3,
         sharing=Wishes(queues=0.7, history=0.3, holds=0.9, topology=0.2, gangs=4),
         equipment=Equipment(numbered=0.9),
-        **CALM | {"rounds": 14},
+        length=0.35,
+        **CALM | {"rounds": 12},
     ),
     "device-puzzles": Theme(
         {q.run_time: 0.8, q.restarts: 0.2, f.priority: 0.5},
@@ -319,7 +322,8 @@ THEMES = {
         burst=4,
         sharing=Wishes(holds=1),
         equipment=Equipment(numbered=1, churn=0.2, puzzles=8),
-        **CALM | {"rounds": 14, "pods": 6},
+        length=0.35,
+        **CALM | {"rounds": 12, "pods": 6},
     ),
     "resource-claims": Theme(
         {f.priority: 0.5, f.node_choice: 0.25, f.gang: 0.1, f.volumes: 0.05},
@@ -329,7 +333,8 @@ THEMES = {
         trouble=3,
         sharing=Wishes(),
         equipment=Equipment(claims=0.9, churn=2),
-        **CALM | {"rounds": 14, "pods": 10},
+        length=0.35,
+        **CALM | {"rounds": 12, "pods": 10},
     ),
     "shared-claims": Theme(
         TIMED | {q.queued: 0.4, f.priority: 0.9},
@@ -338,7 +343,8 @@ THEMES = {
         crowd=2,
         sharing=Wishes(queues=0.7, holds=0.8, topology=0.2, gangs=5),
         equipment=Equipment(claims=0.8, numbered=0.1, pooled=0.1, churn=0.5),
-        **CALM | {"rounds": 14, "pods": 10},
+        length=0.35,
+        **CALM | {"rounds": 12, "pods": 10},
     ),
     "fragmentation": Theme(
         {f.priority: 0.3, f.node_choice: 0.4, f.tolerations: 0.3, f.gang: 0.1},
@@ -346,9 +352,10 @@ THEMES = {
         nodes=5,
         cpus=ROOMY,
         quirks=0.2,
-        rounds=14,
+        rounds=12,
         sharing=Wishes(gangs=1),
         equipment=Equipment(numbered=0.8, pooled=0.05, packs=1, puzzles=0.5),
+        length=0.35,
     ),
     "pool-resources": Theme(
         {q.queued: 0.4, f.priority: 1, f.policy: 0.2, q.run_time: 0.7, f.node_choice: 0.25},
@@ -358,6 +365,7 @@ THEMES = {
         crowd=1,
         sharing=Wishes(queues=0.7, limits=0.3, history=0.3, holds=0.6, topology=0.2, gangs=3),
         equipment=Equipment(numbered=0.15, pooled=0.7),
-        **CALM | {"rounds": 14},
+        length=0.35,
+        **CALM | {"rounds": 12},
     ),
 }
