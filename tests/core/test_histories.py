@@ -141,7 +141,7 @@ MUST_MEET = {
     "sharing-by-rules": ["reclaim", "gang hold", "whole gang evicted"],
     "devices": [
         *("bind on a shared device", "bind with two kinds of device", "victim on a shared device"),
-        *("running pods get numbers"),
+        "running pods get numbers",
         *("more than one device, but no whole number", "the annotation does not match the request"),
     ],
     "shared-devices": ["hold for a share", "reclaim", "gang preempt"],

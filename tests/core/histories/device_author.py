@@ -191,7 +191,7 @@ class DeviceAuthor(SharingAuthor):
             return
         obj = copy.deepcopy(pod.obj)
         numbers = {
-            name: dice.sample(range(max(3, size + 1)), size + dice.chance(0.1))
+            name: dice.sample(range(max(3, size + 1)), size + dice.chance(0.25))
             for name, amount in device_requests(pod).items()
             if (size := len(pieces_of(amount))) and dice.chance(0.9)
         }
