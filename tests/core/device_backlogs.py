@@ -4,7 +4,7 @@ Each case is given a count of nodes, and as many pods wait. It returns the event
 pool, and those to be watched, one to a cycle. Tests count their work, and benchmarks time it.
 """
 
-from tests.builders import deleted, queue, thing
+from tests.builders import GROUP_LABEL, deleted, group, queue, thing
 
 GPU, LICENCE = "nvidia.com/gpu", "example.com/licence"
 CONFIG = {"devices": {"numbered": [GPU]}}
@@ -83,6 +83,31 @@ def whole_device_preempts(count):
 def share_preempts(count):
     """A share evicts another, though every node has room for it in all"""
     return [*machines(count), *on_every_device(count, "600m")], preemptors("600m")
+
+
+@case
+def no_eviction_clears_a_device(count):
+    """A pod could evict enough on every node, but a more important share is on each device"""
+    kept = on_every_device(count, "100m")
+    for each in kept:
+        each["metadata"]["name"] += "-kept"
+        each["spec"]["priority"] = 99
+    pairs = zip(on_every_device(count, "900m"), kept, strict=True)
+    return [*machines(count), *[each for pair in pairs for each in pair]], preemptors("1")
+
+
+@case
+def two_devices_are_cleared_of_shares(count):
+    """A pod evicts the shares of two devices, where the sums ask for only one victim"""
+    return [*machines(count), *on_every_device(count, "600m")], preemptors("2")
+
+
+@case
+def pod_ends_beside_gang_of_shares(count):
+    """A pod without a device ends, while a gang waits that has room in all, but on no devices"""
+    members = [asking(f"m{n}", {GPU: "600m"}, {GROUP_LABEL: "job"}) for n in range(count)]
+    running = [*on_every_device(count, "600m"), *without_devices()]
+    return [*machines(count), *running, group(count), *members], ends("c")
 
 
 @case

@@ -116,6 +116,8 @@ EARLIER = [
             asking("on-a-device", {GPU: "250m", LICENCE: "1"}, nodeName="unknown"),
             annotations={"moorage/devices": f'{{"{GPU}": [1]}}'},
         ),
+        thing("Node", "with-gpu", spec={"unschedulable": True}, status={"allocatable": {GPU: "1"}}),
+        asking("given-a-device", {GPU: "1", "cpu": "0"}, tolerations=[{"operator": "Exists"}]),
         device_class(),
         device_slice("large", gpus(1)),
         *claiming("claiming"),

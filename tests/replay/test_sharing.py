@@ -191,6 +191,11 @@ def test_a_counted_resource_that_no_node_has_is_warned_of(cli, tmp_path):
     ]
 
 
+def test_a_numbered_resource_that_no_node_has_is_warned_of(cli, tmp_path):
+    (warning,) = run_file(cli, tmp_path, node("n"), config={"devices": {"numbered": ["x/gpus"]}})
+    assert warning.startswith('the configuration\'s devices.numbered: no node has "x/gpus"')
+
+
 def test_pods_before_the_first_time_are_warned_of_where_their_age_counts(cli, tmp_path):
     inputs = node("n"), queue("a", minRuntime="10m"), queued("p", "a"), at(0, pod("late"))
     (warning,) = run_file(cli, tmp_path, *inputs)

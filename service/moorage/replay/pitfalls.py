@@ -32,9 +32,11 @@ def pitfalls(engine: Engine) -> Iterator[Pitfall]:
     def is_absent(name: str) -> bool:
         return bool(offered) and name != PODS and name not in (*offered, *pooled)
 
-    for name in filter(is_absent, listed or ()):
-        problem = f"no node has {quoted(name)}; {_remedy(name, offered + pooled)}"
-        yield Pitfall("", f"the configuration's sharing.resources: {problem}", True)
+    settings = {"sharing.resources": listed, "devices.numbered": engine.config.devices.numbered}
+    for setting, names in settings.items():
+        for name in filter(is_absent, names or ()):
+            problem = f"no node has {quoted(name)}; {_remedy(name, offered + pooled)}"
+            yield Pitfall("", f"the configuration's {setting}: {problem}", True)
     # A parent has its children's guarantees, and the remedy lies with them.
     passed_up = {(each.parent, name) for each in queues for name in each.guarantee}
     for queue in queues:

@@ -264,3 +264,53 @@ scenarios:
     - {kind: Pod, metadata: {name: a, labels: *of-g}, spec: {<<: *seat, priority: 5, preemptionPolicy: Never}}
     - {kind: Pod, metadata: {name: b, labels: *of-g}, spec: {priority: 5, nodeSelector: {kubernetes.io/hostname: n2}}}
     expect: [{type: unschedulable}, {type: unschedulable}]
+
+- name: Holders of shares take devices that leave room for the later ones
+  config: *numbered
+  steps:
+  - events:
+    - *two
+    - &big {kind: Pod, metadata: {name: big}, spec: {nodeName: n1, resources: {requests: {x/gpu: "2"}}}}
+    - {kind: Pod, metadata: {name: a}, spec: {<<: *s400, priority: 5}}
+    - {kind: Pod, metadata: {name: b}, spec: {<<: *s500, priority: 5}}
+    - {kind: Pod, metadata: {name: c}, spec: {<<: *s500, priority: 5}}
+    - {kind: Pod, metadata: {name: d}, spec: {<<: *s600, priority: 5}}
+    expect: [{type: preempt}, {type: preempt}, {type: preempt}, {type: preempt}]
+  - events: [{type: DELETED, object: *big}]
+    expect: [{devices: {x/gpu: [0]}}, {devices: {x/gpu: [1]}}, {devices: {x/gpu: [1]}}, {devices: {x/gpu: [0]}}]
+
+- name: A holder waits for its own victim, and leaves the device that was cleared for another
+  config: *numbered
+  steps:
+  - events:
+    - *two
+    - &v0 {kind: Pod, metadata: {name: v0, annotations: *on0}, spec: {<<: *whole, nodeName: n1, priority: 1}}
+    - {kind: Pod, metadata: {name: kept, annotations: *on1}, spec: {<<: *s500, nodeName: n1, priority: 9}}
+    - &v1 {kind: Pod, metadata: {name: v1, annotations: *on1}, spec: {<<: *s500, nodeName: n1}}
+    - {kind: Pod, metadata: {name: share}, spec: {<<: *s500, priority: 5}}
+    - {kind: Pod, metadata: {name: whole}, spec: {<<: *whole, priority: 5}}
+    expect: [{type: preempt, victims: [default/v1]}, {type: preempt, victims: [default/v0]}]
+  - {events: [{type: DELETED, object: *v0}], expect: []}
+  - {events: [{type: DELETED, object: *v1}], expect: [{devices: {x/gpu: [1]}}, {devices: {x/gpu: [0]}}]}
+
+- name: A late answer to a bind that is superseded moves no device
+  config: *numbered
+  steps:
+  - {events: [*two, {kind: Pod, metadata: {name: a}, spec: *whole}], expect: [{seq: 1, node: n1}]}
+  - events:
+    - {kind: Node, metadata: {name: n2}, status: {allocatable: {x/gpu: "2"}}}
+    - {kind: Pod, metadata: {name: a, annotations: *on1}, spec: {nodeName: n2}}
+    - {type: MODIFIED, seq: 1, object: {kind: Pod, metadata: {name: a, annotations: *on0}, spec: {nodeName: n1}}}
+    - {type: MODIFIED, seq: 1, object: {kind: Pod, metadata: {name: a, annotations: *on0}, spec: {<<: *whole, nodeName: n1}}}
+    - {kind: Pod, metadata: {name: b}, spec: {<<: *whole, nodeSelector: {kubernetes.io/hostname: n2}}}
+    expect: [{node: n2, devices: {x/gpu: [0]}}]
+
+- name: A pod that grows keeps the device that it has
+  config: *numbered
+  steps:
+  - events:
+    - {kind: Node, metadata: {name: n1}, status: {allocatable: {x/gpu: "3"}}}
+    - {kind: Pod, metadata: {name: a, annotations: {moorage/devices: '{"x/gpu": [2]}'}}, spec: {<<: *whole, nodeName: n1}}
+    - {kind: Pod, metadata: {name: a}, spec: {nodeName: n1, resources: {requests: {x/gpu: "2"}}}}
+    - {kind: Pod, metadata: {name: b}, spec: *whole}
+    expect: [{devices: {x/gpu: [1]}}]

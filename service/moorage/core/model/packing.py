@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 from moorage.wire.devices import WHOLE
 
-MOST_STEPS = 4096  # of one search. Shares for which it has found no arrangement by then do not fit.
+# Beyond one for each share. Shares for which a search has found no arrangement by then do not fit.
+# With many sizes, a search that best fit does not end seldom ends at all.
+SPARE_STEPS, FEW_SIZES, SPARE_STEPS_WITH_MANY = 512, 8, 16
 
 
 def devices_needed(amount: int) -> int:
@@ -39,11 +42,15 @@ def _shares_fit(free: tuple[int, ...], shares: tuple[int, ...]) -> bool:
         return True
     # Devices with as much left are alike, so a state is the sorted amounts and the next share.
     stack, seen = [(free, 0)], set[tuple[tuple[int, ...], int]]()
-    while stack and len(seen) < MOST_STEPS + len(shares):
+    most_steps = (
+        1 + len(shares) + (SPARE_STEPS if len(counts) <= FEW_SIZES else SPARE_STEPS_WITH_MANY)
+    )
+    to_come = [*accumulate(reversed(shares))][::-1]
+    while stack and len(seen) < most_steps:
         state = left, placed = stack.pop()
         if placed == len(shares):
             return True
-        if state in seen or sum(left) < sum(shares[placed:]):
+        if state in seen or sum(left) < to_come[placed]:
             continue
         seen.add(state)
         share = shares[placed]

@@ -4,12 +4,12 @@ A pod that is bound has its devices. One that a transaction has put on the node,
 a hold or a gang, has none yet. Such *unnumbered* pods fit if any arrangement of them does.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count, islice
 
 import numpy as np
 
-from moorage.core.columns.rows import Column
+from moorage.core.columns.rows import Array, Column
 from moorage.core.model.packing import devices_needed
 from moorage.wire.devices import MAX_DEVICES, WHOLE
 
@@ -58,32 +58,45 @@ class DeviceTable:
     """One numbered resource on all the nodes."""
 
     def __init__(self, size: int) -> None:
-        # By row and number: what is left once the unnumbered pods, the largest first, have taken
-        # their `usual_numbers`. It is 0 for a device that the node lacks.
-        self.free = np.zeros((size, 1), np.int16)
+        self._free = np.zeros((size, 1), np.int16)
+        self._unwritten: dict[int, tuple[int, Devices]] = {}  # the rows that `free` has yet to do
         # These two are exact, except in the rows of `undecided`.
         self.wholly_free = Column(np.zeros(size, np.int64), follows_pods=True)
         self.largest_share = Column(np.zeros(size, np.int64), follows_pods=True)
         # For each row with unnumbered shares: the arguments of `fit_together`.
-        self.undecided: dict[int, tuple[Sequence[int], Sequence[int]]] = {}
+        self.undecided: dict[int, tuple[Sequence[int], Collection[int]]] = {}
 
-    def set_row(self, row: int, offered: int, devices: Devices | None) -> None:
-        if offered > (width := self.free.shape[1]):
-            self.free = np.pad(self.free, ((0, 0), (0, offered - width)))
-        free = devices.free(offered) if devices else [WHOLE] * offered
-        self.undecided.pop(row, None)
-        is_overfull = False
-        if devices and devices.unnumbered:
-            amounts = sorted(devices.unnumbered.values(), reverse=True)
-            if amounts[-1] < WHOLE:
-                self.undecided[row] = free, amounts
+    @property
+    def free(self) -> Array:
+        """By row and number, with 0 for a device that the node lacks.
+
+        The unnumbered pods, the largest first, are taken to have their `usual_numbers`.
+        """
+        while self._unwritten:
+            row, (offered, devices) = self._unwritten.popitem()
             trial = Devices()
             trial.loads = devices.loads.copy()
-            for amount in amounts:
-                numbers = usual_numbers(trial.loads, offered, amount)
-                trial.add("", amount, numbers, 1)
-                is_overfull |= numbers[-1] >= offered
-            free = trial.free(offered)
-        self.free[row] = free + [0] * (self.free.shape[1] - offered)
-        self.wholly_free.cells[row] = 0 if is_overfull else free.count(WHOLE)
-        self.largest_share.cells[row] = 0 if is_overfull else max(free, default=0)
+            for amount in sorted(devices.unnumbered.values(), reverse=True):
+                trial.add("", amount, usual_numbers(trial.loads, offered, amount), 1)
+            self._write(row, trial.free(offered))
+        return self._free
+
+    def set_row(self, row: int, offered: int, devices: Devices | None) -> None:
+        if offered > (width := self._free.shape[1]):
+            self._free = np.pad(self._free, ((0, 0), (0, offered - width)))
+        free = devices.free(offered) if devices else [WHOLE] * offered
+        wholes, share = free.count(WHOLE), max(free, default=0)
+        self.undecided.pop(row, None)
+        if devices and (amounts := devices.unnumbered.values()):
+            self._unwritten[row] = offered, devices
+            if any(each < WHOLE for each in amounts):
+                self.undecided[row] = free, amounts
+            elif (wholes := wholes - sum(amounts) // WHOLE) <= 0:
+                share = max([each for each in free if each < WHOLE and not wholes], default=0)
+        else:
+            self._unwritten.pop(row, None)
+            self._write(row, free)
+        self.wholly_free.cells[row], self.largest_share.cells[row] = wholes, share
+
+    def _write(self, row: int, free: list[int]) -> None:
+        self._free[row] = free + [0] * (self._free.shape[1] - len(free))

@@ -1,6 +1,7 @@
 """Whether a holder would still fit once its prefix has gone, if another pod took a node."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -186,8 +187,11 @@ class HoldTest:
 
 
 def choices_beside_holds(
-    reservations: Reservations, node: NodeInfo, here: Sequence[Placement]
-) -> list[Allocation] | None:
+    reservations: Reservations,
+    node: NodeInfo,
+    here: Sequence[Placement],
+    *conditions: Callable[[], bool],
+) -> dict[str, Allocation] | None:
     """For the members on one node, in a transaction that has placed their unit."""
     cluster, precedence = reservations.cluster, reservations.precedence
     holds = precedence.holds.by_node.get(node.name, ()) if reservations.heeds_holds else ()
@@ -206,7 +210,9 @@ def choices_beside_holds(
                     transaction.remove(pod, its_node)
             return _fits_by_filters(precedence, hold, reservations.own_pods())
 
-    return first_choices(reservations, node, here, lambda: all(map(leaves_room, concerned)))
+    return first_choices(
+        reservations, node, here, [*conditions, *[partial(leaves_room, each) for each in concerned]]
+    )
 
 
 def holder_fits(precedence: Precedence, hold: StandingHold) -> bool:

@@ -17,6 +17,7 @@ from moorage.core.pods.pod import Pod
 from moorage.core.policy.levels import Level, QueuedLevel
 from moorage.core.policy.precedence import Precedence
 from moorage.core.state.budgets import Budget
+from moorage.wire.devices import WHOLE
 
 _Reader = Callable[[Sequence[Pod]], Array]
 
@@ -117,6 +118,22 @@ class BoundPods(RowMemo):
             return exact_array([pod.template.requests.amounts.get(name, 0) for pod in pods])
 
         return self._column(("amounts", name), read)
+
+    def device_loads(self, name: str, width: int) -> Array:
+        """By pod and number, for the numbers below `width`."""
+
+        def read(pods: Sequence[Pod]) -> Array:
+            places, numbers, amounts = [], [], []
+            for place, pod in enumerate(pods):
+                for number in pod.devices.get(name, ()) if pod.devices else ():
+                    places.append(place)
+                    numbers.append(min(number, width))
+                    amounts.append(min(pod.template.devices[name], WHOLE))
+            loads = np.zeros((len(pods), width + 1), np.int16)
+            loads[places, numbers] = amounts
+            return loads[:, :width]
+
+        return self._column(("devices", name, width), read)
 
     def coverage(self, strict: bool) -> tuple[Coverage, Array]:
         """With each pod's kind in it."""

@@ -13,20 +13,22 @@ from moorage.core.pods.pod import Allocation
 from moorage.core.policy.reservations import Reservations
 from moorage.core.state.transaction import Transaction
 
-MOST_REFUSED = 256  # choices on one node, before the search gives up
+MOST_DEAD_ENDS = 32  # on one node, before the search gives up
 
 
 def first_choices(
     reservations: Reservations,
     node: NodeInfo,
     placements: Sequence[Placement],
-    leaves_holds: Callable[[], bool],
-) -> list[Allocation] | None:
+    conditions: Sequence[Callable[[], bool]],
+) -> dict[str, Allocation] | None:
     """For pods that an open transaction has put on the node. The earlier choose first.
 
-    `leaves_holds` is asked after each choice, with the pods so far given theirs.
+    The `conditions` are asked after each choice, with the pods so far given theirs.
     """
-    cluster, chosen, refused = reservations.cluster, list[Allocation](), 0
+    cluster, chosen = reservations.cluster, list[Allocation]()
+    # The choices themselves look ahead, so only the conditions make it worth going back.
+    dead_ends_left = MOST_DEAD_ENDS if conditions else 0
 
     def choices_of(placement: Placement) -> Iterator[Allocation]:
         with Transaction(cluster) as transaction:
@@ -35,22 +37,21 @@ def first_choices(
 
     untried, given = [choices_of(placements[0])], list[ExitStack]()
     with ExitStack() as all_given:
-        while refused <= MOST_REFUSED:
+        while True:
             if (choice := next(untried[-1], None)) is not None:
                 given.append(all_given.enter_context(ExitStack()))
                 transaction = given[-1].enter_context(Transaction(cluster))
                 transaction.give(placements[len(chosen)].pod, node, choice)
                 chosen.append(choice)
-                if leaves_holds():
+                if all(each() for each in conditions):
                     if len(chosen) == len(placements):
-                        return chosen
+                        return {p.pod.key: each for p, each in zip(placements, chosen, strict=True)}
                     untried.append(choices_of(placements[len(chosen)]))
                     continue
-            elif chosen:
+            elif chosen and dead_ends_left:
                 untried.pop()
+                dead_ends_left -= 1
             else:
-                break
-            refused += 1
+                return None
             chosen.pop()
             given.pop().close()
-    return None

@@ -15,6 +15,7 @@ from moorage.core.columns.rows import Array, Column
 from moorage.core.columns.runs import Runs
 from moorage.core.placement.bound_pods import BoundPods
 from moorage.core.placement.context import PodContext
+from moorage.core.placement.device_bounds import DeviceBounds
 from moorage.core.policy.allowances import Allowances
 from moorage.core.state.budgets import Budget
 from moorage.wire.quantity import LARGEST
@@ -67,6 +68,10 @@ class EvictionBounds:
         self.over_budget = np.zeros(len(wanted), bool)  # only a strict budget stands in the way
         evictable = evictable_by(context, pods, override)
         wanted, spare = _spare_room(context, pods, evictable, wanted)
+        self._devices = None
+        if context.per_pod_stages and context.pod.template.devices:
+            self._devices = DeviceBounds(context, pods, evictable | pods.evicting())
+            wanted = wanted & self._devices.possible
         chosen = (evictable & wanted[pods.rows]).nonzero()[0]
         runs = Runs(pods.rows[chosen])
         self._longest = int(runs.lengths.max(initial=0))
@@ -167,6 +172,9 @@ class EvictionBounds:
         # One of the pods up to the first that overflows has to go, whichever others do.
         top = np.minimum(runs.first(_overflowing(runs, shortages)), runs.ends - 1)
         number = np.maximum(_fewest(runs, shortages, ~nobody), ~pods.awaits_victim[runs.keys])
+        if self._devices:
+            first, fewest = self._devices.least_victims(chosen, runs)
+            top, number = np.minimum(top, first), np.maximum(number, fewest)
         violations = _fewest(runs, shortages, violating) if covers else none
         if unit_sizes is not None:
             smallest = -runs.highest(-unit_sizes)

@@ -42,6 +42,9 @@ class NumberedDevices(Plugin):
         for name, amount in self._unsettled_by_sums(pod):
             is_share, of_nodes = amount < WHOLE, partial(self._room, name, amount)
             yield Supply(f"\0{name, is_share}", _in_kind(amount), of_nodes, is_on_pods=True)
+            if pod.gang:
+                copies = partial(self._copies, name, amount)
+                yield Supply(f"\0{name} {amount}", 1, copies, is_on_pods=True, is_used_up=True)
 
     def _unsettled_by_sums(self, pod: Pod) -> list[tuple[str, int]]:
         """Until a pod asks for a share, a node with enough in all has enough whole devices."""
@@ -57,6 +60,10 @@ class NumberedDevices(Plugin):
 
     def _room(self, name: str, amount: int) -> Array:
         return self._column(name, amount).array
+
+    def _copies(self, name: str, amount: int) -> Array:
+        pieces: Array = (self.nodes.devices[name].free // min(amount, WHOLE)).sum(1)
+        return pieces // devices_needed(amount)
 
     def _passes(self, name: str, amount: int, rows: Rows) -> Values:
         column, undecided = self._column(name, amount), self.nodes.devices[name].undecided

@@ -71,6 +71,7 @@ _FIELDS = (
     ("hold_lost_us", "hold_lost_us", Source.SCHEDULER),
     ("earlier_ends", "earlier_ends", Source.SCHEDULER),
     ("devices", "devices", Source.SCHEDULER),
+    ("bind_devices", "bind_devices", Source.SCHEDULER),
     ("annotated_devices", "annotated_devices", Source.METADATA),
     ("resource_claims", "resource_claims", Source.SPEC),
     ("allocated_claims", "allocated_claims", Source.SCHEDULER),

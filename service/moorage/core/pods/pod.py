@@ -186,6 +186,7 @@ class Pod(
     earlier_ends: tuple[tuple[int, int | None], ...] = ()
 
     devices: DeviceNumbers | None = None  # only while it is on a node
+    bind_devices: DeviceNumbers | None = None  # the `devices` of its bind, numbered now or not
     annotated_devices: str = ""
     resource_claims: tuple[PodClaim, ...] = ()
     allocated_claims: tuple[AllocatedClaim, ...] = ()  # the `claims` of its bind

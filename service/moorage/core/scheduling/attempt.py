@@ -10,6 +10,7 @@ from moorage.core.placement.given_nodes import Placement
 from moorage.core.placement.preemption import Preemption
 from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import Pod
+from moorage.core.scheduling.binding import with_choices
 from moorage.core.scheduling.cleared import ClearedRoom
 from moorage.core.scheduling.fit import fit_error, placements, placements_on
 from moorage.core.scheduling.patience import awaits_nominated_room, awaits_shared_claim
@@ -54,7 +55,7 @@ Outcome = Bound | Preempting | GaveUp | Holding | Blocked
 def attempt(unit: Unit, reclaimables: Reclaimables, cleared: ClearedRoom) -> Outcome:
     """The unit does the first of these that it can.
 
-    1. It binds, if it fits as things are.
+    1. It binds, if it fits as things are, but not on a device that was cleared for another.
     2. It goes on waiting for its victims, if its reservations still let it start after that.
     3. It preempts, if that gives it reservations that do, unless the victims would go in vain.
     4. It gives up any reservations that it has.
@@ -62,14 +63,14 @@ def attempt(unit: Unit, reclaimables: Reclaimables, cleared: ClearedRoom) -> Out
     6. It is blocked.
     """
     if placed := placements(unit):
-        return Bound(placed)
+        return _bound(unit, placed)
     reserved = unit.reserved_nodes()
     if reserved and would_start(unit, reserved, victims=[]):
         return Blocked()
 
     plan = best_plan(unit, reclaimables)
     if plan.free_nodes and (placed := placements_on(unit, plan.free_nodes)):
-        return Bound(placed)
+        return _bound(unit, placed)
     if plan.evicts and (awaits_nominated_room(unit) or awaits_shared_claim(unit)):
         plan = Plan([], [ANYTHING])
     preemptions, blocked_by, useless, _ = plan
@@ -79,6 +80,11 @@ def attempt(unit: Unit, reclaimables: Reclaimables, cleared: ClearedRoom) -> Out
         return Preempting(preemptions, gave_up)
     holding = find_hold(unit, cleared) if unit.reservations.cluster.config.holds.after else None
     return gave_up or holding or Blocked(blocked_by, by_its_place=useless)
+
+
+def _bound(unit: Unit, placed: list[Placement]) -> Bound | Blocked:
+    chosen = with_choices(unit.reservations, placed)
+    return Bound(chosen) if chosen else Blocked([ANYTHING])
 
 
 def _give_up(unit: Unit, dropped: Collection[str]) -> GaveUp:

@@ -15,7 +15,6 @@ from moorage.core.placement.reclaimable import Reclaimables
 from moorage.core.pods.pod import NO_ALLOCATION, Pod
 from moorage.core.policy.precedence import Precedence
 from moorage.core.scheduling.attempt import Blocked, Bound, GaveUp, Preempting, attempt
-from moorage.core.scheduling.binding import with_choices
 from moorage.core.scheduling.cleared import ClearedRoom
 from moorage.core.scheduling.decisions import DecisionWriter
 from moorage.core.scheduling.direct import direct_node
@@ -210,7 +209,7 @@ class SchedulingLoop:
         unit = unit_of(self._precedence, self._classes, pod, lane.pod_class)
         outcome = attempt(unit, self.reclaimables, self.cleared)
         if isinstance(outcome, Bound):
-            for each in with_choices(unit.reservations, outcome.placements):
+            for each in outcome.placements:
                 out.bind(each.pod, each.node.name, each.allocation)
         elif isinstance(outcome, Preempting):
             if outcome.gave_up:

@@ -6,21 +6,21 @@ from moorage.core.model.packing import devices_needed
 from moorage.core.nodes.devices import Devices, usual_numbers
 from moorage.core.pods.pod import Pod
 from moorage.core.state.cluster import Cluster
-from moorage.wire.devices import MAX_DEVICES, DeviceNumbers, read_device_numbers
+from moorage.wire.devices import MAX_DEVICES, WHOLE, DeviceNumbers, read_device_numbers
 
 
 def with_devices(cluster: Cluster, pod: Pod) -> Pod:
-    """It keeps those of its bind, or else has those of its annotation, or else the usual ones."""
+    """Those of its bind, or else of its annotation, or else any that it had and the usual ones."""
     devices: DeviceNumbers = {}
     if pod.node and not pod.finished:
         kept = pod.devices or {}
         stated = read_device_numbers(pod.annotated_devices) if pod.annotated_devices else {}
         for name, amount in pod.template.devices.items():
-            for source in (kept, stated) if pod.bind_stands else (stated, kept):
+            for source in (pod.bind_devices or {}, stated, kept):
                 if _are_enough(numbers := source.get(name, []), amount):
                     break
             else:
-                numbers = _usual(cluster, pod, name, amount)
+                numbers = _usual(cluster, pod, name, amount, kept.get(name, []))
             devices[name] = numbers
     return pod if devices == (pod.devices or {}) else replace(pod, devices=devices or None)
 
@@ -45,10 +45,17 @@ def _are_enough(numbers: list[int], amount: int) -> bool:
     return len(numbers) == len(set(numbers)) == min(devices_needed(amount), MAX_DEVICES)
 
 
-def _usual(cluster: Cluster, pod: Pod, name: str, amount: int) -> list[int]:
-    node, others = cluster.nodes.by_name.get(pod.node), Devices()
-    for key in node.pods if node else cluster.on_unknown_node.get(pod.node, ()):
-        other = cluster.pods[key]
-        if key != pod.key and other.devices and name in other.devices:
-            others.add(key, other.template.devices[name], other.devices[name], 1)
-    return usual_numbers(others.loads, node.device_count(name) if node else MAX_DEVICES, amount)
+def _usual(cluster: Cluster, pod: Pod, name: str, amount: int, kept: list[int]) -> list[int]:
+    """A pod whose request has changed keeps the first of its devices, and takes any more."""
+    count = min(devices_needed(amount), MAX_DEVICES)
+    if len(kept) >= count:
+        return kept[:count]
+    node, in_use = cluster.nodes.by_name.get(pod.node), Devices()
+    if node:
+        in_use = node.devices.get(name, in_use)
+    for other in map(cluster.pods.__getitem__, cluster.on_unknown_node.get(pod.node, ())):
+        if other.devices and name in other.devices:
+            in_use.add(other.key, other.template.devices[name], other.devices[name], 1)
+    offered = node.device_count(name) if node else MAX_DEVICES
+    more = usual_numbers(in_use.loads, offered, amount - WHOLE * len(kept))
+    return [*kept, *more][:count]

@@ -55,7 +55,9 @@ class PodEvents:
         if new.finished:
             new = self._finished(new, written, position)
         if old:
-            self._update(old, new, "" if old.supersedes(seq) else new.node)
+            if old.supersedes(seq):
+                new = replace(new, node="", annotated_devices=old.annotated_devices)
+            self._update(old, new, new.node)
             return
         if new.node:
             cluster.bindings += 1
@@ -93,17 +95,15 @@ class PodEvents:
             template = old.template if same_size else self._template(old, spec, additions)
             new = replace(old, template=template, uid=read.uid)
             new = self._finished(new, written, position) if read.finished else new
-            self._update(old, new, "" if old.supersedes(seq) else read.node)
+            self._take_place(old, new, written, seq)
 
     def take_report(self, written: wire.Pod, position: int, seq: int) -> None:
         old = self.find(written)
         if old and not old.finished:
             new = replace(old, uid=written.metadata.uid)
-            if notes := written.metadata.annotations:
-                new = replace(new, annotated_devices=notes.devices)
             if written.status and written.status.phase in FINAL_PHASES:
                 new = self._finished(new, written, position)
-            self._update(old, new, "" if old.supersedes(seq) else written.spec.node_name)
+            self._take_place(old, new, written, seq)
 
     def end(self, written: wire.Pod) -> None:
         """Apply a DELETED. The uid that it names ends even if the pod was never seen."""
@@ -177,7 +177,11 @@ class PodEvents:
         cluster = self._cluster
         pod = cluster.pods[decision.pod]
         if pod.node:  # the bind is being sent again after a sync
-            cluster.put(pod, replace(pod, bind_seq=decision.seq, needs_resend=False))
+            named = (pod.bind_devices or {}) | (decision.devices or {})
+            cluster.put(
+                pod,
+                replace(pod, bind_seq=decision.seq, needs_resend=False, bind_devices=named or None),
+            )
             return
         cluster.bindings += 1
         bound = replace(
@@ -196,7 +200,7 @@ class PodEvents:
                 self._storage.assume(pod.claim_key(name), AssumedVolume(volume, decision.node))
             bound = replace(bound, assumed_volumes=dict(decision.volumes))
         if decision.devices:
-            bound = replace(bound, devices=dict(decision.devices))
+            bound = replace(bound, devices=decision.devices, bind_devices=decision.devices)
         if decision.claims:
             for each in decision.claims:
                 assumed = AssumedClaim(each, pod.key)
@@ -284,6 +288,16 @@ class PodEvents:
                 new = with_devices(cluster, new)
             if new != pod:
                 cluster.put(pod, new)
+
+    def _take_place(self, old: Pod, new: Pod, written: wire.Pod, seq: int) -> None:
+        """`_update`, for an event that is not the whole pod. Its devices go with its node."""
+        node, notes = written.spec.node_name, written.metadata.annotations
+        stated = notes.devices if notes else ""
+        if old.supersedes(seq):
+            node = ""
+        elif stated or (old.node and node not in ("", old.node)):
+            new = replace(new, annotated_devices=stated)
+        self._update(old, new, node)
 
     def _update(self, old: Pod, read: Pod, node: str) -> None:
         """`read` is what the event says, and `node` is where it puts the pod, if anywhere."""
@@ -375,6 +389,7 @@ class PodEvents:
             assumed_volumes=None,
             earlier_ends=(),
             devices=None,
+            bind_devices=None,
             allocated_claims=(),
         )
 

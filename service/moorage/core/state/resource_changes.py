@@ -47,7 +47,9 @@ def _count_again(cluster: Cluster, kinds: ResourceKinds, changed: frozenset[str]
     asking = [
         p for p in cluster.pods.values() if not changed.isdisjoint(p.template.requests.amounts)
     ]
-    for pod in sorted(asking, key=attrgetter("bound_order")):
+    # A pod whose devices have to be guessed must not take those that another is known to have.
+    asking.sort(key=lambda pod: (not (pod.bind_devices or pod.annotated_devices), pod.bound_order))
+    for pod in asking:
         old = pod.template
         template = cluster.templates.get(
             pod.namespace, old.written, dict(old.key_values), old.additions

@@ -6,9 +6,12 @@ would have stayed has gone: a service, a reservation, or a hold.
 
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
+
 from moorage.core.columns.rows import Array
 from moorage.core.nodes.info import NodeInfo
 from moorage.core.placement.reclaimable import Reclaimables
+from moorage.core.plugins.base import Supply
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.held_rows import NO_HOLD
 from moorage.core.policy.precedence import Precedence
@@ -19,6 +22,7 @@ from moorage.core.scheduling.waking.topologies import Topology
 from moorage.core.scheduling.waking.wanted import Room, RoomWanted
 from moorage.core.state.changes import Notes
 from moorage.core.state.sharing.queue import Queue
+from moorage.wire.quantity import LARGEST
 
 
 class RoomForHolds(Room):
@@ -32,6 +36,9 @@ class RoomForHolds(Room):
         return (
             super()._at(name, rows) if name in self._supplies else self._cleared.cleared(name)[rows]
         )
+
+    def _supply(self, supply: Supply) -> Array:
+        return np.full(self._nodes.size, LARGEST) if supply.is_on_pods else supply.of_nodes()
 
 
 class HoldSeekers(FairWaiters):
