@@ -314,3 +314,21 @@ scenarios:
     - {kind: Pod, metadata: {name: a}, spec: {nodeName: n1, resources: {requests: {x/gpu: "2"}}}}
     - {kind: Pod, metadata: {name: b}, spec: *whole}
     expect: [{devices: {x/gpu: [1]}}]
+
+- name: A critical pod evicts as few non-preemptible pods as will do while a licence is being given back
+  steps:
+  - events:
+    - *n1
+    - *n2
+    - *two-seats
+    - {kind: Pod, metadata: {name: h}, spec: {<<: *seats, nodeName: n2}}
+    - {kind: Pod, metadata: {name: urgent}, spec: {<<: *seat, priority: 9}}
+    - {kind: Pod, metadata: {name: large, annotations: &safe {moorage/preemption-policy: NonPreemptible}}, spec: {nodeName: n1, priority: 2, resources: {requests: {cpu: "2"}}}}
+    - {kind: Pod, metadata: {name: s0, annotations: *safe}, spec: {nodeName: n1, resources: {requests: {cpu: "1"}}}}
+    - {kind: Pod, metadata: {name: s1, annotations: *safe}, spec: {nodeName: n1, resources: {requests: {cpu: "1"}}}}
+    expect: [{type: preempt, victims: [default/h]}]
+  - events:
+    - kind: Pod
+      metadata: {name: critical}
+      spec: {priority: 2000000000, nodeSelector: {kubernetes.io/hostname: n1}, resources: {requests: {cpu: "2", x/seat: "1"}}}
+    expect: [{type: preempt, victims: [default/large]}]

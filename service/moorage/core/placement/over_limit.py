@@ -11,7 +11,7 @@ from moorage.core.placement.context import PodContext
 from moorage.core.placement.eviction_bounds import EvictionBounds, only_room_decides
 from moorage.core.placement.limit_victims import LimitVictims
 from moorage.core.placement.reclaimable import Reclaimables
-from moorage.core.placement.unit_victims import UnderLimits, UnitSearch
+from moorage.core.placement.unit_victims import UnderLimits, UnitSearch, victim_search
 from moorage.core.placement.victims import Eviction
 from moorage.core.policy.allowances import Allowances
 from moorage.core.policy.queue_limits import Overrun, awaits_victim_under, overruns
@@ -34,14 +34,14 @@ class OverLimit:
         awaits_victim: bool,
         override: bool,
     ) -> None:
-        self._override = override
+        self._override, self._awaits_victim = override, awaits_victim
         self._context, self._allowances, self._cluster = context, allowances, context.cluster
         self._found: dict[int, Eviction | None] = {}  # by row
         pods, nodes = reclaimables.bound_pods, self._cluster.nodes
         pods.refresh()
         victims = LimitVictims(context, pods, allowances, passed, override)
         slack = {(each.queue, each.resource): each.left - each.asked for each in passed}
-        self._limits = UnderLimits(slack, victims.units, awaits_victim)
+        self._limits = UnderLimits(slack, victims.units)
         uncacheable = None
         if context.watches:
             uncacheable = reclaimables.watched_victims(context.level, context.watches)
@@ -121,7 +121,11 @@ class OverLimit:
         context = self._context
         if row not in self._found and (node := self._cluster.nodes.by_row[row]):
             filters = context.node_filters + context.topology_filters
-            search = UnitSearch(context, node, filters, self._override, self._limits)
+            if self._awaits_victim:
+                search = victim_search(context, node, filters, self._override)
+                search.awaits_under_limit = True
+            else:
+                search = UnitSearch(context, node, filters, self._override, self._limits)
             with Transaction(self._cluster) as transaction:
                 context.reservations.assume_watched(
                     transaction, context.watches, after_evictions=True, but_on=[node]

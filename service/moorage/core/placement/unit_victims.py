@@ -26,10 +26,9 @@ class UnderLimits(NamedTuple):
 
     slack: LimitSlack
     units: Sequence[RunningUnit]
-    awaits_victim: bool  # one is on its way out already, so the pod may need no other
 
 
-_NO_LIMITS = UnderLimits({}, (), awaits_victim=False)
+_NO_LIMITS = UnderLimits({}, ())
 
 
 def victim_search(
@@ -100,9 +99,6 @@ class UnitSearch(VictimSearch):
     ) -> None:
         super().__init__(context, node, filters, override)
         self._limits, self._limit_slack = limits, dict(limits.slack)
-
-    def _awaits_victim(self) -> bool:
-        return self._limits.awaits_victim or super()._awaits_victim()
 
     def _find(self, allowances: Allowances) -> tuple[list[Pod], set[str]] | None:
         context, importance = self._context, self._precedence.importance

@@ -54,6 +54,7 @@ class VictimSearch:
         # pods back never makes another one short.
         self._slack: dict[str, int] = {}
         self.consulted: dict[Budget, int] = {}  # with how many evictable pods each covers
+        self.awaits_under_limit = False  # a victim is leaving there, so it may need no other
         self.over_budget = False  # only a strict budget stood in the way
         self.refused = False  # it has room, but a filter refuses it with every evictable pod gone
 
@@ -69,7 +70,7 @@ class VictimSearch:
         if found is None:
             return None
         victims, violating = found
-        if not victims and not self._awaits_victim():
+        if not (victims or self.awaits_under_limit or self._awaits_victim()):
             return None
         if allowances.strict and self.consulted and allowances.broken_by(victims):
             self.over_budget = True
