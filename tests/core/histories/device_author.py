@@ -42,11 +42,14 @@ class DeviceAuthor(SharingAuthor):
         }
 
     def config(self):
+        config = super().config()
+        for quota in config["preemption"].get("nonPreemptibleQuota", {}).values():
+            quota |= self.dice.maybe(0.5, **{GPU: self.dice.pick("700m", "1500m"), LICENCE: "2"})
         if not self.equipment.numbered:
-            return super().config()
+            return config
         is_off = self.dice.chance(0.1 * self.equipment.churn)
         names = [] if is_off else self.dice.pick([GPU], [NIC, GPU], [GPU, NIC, LICENCE])
-        config = super().config() | {"devices": {"numbered": names}}
+        config["devices"] = {"numbered": names}
         if names and self.dice.chance(self.equipment.packs):
             for profile in config.setdefault("profiles", [{"plugins": {}}]):
                 scores = profile["plugins"].setdefault("score", {}).setdefault("enabled", [])

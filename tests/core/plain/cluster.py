@@ -443,7 +443,7 @@ class Cluster:
         self._review_place(pod)
         for hold in self.holds:
             if hold.outlasts(pod, self.now):
-                hold.prefix.add(pod.bound_order)
+                hold.backfilled.add(pod.bound_order)
 
     def _release(self, pod):
         """It has no reservation or hold any more."""

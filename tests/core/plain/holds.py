@@ -58,12 +58,14 @@ def find_hold(moment, unit):
             continue  # it takes no room, so the world is that of the prefix before
         world = world_after(moment, prefix, cluster.holds)
         if seats := Turn(Outlook(moment, hold_unit(unit), world, in_quota=in_quota)).placement():
+            everyone = by_end(cluster, gang=None)
+            due = everyone[: everyone.index(prefix[-1]) + 1] if prefix else []
             return Hold(
                 nodes={each.pod: each.node.name for each in seats},
                 leaf=unit.leaf,
                 taken=cluster.now,
                 until=max([cluster.now, *(pod.end(pod.bound_at) for pod in prefix)]),
-                prefix={pod.bound_order for pod in prefix},
+                prefix={pod.bound_order for pod in due},
                 last_to_end=prefix[-1].key if prefix else None,
             )
     return None

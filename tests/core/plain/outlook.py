@@ -155,7 +155,7 @@ def still_fits(moment, hold, but=(), seats=(), backfilled=()):
     Those that are `backfilled` will have given back their room, but not what their claims took.
     """
     holds = moment.cluster.holds
-    ended = [pod for pod in moment.units.bound if pod.bound_order in hold.prefix]
+    ended = [pod for pod in moment.units.bound if hold.waits_for(pod)]
     ended += backfilled
     world = world_after(moment, ended + victims_of(seats), holds[: holds.index(hold)], but, seats)
     holder = moment.units.of[next(iter(hold.nodes))]

@@ -183,9 +183,16 @@ class Hold:
     leaf: str | None
     taken: float
     until: float  # infinite if a pod of the prefix never ends
-    prefix: set  # the bound order of each pod that it waits for
+    prefix: set  # the bound order of each pod that was due by the last to end
     last_to_end: str | None
     is_outdated: bool = False  # one of its pods has other labels or another spec
+    backfilled: set = field(default_factory=set)  # bound orders too
+
+    def waits_for(self, pod):
+        is_fellow = pod.gang and pod.gang == next(iter(self.nodes)).gang
+        return pod.bound_order in self.backfilled or (
+            pod.bound_order in self.prefix and not is_fellow
+        )
 
     def outlasts(self, pod, now):
         """Whether the pod would end in time if it were bound now."""
