@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 
 from tests.core.plain.devices import device_count, device_requests, free_on, pieces_of
-from tests.core.plain.reading import HOST
+from tests.core.plain.reading import HOST, dig
 from tests.core.plain.records import GROUP_LABEL
 
 from .dice import GPU, make
@@ -33,6 +33,7 @@ class DeviceAuthor(SharingAuthor):
         self.RECONFIGURES *= equipment.churn
         self.changes |= {
             self.annotate: 2 * equipment.numbered * equipment.churn,
+            self.change_request: equipment.numbered * equipment.churn / 2,
             self.offer_share: 8 * equipment.numbered * equipment.puzzles,
             self.tight_gang: 2 * equipment.numbered * equipment.puzzles,
             self.crowd_out: 1.5 * equipment.numbered * equipment.puzzles,
@@ -205,7 +206,14 @@ class DeviceAuthor(SharingAuthor):
             obj["spec"]["nodeName"] = self.some_node()
         elif dice.chance(0.4):  # a bare report
             obj["spec"] = {"nodeName": obj["spec"]["nodeName"]}
-        self.send("MODIFIED", obj)
+        seq = dice.pick(1, dig(pod.bind or {}, "seq", default=1))
+        self.send("MODIFIED", obj, **dice.maybe(0.3, seq=seq))
+
+    def change_request(self):
+        if pod := self.some_pod(lambda pod: pod.devices):
+            amount = self.dice.pick("300m", "800m", "1", "2", "3")
+            containers = [{"name": "c0", "resources": {"requests": {GPU: amount}}}]
+            self.send("MODIFIED", pod.obj | {"spec": pod.written | {"containers": containers}})
 
     def pool_resource_name(self):
         return self.dice.pick(*[LICENCE] * 6, SEAT, SEAT, GPU)

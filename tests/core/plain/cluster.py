@@ -32,7 +32,7 @@ from .events import (
 from .fragmentation import learn
 from .ledger import Ledger, half_life_in
 from .membership import named_queue
-from .past import Past, is_report, phase_of, says_only_that_it_runs, with_report
+from .past import Past, is_report, phase_of, says_only_that_it_runs
 from .placement import Profile
 from .reading import (
     WHOLE,
@@ -221,7 +221,7 @@ class Cluster:
             mend(obj)
             known = self.pods.get(key_of(obj))
             if known and same_uid(known.uid, uid_of(obj)) and not is_report(obj, known):
-                self._put_pod(self._resized(known, obj), event.get("seq"), is_news=False)
+                self._put_pod(self._resized(known, obj), event.get("seq"), rejected=obj)
             else:
                 self._put_pod(obj, event.get("seq"))
             self._review_pods()
@@ -367,8 +367,9 @@ class Cluster:
         self.past.end(key, self.pods[key].uid)
         self._delete("Pod", key)
 
-    def _put_pod(self, obj, seq, is_news=True):
-        """Unless `is_news`, the object is the last accepted one with another size or place."""
+    def _put_pod(self, obj, seq, rejected=None):
+        """With `rejected`, the object is the last accepted one with that one's size and place."""
+        is_news, annotated = not rejected, devices.annotated(rejected or obj)
         key, node, phase = key_of(obj), dig(obj, "spec", "nodeName"), phase_of(obj)
         has_run = node or phase in ("Succeeded", "Failed")
         known, is_whole = self.pods.get(key), True
@@ -378,7 +379,7 @@ class Cluster:
             raise Unreadable("the attempt has finished")
         elif known and is_report(obj, known):
             is_whole = False
-            obj = with_report(known.obj, obj)
+            obj = known.obj | {"metadata": known.obj["metadata"] | {"uid": uid_of(obj)}}
         elif known and known.finished and not has_run:
             self._end_pod(key)
         pod = self.pods.setdefault(key, self.new_pod(obj, next(self.ticks)))
@@ -397,6 +398,10 @@ class Cluster:
             if hold := self.hold_of(pod):
                 hold.is_outdated = True
         spec_changed = wishes(pod.obj)[1] != wishes(obj)[1] or has_other_claims
+        moves = pod.node and node and node != pod.node
+        says_devices = (is_whole and is_news) or annotated is not None or moves
+        if says_devices and not self._is_superseded(pod, seq):
+            pod.annotated_devices = annotated
         if is_whole and is_news:
             self._take(pod, obj)
         pod.obj = obj
@@ -459,7 +464,7 @@ class Cluster:
 
     def _unbind(self, pod):
         pod.node, pod.bind, pod.marked, pod.owed = None, None, False, False
-        pod.devices = {}
+        pod.devices, pod.bind_devices = {}, {}
         for other in self.pods.values():
             other.victims = [each for each in other.victims if each is not pod]
         for charges in self.charges.values():
@@ -546,7 +551,7 @@ class Cluster:
     def bind(self, pod, decision):
         self._place(pod, decision["node"])
         pod.bind, pod.ever_bound_by_us = decision, True
-        pod.devices = decision["devices"] or {}
+        pod.devices = pod.bind_devices = decision["devices"] or {}
         self.assumed = self.assumed | assumed_for(pod, decision["claims"] or ())
         for claim, volume in decision["volumes"].items():
             self.settled[pod.namespace, claim] = volume, pod.node

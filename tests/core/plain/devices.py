@@ -81,12 +81,17 @@ def choices(pod, node, world):
 # Pods that are reported on a node
 
 
-def annotated(pod):
-    return json.loads(annotation(pod.obj, "moorage/devices") or "{}")
+def annotated(obj):
+    """None if it has no such annotation."""
+    return json.loads(annotation(obj, "moorage/devices") or "null")
 
 
 def matches(numbers, amount):
     return len(numbers) == len(set(numbers)) == len(pieces_of(amount))
+
+
+def is_guessed(pod):
+    return not pod.bind_devices and pod.annotated_devices is None
 
 
 def review(pods, node_named):
@@ -94,21 +99,31 @@ def review(pods, node_named):
     bound = [pod for pod in pods if pod.node and (pod.numbered or pod.devices)]
     for pod in bound:
         pod.devices = {name: each for name, each in pod.devices.items() if pod.requests.get(name)}
-    for pod in sorted(bound, key=lambda pod: pod.bound_order):
+    for pod in sorted(bound, key=lambda pod: (is_guessed(pod), pod.bound_order)):
         neighbours = [each for each in bound if each.node == pod.node and each is not pod]
         pod.devices = devices_of(pod, neighbours, node_named(pod.node))
 
 
 def devices_of(pod, neighbours, node):
     """`node` is None if it is unknown."""
-    sources = [pod.devices, annotated(pod)][:: 1 if pod.bind else -1]
+    sources = pod.bind_devices, pod.annotated_devices or {}, pod.devices
     found = {}
     for name, amount in device_requests(pod).items():
         known = [each[name] for each in sources if matches(each.get(name, ()), amount)]
         loads = loads_of(name, {other: other.devices for other in neighbours})
         offered = device_count(name, node) if node else MOST_DEVICES
-        found[name] = known[0] if known else usual_numbers(amount, loads, offered)
+        found[name] = (
+            known[0] if known else resized(pod.devices.get(name, []), amount, loads, offered)
+        )
     return found
+
+
+def resized(kept, amount, loads, offered):
+    """It keeps the first of its devices, and takes any more as a bind would."""
+    if len(kept) >= (wanted := len(pieces_of(amount))):
+        return kept[:wanted]
+    loads = loads + Counter(dict.fromkeys(kept, WHOLE))
+    return kept + usual_numbers(amount - WHOLE * len(kept), loads, offered)
 
 
 def usual_numbers(amount, loads, offered):
@@ -129,7 +144,7 @@ def check_node(obj, numbered):
 
 
 def check_pod(pod):
-    asked, stated = unrounded_requests(pod), annotated(pod)
+    asked, stated = unrounded_requests(pod), annotated(pod.obj) or {}
     for name, amount in device_requests(pod).items():
         if asked[name] != amount:
             raise Unreadable("more than one device, but no whole number")

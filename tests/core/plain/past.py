@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from .reading import Unreadable, annotation, dig, uid_of
+from .reading import Unreadable, dig
 from .records import Tries
 
 SUSPECT_SECONDS = 300
@@ -21,14 +21,6 @@ def is_report(obj, known):
     if phase_of(obj) == "Pending" and not dig(obj, "spec", "nodeName"):
         return not has_size(obj) and has_size(known.obj) and not known.finished
     return not has_size(obj) and (dig(obj, "spec", "nodeName") or phase_of(obj))
-
-
-def with_report(known, report):
-    """Of a report's metadata, only the uid and the devices are taken."""
-    meta = known["metadata"] | {"uid": uid_of(report)}
-    if devices := annotation(report, "moorage/devices"):
-        meta["annotations"] = meta.get("annotations", {}) | {"moorage/devices": devices}
-    return known | {"metadata": meta}
 
 
 def says_only_that_it_runs(obj):

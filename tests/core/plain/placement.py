@@ -101,10 +101,8 @@ class Profile:
         return self.allocates_claims and pod.claims
 
     def _claims_failure(self, pod, node, world):
-        if not self._has_claims(pod):
-            return []
-        reason = resource_claims.refusal(pod, world)
-        return [reason] if reason else resource_claims.fit(pod, node, world)
+        is_up_to_the_node = self._has_claims(pod) and not self.refusal(pod, world)
+        return resource_claims.fit(pod, node, world) if is_up_to_the_node else []
 
     def failures(self, pod, node, world):
         """The reasons of the first filter that refuses the node."""

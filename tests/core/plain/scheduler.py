@@ -72,10 +72,11 @@ class PlainScheduler:
         if not binds and turn.has_valid_reservations():
             return False
         if binds := binds or turn.binds_found_by_preempting():
-            for each in turn.numbered(binds):
+            binds = turn.numbered(binds) or []
+            for each in binds:
                 decision = self._emit_bind(each.pod, each.node.name, each.given, turn.moment)
                 self.cluster.bind(each.pod, decision)
-            return True
+            return bool(binds)
         preemptions = turn.preemptions()
         renewed = [each.pod for each in preemptions]
         for pod in sorted(turn.party, key=place_of):
@@ -103,6 +104,7 @@ class PlainScheduler:
             if pod.bind:
                 given = Given(pod.bind["volumes"], pod.devices, pod.bind["claims"])
                 pod.bind = self._emit_bind(pod, pod.node, given, moment)
+                pod.bind_devices = pod.bind_devices | pod.devices
         for pod in (each for each in moment.pods if each in owed):
             if (hold := self.cluster.hold_of(pod)) and moment.world.node(hold.nodes[pod]):
                 self._emit_hold(pod, hold)

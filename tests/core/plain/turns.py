@@ -4,7 +4,7 @@ from functools import cached_property
 
 from .arrangements import Arranger
 from .budgets import breaking
-from .numbering import with_numbers
+from .numbering import numbered
 from .outlook import outlook_at_home
 from .placement import unsettled_claims
 from .preemption import Evictions, by_importance
@@ -47,11 +47,7 @@ class Turn:
         )
 
     def numbered(self, seats):
-        """The seats of a bind, with their devices."""
-        for node in dict.fromkeys(each.node for each in seats):
-            found = with_numbers(seats, node, self.outlook)
-            seats = found or with_numbers(seats, node, self.at_home)
-        return seats
+        return numbered(seats, [self.outlook, *[self.at_home] * self.unit.is_reserved])
 
     def placement(self, before_searching=list):
         """Seats on any nodes."""
