@@ -1,5 +1,8 @@
 """Resource claims whose events are rejected, or whose decisions the orchestrator has missed."""
 
+from moorage.core.audit import audit
+from moorage.core.device_views import NodeDevices
+from moorage.core.snapshot import capture, restore
 from tests.builders import deleted, node, pod, thing
 from tests.core.schedulers import RealScheduler, accepts, play
 
@@ -39,6 +42,17 @@ def test_a_known_claim_keeps_its_spec_and_takes_a_rejected_allocation():
     assert not accepts(scheduler, claim("odd", UNREADABLE, on="n1"))
     assert kinds(play(scheduler, claim("a"), user("a"))) == [("unschedulable", "default/a")]
     assert kinds(play(scheduler, deleted(claim("odd")))) == [("bind", "default/a")]
+
+
+def test_a_claim_that_a_sync_leaves_out_keeps_its_device_through_a_snapshot():
+    scheduler, running = RealScheduler(), user("a")
+    play(scheduler, *POOL, claim("a"), user("a"), claim("b"), user("b"))
+    running["spec"]["nodeName"] = "n1"
+    listing = *POOL, running, claim("b"), user("b")
+    assert not play(scheduler, {"type": "SYNC_BEGIN"}, *listing, {"type": "SYNC_END"})
+    audit(engine := scheduler.inner._engine)
+    (view,) = NodeDevices(restore(capture(engine))).of("n1")
+    assert (view.used, view.pods) == (1, {"default/a": 1})
 
 
 def test_a_sync_asks_again_for_an_allocation_to_be_cleared():

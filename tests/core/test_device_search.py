@@ -59,6 +59,34 @@ def test_it_agrees_with_trying_everything():
     assert outcomes == {False, True}
 
 
+def test_it_agrees_with_trying_everything_among_like_groups():
+    rng, outcomes = random.Random(2), set()
+    for _ in range(400):
+        size, width, numbers = rng.choice([6, 8]), rng.choice([2, 3]), iter(range(99))
+        groups = [bits(p // width == n for p in range(size)) for n in range(-(-size // width))]
+        halves = [bits(p % 2 == n for p in range(size)) for n in range(2)]
+        constraints = [groups, groups, groups, rng.choice([groups, halves])]
+        sets = [*[(1 << size) - 1] * 4, halves[0], rng.getrandbits(size)]
+        requests = [
+            tuple(
+                Option(
+                    next(numbers),
+                    place // 2,
+                    rng.choice(sets),
+                    rng.choice([1, 2, 2]),
+                    rng.random() < 0.05,
+                    rng.choice([0, 1 << place, 1 << place, rng.randrange(16)]),
+                )
+                for _ in range(rng.choice([1, 1, 1, 2]))
+            )
+            for place in range(rng.randint(3, 4))
+        ]
+        expected = next(every_allocation(requests, constraints), None)
+        assert Search(requests, constraints).first() == expected
+        outcomes.add(expected is None)
+    assert outcomes == {False, True}
+
+
 def pool(count, **attributes):
     cards = [
         device(f"g{n}", index=n, **{name: of(n) for name, of in attributes.items()})
@@ -117,6 +145,23 @@ HARD = {
         list(range(112, 128)),
     ),
     "five pairs in four threes": (pool(12, numa=lambda n: n // 3), pairs(5), None),
+    "nine pairs in eight threes": (pool(24, numa=lambda n: n // 3), pairs(9), None),
+    "any two, and then a pair from each of eight threes": (
+        pool(24, numa=lambda n: n // 3),
+        [request("any", count=2), *pairs(8)],
+        [0, 3, 1, 2, 4, 5, *[n for n in range(6, 24) if n % 3 != 2]],
+    ),
+    "any four, and then a pair from each of six threes": (
+        pool(18, numa=lambda n: n // 3),
+        [request("any", count=4), *pairs(6)],
+        [0, 3, 6, 9, 1, 2, 4, 5, 7, 8, 10, 11, 12, 13, 15, 16],
+    ),
+    "five threes and seven pairs in eight fours": (
+        pool(32, numa=lambda n: n // 4),
+        [request(f"r{n}", count=2 + (n < 5)) for n in range(12)]
+        + [same("numa", f"r{n}") for n in range(12)],
+        None,
+    ),
     "eight cards each beside an adapter, and the first has none": (
         pool(25, numa=lambda n: n if n < 9 else 1 + (n - 9) // 2),
         beside_adapters(8, cards=9),

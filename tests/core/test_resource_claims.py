@@ -126,6 +126,18 @@ def test_a_claim_that_cannot_be_honoured_waits_and_says_why(part, reason):
         (device_slice("n", [device("g", v={"version": "1.2"})]), "is no semantic version"),
         (device_slice("n", [device("g", v={"int": 1, "bool": True})]), "give exactly one of int"),
         (device_slice("n", [{"name": "g", "capacity": {"m": {"value": "2GB"}}}]), "write 2G"),
+        (
+            device_slice("n", [{"name": "g", "attributes": {"n": {"int": "1"}, "a.io/m": "A100"}}]),
+            'attributes.a.io/m: found "A100"; write a mapping, as in {string: A100}',
+        ),
+        (
+            device_slice("n", [{"name": "g", "capacity": {"n": {"value": 1}, "memory": "4Gi"}}]),
+            'capacity.memory: found "4Gi"; write a mapping, as in {value: 4Gi}',
+        ),
+        (
+            device_slice("n", [device("g", n=1, v={"version": 8.0})]),
+            "attributes.v.version: 8.0 is a number, not text",
+        ),
     ],
 )
 def test_a_slice_that_cannot_be_read_is_rejected(written, error):

@@ -76,9 +76,14 @@ def test_these_hold(expression):
         ("device.model == 'a100'", "reads device.model"),
         ("url('a').getHost() == ''", "calls url(), which Moorage does not have"),
         ("moorage.Quantity{}.isInteger()", "builds a moorage.Quantity"),
-        (f"{GPU}.absent", 'Key not found in map : "absent"'),
+        (
+            f"{GPU}.absent",
+            'Key not found in map : "absent"; check its spelling, or test for it with has()',
+        ),
         (f"{GPU}.index", "it gives no bool"),
-        (f"{MEMORY} < quantity('1Gi')", "No matching overloads"),
+        (f"{MEMORY} < quantity('1Gi')", "as in x.compareTo(quantity("),
+        ("device.capacity.memory.isLessThan(quantity('1'))", 'device.capacity["DOMAIN"].memory'),
+        (rf"{GPU}.model.matches(r'((a{{99}}\Q(\E[(]){{99}})(?i){{99}}')", "could cost too much"),
         (f"{MEMORY}.compareTo({GPU}.firmware) == 0", "a quantity() is needed here"),
         ("quantity('2GB').isInteger()", "write 2G or 2Gi"),
         ("{?1: device} == {}", "a value is of the wrong type"),
@@ -102,6 +107,38 @@ def test_a_selector_is_evaluated_once_for_each_kind_of_device_that_it_can_tell_a
     decisions = decide(device_class(), *unique_cards(10), *pods)
     assert [each["type"] for each in decisions] == ["bind"] * 9
     assert len(evaluated) == 2
+
+
+def test_an_attribute_that_is_only_compared_with_texts_makes_few_kinds(calls):
+    evaluated = calls(Program, "_evaluate")
+    wanted = request("g", f"{GPU}.uuid in ['7-1', '7-2'] && '7-1' != {GPU}.uuid")
+    (bind,) = decide(device_class(), *unique_cards(10), *claiming("p", wanted))
+    assert (bind["node"], bind["claims"][0]["devices"][0]["device"]) == ("n7", "g2")
+    assert len(evaluated) == 3
+
+
+def test_a_pattern_for_a_uuid_may_be_tried_on_each_device_of_a_large_pool():
+    program = Program(GPU + ".uuid.matches('^GPU-[0-9a-f]{8}-([0-9a-f]{4}-){3}[0-9a-f]{12}$')")
+    assert 0 < 40_000 * (program.cost + selectors._EVALUATION) < selectors.MOST_COST_IN_POOL
+
+
+@pytest.mark.parametrize(
+    ("expression", "remedy"),
+    [
+        ("device.attributes.model == 'a100'", 'device.attributes["DOMAIN"].model'),
+        (f"device.attributes['{DRIVER}/model'] == 'a100'", f"{GPU}.model"),
+        (f"{MEMORY} == '80Gi'", 'one as in quantity("40Gi")'),
+    ],
+)
+def test_a_comparison_that_never_holds_is_pointed_out_and_refuses_nothing_more(expression, remedy):
+    pods = (
+        *claiming("a", request("g", expression)),
+        *claiming("b", request("g", f"!({expression})")),
+    )
+    bind, refusal = decide(device_class(), node("n"), device_slice("n", [CARD]), *pods)
+    assert bind["pod"] == "default/b"
+    assert "cannot allocate all claims (request g: selector 0 " in refusal["message"]
+    assert refusal["message"].endswith(f"; write {remedy}).")
 
 
 def test_a_costly_selector_is_refused_while_it_can_tell_too_many_kinds_apart(monkeypatch):
@@ -134,7 +171,7 @@ def test_a_selector_that_fails_on_a_device_refuses_only_the_nodes_that_reach_it(
     wanted = request("card", f"quantity({GPU}.uuid).isInteger()")
     bind, refusal = decide(device_class(), *pool, *claiming("a", wanted), *claiming("b", wanted))
     assert bind["node"] == "other"
-    failure = 'claim "devices": request card: selector 0 fails on a device; mend it, or use has() '
+    failure = 'claim "devices": request card: selector 0 fails on a device; mend it '
     detail = '("0-0" is not a quantity; write a number with an optional suffix, such as 2, 500m'
     assert refusal["reasons"] == {"cannot allocate all claims": 1, f"{failure}{detail} or 4Gi)": 3}
 

@@ -1,5 +1,7 @@
 """What the commands do for resource claims in the place of Kubernetes' controller."""
 
+from pathlib import Path
+
 import msgspec
 import pytest
 
@@ -129,6 +131,17 @@ def test_a_misspelt_field_of_the_new_kinds_is_pointed_out(read):
     assert list(reading.standing("PoolResource")) == ["x.io/b"]
 
 
+def test_a_containers_claim_that_the_pod_does_not_list_is_pointed_out(read):
+    containers = [{"resources": {"claims": [{"name": "fpga"}, {"name": "gpu"}]}}]
+    spec = {"containers": containers, "resourceClaims": FROM_TEMPLATE}
+    reading = read([TEMPLATE, small_pod("p", **spec), workload("Job", pod_spec=spec)])
+    assert [each.split(": ", 2)[2] for each in reading.warnings] == [
+        f'{spec}.containers[0].resources.claims[1]: gives no device, as "gpu" is not in '
+        f"{spec}.resourceClaims; add it there"
+        for spec in ("spec", "spec.template.spec")
+    ]
+
+
 @pytest.fixture
 def cli(tmp_path):
     return Cli(tmp_path / "log.db")
@@ -138,6 +151,33 @@ def outcome(cli):
     pods = {each["pod"][8:]: each["node"] for each in cli.json("get", "pods")}
     claims = {each["claim"][8:]: each["state"] for each in cli.json("get", "resourceclaims")}
     return pods, claims
+
+
+def run(cli, *inputs):
+    """Unlike `cli.run`, it goes through the reader of files."""
+    path = Path(cli.db).with_suffix(".jsonl")
+    path.write_bytes(msgspec.json.Encoder().encode_lines(inputs))
+    return cli("run", path).stderr
+
+
+def test_a_later_run_leaves_a_pod_the_claim_that_it_has(cli):
+    run(cli, CARD_CLASS, *with_cards("a", 3), TEMPLATE, POD)
+    before = cli.json("get", "resourceclaims")
+    two = template({"name": "r", "exactly": {"deviceClassName": "card", "count": 2}})
+    assert "waits" not in run(cli, POD)
+    run(cli, two, POD)
+    assert cli.json("get", "resourceclaims") == before
+    run(cli, two, deleted(POD), POD)
+    assert [len(each["devices"]) for each in cli.json("get", "resourceclaims")] == [2]
+
+
+def test_a_sync_keeps_the_claim_of_a_pod_that_it_lists_on_a_node(cli):
+    pool = CARD_CLASS, *with_cards("a"), TEMPLATE
+    run(cli, *pool, POD)
+    before, running = outcome(cli), small_pod("p", resourceClaims=FROM_TEMPLATE, nodeName="a")
+    run(cli, {"type": "SYNC_BEGIN"}, *pool, running, {"type": "SYNC_END"})
+    assert outcome(cli) == before
+    assert list(before[1].values()) == ["allocated"]
 
 
 def test_run_clears_an_allocation_that_is_in_the_way(cli):

@@ -81,7 +81,6 @@ def _explain_pod(
 
 
 def _explain_files(files: list[str], db: str, pool: str, at: str | None, output: Format) -> None:
-    from moorage.core.views import node_objects
     from moorage.files.inputs import Inputs
     from moorage.replay.dry_run import Forecast, dry_run
     from moorage.replay.when import parse_when
@@ -92,7 +91,7 @@ def _explain_files(files: list[str], db: str, pool: str, at: str | None, output:
         return await history.take_state_at(await history.through(when))
 
     engine = ask(db, pool, question)
-    inputs.assume(node_objects(engine))
+    inputs.assume(engine)
     results = list(dry_run(engine, inputs.read()))
     forecasts = [each for each in results if isinstance(each, Forecast)]
     rejections = [each for each in results if isinstance(each, Rejected)]

@@ -59,13 +59,14 @@ def get(
     pool: Pool = DEFAULT_POOL,
     output: Output = Format.TABLE,
 ) -> None:
-    """List pods, nodes, queues, claims, pool resources or decisions, now or at any moment.
+    """List pods, nodes, decisions and more, now or at any moment.
 
     \b
     Examples:
       moorage get pods --db demo.db -l app=report
       moorage get nodes --db demo.db --at 2026-01-05T09:15:00Z
       moorage get queues --db demo.db
+      moorage get resourceclaims --db demo.db
       moorage get decisions --db demo.db --node gpu-1 --since 5 -o json
     """
     from moorage.core.model.selectors import parse_selector

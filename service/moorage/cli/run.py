@@ -51,7 +51,7 @@ def run(
     import asyncio
 
     from moorage.core.device_views import why_rounded
-    from moorage.core.views import node_objects, summary_of
+    from moorage.core.views import summary_of
     from moorage.files.config import load_config
     from moorage.files.feed import Feed
     from moorage.server.offline import run_offline
@@ -63,7 +63,7 @@ def run(
 
     def on_loaded(engine: Engine) -> None:
         feed.inputs.has_time = stated(engine.time) is not None
-        feed.inputs.assume(node_objects(engine))
+        feed.inputs.assume(engine)
 
     async def sink(cycles: list[Cycle]) -> None:
         report.add(cycles, at_once=feed.is_live or output is Format.JSON)

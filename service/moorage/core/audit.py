@@ -78,7 +78,7 @@ _NOT_COMPARED: dict[type, set[str]] = {
     Gang: {"_first"},
     Gangs: {"version", "_changes", "changed"},
     Holds: {"_changes"},
-    ResourceClaims: {"_changes", "_outcomes", "_cached_bytes"},
+    ResourceClaims: {"_changes", "_outcomes"},
     Inventory: {"_offers", "journal", "shared_changes", "slice_changes"},
     Slice: {"known"},
     SuspectNodes: {"_changes"},

@@ -96,7 +96,13 @@ class NodeDevices:
 
     @cached_property
     def _claims(self) -> dict[_DeviceId, str]:
-        return {
+        kept = {
+            (each.driver, each.pool, each.device): key
+            for key, by_user in sorted(self._cluster.resource_claims.kept.items())
+            for devices in by_user.values()
+            for each in devices
+        }
+        return kept | {
             (each.driver, each.pool, each.device): key
             for key in sorted(self._cluster.resource_claims.claims)
             for each in devices_of_claim(self._cluster, key) or ()
@@ -143,6 +149,10 @@ def claim_view(engine: Engine, key: str) -> ClaimView:
     elif devices is not None:
         view.state = "allocated"
     return view
+
+
+def claim_objects(engine: Engine) -> list[ResourceClaim]:
+    return list(engine.machine.cluster.resource_claims.claims.values())
 
 
 def claim_object(engine: Engine, key: str) -> ResourceClaim | None:

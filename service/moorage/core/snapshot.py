@@ -20,7 +20,7 @@ from moorage.core.pods.additions import NO_ADDITIONS, Additions
 from moorage.core.pods.pod import FailedStarts, Pod, PodClaim
 from moorage.core.pods.rules import KeyValues
 from moorage.core.pods.template import Template
-from moorage.core.state.claims.store import AssumedClaim
+from moorage.core.state.claims.store import AssumedClaim, Kept
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.pod_mix import PodMix, StoredMix
 from moorage.core.state.sharing.history import Totals
@@ -69,6 +69,7 @@ class _Heading(msgspec.Struct, rename=HEADING_NAMES.__getitem__, forbid_unknown_
     remembered_demand: dict[str, Remembered] = {}
     assumed_claims: dict[str, AssumedClaim] = {}
     pod_mixes: dict[str, StoredMix] = {}
+    kept_devices: Kept = {}
 
 
 class _Template(msgspec.Struct, array_like=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -123,6 +124,7 @@ def capture(engine: Engine) -> Iterator[bytes]:
         history_in_force=dict(ledger.history.in_force),
         remembered_demand=dict(ledger.memory.by_name),
         assumed_claims=dict(cluster.resource_claims.assumed),
+        kept_devices={key: dict(each) for key, each in cluster.resource_claims.kept.items()},
         pod_mixes={name: mix.stored() for name, mix in cluster.pod_mixes.items()},
     )
     object_chunks = (_Chunk(objects=batch) for batch in batched(objects, _RECORDS_PER_CHUNK))
@@ -214,6 +216,9 @@ def _restore(chunks: Iterator[bytes]) -> Engine:
 
     for key, assumed_claim in heading.assumed_claims.items():
         cluster.resource_claims.assume(key, assumed_claim)
+    for key, by_user in heading.kept_devices.items():
+        for user, devices in by_user.items():
+            cluster.resource_claims.keep(key, user, devices)
     cluster.pod_mixes.update({name: PodMix.restored(m) for name, m in heading.pod_mixes.items()})
     for key, (named, gone) in heading.budgets.items():
         cluster.budgets.by_key[key].named, cluster.budgets.by_key[key].gone = named, gone

@@ -9,7 +9,7 @@ from moorage.files.documents import UNDECODABLE, Document, object_of
 from moorage.files.foreign import untranslated, why_ignored
 from moorage.files.kinds import LONGEST_KIND, resembles
 from moorage.files.marks import idle_marks, idle_marks_beside_pods, may_have_idle_marks
-from moorage.files.spelling import likely_slips, misspellings
+from moorage.files.spelling import likely_slips, misspellings, unlisted_claims
 from moorage.simulation.claim_templates import TEMPLATE
 from moorage.wire.events import only
 from moorage.wire.foreign.claim_versions import claim_spec
@@ -41,6 +41,7 @@ class Advice:
                 problems += _gathered(idle_marks(document))
             self._namespaces.add(subject.metadata.namespace or "default")
             problems += [prefix + each for each in likely_slips(subject)]
+            problems += _gathered(unlisted_claims(document, subject, prefix))
         elif not (subject.status.allocatable or subject.status.capacity):
             problems.append("status.allocatable: is missing, so the node has no room; add it")
         for problem in problems:

@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
+from moorage.core.device_views import claim_objects
+from moorage.core.engine import Engine
 from moorage.core.model.rounding import FractionFinder
+from moorage.core.views import node_objects
 from moorage.files.advice import Advice
 from moorage.files.documents import (
     UNDECODABLE,
@@ -60,9 +63,10 @@ class Inputs:
         self.has_time = False  # the log or the input has given one
         self.late_first_time = ""  # its source, if pods came before it
 
-    def assume(self, nodes: Iterable[Node]) -> None:
-        """Nodes that the cluster has already, for DaemonSets."""
-        self._controllers.nodes |= {node.metadata.name: node for node in nodes}
+    def assume(self, engine: Engine) -> None:
+        """What the cluster has already: nodes for DaemonSets, and claims made from templates."""
+        self._controllers.nodes |= {node.metadata.name: node for node in node_objects(engine)}
+        self._templates.assume(claim_objects(engine))
 
     def read(self, on_quiet: Callable[[], None] = lambda: None) -> Iterator[Input]:
         """`on_quiet` is called while a pipe has nothing, and should take what `release` has."""

@@ -97,6 +97,29 @@ def likely_slips(pod: Pod) -> Iterator[str]:
             yield f"{path}.memory: {quoted(memory)} is thousandths of a byte; write {memory[:-1]}Mi"
 
 
+def unlisted_claims(document: Document, pod: Pod, prefix: str) -> Iterator[str]:
+    """A container only picks among its pod's claims. `prefix` is the pod's path in the document."""
+    if isinstance(document.content, bytes) and b'"claims"' not in document.content:
+        return
+    spec: Any = object_of(document.data())
+    for key in f"{prefix}spec".split("."):
+        spec = _field(spec, key)
+    listed = [each.name for each in pod.spec.resource_claims]
+    for kind in ("containers", "initContainers"):
+        for index, container in enumerate(_field(spec, kind) or ()):
+            claims = _field(_field(container, "resources"), "claims")
+            for place, claim in enumerate(claims if isinstance(claims, list) else ()):
+                if (name := _field(claim, "name") or claim) not in listed:
+                    yield (
+                        f"{prefix}spec.{kind}[{index}].resources.claims[{place}]: gives no device, "
+                        f"as {quoted(name)} is not in {prefix}spec.resourceClaims; add it there"
+                    )
+
+
+def _field(value: Any, key: str) -> Any:
+    return value.get(key) if isinstance(value, dict) else None
+
+
 def _amounts(spec: PodSpec) -> Iterator[tuple[str, dict[str, Any]]]:
     holders = [("spec", spec.resources)]
     for name, each in (("containers", spec.containers), ("initContainers", spec.init_containers)):

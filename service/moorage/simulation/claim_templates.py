@@ -1,6 +1,6 @@
 """Plays the controller that gives each pod a resource claim of its own from a template."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import cast
@@ -35,6 +35,15 @@ class ClaimTemplates:
         self._templates: dict[str, ResourceClaim] = {}
         self._owners: dict[str, _Owner] = {}
         self._awaited: dict[str, dict[str, None]] = {}  # by template: the pods that lack it
+        self._logged: dict[str, dict[str, ResourceClaim]] = {}  # by pod, and then by name
+
+    def assume(self, claims: Iterable[ResourceClaim]) -> None:
+        """Those that the cluster has already. A pod keeps its own, whatever the template says."""
+        for claim in claims:
+            for owner in claim.metadata.owner_references:
+                if owner.controller and owner.kind == "Pod":
+                    pod = f"{claim.key.partition('/')[0]}/{owner.name}"
+                    self._logged.setdefault(pod, {})[claim.metadata.name] = claim
 
     def put(self, template: ResourceClaim, time: datetime | None) -> Iterator[tuple[Event, str]]:
         """The claims of the pods that came before it, and those pods again."""
@@ -48,7 +57,11 @@ class ClaimTemplates:
         self._templates.pop(key, None)
 
     def concerns(self, pod: Pod) -> bool:
-        return bool(pod.spec.resource_claims or (self._owners and pod.key in self._owners))
+        if pod.spec.resource_claims:
+            return True
+        return bool(self._owners or self._logged) and (
+            pod.key in self._owners or pod.key in self._logged
+        )
 
     def pod_changed(self, event: Event, pod: Pod, source: str) -> Iterator[Event]:
         """The event, with the pod's claims before it, or their deletion after it."""
@@ -68,8 +81,18 @@ class ClaimTemplates:
             gone = self._owners.pop(pod.key).claims
         elif owner:  # a late record of an earlier attempt
             is_upsert = False
+        if ends and pod.key in self._logged:
+            self._logged[pod.key] = {
+                name: claim
+                for name, claim in self._logged[pod.key].items()
+                if not any(same_uid(each.uid, uid) for each in claim.metadata.owner_references)
+            }
         if is_upsert and not ends and _entries(pod):
             self._owners[pod.key] = new
+            logged = self._logged.get(pod.key, {})
+            for entry in _entries(pod) if logged else ():
+                if claim := logged.pop(_name_for(pod, entry.name), None):
+                    new.claims[entry.name] = claim
             yield from self._with_claims(event, new)
         else:
             yield event
@@ -142,10 +165,14 @@ def _namespace(pod: Pod) -> str:
     return pod.metadata.namespace or "default"
 
 
-def _claim_for(pod: Pod, entry: str, template: ResourceClaim) -> ResourceClaim:
+def _name_for(pod: Pod, entry: str) -> str:
     meta = pod.metadata
     stem = f"{meta.name}-{entry}"[:_LONGEST_STEM]
-    name = f"{stem}-{digest([meta.name, meta.uid, entry])[:5]}"
+    return f"{stem}-{digest([meta.name, meta.uid, entry])[:5]}"
+
+
+def _claim_for(pod: Pod, entry: str, template: ResourceClaim) -> ResourceClaim:
+    meta = pod.metadata
     owners = (Owner("Pod", meta.name, meta.uid, controller=True),)
-    metadata = Metadata(name, _namespace(pod), owner_references=owners)
+    metadata = Metadata(_name_for(pod, entry), _namespace(pod), owner_references=owners)
     return ResourceClaim(template.spec, metadata=metadata)

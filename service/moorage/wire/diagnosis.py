@@ -7,6 +7,7 @@ import msgspec
 
 from moorage.wire.durations import DURATION_FIELDS, not_a_duration
 from moorage.wire.fields import quoted
+from moorage.wire.resource_claims import DeviceAttribute, DeviceCapacity
 
 _ERROR = re.compile(r"(.*?)(?: - at (?:`key` in )?`\$([^`]*)`)?", re.DOTALL)
 _STEP = re.compile(r"\.([^.\[]+)|\[(\d+)\]")
@@ -33,6 +34,13 @@ _FORMS = {
     ".levels[]": "{nodeLabel: LABEL}",
     **dict.fromkeys((".guarantee", ".limit", ".deserved", ".capability"), _AMOUNTS),
     **dict.fromkeys((".requests", ".resources.limits", ".allocatable"), _AMOUNTS),
+    ".deviceAttribute": "{string: A100}, {int: 8}, {bool: true} or {version: 1.2.0}",
+    ".deviceCapacity": "{value: 4Gi}",
+}
+_OF_A_DEVICE = re.compile(r"(.*\.devices\[\d+\]\.(attributes|capacity))\[\.\.\.\].*")
+_ENTRIES = {
+    "attributes": ("deviceAttribute", DeviceAttribute),
+    "capacity": ("deviceCapacity", DeviceCapacity),
 }
 # The client puts a size and this in the place of a field that it cannot send.
 TOO_LARGE = "bytes, which are too many to send; shorten it"
@@ -47,6 +55,14 @@ def diagnose(error: msgspec.ValidationError, document: Any, within: str = "") ->
     problem, path = (parts[1], parts[2] or "") if parts else (str(error), "")
     if within:
         path, document = f".{within}{path}", {within: document}
+    if entries := _OF_A_DEVICE.fullmatch(path):
+        name, kind = _ENTRIES[entries[2]]
+        for key, entry in (_value_at(document, entries[1]) or {}).items():
+            try:
+                msgspec.convert(entry, kind, strict=False)
+            except msgspec.ValidationError as its_error:
+                rest = diagnose(its_error, entry, name).removeprefix(name)
+                return f"{entries[1]}.{key}{rest}".lstrip(".")
     if problem.startswith("."):
         return f"{path}{problem}".lstrip(".")
     if missing := _MISSING.fullmatch(problem):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from .reading import dig, same_uid, uid_of
-from .resource_claims import claims_of, is_idle
+from .resource_claims import claims_of, is_idle, key_of
 
 
 def left_of_rejected(rejected, known):
@@ -20,8 +20,19 @@ def status_of(claim):
     return dig(claim, "status", "allocation"), dig(claim, "status", "reservedFor", default=[])
 
 
+def keep_devices(claim, cluster):
+    """The claim is about to go. Each pod that is on a node with it keeps what a bind gave it."""
+    key = key_of(claim)
+    devices = cluster.assumed[key].given["devices"] if key in cluster.assumed else []
+    for pod in cluster.pods.values():
+        if pod.node and key in pod.claim_keys:
+            pod.kept[key] = [*pod.kept.get(key, ()), *devices]
+
+
 def still_assumed(cluster):
     """What a bind gave a claim stands while the claim has a user on a node."""
+    for pod in cluster.pods.values():
+        pod.kept = {key: of for key, of in pod.kept.items() if pod.node and key in pod.claim_keys}
     found = {}
     for key, assumed in cluster.assumed.items():
         users = [pod for pod in cluster.pods.values() if pod.node and key in pod.claim_keys]

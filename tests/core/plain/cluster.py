@@ -12,6 +12,7 @@ from . import devices
 from .admission import defaults_in, filled_in, resize_of, was_admitted
 from .budgets import charged_for
 from .claim_events import (
+    keep_devices,
     left_of_rejected,
     report_again,
     report_users_again,
@@ -323,6 +324,8 @@ class Cluster:
                 self.settled.pop(key, None)
             if replaced:
                 self.given_classes.pop(key, None)
+        if kind == "ResourceClaim" and old and replaced:
+            keep_devices(old, self)
         if kind == "ResourceClaim" and (replaced or "allocation" in obj.get("status", ())):
             self.assumed.pop(key, None)
         if kind == "Node":
@@ -352,6 +355,8 @@ class Cluster:
             self._unbind(self.pods.pop(key))
             self._forget_empty_gangs()
         else:
+            if kind == "ResourceClaim":
+                keep_devices(self.objects[kind][key], self)
             del self.objects[kind][key]
         self.assumed = still_assumed(self)
         if kind == "PodGroup":

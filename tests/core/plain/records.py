@@ -58,6 +58,7 @@ class Pod:
     devices: dict = field(default_factory=dict)  # its numbers there, by resource
     bind_devices: dict = field(default_factory=dict)  # those that its binds there have named
     annotated_devices: dict | None = None
+    kept: dict = field(default_factory=dict)  # by resource claim: its devices when it was deleted
     bound_order: int = 0
     bound_at: float = 0
     queue: str | None = None  # the name that it keeps while it is bound

@@ -64,9 +64,11 @@ def unallocated(pod, world):
 
 def in_use(world):
     allocations = (allocation_of(each, world) for each in world.objects["ResourceClaim"].values())
+    held = [devices for devices, _ in filter(None, allocations)]
+    held += [devices for pod in world.claim_users for devices in pod.kept.values()]
     return {
         (each["driver"], each["pool"], each["device"])
-        for devices, _ in filter(None, allocations)
+        for devices in held
         for each in devices
         if not each.get("adminAccess")
     }

@@ -46,6 +46,25 @@ scenarios:
     expect: [{type: bind, node: n2}, {type: unschedulable}]
   - {events: [*allocated-a], expect: [{type: bind, pod: default/b1, node: n2}]}
 
+- name: A deleted claim's devices are kept until the last pod that was on a node with them leaves
+  steps:
+  - {events: [*n1, *class, *slice, *claim-a, *claim-b, *a1, *a2, *b1], expect: [{type: bind}, {type: bind}, {type: unschedulable}]}
+  - {events: [{type: DELETED, object: *claim-a}], expect: []}
+  - {events: [{type: DELETED, object: *a1}, *claim-a], expect: []}
+  - {events: [{type: DELETED, object: *a2}], expect: [{type: bind, pod: default/b1}]}
+
+- name: The devices of a claim that another of its name replaces are kept too
+  steps:
+  - events: [*n1, *class, *slice, {<<: *claim-a, metadata: {name: a, uid: "1"}}, *claim-b, *a1, *b1]
+    expect: [{type: bind}, {type: unschedulable}]
+  - {events: [{<<: *claim-a, metadata: {name: a, uid: "2"}}], expect: []}
+  - {events: [{type: DELETED, object: *a1}], expect: [{type: bind, pod: default/b1}]}
+
+- name: An allocation in the status goes with its claim, as it does for kube-scheduler
+  steps:
+  - {events: [*n1, *class, *slice, *allocated-a, *claim-b, *a1, *b1], expect: [{type: bind}, {type: unschedulable}]}
+  - {events: [{type: DELETED, object: *claim-a}], expect: [{type: bind, pod: default/b1}]}
+
 - name: A failed bind gives its devices back
   steps:
   - {events: [*n1, *class, *slice, *claim-a, *claim-b, *a1, *b1], expect: [{type: bind}, {type: unschedulable}]}

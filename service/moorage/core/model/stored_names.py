@@ -43,6 +43,7 @@ HEADING_NAMES = {
     "remembered_demand": "remembered_demand",
     "assumed_claims": "assumed_claims",
     "pod_mixes": "pod_mixes",
+    "kept_devices": "kept_devices",
 }
 ADDITION_NAMES = {
     "default_requests": "default_requests",

@@ -5,18 +5,15 @@ mends two things in the tree: an unknown domain becomes an empty map, as in Kube
 takes a map's keys in order, where the library's own order differs from run to run.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from moorage.core.model.cel import extents
 from moorage.core.model.cel.extents import SCALAR, BadExpression, Extent, either, list_of, map_of
 from moorage.core.model.cel.messages import Expr, Message
+from moorage.core.model.cel.reads import SECTIONS, Path, qualified
 
 MOST_COST = 200_000
-
-# The keys that lead from `device` to part of it. None stands for any key.
-Path = tuple[str | None, ...]
-SECTIONS = ("attributes", "capacity")
 
 _TEXT = Extent(128)  # wire/ allows no longer name or value, and no more than 32 of them
 _DOMAIN = map_of(32, _TEXT.chars, _TEXT)
@@ -27,6 +24,12 @@ _NAMESPACES = ("optional", "strings")
 # Only the keys go to Python: the library crashes if it has to hand over an optional value.
 _IN_ORDER = "cel.bind(it, 0, type(it) == type({}) ? in_order(it.map(key, key)) : it)"
 _OR_EMPTY = "0[?0].orValue({})"
+_NOT_A_QUANTITY = 'compares a capacity with a plain value; write one as in quantity("40Gi")'
+_EQUALITIES = ("_==_", "_!=_")
+_OF_ONE_VALUE = {
+    *("_<_", "_<=_", "_>_", "_>=_", "@in", "compareTo", "isGreaterThan", "isLessThan"),
+    *("contains", "startsWith", "endsWith", "matches", "lowerAscii", "upperAscii"),
+}
 
 
 class _Value(NamedTuple):
@@ -46,6 +49,8 @@ class Analysis:
         self._times = 1  # how often the part in hand may be evaluated
         self.cost = 0
         self.reads: set[Path] = set()  # each with all that is under it
+        self.compared: dict[Path, frozenset[str]] = {}  # attributes, with the texts tested for
+        self.slip = ""  # it completes "selector 0 …"
         self._read(tree, {})
 
     def _charge(self, cost: int) -> None:
@@ -125,10 +130,43 @@ class Analysis:
         given = [self._walk(each, scope) for each in arguments]
         if function == "@in" and given[1].path is not None:
             given[1] = self._presence(given[1], given[0].text)
+        if function in _EQUALITIES:
+            for own, other in ((0, 1), (1, 0)):
+                if arguments[other].HasField("constant"):
+                    given[own] = self._compared(given[own], [arguments[other]])
+        elif function == "@in" and arguments[1].HasField("list"):
+            given[0] = self._compared(given[0], arguments[1].list.elements)
+        elif function in _OF_ONE_VALUE and given:
+            self._expect_one_value(given[0])
         sizes = [self._used(each).extent for each in given]
         result, cost = extents.of_call(function, sizes, given[-1].text if given else None)
         self._charge(cost)
         return _Value(result)
+
+    def _compared(self, value: _Value, others: Sequence[Message]) -> _Value:
+        """Of an attribute that is tested against literal texts, only which it equals is read."""
+        self._expect_one_value(value)
+        path = value.path
+        if not path or value.extent != _TEXT:
+            return value
+        if path[0] == "capacity":
+            if any(each.HasField("constant") for each in others):
+                self.slip = self.slip or _NOT_A_QUANTITY
+            return value
+        if None in path or not all(each.constant.HasField("text") for each in others):
+            return value
+        texts = frozenset([each.constant.text for each in others])
+        self.compared[path] = texts | self.compared.get(path, texts)
+        return value._replace(path=None)
+
+    def _expect_one_value(self, value: _Value) -> None:
+        if value.path and len(value.path) == 2:
+            self._note_slip(*value.path)
+
+    def _note_slip(self, section: str | None, key: str | None) -> None:
+        domain, name = qualified("DOMAIN", (key or "NAME")[: _TEXT.chars])
+        remedy = f'write device.{section}["{domain}"].{name}'
+        self.slip = self.slip or f"has a name where only a domain goes; {remedy}"
 
     def _part(self, operand: _Value, key: str | None) -> _Value:
         if operand.path == () and key not in SECTIONS:
@@ -137,6 +175,8 @@ class Analysis:
             if key is not None:
                 raise BadExpression(f"reads device.{key}; use driver, attributes or capacity")
             operand = self._used(operand)
+        if operand.path and _is_section(operand) and key and "/" in key:
+            self._note_slip(operand.path[0], key)
         path = None if operand.path is None else (*operand.path, key)[:3]
         return _Value(operand.extent.element, path)
 

@@ -6,15 +6,21 @@ A unit of cost is one simple operation, or ten characters.
 import re
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from math import prod
 from typing import NamedTuple
 
 _DEEPEST = 32
 _PYTHON_CALL = 200
 _UNICODE_CLASS = 8000  # such as \pL, which RE2 spells out
+_ANY_CHARACTER = 10  # or any but a few, which takes several ranges of UTF-8
 _MOST_REPEATS = 1000  # RE2 refuses more
 _LONGEST_NUMBER = 1400  # as `format` may write it
-_REPEAT = re.compile(r"(\)?)\{(?:[0-9]*,)?([0-9]+),?\}")
+_PATTERN_PART = re.compile(
+    r"\{(?:[0-9]+,)?(?P<repeats>[0-9]+),?\}"
+    # A repeat after one of these may yet apply to what came before it.
+    r"|(?P<suffix>[*+?]|\(\?[a-zA-Z-]*\)|\\Q.*?(?:\\E|\Z))"
+    r"|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]])*+\]?|\\[pPx]\{\^?\w*\}|\\[pP]?.|.",
+    re.DOTALL,
+)
 
 
 class BadExpression(Exception):
@@ -136,10 +142,19 @@ def _written(chars: int, cost: int) -> tuple[Extent, int]:
 def _pattern_size(pattern: str | None) -> int:
     if pattern is None:
         raise BadExpression("works out the pattern for matches(); write it as a literal")
-    repeats = [
-        (group, int(count.lstrip("0")[:5] or 1)) for group, count in _REPEAT.findall(pattern)
-    ]
-    of_groups = prod(count for group, count in repeats if group)
-    of_others = max([count for group, count in repeats if not group], default=1)
-    size = 10 + len(pattern) + _UNICODE_CLASS * pattern.lower().count("\\p")
-    return size * min(of_groups * of_others, _MOST_REPEATS)
+    sizes, last = [10], 0  # of each group that is open, and of what a repeat would apply to
+    for part in _PATTERN_PART.finditer(pattern):
+        size = len(text := part[0]) + _UNICODE_CLASS * text.lower().count("\\p")
+        if part["repeats"]:
+            times = min(int(part["repeats"].lstrip("0")[:5] or 1), _MOST_REPEATS)
+            size, last = last * (times - 1), last * times
+        elif part["suffix"]:
+            last += size
+        elif text == "(":
+            sizes.append(0)
+        elif text == ")" and len(sizes) > 1:
+            size = last = sizes.pop() + size
+        else:
+            size = last = size + _ANY_CHARACTER * text.startswith((".", "[^", "\\"))
+        sizes[-1] += size
+    return sum(sizes)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from cel_expr_python import cel
@@ -11,9 +12,10 @@ from google.protobuf.message import DecodeError
 from msgspec.structs import astuple
 
 from moorage.core.model.cel import functions
-from moorage.core.model.cel.analysis import SECTIONS, Analysis
+from moorage.core.model.cel.analysis import Analysis
 from moorage.core.model.cel.extents import BadExpression
 from moorage.core.model.cel.messages import POOL, Envelope, Message, Parsed
+from moorage.core.model.cel.reads import SECTIONS, NamesRead, Reads, qualified, remember
 from moorage.wire.resource_claims import Device, DeviceAttribute
 
 # True, False, or why the selector fails on the device.
@@ -23,24 +25,33 @@ _LONGEST_ERROR = 120
 _PLAIN_ERROR = re.compile(
     "Key not found|No matching overloads|divide by zero|invalid regular expression|Iteration budget"
 )
+_REMEDIES = {
+    "Key not found": "check its spelling, or test for it with has()",
+    r"No matching overloads.*(_[<>]=?_|compareTo|isGreaterThan|isLessThan)": (
+        'compare a quantity as in x.compareTo(quantity("40Gi")) >= 0, '
+        'and a version as in x.compareTo(semver("1.2.0")) >= 0'
+    ),
+}
 _RAISED = "OUT_OF_RANGE"  # the status of a ValueError from `functions`
 _STATUS = re.compile(r"^(?:[A-Z_]+: )+(?:<input>:)?| \[[A-Z_]+\]$")
 
 
 class Program:
-    """If `problem` is set, the expression can be evaluated on no device."""
+    """If `problem` is set, the expression can be evaluated on no device.
 
-    MOST_KINDS = 1024  # whose verdicts are kept
+    If `slip` is, it can be, but it hardly says what its author meant.
+    """
 
     def __init__(self, expression: str) -> None:
-        self.problem, self.cost = "", 0
-        self._names_read: dict[Hashable, tuple[list[str], list[str]]] = {}
+        self.problem, self.slip, self.cost = "", "", 0
+        self.reads = Reads(frozenset(), {})
         self._verdicts: dict[Hashable, Verdict] = {}
         try:
             envelope = _compiled(expression)
             parsed = Parsed.FromString(envelope.value)
             analysis = Analysis(parsed.expr, _tree)
-            self._reads, self.cost = analysis.reads, analysis.cost
+            self.reads = Reads(frozenset(analysis.reads), analysis.compared)
+            self.slip, self.cost = analysis.slip, analysis.cost
             envelope.value = parsed.SerializeToString()
             Parsed.FromString(envelope.value)  # mending has made it deeper
             self._program = _environment().deserialize(envelope.SerializeToString())
@@ -52,39 +63,20 @@ class Program:
             self.problem = f"is not valid CEL ({_first_line(error)}); mend it"
 
     def verdict(self, driver: str, device: Device) -> Verdict:
-        kind = self.kind_of(driver, device)
+        kind = self.reads.kind_of(driver, device)
         verdict = self._verdicts.get(kind)
         if verdict is None:
-            verdict = self._evaluate(_as_seen(driver, device, *self._names_read[kind[0]]))
-            _remember(self._verdicts, kind, verdict, self.MOST_KINDS)
+            verdict = self._evaluate(_as_seen(driver, device, self.reads.names_in(driver, device)))
+            if isinstance(verdict, str):
+                verdict = self._with_remedy(verdict)
+            remember(self._verdicts, kind, verdict)
         return verdict
 
-    def kind_of(self, driver: str, device: Device) -> tuple[Hashable, ...]:
-        """Devices are of one kind if they differ only in values that it cannot read."""
-        attributes, capacity = device.attributes, device.capacity
-        names = driver, tuple(attributes), tuple(capacity)
-        read = self._names_read.get(names)
-        if read is None:
-            read = self._read_of(driver, *names[1:])
-            _remember(self._names_read, names, read, self.MOST_KINDS)
-        return (
-            names,
-            *[astuple(attributes[name]) for name in read[0]],
-            *[capacity[name].value for name in read[1]],
-        )
-
-    def _read_of(self, driver: str, *names: tuple[str, ...]) -> tuple[list[str], list[str]]:
-        def is_read(*path: str) -> bool:
-            return any(
-                all(key in (None, its) for key, its in zip(each, path, strict=False))
-                for each in self._reads
-            )
-
-        attributes, capacity = (
-            [name for name in listed if is_read(section, *_qualified(driver, name))]
-            for section, listed in zip(SECTIONS, names, strict=True)
-        )
-        return attributes, capacity
+    def _with_remedy(self, error: str) -> str:
+        if self.slip:
+            return f"{error}; it {self.slip}"
+        remedies = (remedy for pattern, remedy in _REMEDIES.items() if re.match(pattern, error))
+        return "; ".join([error, *islice(remedies, 1)])
 
     def _evaluate(self, device: dict[str, Any]) -> Verdict:
         try:
@@ -96,37 +88,25 @@ class Program:
             return _repeatable(error)
 
 
-def _as_seen(
-    driver: str, device: Device, attributes: list[str], capacity: list[str]
-) -> dict[str, Any]:
+def _as_seen(driver: str, device: Device, names: NamesRead) -> dict[str, Any]:
+    attributes, capacity = names
     values = (
         {name: _value(device.attributes[name]) for name in attributes},
         {name: functions.quantity(str(device.capacity[name].value)) for name in capacity},
     )
     seen: dict[str, Any] = {"driver": driver}
     for section, read in zip(SECTIONS, values, strict=True):
-        domains = seen[section] = {_qualified(driver, n)[0]: {} for n in getattr(device, section)}
+        domains = seen[section] = {qualified(driver, n)[0]: {} for n in getattr(device, section)}
         for name in sorted(read, key=lambda name: "/" in name):  # a name written in full wins
-            domain, short = _qualified(driver, name)
+            domain, short = qualified(driver, name)
             domains[domain][short] = read[name]
     return seen
-
-
-def _qualified(driver: str, name: str) -> tuple[str, str]:
-    domain, slash, short = name.partition("/")
-    return (domain, short) if slash else (driver, name)
 
 
 def _value(attribute: DeviceAttribute) -> object:
     if attribute.as_version is not None:
         return functions.semver(attribute.as_version)
     return next(each for each in astuple(attribute) if each is not None)
-
-
-def _remember(known: dict[Hashable, Any], key: Hashable, value: object, most: int) -> None:
-    if len(known) >= most:
-        known.clear()
-    known[key] = value
 
 
 def _repeatable(error: object) -> str:

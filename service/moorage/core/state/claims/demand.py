@@ -4,10 +4,10 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.json import encode
-from msgspec.structs import astuple
 
 from moorage.core.state.claims.search import Option, Pick, Search
 from moorage.core.state.claims.selectors import Selectors
+from moorage.core.state.claims.situations import Sight
 from moorage.core.state.claims.slices import Slice, positions
 from moorage.wire.decisions import MAX_CLAIMS_BYTES
 from moorage.wire.objects import DeviceClass
@@ -57,6 +57,10 @@ class Facts(NamedTuple):
     size_bytes: tuple[int, ...]
     problem: Problem | None
 
+    @property
+    def memory_bytes(self) -> int:
+        return 400 + 8 * self.size * len(self.values) + 40 * len(self.accepted)
+
 
 class Demand:
     """If `problem` is set, no node will do."""
@@ -71,6 +75,18 @@ class Demand:
         self.classes = dict.fromkeys(each.terms.device_class_name for each in self.alternatives)
         self.problem = next(self._problems(specs, classes), None)
         self.first_for_all = next((a for a in self.alternatives if _wants_all(a.terms)), None)
+        self.slip = next(self._slips(), "")
+        programs = [program for each in self.selectors.values() for program in each.programs]
+        paths = [path for each in programs for path in (*each.reads.paths, *each.reads.compared)]
+        self.sight = Sight(frozenset(paths), tuple(sorted(set(self._attributes))))
+        # All that a search goes by, other than the facts of the slices.
+        self.terms = encode(
+            [
+                (a.claim, a.request, hex(a.constraints), t.allocation_mode, t.count, t.admin_access)
+                for a in self.alternatives
+                for t in [a.terms]
+            ]
+        )
 
     def facts_of(self, listing: Slice) -> Facts | None:
         """None if the slice is of no concern to it."""
@@ -78,15 +94,15 @@ class Demand:
         for each in self.alternatives:
             judged = each.selectors.judge(listing)
             if judged.error:
-                text = f"{each.selector(judged.failed)} fails on a device; mend it, or use has()"
+                text = f"{each.selector(judged.failed)} fails on a device; mend it"
                 return Facts(0, 0, (), 0, (), (), Problem(each.claim, text, judged.error))
             wanted |= judged.accepted
             accepted.append(judged.accepted)
         if not wanted:
             return None
         values = [
-            tuple([_value(listing, position, name) for position in positions(wanted)])
-            for name in self._attributes
+            tuple([of_all[position] for position in positions(wanted)])
+            for of_all in map(listing.values_of, self._attributes)
         ]
         size, unsupported = wanted.bit_length(), listing.unsupported & wanted
         return Facts(
@@ -147,6 +163,12 @@ class Demand:
                 )
             self._requests += 1
 
+    def _slips(self) -> Iterator[str]:
+        for each in self.alternatives:
+            for place, program in enumerate(each.selectors.programs):
+                if program.slip:
+                    yield f"{each.selector(place)} {program.slip}"
+
     def _problems(
         self, specs: Sequence[ResourceClaimSpec], classes: Mapping[str, DeviceClass]
     ) -> Iterator[Problem]:
@@ -190,9 +212,3 @@ def _wants_all(terms: ExactRequest) -> bool:
 
 def _binds(constraint: DeviceConstraint, *names: str) -> bool:
     return not constraint.requests or any(name in constraint.requests for name in names)
-
-
-def _value(listing: Slice, position: int, name: str) -> Hashable:
-    attributes = listing.spec.devices[position].attributes
-    found = attributes.get(name) or attributes.get(name.removeprefix(f"{listing.spec.driver}/"))
-    return astuple(found) if found else None

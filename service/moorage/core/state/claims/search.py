@@ -3,7 +3,8 @@
 Requests choose in order, each its first alternative and first devices that let the rest succeed.
 Taking the first of everything nearly always works, so that is tried first. If it does not, a
 depth-first search leaves out each choice after which the rest could not be matched with devices,
-and each device that is just like one that it has tried.
+and each device that is just like one that it has tried, or is its like in a like group. A *group*
+is the devices that share a value of a constraint's attribute.
 
 A set of devices is an integer, with a bit for each in the order of allocation.
 """
@@ -11,7 +12,7 @@ A set of devices is an integer, with a bit for each in the order of allocation.
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import groupby
-from operator import or_
+from operator import and_, or_
 from typing import NamedTuple
 
 from moorage.core.state.claims.slices import positions
@@ -33,6 +34,7 @@ class Option(NamedTuple):
 
 
 Request = tuple[Option, ...]
+Groups = tuple[int, ...]
 Pick = tuple[int, int]  # an option's number, and a device's position
 
 
@@ -50,7 +52,7 @@ class Search:
 
     def __init__(self, requests: Sequence[Request], constraints: Sequence[Sequence[int]]) -> None:
         self._start = _Left(tuple(requests))
-        self._constraints = constraints
+        self._constraints = list(map(tuple, constraints))
         self._steps = 0
 
     def first(self) -> list[Pick] | None:
@@ -99,7 +101,11 @@ class Search:
                 if (option.devices >> position).bit_count() < option.wanted:
                     break
                 yield (option.number, position), self._after(left, option, position)
-                untried &= ~self._like(position, ((option,), *left.requests[1:]))
+                requests = (option,), *left.requests[1:]
+                untried &= ~self._like(position, requests)
+                for groups in self._groupings(option.constraints or _open_in(requests)):
+                    if untried:
+                        untried &= ~self._like_in_other_groups(position, requests, groups)
 
     def _after(self, left: _Left, option: Option, position: int) -> _Left:
         device, later = 1 << position, left.requests[1:]
@@ -144,11 +150,40 @@ class Search:
                 alike &= self._sharing_value(each, position)
         return alike
 
+    def _groupings(self, constraints: int) -> dict[Groups, int]:
+        """Those constraints by their groups, which are the same for all on one attribute."""
+        found: dict[Groups, int] = {}
+        for each in positions(constraints):
+            found[self._constraints[each]] = found.get(self._constraints[each], 0) | 1 << each
+        return found
+
+    def _like_in_other_groups(
+        self, position: int, requests: tuple[Request, ...], groups: Groups
+    ) -> int:
+        """The devices that would stand in its place if its whole group changed with theirs."""
+        own = next((each for each in groups if each >> position & 1), 0)
+        if not own:
+            return 0
+        sets = [option.devices for request in requests for option in request]
+        kinds = [reduce(or_, sets)]
+        sets += [each for of in self._groupings(_open_in(requests)) if of != groups for each in of]
+        for devices in dict.fromkeys(sets):
+            self._step(1 + len(kinds) // 8)
+            kinds = [part for each in kinds for part in (each & devices, each & ~devices) if part]
+
+        def profile(group: int) -> list[int]:
+            self._step(1 + len(kinds) // 8)
+            return [(group & each).bit_count() for each in kinds]
+
+        wanted, its_kind = profile(own), next(each for each in kinds if each >> position & 1)
+        return its_kind & sum([each for each in groups if profile(each) == wanted])
+
     def _pruned(self, left: _Left) -> _Left | None:
         """Without the devices whose value no constraint could have. None if it cannot finish."""
         requests = left.requests
-        still_open = reduce(or_, [option.constraints for each in requests for option in each])
-        for constraint in positions(still_open):
+        if not self._has_enough_groups(requests):
+            return None
+        for constraint in positions(_open_in(requests)):
             bound = tuple([r for r in requests if any(o.constraints >> constraint & 1 for o in r)])
             possible = 0
             for devices in self._constraints[constraint]:
@@ -157,6 +192,26 @@ class Search:
             requests = self._narrowed(requests, constraint, possible)
         left = left._replace(requests=requests)
         return left if self._has_enough(left) else None
+
+    def _has_enough_groups(self, requests: tuple[Request, ...]) -> bool:
+        """A group of five holds only two pairs, whichever constraints those are for."""
+        self._step(sum(map(len, requests)))
+        exclusive = [each for each in requests if not any(option.is_admin for option in each)]
+        binding = [reduce(and_, [option.constraints for option in each]) for each in exclusive]
+        for groups, constraints in self._groupings(reduce(or_, binding, 0)).items():
+            needs: dict[int, tuple[int, int]] = {}  # by constraint: a count, and out of which
+            for request, bound_by in zip(exclusive, binding, strict=True):
+                if own := bound_by & constraints:
+                    count, devices = needs.get(own & -own, (0, 0))
+                    count += min([option.wanted for option in request])
+                    needs[own & -own] = count, reduce(or_, [o.devices for o in request], devices)
+            for size in sorted({count for count, _ in needs.values()}):
+                self._step(1 + (len(needs) + len(groups)) // 4)
+                usable = reduce(or_, [of for count, of in needs.values() if count >= size])
+                room = sum([(each & usable).bit_count() // size for each in groups])
+                if sum([count // size for count, _ in needs.values()]) > room:
+                    return False
+        return True
 
     def _has_enough(self, left: _Left) -> bool:
         """As if each request could take its smallest count, from any of its options' devices."""
@@ -218,3 +273,7 @@ class Search:
         self._steps += count
         if self._steps > MOST_STEPS:
             raise GaveUp
+
+
+def _open_in(requests: tuple[Request, ...]) -> int:
+    return reduce(or_, [option.constraints for each in requests for option in each])

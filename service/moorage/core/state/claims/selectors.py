@@ -1,21 +1,19 @@
 """What a list of CEL selectors says of a slice's devices, and what it costs to ask of them all."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Collection, Hashable
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
+from moorage.core.model.cel.reads import Reads
 from moorage.core.state.claims.slices import Inventory, Slice, positions
 
 if TYPE_CHECKING:
     from moorage.core.model.cel.program import Program
 
-T = TypeVar("T")
-
 # In the units of an expression's cost. A pool is allowed ten look-ups for each device besides.
 MOST_COST_IN_POOL = 200_000_000
 _LOOK_UP, _EVALUATION = 100, 1000
 _MOST_PROGRAMS = 256
-_MOST_KEPT_BY_A_SLICE = 32
 
 
 class Judged(NamedTuple):
@@ -32,7 +30,7 @@ class Selectors:
         self.programs = list(map(_program_of, expressions))
 
     def judge(self, listing: Slice) -> Judged:
-        return _kept(listing, self.expressions, self._judge)
+        return listing.kept(self.expressions, self._judge)
 
     def _judge(self, listing: Slice) -> Judged:
         driver, devices = listing.spec.driver, listing.spec.devices
@@ -57,28 +55,19 @@ def are_too_costly(lists: Collection[Selectors], inventory: Inventory) -> bool:
     }
     if sum([each.cost + _EVALUATION for each in programs.values()]) * devices <= left:
         return False
-    for expression, program in programs.items():
+    for program in programs.values():
         kinds, cost = set[Hashable](), program.cost + _EVALUATION
-        kinds_in = partial(_kinds_in, program)
+        kinds_in = partial(_kinds_in, program.reads)
         for listing in inventory.slices.values():
-            kinds.update(_kept(listing, expression, kinds_in))
+            kinds.update(listing.kept(("kinds", program.reads.key), kinds_in))
             if len(kinds) * cost > left:
                 return True
         left -= len(kinds) * cost
     return False
 
 
-def _kinds_in(program: "Program", listing: Slice) -> tuple[Hashable, ...]:
-    return tuple({program.kind_of(listing.spec.driver, d): None for d in listing.spec.devices})
-
-
-def _kept(listing: Slice, key: Hashable, work_out: Callable[[Slice], T]) -> T:
-    if key not in listing.known:
-        if len(listing.known) >= _MOST_KEPT_BY_A_SLICE:
-            listing.known.clear()
-        listing.known[key] = work_out(listing)
-    known: T = listing.known[key]
-    return known
+def _kinds_in(reads: Reads, listing: Slice) -> tuple[Hashable, ...]:
+    return tuple({reads.kind_of(listing.spec.driver, d): None for d in listing.spec.devices})
 
 
 @lru_cache(maxsize=_MOST_PROGRAMS)

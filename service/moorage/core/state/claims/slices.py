@@ -3,12 +3,13 @@
 A set of one slice's devices is an integer, with a bit for each in the order in which it lists them.
 """
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.json import encode
+from msgspec.structs import astuple
 
 from moorage.core.columns.journal import Journal
 from moorage.core.model.label_indexes import SelectorIndex
@@ -20,6 +21,9 @@ from moorage.core.nodes.table import NodeTable
 from moorage.core.state.key_index import index_key
 from moorage.wire.resource_claims import AllocatedDevice, Device, SliceSpec
 
+T = TypeVar("T")
+
+_MOST_KEPT_BY_A_SLICE = 32
 DeviceId = tuple[str, str, str]  # its driver, its pool and its name
 _EVERY_NODE = frozenset([NodeTerm(EVERYTHING, frozenset())])
 
@@ -41,7 +45,28 @@ class Slice:
             len(encode(self.pool)) + name_bytes,
         )
         self.size_bytes = tuple([(size | 127) + 128 for size in sizes])
-        self.known: dict[Hashable, Any] = {}  # a cache, which `selectors` keeps
+        self.known: dict[Hashable, Any] = {}
+
+    def kept(self, key: Hashable, work_out: Callable[["Slice"], T]) -> T:
+        """For what follows from its spec alone."""
+        known: T | None = self.known.get(key)
+        if known is None:
+            if len(self.known) >= _MOST_KEPT_BY_A_SLICE:
+                self.known.clear()
+            known = self.known[key] = work_out(self)
+        return known
+
+    def values_of(self, attribute: str) -> list[Hashable]:
+        """By device, with None for one that lacks it."""
+
+        def work_out(_: Slice) -> list[Hashable]:
+            short = attribute.removeprefix(f"{self.spec.driver}/")
+            found = [
+                d.attributes.get(attribute) or d.attributes.get(short) for d in self.spec.devices
+            ]
+            return [astuple(each) if each else None for each in found]
+
+        return self.kept(attribute, work_out)
 
     @property
     def terms(self) -> frozenset[NodeTerm]:
@@ -154,6 +179,12 @@ def positions(devices: int) -> Iterator[int]:
     while devices:
         yield (devices & -devices).bit_length() - 1
         devices &= devices - 1
+
+
+def numbered(lists: Iterable[Iterable[Hashable]]) -> tuple[tuple[int | None, ...], ...]:
+    """Each value but None gives way to a number, in order of first appearance."""
+    numbers: dict[Hashable, int | None] = {None: None}
+    return tuple([tuple([numbers.setdefault(v, len(numbers)) for v in each]) for each in lists])
 
 
 def listed_twice(listing: Slice) -> str:

@@ -1,25 +1,25 @@
 """Resource claims, device classes and slices, and the devices that our binds have given out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
-
-from msgspec.json import encode
 
 from moorage.core.model.names import same_uid
 from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.pod import Pod
 from moorage.core.state.changes import ANYTHING, Changes, WakeKey
-from moorage.core.state.claims.demand import Demand
+from moorage.core.state.claims.cache import OutcomeCache, Specs
 from moorage.core.state.claims.outcomes import Outcomes
 from moorage.core.state.claims.slices import Inventory
 from moorage.core.state.key_index import index_key
 from moorage.wire.decisions import AllocatedClaim
 from moorage.wire.objects import DeviceClass, ResourceClaim, ResourceSlice
-from moorage.wire.resource_claims import AllocatedDevice, ClaimConsumer, ResourceClaimSpec
+from moorage.wire.resource_claims import AllocatedDevice, ClaimConsumer
 
 MAX_CLAIM_USERS = 256
 DEVICES_OFFERED = "devices offered"  # one has been freed, or a slice has changed
 DEVICES_TAKEN = "devices taken"
+# What binds gave to claims since deleted: by claim, and then by each pod that was then on a node.
+Kept = dict[str, dict[str, tuple[AllocatedDevice, ...]]]
 
 
 def resource_claim_wake_key(key: str) -> WakeKey:
@@ -40,27 +40,24 @@ class AssumedClaim(NamedTuple):
 class ResourceClaims:
     """In each `set_` method, None stands for an object that has been deleted."""
 
-    MOST_CACHED_BYTES = 64 << 20
-
     def __init__(self, nodes: NodeTable, pods: Mapping[str, Pod], changes: Changes) -> None:
         self._nodes, self._pods, self._changes = nodes, pods, changes
-        self.assumed: dict[str, AssumedClaim] = {}  # a snapshot stores it
+        self.assumed: dict[str, AssumedClaim] = {}  # a snapshot stores this and the next
+        self.kept: Kept = {}
         self.claims: dict[str, ResourceClaim] = {}
         self.classes: dict[str, DeviceClass] = {}
         self.users: dict[str, set[str]] = {}  # by claim: the unfinished pods that name it
         self._bound_users: dict[str, set[str]] = {}
         self._trial_users: dict[str, set[str]] = {}  # those that a transaction has placed
         self._inventory = Inventory(nodes)
-        self._outcomes: dict[bytes, Outcomes] = {}
-        self._cached_bytes = 0
+        self._outcomes = OutcomeCache(self.classes, self._inventory, nodes, self._awaited)
 
     def set_class(self, name: str, new: DeviceClass | None) -> None:
         old = self.classes.pop(name, None)
         if new:
             self.classes[name] = new
         if not (old and new and old.spec == new.spec):
-            kept = self._outcomes.items()
-            self._outcomes = {key: each for key, each in kept if name not in each.demand.classes}
+            self._outcomes.forget_class(name)
             self._changes.notify(device_class_wake_key(name))
 
     def set_slice(self, name: str, new: ResourceSlice | None) -> None:
@@ -73,8 +70,11 @@ class ResourceClaims:
         old = self.claims.pop(key, None)
         if new:
             self.claims[key] = new
-        self._exchange(_devices_of(old), _devices_of(new))
         is_same = new and (not old or same_uid(old.metadata.uid, new.metadata.uid))
+        if not is_same and (assumed := self.assumed.get(key)):
+            for user in sorted(self._bound_users.get(key, ())):
+                self.keep(key, user, assumed.allocated.devices)
+        self._exchange(_devices_of(old), _devices_of(new))
         if key in self.assumed and (not is_same or (new and new.status.allocation)):
             self.assume(key, None)
         if key in self.users:
@@ -98,6 +98,13 @@ class ResourceClaims:
         if not is_trial:
             self._claim_changed(key)
 
+    def keep(self, key: str, user: str, devices: Sequence[AllocatedDevice]) -> None:
+        """A pod goes on using its devices, whatever becomes of the claim."""
+        before = self.kept.get(key, {}).get(user, ())
+        if more := [each for each in devices if not (each.admin_access or each in before)]:
+            self.kept.setdefault(key, {})[user] = *before, *more
+            self._inventory.hold(more, 1)
+
     def index_user(self, pod: Pod, present: bool) -> None:
         for key in pod.resource_claim_keys:
             index_key(self.users, key, pod.key, present)
@@ -115,6 +122,11 @@ class ResourceClaims:
     def release_for(self, old: Pod) -> None:
         """The pod was on a node, and its record has just been replaced."""
         for key in old.resource_claim_keys:
+            kept = self.kept.get(key, {})
+            if old.key in kept and old.key not in self._bound_users.get(key, ()):
+                self._exchange(kept.pop(old.key), ())
+                if not kept:
+                    del self.kept[key]
             if assumed := self.assumed.get(key):
                 if key not in self._bound_users:
                     self.assume(key, None)
@@ -155,21 +167,14 @@ class ResourceClaims:
             return False
         return all(_stands_for(each, pod) for each in status.reserved_for)
 
-    def outcomes_of(self, specs: Sequence[ResourceClaimSpec]) -> Outcomes:
+    def outcomes_of(self, specs: Specs) -> Outcomes:
         """For claims that are to be allocated together."""
-        key = encode(specs)
-        outcomes = self._outcomes.get(key)
-        if outcomes is None:
-            demand = Demand(specs, self.classes)
-            outcomes = Outcomes(demand, self._inventory, self._nodes, self._charge)
-            self._outcomes[key] = outcomes
-            self._charge(8 * len(key) + 32_000 * (1 + sum(map(len, demand.selectors))))
-        if self._cached_bytes > self.MOST_CACHED_BYTES:
-            self._outcomes, self._cached_bytes = {key: outcomes}, 0
-        return outcomes
+        return self._outcomes.get(specs)
 
-    def _charge(self, size_bytes: int) -> None:
-        self._cached_bytes += size_bytes
+    def _awaited(self) -> Iterator[Specs]:
+        wanting = [key for key in self.users if key in self.claims and not self.is_allocated(key)]
+        for user in {user for key in wanting for user in self.users[key]}:
+            yield [self.claims[key].spec for key in self.unallocated(self._pods[user])]
 
     def _exchange(
         self, old: Sequence[AllocatedDevice], new: Sequence[AllocatedDevice], is_trial: bool = False
