@@ -2,18 +2,27 @@
 
 from collections.abc import Collection, Hashable
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from moorage.core.model.cel.reads import Reads
 from moorage.core.state.claims.slices import Inventory, Slice, positions
-
-if TYPE_CHECKING:
-    from moorage.core.model.cel.program import Program
+from moorage.wire.resource_claims import Device
 
 # In the units of an expression's cost. A pool is allowed ten look-ups for each device besides.
 MOST_COST_IN_POOL = 200_000_000
 _LOOK_UP, _EVALUATION = 100, 1000
 _MOST_PROGRAMS = 256
+
+
+class _Compiled(Protocol):
+    """A `Program`, whose module is not loaded until one is needed."""
+
+    problem: str
+    slip: str
+    cost: int
+    reads: Reads
+
+    def verdict(self, driver: str, device: Device) -> bool | str: ...
 
 
 class Judged(NamedTuple):
@@ -71,7 +80,7 @@ def _kinds_in(reads: Reads, listing: Slice) -> tuple[Hashable, ...]:
 
 
 @lru_cache(maxsize=_MOST_PROGRAMS)
-def _program_of(expression: str) -> "Program":
+def _program_of(expression: str) -> _Compiled:
     from moorage.core.model.cel.program import Program  # only a pool with selectors loads CEL
 
     return Program(expression)
