@@ -37,6 +37,7 @@ class DeviceAuthor(SharingAuthor):
             self.offer_share: 8 * equipment.numbered * equipment.puzzles,
             self.tight_gang: 2 * equipment.numbered * equipment.puzzles,
             self.crowd_out: 1.5 * equipment.numbered * equipment.puzzles,
+            self.contend: equipment.numbered * equipment.puzzles,
             self.thin_out: 2 * equipment.numbered + 2 * equipment.pooled,
             self.put_pool_resource: 2 * equipment.pooled * equipment.churn,
             self.delete_pool_resource: equipment.pooled * equipment.churn / 2,
@@ -173,6 +174,17 @@ class DeviceAuthor(SharingAuthor):
             first["metadata"]["labels"][GROUP_LABEL] = name
             first["spec"]["containers"][0]["resources"]["requests"][GPU] = f"{share}m"
             self.send("ADDED", first)
+
+    def contend(self):
+        """Several shares preempt at once, and then their victims go one at a time."""
+        dice = self.dice
+        if victim := self.some_pod(lambda pod: pod.marked):
+            self.delete([victim])
+            return
+        for _ in range(6):
+            self.squat()
+        for index in range(dice.randint(2, 4)):
+            self.send("ADDED", self.sharer(f"m{index}", dice.pick(*SHARES, "1"), dice.pick(5, 9)))
 
     def thin_out(self):
         self.delete([pod for pod in self.cluster.pods.values() if self.dice.chance(0.25)])
