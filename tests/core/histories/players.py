@@ -13,6 +13,7 @@ from moorage.core.engine import Engine
 from moorage.core.views import queue_views
 from moorage.wire.config import parse_config
 from moorage.wire.events import parse_event
+from tests.core.plain.devices import device_requests
 from tests.core.plain.units import Units
 
 from .author import begin, feed
@@ -78,7 +79,9 @@ def comparable(explanation):
 def check_at_rest(engine, plain):
     units = Units(plain.cluster)
     for pod in units.waiting if not plain.cluster.sync else ():
-        if not units.shortfall(pod):
+        # A holder may wait for its victims, so as not to take the device that another has cleared.
+        has_victim = any(each.marked and each.node == pod.reserved for each in units.bound)
+        if not (units.shortfall(pod) or (has_victim and device_requests(pod))):
             assert not engine.explain(pod.key)["feasible"], f"{pod.key} waits, but fits"
 
 
