@@ -25,7 +25,6 @@ from moorage.core.state.claims.store import (
     resource_claim_wake_key,
 )
 from moorage.wire.decisions import AllocatedClaim
-from moorage.wire.objects import ResourceClaim
 from moorage.wire.resource_claims import AllocatedDevice, ResourceClaimSpec, SliceSpec
 from moorage.wire.rules import NodeSelector, NodeSelectorTerm, Requirement
 
@@ -164,7 +163,7 @@ class DynamicResources(Plugin):
             return f'could not find ResourceClaim "{key}"'
         if claim.metadata.deletion_timestamp:
             return f'resourceclaim "{entry.claim}" is being deleted'
-        if entry.from_template and not _is_owned_by(claim, pod):
+        if entry.from_template and not pod.owns(claim.metadata):
             return f"ResourceClaim {key} was not created for pod {pod.key} (pod is not owner)"
         return ""
 
@@ -205,13 +204,3 @@ def _reaching(slices: list[SliceSpec]) -> NodeSelector | None:
     fields = {encode(rule): rule for term in terms for rule in term.match_fields}
     term = NodeSelectorTerm(tuple(labels.values()), tuple(fields.values()))
     return NodeSelector((term,)) if terms else None
-
-
-def _is_owned_by(claim: ResourceClaim, pod: Pod) -> bool:
-    return any(
-        owner.controller
-        and (
-            owner.uid == pod.uid if owner.uid and pod.uid else pod.claim_key(owner.name) == pod.key
-        )
-        for owner in claim.metadata.owner_references
-    )

@@ -115,7 +115,7 @@ class VolumeBinding(VolumePlugin):
             raise PreFilterFailed(f'{subject} bound to non-existent persistentvolume "{volume}"')
         if found.metadata.deletion_timestamp:
             raise PreFilterFailed(f"{subject} is being deleted")
-        if claim.ephemeral and not _is_owned_by(found, pod):
+        if claim.ephemeral and not pod.owns(found.metadata):
             raise PreFilterFailed(
                 f"PVC {found.key} was not created for pod {pod.key} (pod is not owner)"
             )
@@ -211,13 +211,3 @@ def _provisions(storage_class: StorageClass) -> bool:
 
 def _is_sized(claim: PersistentVolumeClaim) -> bool:
     return claim.spec.resources is not None and "storage" in claim.spec.resources.requests
-
-
-def _is_owned_by(claim: PersistentVolumeClaim, pod: Pod) -> bool:
-    return any(
-        owner.controller
-        and (
-            owner.uid == pod.uid if owner.uid and pod.uid else pod.claim_key(owner.name) == pod.key
-        )
-        for owner in claim.metadata.owner_references
-    )

@@ -262,6 +262,14 @@ class Pod(
     def claim_key(self, name: str) -> str:
         return f"{self.namespace}/{name}"
 
+    def owns(self, claim: wire.Metadata) -> bool:
+        """Whether it is the controller, by uid if both have one, and else by name."""
+        return any(
+            each.uid == self.uid if each.uid and self.uid else self.claim_key(each.name) == self.key
+            for each in claim.owner_references
+            if each.controller
+        )
+
     def identity(self) -> wire.Pod:
         """An object that names this pod, for an event about it."""
         name = self.key.removeprefix(f"{self.namespace}/")
