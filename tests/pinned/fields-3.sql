@@ -87,7 +87,7 @@ CREATE TABLE pools (
 	published_offset BIGINT, 
 	PRIMARY KEY (pool)
 );
-INSERT INTO "pools" VALUES('default','4d0c5a1389fe473b',7,1,'',0,NULL,NULL);
+INSERT INTO "pools" VALUES('default','5f5a5ae7b32b4086',7,1,'',0,NULL,NULL);
 CREATE TABLE queues (
 	pool TEXT NOT NULL, 
 	queue TEXT NOT NULL, 

@@ -66,8 +66,8 @@ def plant(monkeypatch, owner, name, is_poison):
     """It raises after the work is done, as a fault leaves the state half changed."""
     original = getattr(owner, name)
 
-    def faulty(*arguments):
-        result = original(*arguments)
+    def faulty(*arguments, **options):
+        result = original(*arguments, **options)
         if is_poison(*arguments):
             raise ZeroDivisionError("planted")
         return result

@@ -81,8 +81,11 @@ def check_at_rest(engine, plain):
     for pod in units.waiting if not plain.cluster.sync else ():
         # A holder may wait for its victims, so as not to take the device that another has cleared.
         has_victim = any(each.marked and each.node == pod.reserved for each in units.bound)
-        if not (units.shortfall(pod) or (has_victim and device_requests(pod))):
-            assert not engine.explain(pod.key)["feasible"], f"{pod.key} waits, but fits"
+        is_patient = has_victim and device_requests(pod)
+        if not (units.shortfall(pod) or (is_patient and pod.gang)):
+            passed_over = {pod.reserved, *plain.cluster.suspects()} if is_patient else set()
+            feasible = engine.explain(pod.key)["feasible"].keys() - passed_over
+            assert not feasible, f"{pod.key} waits, but fits"
 
 
 def check_questions(engine, plain, questions):

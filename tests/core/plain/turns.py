@@ -47,7 +47,13 @@ class Turn:
         )
 
     def numbered(self, seats):
-        return numbered(seats, [self.outlook, *[self.at_home] * self.unit.is_reserved])
+        """A lone pod that would have to wait for its own device goes elsewhere if it can."""
+        outlooks = [self.outlook, *[self.at_home] * self.unit.is_reserved]
+        if (found := numbered(seats, outlooks)) or seats[0].pod.gang:
+            return found
+        avoided = {seats[0].node.name, *self.suspects}
+        others = Arranger(self, self.outlook.world.nodes, avoided, False).greedily(self.party)
+        return numbered(others, outlooks) if others and others[0].node.name not in avoided else None
 
     def placement(self, before_searching=list):
         """Seats on any nodes."""

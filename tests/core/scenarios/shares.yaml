@@ -282,7 +282,8 @@ scenarios:
 - name: A holder waits for its own victim, and leaves the device that was cleared for another
   config: *numbered
   steps:
-  - events:
+  - &both-preempt
+    events:
     - *two
     - &v0 {kind: Pod, metadata: {name: v0, annotations: *on0}, spec: {<<: *whole, nodeName: n1, priority: 1}}
     - {kind: Pod, metadata: {name: kept, annotations: *on1}, spec: {<<: *s500, nodeName: n1, priority: 9}}
@@ -292,6 +293,14 @@ scenarios:
     expect: [{type: preempt, victims: [default/v1]}, {type: preempt, victims: [default/v0]}]
   - {events: [{type: DELETED, object: *v0}], expect: []}
   - {events: [{type: DELETED, object: *v1}], expect: [{devices: {x/gpu: [1]}}, {devices: {x/gpu: [0]}}]}
+
+- name: A holder that waits for its own device takes one on another node
+  config: *numbered
+  steps:
+  - *both-preempt
+  - {events: [{type: DELETED, object: *v0}], expect: []}
+  - events: [{kind: Node, metadata: {name: n2}, status: {allocatable: {x/gpu: "1"}}}]
+    expect: [{type: bind, pod: default/share, node: n2}, {type: bind, pod: default/whole, node: n1}]
 
 - name: A late answer to a bind that is superseded moves no device
   config: *numbered

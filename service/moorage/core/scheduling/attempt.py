@@ -14,6 +14,7 @@ from moorage.core.scheduling.binding import with_choices
 from moorage.core.scheduling.cleared import ClearedRoom
 from moorage.core.scheduling.fit import fit_error, placements, placements_on
 from moorage.core.scheduling.patience import awaits_nominated_room, awaits_shared_claim
+from moorage.core.scheduling.placer import placement_of
 from moorage.core.scheduling.plan import Plan, best_plan
 from moorage.core.scheduling.prefix import Holding, find_hold
 from moorage.core.scheduling.unit import Unit
@@ -84,6 +85,13 @@ def attempt(unit: Unit, reclaimables: Reclaimables, cleared: ClearedRoom) -> Out
 
 def _bound(unit: Unit, placed: list[Placement]) -> Bound | Blocked:
     chosen = with_choices(unit.reservations, placed)
+    if not (
+        chosen or unit.head.gang
+    ):  # it need not wait for its own device if another node has one
+        avoided = {placed[0].node.name, *unit.reservations.cluster.suspects.names}
+        other = placement_of(unit.members[0], avoided)
+        if other and other.node.name not in avoided:
+            chosen = with_choices(unit.reservations, [other])
     return Bound(chosen) if chosen else Blocked([ANYTHING])
 
 
