@@ -2,15 +2,9 @@
 
 import pytest
 
-import moorage
-from moorage.core.audit import audit
-from moorage.core.placement.context import PodContext
-from moorage.core.placement.victims import VictimSearch
 from moorage.core.scheduling import loop
-from moorage.core.scheduling.waking.waiters import Waiters
 from moorage.core.state.sharing.gang_units import GangUnits
 from moorage.core.state.sharing.ledger import Ledger
-from moorage.core.state.transaction import Transaction
 from tests.builders import (
     GROUP_LABEL,
     ZONE,
@@ -22,6 +16,7 @@ from tests.builders import (
     spread_over,
     thing,
 )
+from tests.core.work import work_of
 
 START, LATER = "2026-01-05T10:00:00Z", "2026-01-05T10:10:00Z"
 HOLDS = {"holds": {"after": "10m"}}
@@ -248,29 +243,10 @@ def work(name, count, monkeypatch):
     """The turns, and the lanes, leaves, gangs, nodes and pods that are handled one by one."""
     function, config = CASES[name]
     prepared, watched = function(count)
-    scheduler, counted = moorage.Scheduler(config), []
-    for event in (at(START), *prepared):
-        scheduler.apply(event)
-    scheduler.schedule()
-
-    def counting(function):
-        return lambda *arguments: counted.append(function) or function(*arguments)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(loop, "attempt", counting(loop.attempt))
-        patch.setattr(Waiters, "_is_helped", counting(Waiters._is_helped))
-        patch.setattr(GangUnits, "__init__", counting(GangUnits.__init__))
-        patch.setattr(PodContext, "__init__", counting(PodContext.__init__))
-        patch.setattr(VictimSearch, "run", counting(VictimSearch.run))
-        patch.setattr(Transaction, "remove", counting(Transaction.remove))
-        if name != "a_queue_gets_another_weight":
-            patch.setattr(Ledger, "_settle_leaf", counting(Ledger._settle_leaf))
-        for event in watched:
-            scheduler.apply(event)
-            scheduler.schedule()
-    assert scheduler._engine.loop.pending.lanes, "nothing waits any more"
-    audit(scheduler._engine)
-    return len(counted)
+    also_counted = [(loop, "attempt"), (GangUnits, "__init__")]
+    if name != "a_queue_gets_another_weight":
+        also_counted.append((Ledger, "_settle_leaf"))
+    return work_of(config, (at(START), *prepared), watched, monkeypatch, also_counted)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -169,7 +169,7 @@ def _fails(engine: Engine, records: Sequence[Record], then: Iterable[Event]) -> 
 def _add(scratch: Engine, record: Record) -> None:
     if isinstance(record, Pod):
         old, templates = record.template, scratch.machine.cluster.templates
-        template = templates.get(record.namespace, old.written, dict(old.key_values), old.additions)
+        template = templates.of(record, old.written, old.additions)
         scratch.machine.cluster.put(
             None, replace(record, template=template, needs_resend=False, charged_budgets=())
         )

@@ -6,15 +6,14 @@ from functools import cached_property
 from typing import Literal
 
 from moorage.core.engine import Engine
+from moorage.core.model.resource_kinds import in_devices
 from moorage.core.model.rounding import fractions_in, rounding_text
 from moorage.core.nodes.info import NodeInfo
-from moorage.core.state.claims.slices import is_unsupported
+from moorage.core.state.claims.slices import DeviceId, is_unsupported
 from moorage.core.views import Amounts, DeviceView, View, devices_of_claim
 from moorage.wire.devices import WHOLE
 from moorage.wire.objects import ResourceClaim, ResourceSlice
 from moorage.wire.resource_claims import AllocatedDevice, DeviceRequest, SliceSpec
-
-_DeviceId = tuple[str, str, str]  # its driver, pool and name
 
 
 class ClaimView(View):
@@ -95,7 +94,7 @@ class NodeDevices:
         return by_node
 
     @cached_property
-    def _claims(self) -> dict[_DeviceId, str]:
+    def _claims(self) -> dict[DeviceId, str]:
         kept = {
             (each.driver, each.pool, each.device): key
             for key, by_user in sorted(self._cluster.resource_claims.kept.items())
@@ -120,16 +119,12 @@ def _numbered(node: NodeInfo, resource: str) -> list[DeviceView]:
         DeviceView(
             resource=resource,
             device=number,
-            used=_in_devices(sum(pods.values())),
-            pods={key: _in_devices(amount) for key, amount in sorted(pods.items())},
+            used=in_devices(sum(pods.values())),
+            pods={key: in_devices(amount) for key, amount in sorted(pods.items())},
             unusable=number >= node.device_count(resource),
         )
         for number, pods in sorted(holders.items())
     ]
-
-
-def _in_devices(amount: int) -> float:
-    return amount / WHOLE if amount % WHOLE else amount // WHOLE
 
 
 def claim_views(engine: Engine) -> list[ClaimView]:
@@ -168,6 +163,10 @@ def use_of_claim(engine: Engine, key: str) -> ClaimUse:
 
 def pods_with_claims(engine: Engine) -> list[str]:
     return sorted(set[str]().union(*engine.machine.cluster.resource_claims.users.values()))
+
+
+def pool_resource_names(engine: Engine) -> list[str]:
+    return sorted(engine.machine.cluster.ledger.pool.limit)
 
 
 def pool_resource_views(engine: Engine) -> list[PoolResourceView]:

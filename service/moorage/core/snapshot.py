@@ -176,8 +176,7 @@ def _with_own_claims(cluster: Cluster, pod: Pod) -> Pod:
     """Under rules 1 and 2 the template had the `resourceClaims`, with nothing but their names."""
     old = pod.template
     claims = tuple([PodClaim(each.name, "", False) for each in old.written.resource_claims])
-    spec, labels = replace(old.written, resource_claims=()), dict(old.key_values)
-    template = cluster.templates.get(pod.namespace, spec, labels, old.additions)
+    template = cluster.templates.of(pod, replace(old.written, resource_claims=()), old.additions)
     return replace(pod, template=template, resource_claims=claims)
 
 

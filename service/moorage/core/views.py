@@ -11,7 +11,7 @@ import numpy as np
 from moorage.core.engine import Engine
 from moorage.core.model.clock import time_at
 from moorage.core.model.requests import PODS
-from moorage.core.model.resource_kinds import ResourceKinds
+from moorage.core.model.resource_kinds import in_devices
 from moorage.core.nodes.resource import Resource
 from moorage.core.pods.pod import Pod
 from moorage.core.state.cluster import Cluster
@@ -135,7 +135,7 @@ def view_of(pod: PodRecord, queue: str = "") -> PodView:
     requests: Amounts = dict(template.requests.amounts)
     del requests[PODS]
     if template.devices:  # the record outlives any change to what is numbered
-        requests |= ResourceKinds(frozenset(template.devices)).all_shown(template.devices)
+        requests |= {name: in_devices(amount) for name, amount in template.devices.items()}
     until_us = pod.hold.until_us if pod.hold else None
     return PodView(
         pod=pod.key,

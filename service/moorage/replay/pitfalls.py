@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from moorage.core.device_views import pool_resource_views
+from moorage.core.device_views import pool_resource_names
 from moorage.core.engine import Engine
 from moorage.core.model.requests import PODS
 from moorage.core.standing import strays
@@ -27,7 +27,7 @@ class Pitfall(NamedTuple):
 def pitfalls(engine: Engine) -> Iterator[Pitfall]:
     queues, usage, listed = queue_views(engine), usage_of(engine), engine.config.sharing.resources
     offered = sorted(name for name, amount in usage.allocatable.items() if amount)
-    pooled = [each.resource for each in pool_resource_views(engine)]
+    pooled = pool_resource_names(engine)
 
     def is_absent(name: str) -> bool:
         return bool(offered) and name != PODS and name not in (*offered, *pooled)

@@ -62,10 +62,9 @@ class ClaimReleases:
                 self._users[decision.pod].was_placed = True
             elif isinstance(decision, Unschedulable) and decision.deallocate:
                 key = _key(decision.pod, decision.deallocate)
+                claim = claim_object(engine, key)
                 # A later decision of the same cycle may have bound a pod to it.
-                if (claim := claim_object(engine, key)) and use_of_claim(
-                    engine, key
-                ) < ClaimUse.BOUND:
+                if claim and use_of_claim(engine, key) < ClaimUse.BOUND:
                     event = Event("MODIFIED", object=replace(claim, status=ResourceClaimStatus()))
                     answers[key] = event, f"deallocation for decision {decision.seq}"
         touched, self._touched = self._touched, []

@@ -49,6 +49,7 @@ class PodClass:
     """Pods that no `filters`, `score`, `needs` or `size_score` hook can tell apart."""
 
     __slots__ = (
+        "_choosing",
         "_nodes",
         "_parameters",
         "_position",
@@ -79,6 +80,7 @@ class PodClass:
         self.cache, self.entry, self.template = cache, entry, template
         self.per_pod_plugins = per_pod_plugins  # they are asked about each pod of the class
         self._nodes, self.pipeline = cache.nodes, entry.pipeline
+        self._choosing = self.pipeline.choosing(per_pod_plugins) if per_pod_plugins else ()
         # Most classes that are used once are never used again, so at first a class keeps what it
         # has worked out only until the next new class is used.
         self.worth_caching = False
@@ -96,11 +98,10 @@ class PodClass:
 
     @property
     def has_choices(self) -> bool:
-        return bool(self.per_pod_plugins and self.pipeline.choosing(self.per_pod_plugins))
+        return bool(self._choosing)
 
     def choices(self, pod: Pod, node: NodeInfo, so_far: Allocation) -> list[Allocation]:
-        pipeline = self.pipeline
-        return pipeline.choices(pipeline.choosing(self.per_pod_plugins), pod, node, so_far)
+        return self.pipeline.choices(self._choosing, pod, node, so_far)
 
     def shape(self) -> CompiledShape:
         shape = self._shape

@@ -7,6 +7,11 @@ from moorage.wire.devices import WHOLE
 from moorage.wire.quantity import Quantity, format_amount, in_units, thousandths
 
 
+def in_devices(units: int) -> float:
+    """For users, who count devices and not thousandths of them."""
+    return units / WHOLE if units % WHOLE else units // WHOLE
+
+
 class ResourceKinds(NamedTuple):
     """No resource is both. Inside the core, a numbered one is counted in thousandths."""
 
@@ -17,11 +22,12 @@ class ResourceKinds(NamedTuple):
         amount = thousandths(quantity)
         return amount if name in self.numbered else in_units(name, amount)
 
+    def per_item(self, name: str) -> int:
+        """How many of the core's units make one of what users count."""
+        return WHOLE if name in self.numbered else 1
+
     def shown(self, name: str, units: int) -> float:
-        """For users, who count devices and not thousandths of them."""
-        if name not in self.numbered:
-            return units
-        return units / WHOLE if units % WHOLE else units // WHOLE
+        return in_devices(units) if name in self.numbered else units
 
     def all_shown(self, amounts: Mapping[str, int]) -> dict[str, float]:
         if not self.numbered:

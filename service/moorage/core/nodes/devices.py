@@ -42,6 +42,11 @@ class Devices:
         return free
 
 
+def numbers_needed(amount: int) -> int:
+    """A reported pod may ask for any amount, but gets no more numbers than a node can have."""
+    return min(devices_needed(amount), MAX_DEVICES)
+
+
 def usual_numbers(loads: Mapping[int, int], offered: int, amount: int) -> list[int]:
     """The lowest that are wholly free, or for a share the fullest that it fits.
 
@@ -49,7 +54,7 @@ def usual_numbers(loads: Mapping[int, int], offered: int, amount: int) -> list[i
     """
     unused = (number for number in count() if number not in loads)
     if amount >= WHOLE:
-        return list(islice(unused, min(devices_needed(amount), MAX_DEVICES)))
+        return list(islice(unused, numbers_needed(amount)))
     fitting = [number for number, load in loads.items() if load + amount <= WHOLE]
     return [min([*fitting, next(unused)], key=lambda n: (n >= offered, -loads.get(n, 0), n))]
 

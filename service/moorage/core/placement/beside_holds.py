@@ -60,10 +60,8 @@ class HoldTest:
         nodes, allowed = self._cluster.nodes, among.copy()
         if not self._leaves_limits(()):
             return np.zeros_like(among)
-        readers, is_held = (
-            list(filter(self._is_concerned, self._reading([self._pod]))),
-            among & False,
-        )
+        readers = list(filter(self._is_concerned, self._reading([self._pod])))
+        is_held = np.zeros_like(among)
         is_held[[nodes.by_name[n].row for n in self._holds.by_node if n in nodes.by_name]] = True
         for node in nodes.at(among & is_held):
             allowed[node.row] = self.allows(node)

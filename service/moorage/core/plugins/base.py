@@ -182,11 +182,8 @@ class Plugin:
 
     def __init__(self, cluster: Cluster, profile: Profile) -> None:
         self.config, self.profile = cluster.config, profile
-        self.nodes, self.occupancy, self.templates = (
-            cluster.nodes,
-            cluster.occupancy,
-            cluster.templates,
-        )
+        self.nodes, self.occupancy = cluster.nodes, cluster.occupancy
+        self.templates = cluster.templates
         self.pod_mixes = cluster.pod_mixes  # a score that reads these has to give a `stamp`
         # Only the hooks that see the whole `Pod` may read these two.
         self.storage, self.resource_claims = cluster.storage, cluster.resource_claims

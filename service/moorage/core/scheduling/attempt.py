@@ -85,9 +85,8 @@ def attempt(unit: Unit, reclaimables: Reclaimables, cleared: ClearedRoom) -> Out
 
 def _bound(unit: Unit, placed: list[Placement]) -> Bound | Blocked:
     chosen = with_choices(unit.reservations, placed)
-    if not (
-        chosen or unit.head.gang
-    ):  # it need not wait for its own device if another node has one
+    if not (chosen or unit.head.gang):
+        # The pod need not wait for its own device if another node has one.
         avoided = {placed[0].node.name, *unit.reservations.cluster.suspects.names}
         other = placement_of(unit.members[0], avoided)
         if other and other.node.name not in avoided:

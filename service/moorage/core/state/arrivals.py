@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from moorage.core.pods.pod import Pod
 from moorage.core.state.machine import StateMachine
+from moorage.core.state.mix_learning import learn_from
 from moorage.core.state.pod_reader import read_pod
 from moorage.wire import objects as wire
 from moorage.wire.events import UPSERTS, Event
@@ -68,7 +69,7 @@ class Arrivals:
                 return False
             self._add(pod, written, rest)
         if pod.template.devices:
-            cluster.learn_from(pod, pod.template.devices)
+            learn_from(cluster, pod, pod.template.devices)
         machine.position = position
         return True
 

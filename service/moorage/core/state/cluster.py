@@ -209,17 +209,6 @@ class Cluster:
         if self.budgets.by_key:
             self._count_in_budgets(pod, 1)
 
-    def learn_from(self, pod: Pod, resources: Iterable[str]) -> None:
-        """Count a pod, which has arrived, in the mixes of these numbered resources."""
-        for name in resources:
-            mix = self.pod_mixes.get(name) or self.pod_mixes.setdefault(name, PodMix())
-            if mix.learn(pod, name):
-                self.nodes.memo.expire()
-                # The search for a gang's arrangement goes by scores, so it may now find one.
-                for waiting in map(self.pods.__getitem__, self.waiting):
-                    if waiting.gang:
-                        self.changes.requeue(waiting)
-
     def bind(self, old: Pod, new: Pod) -> None:
         """A shortcut of `put` for a bind of a pod that waits."""
         is_plain = old.waiting and not (
@@ -371,16 +360,7 @@ class Cluster:
                 self.unreported.add(key)
         else:
             self.held[key] = None
-        if pod.controller or pod.template.names_a_class:
-            self.dependents.index(pod, True)
-        if (
-            pod.gang
-            or pod.volume_claims
-            or pod.resource_claims
-            or pod.needs_resend
-            or self.budgets.by_key
-        ):
-            self._index_extras(pod, True)
+        self._index_extras(pod, True)
 
     def _withdraw(self, pod: Pod) -> None:
         key = pod.key
@@ -396,16 +376,7 @@ class Cluster:
                 self._index_hold(pod, pod.hold, False)
         else:
             del self.held[key]
-        if pod.controller or pod.template.names_a_class:
-            self.dependents.index(pod, False)
-        if (
-            pod.gang
-            or pod.volume_claims
-            or pod.resource_claims
-            or pod.needs_resend
-            or self.budgets.by_key
-        ):
-            self._index_extras(pod, False)
+        self._index_extras(pod, False)
 
     def _index_finished(self, pod: Pod, present: bool) -> None:
         if present:
@@ -509,7 +480,9 @@ class Cluster:
         self.timers.set(TimerKind.PATIENCE, leaf, end_us)
 
     def _index_extras(self, pod: Pod, present: bool) -> None:
-        """Claims, resends, budgets and gangs. Most pods have none, so its callers test first."""
+        """Owners, classes, claims, resends, budgets and gangs."""
+        if pod.controller or pod.template.names_a_class:
+            self.dependents.index(pod, present)
         for claim in pod.volume_claims:
             index_key(self.claim_users, pod.claim_key(claim.name), pod.key, present)
         if pod.resource_claims:

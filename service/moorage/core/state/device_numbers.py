@@ -2,8 +2,7 @@
 
 from msgspec.structs import replace
 
-from moorage.core.model.packing import devices_needed
-from moorage.core.nodes.devices import Devices, usual_numbers
+from moorage.core.nodes.devices import Devices, numbers_needed, usual_numbers
 from moorage.core.pods.pod import Pod
 from moorage.core.state.cluster import Cluster
 from moorage.wire.devices import MAX_DEVICES, WHOLE, DeviceNumbers, read_device_numbers
@@ -42,12 +41,12 @@ def problem_with_devices(cluster: Cluster, pod: Pod) -> str:
 
 
 def _are_enough(numbers: list[int], amount: int) -> bool:
-    return len(numbers) == len(set(numbers)) == min(devices_needed(amount), MAX_DEVICES)
+    return len(numbers) == len(set(numbers)) == numbers_needed(amount)
 
 
 def _usual(cluster: Cluster, pod: Pod, name: str, amount: int, kept: list[int]) -> list[int]:
     """A pod whose request has changed keeps the first of its devices, and takes any more."""
-    count = min(devices_needed(amount), MAX_DEVICES)
+    count = numbers_needed(amount)
     if len(kept) >= count:
         return kept[:count]
     node, in_use = cluster.nodes.by_name.get(pod.node), Devices()

@@ -7,20 +7,20 @@ from msgspec.structs import replace
 
 from moorage.core.model.clock import NEVER_US
 from moorage.core.model.names import same_uid
-from moorage.core.pods.additions import Additions
 from moorage.core.pods.fields import EVENT_FIELDS, SPEC_FIELDS
 from moorage.core.pods.pod import Backoff, FailedStarts, HeldRoom, Pod, Reservation
 from moorage.core.pods.template import Template
 from moorage.core.state.claims.store import AssumedClaim
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.device_numbers import with_devices
+from moorage.core.state.mix_learning import learn_from
 from moorage.core.state.pod_reader import first_labels_of, read_pod, refreshed, with_runtime_class
 from moorage.core.state.storage import AssumedVolume
 from moorage.core.state.storage_events import StorageEvents
 from moorage.core.state.suspects import FailedBind
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Bind, Hold, Preempt
-from moorage.wire.pods import FINAL_PHASES, PodSpec
+from moorage.wire.pods import FINAL_PHASES
 
 _spec_fields, _event_fields = attrgetter(*SPEC_FIELDS), attrgetter(*EVENT_FIELDS)
 
@@ -66,7 +66,7 @@ class PodEvents:
                 new = with_devices(cluster, new)
         cluster.put(None, new)
         if new.template.devices and not (rejected or new.finished):
-            cluster.learn_from(new, new.template.devices)
+            learn_from(cluster, new, new.template.devices)
 
     def count_rejected(self, written: wire.Pod, position: int, seq: int) -> None:
         """A pod that runs takes up room even if its event was rejected.
@@ -92,7 +92,8 @@ class PodEvents:
             if not self.early_rules:  # it keeps its RuntimeClass, and so that class's overhead
                 spec, additions = with_runtime_class(self._cluster, spec, additions)
             same_size = read.template.requests == old.template.requests
-            template = old.template if same_size else self._template(old, spec, additions)
+            templates = self._cluster.templates
+            template = old.template if same_size else templates.of(old, spec, additions)
             new = replace(old, template=template, uid=read.uid)
             new = self._finished(new, written, position) if read.finished else new
             self._take_place(old, new, written, seq)
@@ -149,7 +150,7 @@ class PodEvents:
         )
         if pod.template.additions.resize:  # on another node it would start as its spec asks
             additions = replace(pod.template.additions, resize=None)
-            new = replace(new, template=self._template(pod, pod.template.written, additions))
+            new = replace(new, template=cluster.templates.of(pod, pod.template.written, additions))
         if not self.early_rules:
             cluster.suspects.note(pod.node, FailedBind(pod.arrival, cluster.now_us))
             new = self._counting(new, FailedStarts.after_failure)
@@ -284,7 +285,7 @@ class PodEvents:
         for pod in [cluster.pods[key] for key in keys]:
             new, before = refreshed(cluster, pod), (pod.template.written, pod.template.additions)
             if (after := with_runtime_class(cluster, *before)) != before:
-                new = replace(new, template=self._template(pod, *after))
+                new = replace(new, template=cluster.templates.of(pod, *after))
                 new = with_devices(cluster, new)
             if new != pod:
                 cluster.put(pod, new)
@@ -392,10 +393,6 @@ class PodEvents:
             bind_devices=None,
             allocated_claims=(),
         )
-
-    def _template(self, pod: Pod, spec: PodSpec, additions: Additions) -> Template:
-        labels = dict(pod.template.key_values)
-        return self._cluster.templates.get(pod.namespace, spec, labels, additions)
 
 
 def _content(template: Template) -> object:

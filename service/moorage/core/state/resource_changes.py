@@ -1,12 +1,11 @@
 """What follows when a resource becomes numbered or the pool's, or ceases to be."""
 
-from operator import attrgetter
-
 from msgspec.structs import replace
 
 from moorage.core.model.resource_kinds import ResourceKinds
 from moorage.core.state.cluster import Cluster
 from moorage.core.state.device_numbers import with_devices
+from moorage.core.state.mix_learning import follow_numbered
 from moorage.wire import objects as wire
 
 
@@ -27,17 +26,7 @@ def follow_resource_kinds(cluster: Cluster) -> None:
     )
     if kinds != before:
         _count_again(cluster, kinds, (before.numbered ^ kinds.numbered) | (before.pooled ^ pooled))
-        _follow_with_mixes(cluster, before.numbered, kinds.numbered)
-
-
-def _follow_with_mixes(cluster: Cluster, before: frozenset[str], numbered: frozenset[str]) -> None:
-    """A newly numbered resource's mix starts from the pods that are there."""
-    for name in before - numbered:
-        cluster.pod_mixes.pop(name, None)
-    if new := numbered - before:
-        asking = [p for p in cluster.pods.values() if p.template.devices and not p.finished]
-        for pod in sorted(asking, key=attrgetter("arrival")):
-            cluster.learn_from(pod, [name for name in pod.template.devices if name in new])
+        follow_numbered(cluster, before.numbered, kinds.numbered)
 
 
 def _count_again(cluster: Cluster, kinds: ResourceKinds, changed: frozenset[str]) -> None:
@@ -50,8 +39,5 @@ def _count_again(cluster: Cluster, kinds: ResourceKinds, changed: frozenset[str]
     # A pod whose devices have to be guessed must not take those that another is known to have.
     asking.sort(key=lambda pod: (not (pod.bind_devices or pod.annotated_devices), pod.bound_order))
     for pod in asking:
-        old = pod.template
-        template = cluster.templates.get(
-            pod.namespace, old.written, dict(old.key_values), old.additions
-        )
+        template = cluster.templates.of(pod, pod.template.written, pod.template.additions)
         cluster.put(pod, with_devices(cluster, replace(pod, template=template)))

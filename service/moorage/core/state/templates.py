@@ -59,6 +59,10 @@ class Templates:
             self._weight += self._weigh(encoded)
         return template
 
+    def of(self, pod: Pod, spec: PodSpec, additions: Additions) -> Template:
+        """For a pod that has one already. It keeps the values that its labels had at arrival."""
+        return self.get(pod.namespace, spec, dict(pod.template.key_values), additions)
+
     def change_kinds(self, kinds: ResourceKinds, changed: frozenset[str]) -> None:
         """The pods that request a changed resource have to get their templates again."""
         self._kinds = kinds

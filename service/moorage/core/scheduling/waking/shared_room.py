@@ -49,9 +49,8 @@ class SharedRoom(Room):
         if self._evicts and not self._reclaimable:
             level, precedence = self._reservations.level, self._precedence
             if isinstance(level, QueuedLevel) and not precedence.has_victims_in_own_leaf(level):
-                level = QueuedLevel(
-                    ANY_LEAF, 0, level.reclaims, level.reclaims
-                )  # all leaves share it
+                # Its victims are then the same in every leaf, so all the leaves share them.
+                level = QueuedLevel(ANY_LEAF, 0, level.reclaims, level.reclaims)
             self._reclaimable = self._reclaimables.of(level)
         return self._reclaimable
 

@@ -30,7 +30,6 @@ from moorage.core.state.sharing.units import RunningUnit, counted_part
 from moorage.core.state.timers import Timers
 from moorage.wire import objects as wire
 from moorage.wire.config import Config
-from moorage.wire.devices import WHOLE
 from moorage.wire.durations import seconds
 
 
@@ -94,8 +93,7 @@ class Ledger:
         self.configure(self._config)
 
         def converted(amounts: Amounts) -> Amounts:
-            scale, was = kinds.numbered.__contains__, before.numbered.__contains__
-            return {r: n * WHOLE ** scale(r) // WHOLE ** was(r) for r, n in amounts.items()}
+            return {r: n * kinds.per_item(r) // before.per_item(r) for r, n in amounts.items()}
 
         history, second = self.history, self.roster.now_us // SECOND_US
         totals, in_force = (

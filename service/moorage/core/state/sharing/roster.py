@@ -38,11 +38,8 @@ class Roster:
         self._pods, self._nodes, self._gangs, self._names = pods, nodes, gangs, names
         self._changes, self._timers = changes, timers
         pool = Pool(changes)
-        self.tree, self.books, self.capacity = (
-            QueueTree(),
-            Books(timers, pool),
-            Capacity(nodes, pool),
-        )
+        self.tree, self.books = QueueTree(), Books(timers, pool)
+        self.capacity = Capacity(nodes, pool)
         self.assignments: dict[str, Assignment] = {}
         self.gangs: dict[str, GangUnits] = {}
         self.now_us = 0
