@@ -25,6 +25,7 @@ class OneJob:
 
     def _register(self, path, request, namespace):
         self.job = request["Job"] | {"JobModifyIndex": self.job["JobModifyIndex"] + 1}
+        return {"JobModifyIndex": self.job["JobModifyIndex"]}
 
 
 async def settled(nomad):

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 from moorage.adapters.nomad.allocations import is_live
-from moorage.adapters.nomad.api import Api
+from moorage.adapters.nomad.api import Api, JobChanged
 from moorage.adapters.nomad.pins import NODE_ID, pins_of
 from moorage.client.shapes import Json
 
@@ -38,7 +39,13 @@ class JobApi:
 
     async def register(self, job: Json) -> None:
         request = {"Job": job, "EnforceIndex": True, "JobModifyIndex": job["JobModifyIndex"]}
-        await self._api.post("/v1/jobs", request, self._namespace)
+        answer = await self._api.post("/v1/jobs", request, self._namespace)
+        # Nomad checks the index before it commits, so another write can slip in between. That
+        # one is made again, as if it had come just after ours, unless a yet later one has.
+        index = answer["JobModifyIndex"]
+        if overwritten := await self._version_between(job["JobModifyIndex"], index):
+            with suppress(JobChanged):
+                await self.register(overwritten | {"JobModifyIndex": index, "VersionTag": None})
 
     async def count_kept(self, job: Json, group_name: str) -> int:
         """How many of the group's allocations would run on if this job were registered."""
@@ -68,6 +75,12 @@ class JobApi:
                 return {group: _causes(metrics) for group, metrics in failures.items()}
             await asyncio.sleep(_EVALUATION_POLL_S)
         return {}
+
+    async def _version_between(self, after: int, before: int) -> Json | None:
+        """The last one that was written between these indexes."""
+        versions = (await self._get("/versions") or {}).get("Versions") or ()
+        between = [each for each in versions if after < each["JobModifyIndex"] < before]
+        return max(between, key=lambda each: each["JobModifyIndex"], default=None)
 
     async def _is_being_collected(self, job: Json) -> bool:
         """A finished job outlasts its allocations for a moment, and then seems yet to run."""
