@@ -155,11 +155,14 @@ class KubernetesCluster(ControlPlane):
         return "deletionTimestamp" in self.get("Pod", name)["metadata"]
 
     def events(self, name):
-        """By reason, found as `kubectl describe` finds them."""
+        """By reason. Of several with one reason, any may be given."""
+        return {each["reason"]: each["message"] for each in self.all_events(name)}
+
+    def all_events(self, name):
+        """Found as `kubectl describe` finds them."""
         uid = self.get("Pod", name)["metadata"]["uid"]
         selector = f"involvedObject.name%3D{name},involvedObject.uid%3D{uid}"
-        found = self.request("GET", f"{self.path('Event')}?fieldSelector={selector}")["items"]
-        return {each["reason"]: each["message"] for each in found}
+        return self.request("GET", f"{self.path('Event')}?fieldSelector={selector}")["items"]
 
     def condition(self, name, kind):
         conditions = self.get("Pod", name)["status"].get("conditions", [])

@@ -146,7 +146,7 @@ def test_device_numbers_are_neither_written_nor_believed_and_no_share_is_bound(k
     with pool_for(kube.adapter_kubeconfig, config=config) as moorage:
         moorage.start_adapter()
         moorage.until(lambda: kube.node_of("whole"))
-        moorage.until(lambda: f"shares no {divisible} device" in str(kube.events("share")))
+        moorage.until(lambda: f"shares no {divisible} device" in str(kube.all_events("share")))
         assert moorage.adapter.log.count(f"the cluster picks its own {gpu} devices") == 1
         assert "moorage/devices" not in moorage.events()
     assert "annotations" not in kube.get("Pod", "whole")["metadata"]
