@@ -175,7 +175,7 @@ async def read_all(kafka, pool, count):
                     (int(source.rpartition(":")[2]), parsed.message)
                     if isinstance(parsed, MoorageError)
                     else parsed.object.metadata.name
-                    for parsed, source in reader.inputs()
+                    for parsed, source in reader.inputs([])
                 ]
             )
     return fetches

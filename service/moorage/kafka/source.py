@@ -78,8 +78,11 @@ class EventReader:
         offsets = self.cursor.partitions
         return any(offsets[number].next_offset != at for number, at in self._positions.items())
 
-    def inputs(self) -> Iterator[Input]:
-        """They are parsed as they are drawn, so that a cycle's time limit covers that too."""
+    def inputs(self, timestamps_ms: list[int]) -> Iterator[Input]:
+        """They are parsed as they are drawn, so that a cycle's time limit covers that too.
+
+        Each one's timestamp is added to the list, or 0 if it has none.
+        """
         several, ahead = len(self._partitions) > 1, self._parsed_ahead
         for number, records in self._undrawn.items():
             place = f"{self._topic}:{number}:"
@@ -87,7 +90,8 @@ class EventReader:
                 if not ahead:
                     ahead += _parse_some(records)
                 parsed, offset = ahead.popleft()
-                self._last_drawn[number] = records.popleft()
+                record = self._last_drawn[number] = records.popleft()
+                timestamps_ms.append(0 if isinstance(record, int) else record.timestamp or 0)
                 yield _refuse_sync(parsed) if several else parsed, f"{place}{offset}"
 
     def move_cursor(self) -> Cursor:

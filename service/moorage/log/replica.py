@@ -10,7 +10,7 @@ from functools import partial
 from moorage.core.cycle import Cycle, fold
 from moorage.core.engine import Engine
 from moorage.log.errors import DamagedLog
-from moorage.log.rows import RELEASE, Cursor, Entry, Row, encode_row
+from moorage.log.rows import RELEASE, Cursor, Entry, Produced, Row, encode_row
 from moorage.log.store import Log, pruned
 from moorage.runtime.garbage import collect_everything
 from moorage.runtime.threads import in_thread
@@ -89,9 +89,11 @@ class Replica:
         self._advance(row, entry)
         return entry.cycle
 
-    def record(self, cycle: Cycle, cursor: Cursor | None, epoch: int) -> Row:
+    def record(
+        self, cycle: Cycle, cursor: Cursor | None, epoch: int, produced: tuple[Produced, ...] = ()
+    ) -> Row:
         """The row for a cycle that has just been run on this engine."""
-        entry = Entry(cycle, cursor or self.cursor)
+        entry = Entry(cycle, cursor or self.cursor, produced)
         position, seq = self.engine.position, self.engine.seq
         row = encode_row(entry, cycle=self.cycle + 1, position=position, seq=seq, epoch=epoch)
         self._advance(row, entry)
@@ -155,6 +157,8 @@ async def nearest_snapshot(log: Log, cycle: int) -> Replica:
             logger.warning("passing over the snapshot of cycle %d: %s", snapshot.cycle, error)
         else:
             return Replica(engine, row.cycle, row.checksum, row.decode().cursor)
+    if oldest != await log.oldest():  # pruning took what was being read, which is no damage
+        return await nearest_snapshot(log, cycle)
     if oldest and oldest.cycle > cycle and oldest.cycle > 1:
         raise pruned(oldest)
     if oldest and oldest.cycle > 1:

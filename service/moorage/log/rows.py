@@ -4,10 +4,12 @@ Format 2 has types of event that a reader of format 1 would pass over, and so co
 """
 
 import zlib
+from bisect import bisect_right
 from collections.abc import Callable
 from datetime import datetime
 from importlib.metadata import version
-from typing import TypeVar
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
 
 import cramjam
 import msgspec
@@ -40,11 +42,25 @@ class Cursor(msgspec.Struct, frozen=True):
     topic_id: str = ""  # empty if the brokers, or the release that wrote this, knew of none
 
 
-class Entry(msgspec.Struct, frozen=True):
+class Produced(NamedTuple):
+    """When a run of a cycle's events was produced, by Kafka's timestamps, to within a second."""
+
+    step: int  # of the run's first event, from 1
+    time_ms: int  # 0 for events that were read without delay
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a row's body holds."""
 
     cycle: Cycle
     cursor: Cursor | None = None
+    produced: tuple[Produced, ...] = ()
+
+    def produced_at(self, step: int) -> datetime | None:
+        """None unless that event lay in Kafka for a while before it was read."""
+        runs = bisect_right(self.produced, step, key=attrgetter("step"))
+        time_ms = runs and self.produced[runs - 1].time_ms
+        return time_at(1000 * time_ms) if time_ms else None
 
 
 class _Decided(msgspec.Struct, rename=CYCLE_NAMES.__getitem__):
@@ -88,6 +104,11 @@ class Row(msgspec.Struct, frozen=True):
     def decisions(self) -> list[Decision]:
         """Quicker than `decode`, which also builds the events."""
         return self._read(_decode_decisions).cycle.decisions
+
+    def may_have(self, *needles: bytes) -> bool:
+        """Whether any of these is in its JSON. That is far quicker to tell than to decode it."""
+        self.verify()
+        return self.format > FORMAT or any(map(decompress(self.body).__contains__, needles))
 
     def _read(self, decode: Callable[[bytes], T]) -> T:
         self.verify()

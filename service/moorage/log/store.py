@@ -43,8 +43,18 @@ class Log:
         return await self._one(self._select().order_by(cycles.c.cycle.desc()))
 
     async def oldest(self) -> Row | None:
-        """Cycle 1 or, in a pruned log, the cycle of the oldest snapshot."""
-        return await self._one(self._select().order_by(cycles.c.cycle))
+        """Cycle 1 or, in a pruned log, the cycle of the oldest snapshot.
+
+        While pruning is under way there are earlier rows, from which no state can be built.
+        """
+        row = await self._one(self._select().order_by(cycles.c.cycle))
+        if not row or row.cycle == 1:
+            return row
+        start = select(func.min(snapshots.c.cycle)).where(
+            snapshots.c.pool == self.pool, snapshots.c.cycle >= row.cycle
+        )
+        from_start = self._select().where(cycles.c.cycle >= start.scalar_subquery())
+        return await self._one(from_start.order_by(cycles.c.cycle)) or row
 
     async def row(self, cycle: int) -> Row | None:
         return await self._one(self._select().where(cycles.c.cycle == cycle))
@@ -76,6 +86,10 @@ class Log:
         """The last cycle at or before `time`; the one before the oldest if all are later."""
         return await self._first_where(cycles.c.time_us > microseconds(time)) - 1
 
+    async def first_cycle_of_epoch(self, epoch: int) -> int:
+        """The cycle with which that leader took over; the ends are as for `cycle_of`."""
+        return await self._first_where(cycles.c.epoch >= epoch)
+
     async def snapshot(self, at_most: int) -> Snapshot | None:
         """The newest snapshot at or before a cycle."""
         query = (
@@ -106,7 +120,7 @@ class Log:
         The rows start at cycle 1, or at the snapshot's own cycle.
         """
         mine = pools.c.pool == self.pool
-        head = snapshot.cycle - 1 if snapshot else 0
+        head, epoch = snapshot.cycle - 1 if snapshot else 0, 0
         async with self.database.transaction() as connection:
             fence = update(pools).where(mine, pools.c.head == 0).values(epoch=pools.c.epoch + 1)
             if not (await connection.execute(fence)).rowcount:
@@ -116,7 +130,7 @@ class Log:
                 )
             for page in batched(rows, PAGE_ROWS):
                 for row in page:
-                    head += 1
+                    head, epoch = head + 1, max(epoch, row.epoch)
                     row.verify()
                     if row.cycle != head:
                         raise DamagedLog(head, "is missing")
@@ -125,7 +139,9 @@ class Log:
                 if head < snapshot.cycle:
                     raise DamagedLog(snapshot.cycle, "is missing")
                 await connection.execute(insert(snapshots), self.values([snapshot]))
-            await connection.execute(update(pools).where(mine).values(head=head))
+            # No later leader repeats an epoch of these rows, so its first cycle can be found.
+            reached = update(pools).where(mine).values(head=head, epoch=pools.c.epoch + epoch)
+            await connection.execute(reached)
         return head
 
     def values(self, rows: Iterable[Row | Snapshot]) -> list[dict[str, Any]]:
@@ -186,12 +202,29 @@ async def open_log(
         if mode == "create" and pool not in log_ids:
             await database.change(_new_pool(database, pool))
             log_ids = await _log_ids(database)
-        if pool not in log_ids:
-            known = ", ".join(sorted(log_ids)) or "none"
-            raise MoorageError(f"{database.name} has no pool {pool}; give --pool (it has: {known})")
-        yield Log(database, pool, log_ids[pool])
+        yield _log_of(database, pool, log_ids)
     finally:
         await database.close()
+
+
+@asynccontextmanager
+async def read_logs(location: str, pool: str | None) -> AsyncIterator[list[Log]]:
+    """The log of one pool, or of every pool by name. It changes nothing."""
+    database = Database(location, read_only=True)
+    try:
+        await _require_tables(database)
+        log_ids = await _log_ids(database)
+        names = sorted(log_ids) if pool is None else [check_pool(pool)]
+        yield [_log_of(database, name, log_ids) for name in names]
+    finally:
+        await database.close()
+
+
+def _log_of(database: Database, pool: str, log_ids: dict[str, str]) -> Log:
+    if pool not in log_ids:
+        known = ", ".join(sorted(log_ids)) or "none"
+        raise MoorageError(f"{database.name} has no pool {pool}; give --pool (it has: {known})")
+    return Log(database, pool, log_ids[pool])
 
 
 async def _log_ids(database: Database) -> dict[str, str]:

@@ -70,6 +70,7 @@ class CycleRun:
         self._drawn: list[Input] = []
         self._culprits = _Culprits()
         self._started = self.last_step_at = time.perf_counter()
+        self.first_steps: list[int] = []  # of each input, which may be logged as several events
         self.was_cut = False
         self.fruitless_s = 0.0  # spent in steps that decided nothing, less that in the others
 
@@ -79,6 +80,7 @@ class CycleRun:
         inputs_end = self._started + self._limit_s * INPUT_SHARE
         for each in self._undrawn:
             self._drawn.append(each)
+            self.first_steps.append(len(opened.events) + 1)
             opened.take(*each)
             self.last_step_at = time.perf_counter()
             if self.last_step_at > inputs_end:
@@ -122,8 +124,9 @@ class CycleRun:
         return opened.end(self._max_decisions)
 
     def _take_again(self, opened: OpenCycle) -> bool:
-        events = self._culprits.events
+        events, self.first_steps = self._culprits.events, []
         for place, (parsed, source) in enumerate(self._drawn):
+            self.first_steps.append(len(opened.events) + 1)
             self.last_step_at = time.perf_counter()
             faults = events.get(place, [])
             try:

@@ -28,8 +28,9 @@ class LiveSource:
             elif deadline and deadline > previous.time:
                 wait_s = min(POLL_S, max(0, (deadline - datetime.now(UTC)).total_seconds()))
             if await self._reader.fetch(wait_s) or wait_s == 0:
-                inputs, caught_up = self._reader.inputs(), self._reader.caught_up
-                return Batch(datetime.now(UTC), inputs, partial=held, caught_up=caught_up)
+                timestamps_ms: list[int] = []
+                inputs = self._reader.inputs(timestamps_ms)
+                return Batch(datetime.now(UTC), inputs, held, self._reader.caught_up, timestamps_ms)
         return None
 
     def cursor(self) -> Cursor:

@@ -14,7 +14,7 @@ checks, commits and publishing must not wait for it.
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime
 from math import inf
@@ -30,6 +30,7 @@ from moorage.log.snapshots import Snapshot
 from moorage.runtime.race import race
 from moorage.runtime.threads import in_thread
 from moorage.server.cycles import CycleRun
+from moorage.server.lateness import late_runs
 from moorage.server.starvation import StarvationGuard
 from moorage.wire.config import Config
 from moorage.wire.events import Input
@@ -59,6 +60,7 @@ class Batch(NamedTuple):
     partial: bool = False  # log it, but decide nothing until the rest has come
     # No more input is waiting. The next cycle takes what comes until this one is delivered.
     caught_up: bool = False
+    timestamps_ms: Sequence[int] = ()  # Kafka's, of the inputs that have been drawn so far
 
 
 class Source(Protocol):
@@ -144,7 +146,7 @@ class Loop:
                 max_decisions=max_decisions,
                 limit_s=self._cycle_limit_s,
             )
-            cycle, self._config = await self._run_cycle(run), None
+            cycle, self._config = await self._run_cycle(run, batch), None
             guard.note(run, self._replica.engine.last_turn)
             await self._give_way(batch.caught_up and not cycle.full)
             if self._backlog_work >= MAX_BACKLOG_WORK:
@@ -162,18 +164,18 @@ class Loop:
             for _ in range(TURNS_BETWEEN_CYCLES):
                 await asyncio.sleep(0)
 
-    async def _run_cycle(self, run: CycleRun) -> Cycle:
+    async def _run_cycle(self, run: CycleRun, batch: Batch) -> Cycle:
         started = time.perf_counter()
         async with self._replica.changing():
             try:
-                recorded = await self._try(run, run.first_try)
+                recorded = await self._try(run, batch, run.first_try)
             except Exception:
                 logger.exception("the core failed; running the cycle again on state from the log")
                 recorded = None
             while not recorded:
                 with self._recovering():
                     await self._recover()
-                    recorded = await self._try(run, run.try_again)
+                    recorded = await self._try(run, batch, run.try_again)
         row, cycle = recorded
         seconds = time.perf_counter() - started
         made = _Recorded(row, cycle, max(work(cycle), int(seconds * BACKLOG_WORK_PER_S)))
@@ -184,12 +186,14 @@ class Loop:
         return cycle
 
     async def _try(
-        self, run: CycleRun, attempt: Callable[[Engine], Cycle | None]
+        self, run: CycleRun, batch: Batch, attempt: Callable[[Engine], Cycle | None]
     ) -> tuple[Row, Cycle] | None:
         def run_and_record() -> tuple[Row, Cycle] | None:
             if not (cycle := attempt(self._replica.engine)):
                 return None
-            return self._replica.record(cycle, self._source.cursor(), self._lease.epoch), cycle
+            produced = late_runs(batch.timestamps_ms, run.first_steps, batch.time)
+            cursor = self._source.cursor()
+            return self._replica.record(cycle, cursor, self._lease.epoch, produced), cycle
 
         if self._cycle_limit_s == inf:
             # `run` has thousands of tiny cycles a second, and a thread would halve its rate.
