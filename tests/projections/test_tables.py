@@ -11,14 +11,17 @@ from moorage.core.views import NodesView, pod_views, queue_views
 from moorage.log.lease import Lease
 from moorage.log.replica import Replica, load
 from moorage.log.store import open_log
-from moorage.projections import tables
-from moorage.projections.tables import Displaced, Tables, keep_tables, reached
+from moorage.projections import pace, tables
+from moorage.projections.tables import Tables, keep_tables
+from moorage.projections.writer import Displaced, reached
 from moorage.runtime.race import race
 from moorage.wire.config import parse_config
 from moorage.wire.events import parse_event
 from tests.builders import at, deleted, large_node, node, pod, queue, queued, small_pod, time_of
 from tests.replay.logs import random_rows
 from tests.service.harness import eventually, execute
+
+NEW_TABLES = ("attempts", "attempts_progress")
 
 
 def parsed(value):
@@ -51,7 +54,7 @@ async def assert_follows(log, replica):
 
 
 async def test_they_follow_a_random_history_through_changes_of_writer(db, pool, monkeypatch):
-    monkeypatch.setattr(tables, "ROWS_AT_ONCE", 3)
+    monkeypatch.setattr(pace, "ROWS_AT_ONCE", 3)
     async with open_log(db, pool, "create") as log:
         lease, writer = await Lease.acquire(log), Tables(log)
         for row, replica in random_rows("everything", 3, max_decisions=1):
@@ -82,13 +85,13 @@ async def test_a_writer_that_is_displaced_stops_and_the_next_mends_what_it_left(
             await lease.append([row])
             if row.cycle == 5:
                 await first.update(replica)
-        write = first._write
+        write = first._writer.write
 
         async def write_then_be_displaced(*arguments):
             await write(*arguments)
             await execute(db, "UPDATE table_progress SET writer = 'x' WHERE pool = :pool", pool)
 
-        first._write = write_then_be_displaced
+        first._writer.write = write_then_be_displaced
         with pytest.raises(Displaced):
             await first.update(replica)
         assert (await reached(log)).cycle == 5
@@ -106,10 +109,10 @@ async def test_a_displaced_writer_changes_no_row(db, pool):
         assert keys
         for change, table, rows in [
             (tables.removal, tables.PODS, keys),
-            (tables.upsert, tables.PROGRESS, [displaced._progress_at(None)]),
+            (tables.upsert, tables.PROGRESS, [displaced._writer._progress_at(None)]),
         ]:
             with pytest.raises(Displaced):
-                await displaced._write(change, table, rows)
+                await displaced._writer.write(change, table, rows)
         await assert_follows(log, replica)
 
 
@@ -123,7 +126,8 @@ async def test_they_wait_for_a_lock_for_longer_than_a_commit_would(postgres, poo
             await connection.exec_driver_sql(
                 f"SELECT FROM table_progress WHERE pool = '{pool}' FOR UPDATE"
             )
-            writing = asyncio.create_task(writer._write(tables.removal, tables.PODS, ["none"]))
+            write = writer._writer.write(tables.removal, tables.PODS, ["none"])
+            writing = asyncio.create_task(write)
             assert not (await asyncio.wait([writing], timeout=0.8))[0]
         await writing
 
@@ -194,7 +198,7 @@ def test_run_fills_them_and_they_are_rebuilt_and_pruned(either):
 
 def test_a_log_from_before_the_tables_is_read_as_it_is_and_then_given_them(cli):
     cli.run(large_node("a"), small_pod("p"))
-    for table in ("nodes", "pods", "queues", "decisions", "table_progress"):
+    for table in ("nodes", "pods", "queues", "decisions", "table_progress", *NEW_TABLES):
         cli.sql(f"DROP TABLE {table}")
     cli.sql("UPDATE moorage_version SET version_num = '0001'")
     assert cli.one("explain", "p")["pod"]["node"] == "a"
@@ -231,7 +235,8 @@ async def test_they_follow_queues_and_holds_though_no_event_names_the_pods(db, p
 def test_tables_from_before_queues_keep_their_rows_and_views(request, kind):
     cli = request.getfixturevalue(kind)
     cli.run(large_node("a"), small_pod("p"))
-    cli.sql("DROP TABLE queues")
+    for table in ("queues", *NEW_TABLES):
+        cli.sql(f"DROP TABLE {table}")
     added = {
         "pods": ["queue", "held_node", "held_until", "devices"],
         "decisions": ["queue", "until", "devices", "claims"],
@@ -279,12 +284,14 @@ async def test_a_failure_is_logged_and_the_leader_tries_again(tmp_path, monkeypa
 
 
 async def test_they_stop_giving_way_to_a_burst_that_never_ends(db, pool, monkeypatch):
-    monkeypatch.setattr(tables, "GIVE_WAY_S", 0)
-    monkeypatch.setattr(tables, "_LONGEST_REST_S", 3600)
+    monkeypatch.setattr(pace, "GIVE_WAY_S", 0)
+    monkeypatch.setattr(pace, "_LONGEST_REST_S", 3600)
+    monkeypatch.setattr(pace, "_GENTLE_REST", 0.1)
     async with open_log(db, pool, "create") as log, asyncio.timeout(60):
         lease = await Lease.acquire(log)
         for row, replica in random_rows("nodes", 1):
             await lease.append([row])
             latest = replica
-        await Tables(log, rest=0.1, in_burst=lambda: True).update(latest)
+        giving_way = pace.LeadersPace(log.database.is_postgres, lambda: True)
+        await Tables(log, pace=giving_way).update(latest)
         await assert_follows(log, latest)

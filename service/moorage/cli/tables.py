@@ -22,6 +22,7 @@ def tables(db: Db, rebuild: Rebuild = False, pool: Pool = DEFAULT_POOL) -> None:
     from moorage.log.lease import status_of
     from moorage.log.replica import load
     from moorage.log.store import open_log
+    from moorage.projections.rows import ATTEMPTS_PROGRESS
     from moorage.projections.tables import Tables, reached, start_over
 
     async def work(meter: Meter) -> str:
@@ -31,12 +32,16 @@ def tables(db: Db, rebuild: Rebuild = False, pool: Pool = DEFAULT_POOL) -> None:
             if not (leader := (await status_of(log)).leader):
                 replica = await load(log, None, lambda done, of: meter("restoring", done / of))
                 await Tables(log, meter).update(replica)
-            progress, head = await reached(log), await log.head()
-        done = f"seq {progress.seq}, cycle {progress.cycle}" if progress else "seq 0, cycle 0"
-        wanted = f"seq {head.seq}, cycle {head.cycle}" if head else "seq 0, cycle 0"
-        if done == wanted:
+            places = await reached(log), await reached(log, ATTEMPTS_PROGRESS), await log.head()
+        done, attempts, wanted = (
+            f"seq {each.seq}, cycle {each.cycle}" if each else "seq 0, cycle 0" for each in places
+        )
+        if done == attempts == wanted:
             return f"The tables are up to date, at {done}."
+        apart = f", but attempts at {attempts}" if attempts != done else ""
         catching_up = " The leader is catching up." if leader else ""
-        return f"The tables are at {done}, and the log at {wanted}.{catching_up}"
+        if leader and places[0] and not places[1]:
+            catching_up = " The leader fills in attempts, unless it is of a release without them."
+        return f"The tables are at {done}{apart}, and the log at {wanted}.{catching_up}"
 
     print(run_metered(work))

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from moorage.core.attempt_views import AttemptJournal, journal_of, keep_journal
 from moorage.core.cycle import Cycle, fold
 from moorage.core.engine import Engine
 from moorage.log.errors import DamagedLog
@@ -102,6 +103,12 @@ class Replica:
     def _advance(self, row: Row, entry: Entry) -> None:
         self.cycle, self.checksum, self.cursor = row.cycle, row.checksum, entry.cursor
         self.work_since_snapshot += work(entry.cycle)
+        if journal := journal_of(self.engine):
+            journal.close_cycle(row.cycle)
+
+    def keep_journal(self) -> AttemptJournal:
+        """For one who may come to write the `attempts` table, which then needs no second fold."""
+        return keep_journal(self.engine, self.cycle)
 
     async def is_part_of(self, log: Log) -> bool:
         """False after a commit that failed, or if the log was restored or pruned past here."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from moorage.core.attempt_views import AttemptView
 from moorage.core.views import Amounts, NodeView, PodView, QueueView
 from moorage.wire.devices import DeviceNumbers
 from moorage.wire.rules import Taint
@@ -68,6 +69,8 @@ class QueueRow(msgspec.Struct, gc=False):
 class Table(NamedTuple):
     name: str
     columns: tuple[str, ...]  # besides `pool`; the first is the key
+    key_type: str = "text"
+    merged: tuple[tuple[str, str], ...] = ()  # the columns that do not simply take a new value
 
 
 NODES = Table("nodes", NodeRow.__struct_fields__)
@@ -96,8 +99,27 @@ DECISIONS = Table(
         "devices",
         "claims",
     ),
+    "bigint",
+)
+_STILL_RUNS = (
+    "attempts.node IS NOT NULL AND excluded.node IS NOT NULL "
+    "AND attempts.failed_binds = excluded.failed_binds"
+)
+ATTEMPTS = Table(
+    "attempts",
+    AttemptView.__struct_fields__,
+    "bigint",
+    merged=(
+        ("arrived", "attempts.arrived"),
+        ("started", f"CASE WHEN {_STILL_RUNS} THEN attempts.started ELSE excluded.started END"),
+        *(
+            (each, f"CASE WHEN excluded.victim THEN coalesce(excluded.{each}, attempts.{each}) END")
+            for each in ("evicted_by", "evict_seq")
+        ),
+    ),
 )
 PROGRESS = Table("table_progress", ("cycle", "seq", "time", "checksum", "writer"))
+ATTEMPTS_PROGRESS = Table("attempts_progress", PROGRESS.columns)
 
 
 def node_row(node: NodeView) -> NodeRow:
@@ -159,23 +181,26 @@ def queue_row(queue: QueueView) -> QueueRow:
 def upsert(table: Table, is_postgres: bool, condition: str = "true") -> str:
     """Takes :pool and :rows."""
     columns = ", ".join(table.columns)
-    into = f"INTO {table.name} (pool, {columns}) SELECT"
-    if not is_postgres:
+    if is_postgres:
+        records = f"json_populate_recordset(CAST(NULL AS {table.name}), {_ROWS})"
+        rows = f"CAST(:pool AS text), {columns} FROM {records}"
+    else:
         values = ", ".join(f"json_extract(value, '$.{each}')" for each in table.columns)
-        return f"REPLACE {into} :pool, {values} FROM json_each(:rows) WHERE {condition}"
-    key = "pool" if table is PROGRESS else f"pool, {table.columns[0]}"
-    changes = ", ".join(f"{each} = excluded.{each}" for each in table.columns)
+        rows = f":pool, {values} FROM json_each(:rows)"
+    key = "pool" if table.columns == PROGRESS.columns else f"pool, {table.columns[0]}"
+    new = {each: f"excluded.{each}" for each in table.columns} | dict(table.merged)
     return (
-        f"INSERT {into} CAST(:pool AS text), {columns} "
-        f"FROM json_populate_recordset(CAST(NULL AS {table.name}), {_ROWS}) WHERE {condition} "
-        f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
+        f"INSERT INTO {table.name} (pool, {columns}) SELECT {rows} WHERE {condition} "
+        f"ON CONFLICT ({key}) DO UPDATE SET {', '.join(map(' = '.join, new.items()))}"
     )
 
 
 def removal(table: Table, is_postgres: bool, condition: str) -> str:
     """Takes :pool, and the keys as :rows."""
-    keys = f"json_array_elements_text({_ROWS})" if is_postgres else "json_each(:rows)"
+    source = f"json_array_elements_text({_ROWS})" if is_postgres else "json_each(:rows)"
+    keys = f"SELECT CAST(value AS {table.key_type}) FROM {source}"
+    is_named = f"= ANY (ARRAY({keys}))" if is_postgres else f"IN ({keys})"
     return (
         f"DELETE FROM {table.name} "
-        f"WHERE pool = :pool AND {table.columns[0]} IN (SELECT value FROM {keys}) AND {condition}"
+        f"WHERE pool = :pool AND {table.columns[0]} {is_named} AND {condition}"
     )

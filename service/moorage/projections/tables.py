@@ -1,25 +1,20 @@
-"""The SQL tables of nodes, pods, queues and decisions, which follow the log and decide nothing.
+"""The SQL tables, which follow the log and decide nothing.
 
-Decisions are copied from the log. The rest is taken from an engine, so a pod that changes
-many times between two updates is written once. Transactions are small, since on SQLite the leader's
-commits wait for them; `table_progress` moves only when all have been made.
-
-Each transaction first checks that `table_progress.writer` is still its own. Whoever starts takes
-that over, and trusts no pod, node or queue there unless the tables are exactly at its own cycle.
+Decisions are copied from the log. The rest is taken from an engine, so a pod that changes many
+times between two updates is written once. A new writer trusts no pod, node or queue in the tables
+unless they are exactly at its own cycle.
 """
 
 import asyncio
 import logging
-import re
 import time
-import uuid
-from collections.abc import Callable, Container, Iterable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import NoReturn, TypeVar
 
-import msgspec
 from sqlalchemy import text
 
 from moorage.batching import batched
+from moorage.core.attempt_views import journal_of
 from moorage.core.views import (
     NodesView,
     NodeView,
@@ -29,12 +24,16 @@ from moorage.core.views import (
     queue_views,
     view_of,
 )
-from moorage.log.append import literal
 from moorage.log.errors import DatabaseError, Pruned
 from moorage.log.replica import Replica
 from moorage.log.rows import Row
 from moorage.log.store import Log
+from moorage.projections import backfill
+from moorage.projections.attempts import Attempts, Progress
+from moorage.projections.pace import LeadersPace, Pace
+from moorage.projections.pruning import drop_rows
 from moorage.projections.rows import (
+    ATTEMPTS_PROGRESS,
     DECISIONS,
     NODES,
     PODS,
@@ -47,112 +46,104 @@ from moorage.projections.rows import (
     removal,
     upsert,
 )
+from moorage.projections.writer import Displaced, Reached, Writer, reached, row_reached
+from moorage.runtime.child import in_child
+from moorage.runtime.race import race
 from moorage.wire.decisions import Decision
 from moorage.wire.errors import MoorageError
+
+__all__ = ["Tables", "keep_tables", "reached", "start_over"]
 
 logger = logging.getLogger(__name__)
 
 FOLLOW_EVERY_S = 2.0
-GIVE_WAY_S = 10.0  # to a burst, in each update. One that lasts longer is a steady load.
-ROWS_AT_ONCE = 500
-# Beside a leader. More would hold up its loop for a millisecond, and a core of Postgres for five.
-ROWS_IN_A_STEP = 100
+LONGEST_RETRY_S = 300.0  # after a backfill has failed
 _COMPARED_AT_ONCE = 2000
-_DELETED_AT_ONCE = 10_000
-_STEP_S = 0.0005
-_REST = 4  # beside a leader: times as long as each step took
-_LONGEST_REST_S = 0.25
 
-_MINE = "FROM table_progress WHERE pool = :pool AND writer = :writer"
-_PARAMETER = re.compile(":(pool|writer|rows)")
-_Change = Callable[[Table, bool, str], str]  # `upsert` or `removal`
 _View = TypeVar("_View", NodeView, QueueView)
-
-
-class Displaced(MoorageError):
-    """Another process has begun to write the tables."""
-
-
-class Reached(NamedTuple):
-    """All up to this cycle is in the tables."""
-
-    cycle: int
-    seq: int
-    checksum: int
-    writer: str
-
-
-async def reached(log: Log) -> Reached | None:
-    query = text("SELECT cycle, seq, checksum, writer FROM table_progress WHERE pool = :pool")
-    async with log.database.connect() as connection:
-        found = (await connection.execute(query, {"pool": log.pool})).first()
-    return Reached(*found) if found else None
 
 
 async def start_over(log: Log) -> None:
     """Have the next writer, or the present one, rebuild the tables."""
     async with log.database.transaction(give_way=True) as connection:
-        forget = text("DELETE FROM table_progress WHERE pool = :pool")
-        await connection.execute(forget, {"pool": log.pool})
-
-
-async def drop_pruned_decisions(log: Log) -> None:
-    """Drop the decisions whose cycles have been pruned from the log, however long ago."""
-    oldest = await log.oldest()
-    if oldest and oldest.cycle > 1:  # the oldest row of a pruned log is no part of its history
-        await _drop_decisions(log, through=oldest.seq)
-
-
-async def _drop_decisions(log: Log, after: int = 0, through: int = 2**63 - 1) -> None:
-    unwanted = "FROM decisions WHERE pool = :pool AND seq > :after AND seq <= :through"
-    some = text(f"DELETE {unwanted} AND seq < (SELECT min(seq) {unwanted}) + {_DELETED_AT_ONCE}")
-    while True:
-        async with log.database.transaction(give_way=True) as connection:
-            values = {"pool": log.pool, "after": after, "through": through}
-            if not (await connection.execute(some, values)).rowcount:
-                return
+        for progress in (PROGRESS, ATTEMPTS_PROGRESS):
+            forget = text(f"DELETE FROM {progress.name} WHERE pool = :pool")
+            await connection.execute(forget, {"pool": log.pool})
 
 
 async def keep_tables(
     log: Log, replica: Replica, in_burst: Callable[[], bool] = lambda: False
 ) -> None:
     """Keep the tables near a leader's replica until cancelled. No failure here stops the leader."""
-    tables = Tables(log, rest=_REST, in_burst=in_burst)
+
+    def gives_way() -> bool:
+        """Not if the journal might overflow meanwhile."""
+        journal = journal_of(replica.engine)
+        return in_burst() and not (journal and journal.size > journal.MOST_NOTES // 8)
+
+    pace = LeadersPace(log.database.is_postgres, gives_way)
+    tables = Tables(log, pace=pace)
+
+    async def keep_following() -> NoReturn:
+        wait_s = FOLLOW_EVERY_S
+        while True:
+            await asyncio.sleep(wait_s)
+            began, wait_s = time.perf_counter(), FOLLOW_EVERY_S
+            try:
+                await tables.follow(replica)
+                wait_s -= min(time.perf_counter() - began, wait_s) * pace.haste
+            except (DatabaseError, Displaced, Pruned) as error:
+                logger.warning("the SQL tables are behind: %s", error)
+            except Exception:
+                logger.exception("the SQL tables are behind")
+
+    await race(keep_following(), _keep_backfilling(log, tables.needs_backfill))
+
+
+async def _keep_backfilling(log: Log, is_needed: asyncio.Event) -> NoReturn:
+    request, retry_s = backfill.Request(log.database.location or "", log.pool), FOLLOW_EVERY_S
     while True:
-        await asyncio.sleep(FOLLOW_EVERY_S)
+        await is_needed.wait()
+        logger.info("filling in the attempts table from the log")
         try:
-            await tables.update(replica)
-        except (DatabaseError, Displaced, Pruned) as error:
-            logger.warning("the SQL tables are behind: %s", error)
-        except Exception:
-            logger.exception("the SQL tables are behind")
+            await in_child(backfill.__name__, request, bool)
+        except (MoorageError, OSError) as error:
+            logger.warning("the attempts table is behind: %s", error)
+            await asyncio.sleep(retry_s := min(2 * retry_s, LONGEST_RETRY_S))
+        else:
+            retry_s = FOLLOW_EVERY_S
+        is_needed.clear()
 
 
 class Tables:
     def __init__(
-        self,
-        log: Log,
-        progress: Callable[[str, float], None] | None = None,
-        rest: float = 0,
-        in_burst: Callable[[], bool] = lambda: False,
+        self, log: Log, progress: Progress | None = None, pace: Pace | None = None
     ) -> None:
-        self._log, self._progress, self._rest, self._in_burst = log, progress, rest, in_burst
-        self._rows_at_once = ROWS_IN_A_STEP if rest else ROWS_AT_ONCE
-        self._writer = uuid.uuid4().hex
-        self._began = 0.0  # the update that is under way
-        self._since = 0.0  # when it last rested
+        self._log, self._progress, self._pace = log, progress, pace or Pace()
+        self._writer, self._attempts = Writer(log, PROGRESS, self._pace), Attempts(log, self._pace)
         self._written: Reached | None = None  # None while what the tables hold is in doubt
         self._follower = PodFollower()
         # As the tables have them, once they are written.
         self._nodes: dict[str, NodeView] = {}
         self._queues: dict[str, QueueView] = {}
+        # While it is set, `follow` leaves the attempts to whoever fills them in from the log.
+        self.needs_backfill = asyncio.Event()
 
     async def update(self, replica: Replica) -> None:
+        """Bring all the tables to where the replica is, in this process."""
+        await self.follow(replica)
+        if self.needs_backfill.is_set():
+            self.needs_backfill.clear()
+            await Attempts(self._log, self._pace).fill(replica.cycle, self._progress)
+
+    async def follow(self, replica: Replica) -> None:
         """Bring the tables to where the replica is now. It may go on meanwhile."""
         written, self._written = self._written, None
         if written != await reached(self._log):
             written = None
-        if written and written.cycle == replica.cycle:
+        has_attempts = not self.needs_backfill.is_set()
+        is_settled = await self._attempts.check() or not has_attempts
+        if written and written.cycle == replica.cycle and is_settled:
             self._written = written
             return
         if not written:
@@ -161,26 +152,26 @@ class Tables:
             cycle, checksum = replica.cycle, replica.checksum
             pods, view = self._follower.take(replica.engine), NodesView(replica.engine)
             queues = {each.queue: each for each in queue_views(replica.engine)}
+            attempts = self._attempts.take(replica, pods) if has_attempts else None
         if not (row := await self._committed(cycle, checksum)):
             return
-        self._began = self._since = time.perf_counter()
         written = written or await self._take_over(cycle)
+        changes = len(pods.records) + row.seq - written.seq
+        self._pace.begin(changes + (attempts.size if attempts else 0))
+        if attempts and not await self._attempts.update(attempts, row):
+            self.needs_backfill.set()
+        del attempts
         nodes: dict[str, NodeView] = {}
-        for batch in batched(view, self._rows_at_once):
+        for batch in batched(view, self._pace.rows_at_once):
             nodes |= {each.node: each for each in batch}
-            await self._pause()
+            await self._pace.pause()
         if written.cycle != cycle:
             await self._write_pods(pods)
             await self._write_changes(NODES, self._nodes, nodes, node_row)
             await self._write_changes(QUEUES, self._queues, queues, queue_row)
             await self._copy_decisions(written.cycle, cycle)
-            await self._write(upsert, PROGRESS, [self._progress_at(row)])
-        self._nodes, self._queues = nodes, queues
-        self._written = Reached(cycle, row.seq, checksum, self._writer)
-
-    @property
-    def _is_postgres(self) -> bool:
-        return self._log.database.is_postgres
+            written = await self._writer.reach(row)
+        self._nodes, self._queues, self._written = nodes, queues, written
 
     async def _committed(self, cycle: int, checksum: int) -> Row | None:
         """A leader's engine runs ahead of its commits, and a commit may fail."""
@@ -193,60 +184,35 @@ class Tables:
         return None
 
     async def _take_over(self, cycle: int) -> Reached:
-        log = self._log
-        found = await reached(log)
-        row = await log.row(found.cycle) if found and found.cycle <= cycle else None
-        if not (found and row and row.checksum == found.checksum):  # pruned, cut or restored
-            row = None
-        progress = self._progress_at(row)
-        async with log.database.transaction(give_way=True) as connection:
-            statement = text(upsert(PROGRESS, self._is_postgres))
-            await connection.execute(statement, self._values([progress]))
-        await _drop_decisions(log, after=progress["seq"])
-        return Reached(progress["cycle"], progress["seq"], progress["checksum"], self._writer)
-
-    def _progress_at(self, row: Row | None) -> dict[str, Any]:
-        reached = (row.cycle, row.seq, row.time, row.checksum) if row else (0, 0, None, 0)
-        return dict(zip(PROGRESS.columns, (*reached, self._writer), strict=True))
-
-    async def _remove_others(self, table: Table, kept: Container[str]) -> None:
-        key, last = table.columns[0], ""
-        page = text(
-            f"SELECT {key} FROM {table.name} WHERE pool = :pool AND {key} > :last "
-            f"ORDER BY {key} LIMIT {4 * self._rows_at_once}"
-        )
-        while True:
-            async with self._log.database.connect() as connection:
-                values = {"pool": self._log.pool, "last": last}
-                if not (found := (await connection.scalars(page, values)).all()):
-                    return
-            last = found[-1]
-            await self._write_all(removal, table, [each for each in found if each not in kept])
-            await self._pause()
+        row = await row_reached(self._log, PROGRESS)
+        written = await self._writer.take_over(row if row and row.cycle <= cycle else None)
+        await drop_rows(self._log, DECISIONS, after=written.seq)
+        return written
 
     async def _copy_decisions(self, after: int, through: int) -> None:
         oldest = await self._log.oldest()
         if oldest and oldest.cycle > 1:  # the oldest row of a pruned log is no part of its history
             after = max(after, oldest.cycle)
         pending: list[Decision] = []
+        at_once = self._pace.rows_at_once
         async for row in self._log.rows(after, through):
             pending += row.decisions()
-            while len(pending) >= self._rows_at_once or (pending and row.cycle == through):
-                await self._write(upsert, DECISIONS, pending[: self._rows_at_once])
-                del pending[: self._rows_at_once]
-            await self._pause()
+            while len(pending) >= at_once or (pending and row.cycle == through):
+                await self._writer.write(upsert, DECISIONS, pending[:at_once])
+                del pending[:at_once]
+            await self._pace.pause()
             if self._progress:
                 self._progress("filling the SQL tables", (row.cycle - after) / (through - after))
 
     async def _write_pods(self, changes: PodChanges) -> None:
-        records = changes.records
+        records, writer = changes.records, self._writer
         if changes.is_whole:
-            await self._remove_others(PODS, records)
-        await self._write_all(removal, PODS, (key for key, pod in records.items() if pod is None))
+            await writer.remove_others(PODS, records)
+        await writer.write_all(removal, PODS, (key for key, pod in records.items() if pod is None))
         # They are let go of on the way, since freeing many records at once would be a pause.
         taken = (records.popitem()[1] for _ in range(len(records)))
         views = (view_of(pod, changes.queues.get(pod.key, "")) for pod in taken if pod)
-        await self._write_all(upsert, PODS, map(pod_row, views))
+        await writer.write_all(upsert, PODS, map(pod_row, views))
 
     async def _write_changes(
         self,
@@ -258,49 +224,9 @@ class Tables:
         """It uses `old` up."""
         changed: list[_View] = []
         if not old:
-            await self._remove_others(table, new)
+            await self._writer.remove_others(table, new)
         for batch in batched(new.items(), _COMPARED_AT_ONCE):
             changed += [each for key, each in batch if each != old.pop(key, None)]
-            await self._pause()
-        await self._write_all(removal, table, old)
-        await self._write_all(upsert, table, map(row_of, changed))
-
-    async def _write_all(self, change: _Change, table: Table, rows: Iterable[object]) -> None:
-        for batch in batched(rows, self._rows_at_once):
-            await self._write(change, table, batch)
-
-    async def _write(self, change: _Change, table: Table, rows: list[Any]) -> None:
-        database, values = self._log.database, {"writer": self._writer, **self._values(rows)}
-        if self._is_postgres:
-            # As one message this takes one round trip, where a transaction would take eight.
-            statement = (
-                f"WITH mine AS (SELECT {_MINE} FOR UPDATE), "
-                f"written AS ({change(table, True, 'EXISTS (SELECT FROM mine)')}) SELECT FROM mine"
-            )
-            statement = _PARAMETER.sub(lambda name: literal(values[name[1]]), statement)
-            sent = time.perf_counter()
-            is_mine = await database.change(statement, may_wait=True)
-            # Postgres rests only as long as it worked, or 1,000 pods a second would outrun it.
-            await self._sleep((sent - self._since) * self._rest + time.perf_counter() - sent)
-        else:
-            async with database.transaction() as connection:
-                is_mine = await connection.scalar(text(f"SELECT count(*) {_MINE}"), values)
-                await connection.execute(text(change(table, False, str(is_mine))), values)
-        if not is_mine:
-            raise Displaced(f"another process is writing the tables of pool {self._log.pool}")
-        await self._pause()
-
-    def _values(self, rows: list[Any]) -> dict[str, str]:
-        return {"pool": self._log.pool, "rows": msgspec.json.encode(rows).decode()}
-
-    async def _pause(self) -> None:
-        """After a step's work, leave the processor and SQLite to the leader."""
-        took = time.perf_counter() - self._since
-        if took > _STEP_S:
-            await self._sleep(took * self._rest)
-
-    async def _sleep(self, seconds: float) -> None:
-        if self._rest:
-            gives_way = self._in_burst() and time.perf_counter() < self._began + GIVE_WAY_S
-            await asyncio.sleep(_LONGEST_REST_S if gives_way else min(seconds, _LONGEST_REST_S))
-            self._since = time.perf_counter()
+            await self._pace.pause()
+        await self._writer.write_all(removal, table, old)
+        await self._writer.write_all(upsert, table, map(row_of, changed))

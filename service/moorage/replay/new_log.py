@@ -21,6 +21,7 @@ async def fill_log(
     last = await log.fill(snapshot, rows)
     skipped = snapshot.cycle - 1 if snapshot else 0
     replica = await nearest_snapshot(log, skipped + 1)
+    replica.keep_journal()
     async for row in History(log, progress).rows(replica.cycle, last, "taking snapshots"):
         replica.fold(row)
         if replica.needs_snapshot:

@@ -95,6 +95,8 @@ async def run_offline(
 
         async def schedule() -> Engine:
             replica = await load(log)
+            if db:
+                replica.keep_journal()
             if on_loaded:
                 on_loaded(replica.engine)
             source = TimedSource(chunks, replica, evict)

@@ -12,6 +12,7 @@ from moorage.core.nodes.table import NodeTable
 from moorage.core.pods.admission import Admission
 from moorage.core.pods.fields import SPEC_FIELDS
 from moorage.core.pods.pod import NO_FAILED_STARTS, NON_PREEMPTIBLE, FailedStarts, HeldRoom, Pod
+from moorage.core.state.attempt_journal import AttemptJournal
 from moorage.core.state.attempts import PastAttempts
 from moorage.core.state.budgets import Budgets
 from moorage.core.state.changes import (
@@ -63,6 +64,7 @@ class Cluster:
     __slots__ = (
         "__weakref__",
         "admission",
+        "attempt_journal",
         "bindings",
         "bound_by_priority",
         "budgets",
@@ -117,6 +119,7 @@ class Cluster:
         self.in_hand: Pod | None = None  # the last pod that was looked at, to blame for a fault
         # By key: each new record, or None if the pod is gone. It is kept only for a `PodFollower`.
         self.changed_pods: dict[str, Pod | None] | None = None
+        self.attempt_journal: AttemptJournal | None = None  # kept only for the SQL tables
 
         # The rest follows from what is stored.
         self.profiles: dict[str, Profile] = {}
@@ -169,6 +172,8 @@ class Cluster:
         """Replace a pod's record. `old` is the current one; None on either side is no pod."""
         if self.transactions:
             self.transactions.refuse_any("changing a pod")
+        if self.attempt_journal is not None:
+            self.attempt_journal.see(old, new, self.now_us)
         if (
             old is not None
             and new is not None
@@ -271,6 +276,8 @@ class Cluster:
         ledger, pods = self.ledger, [self.pods[key] for key in keys]
         names = [pod.node and ledger.names.name_of(pod) for pod in pods]
         yield
+        if self.changed_pods is not None:
+            self.changed_pods.update((pod.key, self.pods[pod.key]) for pod in pods)
         for pod, name in zip(pods, names, strict=True):
             if name and not pod.finished and name != ledger.names.name_of(pod):
                 self.put(self.pods[pod.key], replace(self.pods[pod.key], queue=name))

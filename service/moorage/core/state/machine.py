@@ -83,6 +83,8 @@ class StateMachine:
         """`Intake` has settled the event, now or when it was logged."""
         self.position += 1
         subject, now_us = event.object, self.cluster.now_us
+        if journal := self.cluster.attempt_journal:
+            journal.event, journal.position = event, self.position
         if self.cluster.ledger.memory.by_name and (
             type(subject) is not wire.Pod or subject.key in self.cluster.evicting
         ):

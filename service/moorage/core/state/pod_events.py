@@ -209,6 +209,8 @@ class PodEvents:
                 assumed = AssumedClaim(each, pod.key)
                 cluster.resource_claims.assume(pod.claim_key(each.claim), assumed)
             bound = replace(bound, allocated_claims=tuple(decision.claims))
+        if self.early_rules and cluster.attempt_journal:
+            cluster.attempt_journal.see_early_start(bound, cluster.now_us)
         cluster.bind(pod, bound)
 
     def preempt(self, decision: Preempt) -> None:
@@ -221,6 +223,8 @@ class PodEvents:
             if not victim.evicting:
                 budgets = cluster.budgets.charge(victim, strict) if cluster.budgets.by_key else ()
                 cluster.mark_victim(victim, budgets)
+                if cluster.attempt_journal:
+                    cluster.attempt_journal.see_victim(victim, decision)
         pod = cluster.pods[decision.pod]
         victims = tuple([each.bound_order for each in named])
         elsewhere = tuple([each.key for each in named if each.node != decision.node])

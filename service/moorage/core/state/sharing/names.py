@@ -1,5 +1,6 @@
 """Which queue a pod names, and whether it may wait there."""
 
+import copy
 from collections.abc import Mapping
 
 from moorage.core.pods.pod import Pod
@@ -14,6 +15,13 @@ class QueueNames:
         self._queues, self._local_queues = objects["Queue"], objects["LocalQueue"]
         self._groups = gangs.specs
         self.of_namespace: dict[str, str] = {}
+
+    def copy(self) -> "QueueNames":
+        """One that goes on giving the names as they are now."""
+        other = copy.copy(self)
+        other._queues, other._local_queues = dict(self._queues), dict(self._local_queues)
+        other._groups, other.of_namespace = self._groups.copy(), self.of_namespace.copy()
+        return other
 
     def name_of(self, pod: Pod) -> str | None:
         """It is "" if the pod names none, and None if it names a LocalQueue that leads nowhere."""

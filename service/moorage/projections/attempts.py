@@ -1,0 +1,135 @@
+"""The `attempts` table.
+
+Attempts that go on are taken from the engine's pods, and the rest from its journal. A row keeps the
+earliest arrival and start that it is given, so writing a stretch of history twice does no harm.
+
+Where no journal reaches back to the table's progress, `fill` folds the log in an engine of its own.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from moorage.batching import batched
+from moorage.core.attempt_views import AttemptJournal, AttemptView, AttemptViews, Note, pod_records
+from moorage.core.views import PodChanges, PodFollower, PodRecord
+from moorage.log.replica import Replica, load, work
+from moorage.log.rows import Row
+from moorage.log.store import Log
+from moorage.projections.pace import Pace
+from moorage.projections.rows import ATTEMPTS, ATTEMPTS_PROGRESS, upsert
+from moorage.projections.writer import Reached, Writer, reached, row_reached
+
+WORK_BETWEEN_WRITES = 50_000  # of `fill`, in inputs and decisions
+
+Progress = Callable[[str, float], None]
+
+
+class Taken(NamedTuple):
+    """The attempts at one moment. They can be read as the engine goes on."""
+
+    journal: AttemptJournal
+    since: int  # the journal's
+    cycles: list[tuple[int, list[Note]]]
+    pods: list[PodRecord | None]
+    is_whole: bool  # or else `pods` are only those that have changed
+    views: AttemptViews
+
+    @property
+    def size(self) -> int:
+        """What there is to write beyond the pods that have changed."""
+        return sum(len(notes) for _, notes in self.cycles) + len(self.pods) * self.is_whole
+
+
+class Attempts:
+    def __init__(self, log: Log, pace: Pace) -> None:
+        self._log, self._pace = log, pace
+        self._writer = Writer(log, ATTEMPTS_PROGRESS, pace)
+        self._written: Reached | None = None  # None while what the table holds is in doubt
+
+    async def check(self) -> bool:
+        """Whether the table is still as this left it."""
+        if self._written != await reached(self._log, ATTEMPTS_PROGRESS):
+            self._written = None
+        return self._written is not None
+
+    def take(self, replica: Replica, changes: PodChanges) -> Taken:
+        """Unless `update` follows and succeeds, the next has to take all pods."""
+        journal, engine, is_whole = replica.keep_journal(), replica.engine, not self._written
+        self._written = None
+        pods = pod_records(engine) if is_whole else list(changes.records.values())
+        return Taken(journal, journal.since, journal.cycles(), pods, is_whole, AttemptViews(engine))
+
+    async def update(self, taken: Taken, row: Row) -> bool:
+        """Bring the table to that cycle. False if the journal does not reach back far enough."""
+        last = await row_reached(self._log, ATTEMPTS_PROGRESS)
+        after = last.cycle if last else 0
+        if after < taken.since:
+            return False
+        if after > row.cycle:  # `fill` has got further since these were taken
+            return True
+        if taken.is_whole:
+            await self._writer.take_over(last)
+            await self._writer.remove_others(ATTEMPTS, (), last.position if last else 0)
+        if after < row.cycle:
+            await self._write(taken, after)
+        await self._reach(taken, row)
+        return True
+
+    async def fill(self, through: int | None = None, progress: Progress | None = None) -> None:
+        """Bring the table to a cycle, by default the head, from wherever it is."""
+        log, follower = self._log, PodFollower()
+        oldest, head = await log.oldest(), await log.head()
+        if not (oldest and head):
+            return
+        through = through or head.cycle
+        last = await row_reached(log, ATTEMPTS_PROGRESS)
+        if last and last.cycle >= through:
+            return
+        # The oldest row of a pruned log is no part of its history.
+        start = oldest if oldest.cycle > 1 else None
+        last = last if last and last.cycle >= oldest.cycle else None
+        await self._writer.take_over(last)
+        replica = await load(log, first.cycle if (first := last or start) else 0)
+        taken = self.take(replica, follower.take(replica.engine))
+        # The rows of these have arrivals and starts that may be in the log no more.
+        kept = {each.arrival_event for each in taken.views.of((), taken.pods)}
+        await self._writer.remove_others(ATTEMPTS, kept, last.position if last else 0)
+        await self._write(taken, 0)
+        await self._reach(taken, first)
+        await self._follow(replica, follower, through, progress)
+
+    async def _follow(
+        self, replica: Replica, follower: PodFollower, through: int, progress: Progress | None
+    ) -> None:
+        start, unwritten, journal = replica.cycle, 0, replica.keep_journal()
+        journal.is_bounded = False  # one cycle can end more attempts than a leader would keep
+        async for row in self._log.rows(start, through):
+            unwritten += work(replica.fold(row))
+            if unwritten >= WORK_BETWEEN_WRITES or row.cycle == through:
+                taken, unwritten = self.take(replica, follower.take(replica.engine)), 0
+                await self._write(taken, 0)
+                await self._reach(taken, row)
+            if progress:
+                progress("filling in the attempts", (row.cycle - start) / (through - start))
+
+    async def _write(self, taken: Taken, after: int) -> None:
+        notes = chain.from_iterable(each for cycle, each in taken.cycles if cycle > after)
+        for batch in batched(taken.views.of(notes, taken.pods), self._pace.rows_at_once):
+            for rows in _without_repeats(batch):
+                await self._writer.write(upsert, ATTEMPTS, rows)
+        taken.pods.clear()
+
+    async def _reach(self, taken: Taken, row: Row | None) -> None:
+        self._written = await self._writer.reach(row)
+        taken.journal.forget_through(self._written.cycle)
+
+
+def _without_repeats(views: Iterable[AttemptView]) -> Iterator[list[AttemptView]]:
+    """Postgres changes a row only once in a statement. Each attempt's views stay in order."""
+    seen, rounds = Counter[int](), dict[int, list[AttemptView]]()
+    for each in views:
+        count = seen[each.arrival_event] = seen.get(each.arrival_event, 0) + 1
+        rounds.setdefault(count, []).append(each)
+    return iter(rounds.values())

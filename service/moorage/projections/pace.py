@@ -1,0 +1,62 @@
+"""How fast the tables are written: at full speed by a command, and with rests beside a leader."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+ROWS_AT_ONCE = 1000
+# More would hold up a leader's loop for a millisecond, and a core of Postgres for five.
+ROWS_IN_A_GENTLE_STEP = 100
+# An update of up to this many changes is gentle, and one of twice as many goes at full speed. So
+# the tables take no more of the leader's time than they need to keep up.
+GENTLE_CHANGES = 20_000
+GIVE_WAY_S = 10.0  # to a burst, in each update. One that lasts longer is a steady load.
+_STEP_S = 0.0005
+_GENTLE_REST = 4  # times as long as each step took
+_LONGEST_REST_S = 0.25
+
+
+class Pace:
+    """At full speed."""
+
+    @property
+    def rows_at_once(self) -> int:
+        return ROWS_AT_ONCE
+
+    def begin(self, changes: int) -> None:
+        """An update begins, of about that many changes."""
+
+    async def pause(self, waited_s: float = 0) -> None:
+        """After a step, of which `waited_s` was spent waiting for Postgres."""
+
+
+class LeadersPace(Pace):
+    """In a leader or beside one. Until an update begins, it rests only as much as it must."""
+
+    def __init__(self, is_postgres: bool, gives_way: Callable[[], bool] = lambda: False) -> None:
+        # SQLite has no queue for its one writer: the leader gets in only while the lock is free.
+        self._least_rest = 0 if is_postgres else 1
+        self._gives_way = gives_way
+        self.haste = 1.0  # from 0 to 1
+        self._began = 0.0  # the update that is under way
+        self._since = time.perf_counter()  # when it last rested
+
+    @property
+    def rows_at_once(self) -> int:
+        return max(ROWS_IN_A_GENTLE_STEP, int(ROWS_AT_ONCE * self.haste))
+
+    def begin(self, changes: int) -> None:
+        self.haste = min(max(changes / GENTLE_CHANGES - 1, 0), 1)
+        self._began = self._since = time.perf_counter()
+
+    async def pause(self, waited_s: float = 0) -> None:
+        now, ease = time.perf_counter(), 1 - self.haste
+        worked_s = now - self._since - waited_s
+        if worked_s < _STEP_S and not waited_s:
+            return
+        # Postgres has a core of its own, and rests only as long as it worked.
+        rest_s = worked_s * max(_GENTLE_REST * ease, self._least_rest) + waited_s * ease
+        if self._gives_way() and now < self._began + GIVE_WAY_S:
+            rest_s = _LONGEST_REST_S
+        await asyncio.sleep(min(rest_s, _LONGEST_REST_S))
+        self._since = time.perf_counter()
