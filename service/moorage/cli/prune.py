@@ -1,5 +1,6 @@
 """moorage prune"""
 
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
@@ -14,10 +15,19 @@ Keep = Annotated[
 ]
 
 
+def age_to_keep(text: str) -> timedelta:
+    from moorage.replay.when import time_ago
+
+    if not (before := time_ago(text)):
+        raise MoorageError(f"--keep is {text!r}; write a number and s, m, h or d, such as 30d")
+    return timedelta(seconds=int((datetime.now(UTC) - before).total_seconds()))
+
+
 def prune(db: Db, keep: Keep, pool: Pool = DEFAULT_POOL) -> None:
     """Replace old history with a snapshot.
 
     Safe beside a running leader. Decisions that are not published yet always stay.
+    `moorage serve --keep AGE` does the same by itself.
 
     \b
     Example:
@@ -25,22 +35,9 @@ def prune(db: Db, keep: Keep, pool: Pool = DEFAULT_POOL) -> None:
     """
     import asyncio
 
-    from moorage.log import prune as retention
-    from moorage.log.store import open_log
-    from moorage.projections.tables import drop_pruned_decisions
-    from moorage.replay.when import time_ago
+    from moorage.server.pruning import prune_pool
 
-    if not (before := time_ago(keep)):
-        raise MoorageError(f"--keep is {keep!r}; write a number and s, m, h or d, such as 30d")
-
-    async def run() -> retention.Pruning:
-        async with open_log(db, pool, "write") as log:
-            done = await retention.prune(log, before)
-            # Even if no cycle was dropped, since an earlier prune may have been interrupted here.
-            await drop_pruned_decisions(log)
-            return done
-
-    done = asyncio.run(run())
+    done = asyncio.run(prune_pool(db, pool, datetime.now(UTC) - age_to_keep(keep)))
     print(f"Dropped {done.dropped_cycles} cycles of pool {pool}.")
     if done.held_back:
         note("Some older history stays, because its decisions are not published yet.")

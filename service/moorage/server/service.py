@@ -10,6 +10,7 @@ import logging
 import signal
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from moorage.kafka.brokers import Brokers, KafkaUnavailable
 from moorage.kafka.topics import ensure_topics
@@ -23,6 +24,7 @@ from moorage.runtime.garbage import collect_in_small_steps
 from moorage.runtime.race import race
 from moorage.server.http import listen
 from moorage.server.metrics import Metrics
+from moorage.server.retention import keep_pruning
 from moorage.server.status import Phase, ProcessStatus
 from moorage.server.term import Term
 from moorage.wire.config import Config
@@ -48,6 +50,7 @@ class Service:
     metrics: Metrics
     stopping: asyncio.Event
     replica: Replica
+    keep: timedelta | None = None  # None deletes nothing
 
     async def run(self) -> None:
         while not self.stopping.is_set():
@@ -62,8 +65,9 @@ class Service:
     async def _serve_a_term(self) -> None:
         try:
             lease = await self._stand_by()
+            pruning = [keep_pruning(self.log, self.keep)] if self.keep else []
             try:
-                await race(self._lead(lease), lease.keep())
+                await race(self._lead(lease), lease.keep(), *pruning)
             finally:
                 await lease.release()
         except DamagedLog as damage:
@@ -102,6 +106,7 @@ class Service:
         if not await self.replica.is_part_of(self.log):
             self.replica.free()
             self.replica.become(await nearest_snapshot(self.log, head))
+        self.replica.keep_journal()
         await self.replica.catch_up(self.log, head)
 
     async def _cut_log(self, damage: DamagedLog) -> None:
@@ -123,7 +128,14 @@ class Service:
 
 
 async def serve(
-    *, kafka: str, db: str, pool: str, config: Config | None, http: str, accepted: Sequence[str]
+    *,
+    kafka: str,
+    db: str,
+    pool: str,
+    config: Config | None,
+    http: str,
+    accepted: Sequence[str],
+    keep: timedelta | None = None,
 ) -> None:
     """Until SIGTERM or SIGINT. A server that cannot be reached at the start is an error."""
     replica, status = Replica(), ProcessStatus()
@@ -145,6 +157,7 @@ async def serve(
                     metrics=metrics,
                     stopping=stopping,
                     replica=replica,
+                    keep=keep,
                 ).run()
 
     async def stop_in_time() -> None:
