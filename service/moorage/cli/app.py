@@ -21,6 +21,7 @@ from moorage.cli import (
     send,
     serve,
     simulate,
+    status,
     tables,
     ui,
     watch,
@@ -105,6 +106,7 @@ app.command()(plan.plan)
 app.command()(serve.serve)
 app.command()(send.send)
 app.command()(watch.watch)
+app.command()(status.status)
 app.command()(explain.explain)
 app.command()(get.get)
 app.command()(replay.replay)

@@ -53,6 +53,12 @@ async def ensure_topics(brokers: Brokers, pool: str) -> Layout:
         return found
 
 
+async def find_topics(brokers: Brokers, pool: str) -> Layout | list[str]:
+    """The names of the missing topics, if any. It creates none."""
+    async with brokers.connections() as connections, brokers.deadline("reach the topics in"):
+        return await _describe(connections, pool)
+
+
 async def watch_topics(brokers: Brokers, pool: str, layout: Layout) -> None:
     """Raises when the topics vanish or change; a consumer would wait in silence."""
     differences = 0
@@ -92,7 +98,7 @@ def _check_access(topic: dict[str, Any]) -> None:
     if topic["error_code"] == TopicAuthorizationFailedError.errno:
         raise KafkaUnavailable(
             f"Kafka refuses this user the topic {topic['topic']}; grant the permissions that "
-            "docs/operations.md lists"
+            "docs/deploying.md lists"
         )
 
 

@@ -147,18 +147,31 @@ class Status(NamedTuple):
     leader: str | None  # host:pid:token
 
 
+class LeaseRecord(NamedTuple):
+    head: int
+    holder: str  # empty once it is given up
+    epoch: int
+    until_ms: int
+    is_live: bool
+
+
 async def status_of(log: Log) -> Status:
+    lease = await lease_record(log)
+    return Status(lease.head, lease.holder if lease.is_live else None)
+
+
+async def lease_record(log: Log) -> LeaseRecord:
     live = pools.c.lease_until_ms >= _now_ms(log.database)
+    columns = select(pools.c.head, pools.c.holder, pools.c.epoch, pools.c.lease_until_ms, live)
     mine = (pools.c.pool == log.pool) & (pools.c.log_id == log.id)
     async with log.database.connect() as connection:
-        found = await connection.execute(select(pools.c.head, pools.c.holder, live).where(mine))
-        values = found.first()
+        values = (await connection.execute(columns.where(mine))).first()
     if not values:
         raise MoorageError(
             f"{log.database.name} no longer holds this log of pool {log.pool}; "
             "start again to open the one that is there now"
         )
-    return Status(values[0], values[1] if values[2] else None)
+    return LeaseRecord(*values)
 
 
 def _now_ms(database: Database) -> ColumnElement[int]:

@@ -6,8 +6,14 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from moorage.core.engine import Engine
+from moorage.core.model.stored_names import HEADING_NAMES
 from moorage.core.snapshot import capture, restore
 from moorage.log.rows import compress, decompress
+from moorage.wire.config import Config
+
+
+class _Configured(msgspec.Struct, rename=HEADING_NAMES.__getitem__):
+    config: Config
 
 
 class Snapshot(msgspec.Struct, frozen=True):
@@ -33,3 +39,7 @@ class Snapshot(msgspec.Struct, frozen=True):
 
     def restore(self) -> Engine:
         return restore(self.chunks())
+
+    def config(self) -> Config:
+        """Quicker than `restore`, since the first chunk has it."""
+        return msgspec.json.decode(next(self.chunks()), type=_Configured).config
