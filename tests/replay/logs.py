@@ -8,10 +8,13 @@ from datetime import datetime
 from typer.testing import CliRunner
 
 from moorage.cli.app import app
+from moorage.core.cycle import Fold
+from moorage.core.engine import Engine
 from moorage.log.prune import prune
 from moorage.log.replica import Replica
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import open_log
+from moorage.replay.history import Moment
 from moorage.wire.config import parse_config
 from tests.builders import time_of
 from tests.cli.commands import EXAMPLES
@@ -81,3 +84,17 @@ async def random_log(db, pool, theme, seed):
         for snapshot in snapshots:
             await log.save_snapshot(snapshot)
         yield log
+
+
+async def each_step(history):
+    """The moment after each step, the state then, and the decision that comes next, if one does."""
+    engine = Engine()
+    async for row in history.log.rows():
+        cycle = row.decode().cycle
+        Fold(engine, cycle)
+        steps = [*cycle.events, *cycle.decisions]
+        for done in range(len(steps) + 1):
+            deciding = len(cycle.events) <= done < len(steps)
+            yield Moment(row.cycle, done), engine, steps[done] if deciding else None
+            if done < len(steps):
+                (engine.record if deciding else engine.apply)(steps[done])

@@ -76,7 +76,7 @@ def test_an_age_counts_back_from_now(cli):
         ("pods -l app~web", "cannot read"),
         ("pods --at -1", "write a seq"),
         ("pods --at 11", "the log ends at 10"),
-        ("nodes --since 1", "--since is for pods and decisions"),
+        ("nodes --since 1", "--since is for pods, events, decisions"),
     ],
 )
 def test_a_bad_question_names_its_remedy(demo, words, message):

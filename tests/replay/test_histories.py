@@ -5,18 +5,16 @@ from collections import Counter
 
 import pytest
 
-from moorage.core.cycle import Fold
 from moorage.core.device_views import NodeDevices
-from moorage.core.engine import Engine
 from moorage.core.snapshot import capture
 from moorage.core.views import NodesView, pod_view, pod_views
 from moorage.core.waits import Waits, nearest_misses
 from moorage.replay.explain import explain
-from moorage.replay.history import History, Moment
+from moorage.replay.history import History
 from moorage.replay.node_verdicts import verdicts_on
 from moorage.replay.verify import verify
 from moorage.wire.decisions import Bind, Unschedulable
-from tests.replay.logs import random_log
+from tests.replay.logs import each_step, random_log
 
 THEMES = ["life", "preemption", "gangs", "everything", "sharing-by-rules", "shared-devices"]
 
@@ -25,20 +23,6 @@ THEMES = ["life", "preemption", "gangs", "everything", "sharing-by-rules", "shar
 async def history(request):
     async with random_log(None, "default", request.param, 0) as log:
         yield await History(log, playheads=2).refresh()
-
-
-async def each_step(history):
-    """The moment after each step, the state then, and the decision that comes next, if one does."""
-    engine = Engine()
-    async for row in history.log.rows():
-        cycle = row.decode().cycle
-        Fold(engine, cycle)
-        steps = [*cycle.events, *cycle.decisions]
-        for done in range(len(steps) + 1):
-            deciding = len(cycle.events) <= done < len(steps)
-            yield Moment(row.cycle, done), engine, steps[done] if deciding else None
-            if done < len(steps):
-                (engine.record if deciding else engine.apply)(steps[done])
 
 
 async def test_any_moment_is_reached_from_any_other(history):

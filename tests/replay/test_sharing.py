@@ -41,7 +41,7 @@ def test_queues_and_the_queues_of_pods_at_a_moment(shared):
     ]
     heading, first, *_ = shared("get", "pods").stdout.splitlines()
     assert (heading.split()[3], first.split()[3]) == ("QUEUE", "speech")
-    assert "listed whole" in shared.refusal("get", "queues", "--node", "a1")
+    assert "`get queues` takes --at\n" in shared.refusal("get", "queues", "--node", "a1")
 
 
 def test_a_queue_that_is_cut_off_is_listed_with_a_warning(cli):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from moorage.cli.printing import Table
 from moorage.replay.device_wording import requests_text
-from moorage.replay.wording import first_few
+from moorage.wire.wording import first_few
 
 if TYPE_CHECKING:
     from moorage.core.device_views import ClaimView, PoolResourceView

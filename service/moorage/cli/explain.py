@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from moorage.cli.explain_output import print_forecasts, print_report
+from moorage.cli.explain_output import print_forecasts, print_node_report, print_report
 from moorage.cli.log_query import At, ask
 from moorage.cli.options import DEFAULT_POOL, Db, Format, Output, Pool
 from moorage.cli.printing import complain, print_json_lines, warn
@@ -18,12 +18,20 @@ if TYPE_CHECKING:
     from moorage.core.engine import Engine
     from moorage.replay.explain import PodReport
     from moorage.replay.history import History
+    from moorage.replay.node_story import NodeReport
 
 PodName = Annotated[
     str | None, typer.Argument(metavar="[POD]", help="namespace/name, or a name in `default`.")
 ]
 Uid = Annotated[
     str | None, typer.Option("--uid", metavar="UID", help="An earlier pod of the same name.")
+]
+Node = Annotated[
+    str | None, typer.Option("--node", metavar="NAME", help="A node's story, instead of a pod's.")
+]
+Since = Annotated[
+    str | None,
+    typer.Option("--since", metavar="WHEN", help="With --node: all of its story from then on."),
 ]
 Files = Annotated[
     list[str] | None,
@@ -38,24 +46,33 @@ def explain(
     pod: PodName = None,
     at: At = None,
     uid: Uid = None,
+    node: Node = None,
+    since: Since = None,
     files: Files = None,
     pool: Pool = DEFAULT_POOL,
     output: Output = Format.TABLE,
 ) -> None:
-    """Tell a pod's story, with every node's verdict as of its last decision.
+    """Tell a pod's story and its causes, with every node's verdict; or a node's story.
 
     \b
     Examples:
       moorage explain default/daily-report --db demo.db
       moorage explain daily-report --db demo.db --at 2026-01-05T09:16:00Z
+      moorage explain --node gpu-1 --db demo.db
       moorage explain -f pod.yaml --db demo.db
     """
-    if files and pod is None and uid is None:
-        _explain_files(files, db, pool, at, output)
-    elif pod and not files:
+    if sum(map(bool, (pod, node, files))) != 1 or (uid is not None and not pod):
+        raise MoorageError(
+            "give either a POD (and perhaps --uid), or --node NAME, or -f FILE for a dry run"
+        )
+    if since is not None and not node:
+        raise MoorageError("--since is for --node; a pod's story is told whole, so leave it out")
+    if pod:
         _explain_pod(pod, uid, db, pool, at, output)
-    else:
-        raise MoorageError("give either a POD (and perhaps --uid), or -f FILE for a dry run")
+    elif node:
+        _explain_node(node, since, db, pool, at, output)
+    elif files:
+        _explain_files(files, db, pool, at, output)
 
 
 def _explain_pod(
@@ -71,12 +88,29 @@ def _explain_pod(
         return await explain(history, pod_key(pod), await history.through(when), uid)
 
     report = ask(db, pool, question)
-    if output is Format.TABLE:
-        print_report(report)
-        return
+    (print_report if output is Format.TABLE else _print_json)(report)
+
+
+def _explain_node(
+    name: str, since: str | None, db: str, pool: str, at: str | None, output: Format
+) -> None:
+    from moorage.replay.node_story import explain_node
+    from moorage.replay.when import parse_when
+
+    when, start = parse_when(at, "--at"), parse_when(since, "--since")
+
+    async def question(history: History) -> NodeReport:
+        return await explain_node(history, name, await history.through(when), start)
+
+    report = ask(db, pool, question)
+    (print_node_report if output is Format.TABLE else _print_json)(report)
+
+
+def _print_json(report: PodReport | NodeReport) -> None:
     data = msgspec.to_builtins(report)
-    for each in (*data["story"], *data["namesakes"]):
-        del each["moment"]  # only the page has a use for it
+    for key in ("story", "namesakes", "causes", "remarks"):
+        for each in data.get(key, ()):
+            del each["moment"]  # only the page has a use for it
     print_json_lines([data])
 
 

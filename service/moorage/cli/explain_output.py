@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from moorage.cli.object_tables import print_pods, use_of
 from moorage.cli.printing import Table
 from moorage.replay.device_wording import bind_text, use_text
-from moorage.replay.wording import amounts, clock, first_few
+from moorage.replay.wording import amounts, clock, in_order, taint_text
 from moorage.wire.decisions import Bind, Hold, Preempt, Unschedulable
-from moorage.wire.wording import counted, plain
+from moorage.wire.wording import counted, first_few, plain
 
 if TYPE_CHECKING:
     from moorage.core.device_views import PodDevices
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
     from moorage.core.waits import Miss
     from moorage.replay.dry_run import Forecast
     from moorage.replay.explain import PodReport
+    from moorage.replay.node_story import NodeReport
     from moorage.replay.node_verdicts import NodeVerdicts
     from moorage.replay.standing import Eviction, FullStanding
+    from moorage.replay.story import StoryEntry
 
 _NODES_SCORED = 4
 _NODES_NAMED = 3
@@ -28,11 +31,11 @@ _EARLIER_PODS = 5
 
 def print_report(report: PodReport) -> None:
     pod, decided, now = report.pod, report.decided, report.now
-    _say(f"{pod.pod} {_status_text(pod)}", _details(pod))
+    _say(f"{pod.pod} {_status_text(pod)}", _details(pod), *report.asks)
+    if report.causes:
+        _say("", *(each.text for each in report.causes))
     _print_remarks(pod, report.devices, report.standing, report.eviction)
-    print()
-    rows = [(clock(entry.time), entry.seq or "-", entry.text) for entry in report.story]
-    Table("TIME", "SEQ", "STORY").print(rows)
+    _print_story(report.story)
     if decided and decided.decision:
         if now and _is_same(decided, now):
             _print_verdicts(now, f"Just before seq {decided.decision.seq}, and still")
@@ -50,6 +53,35 @@ def print_report(report: PodReport) -> None:
         _say(f"Another pod had this name{came}" + (f"; see it with {way}" if way else ""))
 
 
+def print_node_report(report: NodeReport) -> None:
+    if node := report.node:
+        marks = [*["cordoned"] * node.cordoned, *["suspect"] * node.suspect]
+        state = " and ".join(marks) or "in the pool"
+        pods = counted(int(node.requested["pods"]), "pod")
+        use = ", ".join(f"{name} {text}" for name, text in use_of(node).items() if name != "pods")
+        _say(f"{node.node} is {state}, with {pods}{f': {use}' if use else ''}.")
+        _say(*(f"Taint {taint_text(each)}." for each in node.taints))
+        _say(*([f"Devices: {use_text(node.devices)}."] if node.devices else []))
+    else:
+        _say(f"{report.name} is not in the pool.")
+    _say(*(each.text for each in report.remarks))
+    _print_story(report.story)
+    if report.pods:
+        print()
+        print_pods(report.pods)
+    left_out = [f"{report.left_out:,} earlier entries"] if report.left_out else []
+    if report.pods_after:
+        left_out.append(f"the pods that came and went up to event {report.pods_after:,}")
+    if left_out:
+        _say("", f"Left out: {', and '.join(left_out)}. Give --since WHEN for all from then on.")
+
+
+def _print_story(story: Sequence[StoryEntry]) -> None:
+    if story:
+        print()
+    Table("TIME", "SEQ", "STORY").print((clock(e.time), e.seq or "-", e.text) for e in story)
+
+
 def print_forecasts(forecasts: Sequence[Forecast]) -> None:
     if len(forecasts) > 1:
         Table("POD", "DRY RUN").print((each.pod.pod, _outcome_text(each)) for each in forecasts)
@@ -58,7 +90,7 @@ def print_forecasts(forecasts: Sequence[Forecast]) -> None:
             if len(forecasts) > 1:
                 print()
             _say(f"{each.pod.pod} {_outcome_text(each)}")
-            _say(_details(each.pod))
+            _say(_details(each.pod), *each.asks)
             _print_remarks(each.pod, each.devices, each.standing)
             _print_verdicts(each.verdicts, "At its turn")
 
@@ -152,11 +184,18 @@ def _print_misses(misses: list[Miss]) -> None:
     Table("NEAREST MISS", "LACKS", "BESIDES", *devices).print(
         (
             miss.node,
-            amounts(miss.short) or "-",
+            _lack_text(miss) or "-",
             "; ".join(miss.reasons) or "-",
             *([use_text(miss.devices) or "-"] if devices else []),
         )
         for miss in misses
+    )
+
+
+def _lack_text(miss: Miss) -> str:
+    return ", ".join(
+        amounts({name: miss.short[name]}) + " (too small even if empty)" * (name in miss.too_small)
+        for name in in_order(miss.short)
     )
 
 
@@ -184,4 +223,5 @@ def _print_refusals(infeasible: dict[str, list[str]]) -> None:
 
 
 def _say(*lines: str) -> None:
-    print(*map(plain, lines), sep="\n")
+    for line in lines:
+        print(plain(line))

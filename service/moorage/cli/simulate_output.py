@@ -7,8 +7,8 @@ import msgspec
 from moorage.cli.options import Format
 from moorage.cli.printing import Table, print_json_lines
 from moorage.replay.wording import in_order
-from moorage.report.wording import length
 from moorage.simulation.figures import Figures, Run
+from moorage.wire.wording import length
 
 
 def print_runs(runs: Sequence[Run], output: Format) -> None:

@@ -1,6 +1,6 @@
 """Why pods are on no node, as things stand. The answers come from the code that schedules them."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import chain
 
 import numpy as np
@@ -12,7 +12,7 @@ from moorage.core.model.clock import time_at, time_text
 from moorage.core.placement.context import PodContext
 from moorage.core.pods.pod import Pod
 from moorage.core.policy.reservations import reservations_for
-from moorage.core.scheduling.fit import fit_error, placements
+from moorage.core.scheduling.fit import fit_error, placements, placements_on
 from moorage.core.scheduling.unit import Unit, unit_of
 from moorage.core.standing import turn_of_pod
 from moorage.core.state.cluster import Cluster
@@ -33,6 +33,7 @@ class Miss(View):
     short: Amounts
     reasons: list[str]  # other than room
     devices: list[DeviceView]  # those of the kinds that the pod asks for
+    too_small: list[str]  # the resources of which it would lack some even if it were empty
 
 
 _NOT_TRIED = Wait("Fits, and its turn has not come", "fits, and its turn has not come")
@@ -89,6 +90,27 @@ def _why_waiting(unit: Unit) -> Wait:
     return Wait(cause, error.message)
 
 
+def fits_on(engine: Engine, key: str, nodes: Mapping[str, str]) -> bool:
+    """Whether the pod waits and could start, with its gang, on the nodes given by the pods' keys.
+
+    An open sync is not looked at, nor whose turn it is.
+    """
+    pod = engine.machine.cluster.pods.get(key)
+    if not (pod and pod.waiting):
+        return False
+    engine.loop.settle()
+    unit = unit_of(engine.precedence, engine.classes, pod, None)
+    is_own = unit.reserved_nodes().items() & nodes.items()
+    return bool(placements_on(unit, nodes, unit.reservations.as_holder() if is_own else None))
+
+
+def is_kept_off(engine: Engine, key: str, node: str) -> bool:
+    """Whether the pod is in its back-off after failing to start on the node."""
+    pod = engine.machine.cluster.pods.get(key)
+    backoff = (pod.bind_backoffs or {}).get(node) if pod else None
+    return bool(backoff and backoff.until_us)
+
+
 def nearest_misses(engine: Engine, key: str, count: int) -> list[Miss]:
     """The refusing nodes that come closest to taking the pod.
 
@@ -129,7 +151,8 @@ def nearest_misses(engine: Engine, key: str, count: int) -> list[Miss]:
             # Where too little is free in all, it is no news that too little is on one device.
             implied = tuple(f"Insufficient {name} " for name in short)
             reasons = {r: None for r, need in here if not (need or r.startswith(implied))}
-            misses.append(Miss(node.name, nodes.kinds.all_shown(short), list(reasons), []))
+            small = [n[0] for _, n in here if n and node.allocatable.get(n[0], 0) < n[1]]
+            misses.append(Miss(node.name, nodes.kinds.all_shown(short), list(reasons), [], small))
     for miss in misses:
         numbered = devices.numbered(miss.node)
         miss.devices = [each for each in numbered if each.resource in pod.template.devices]

@@ -8,8 +8,8 @@ from moorage.core.model.rounding import rounding_text
 from moorage.core.views import DeviceView
 from moorage.replay.device_wording import numbers_text, requests_text
 from moorage.replay.remarks import Remark
-from moorage.replay.wording import first_few
 from moorage.wire.quantity import format_amount
+from moorage.wire.wording import first_few
 
 _MOST_NAMED = 5
 

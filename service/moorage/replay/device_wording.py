@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from moorage.replay.wording import first_few
 from moorage.wire.quantity import format_amount
+from moorage.wire.wording import first_few
 
 if TYPE_CHECKING:
     from moorage.core.views import DeviceView

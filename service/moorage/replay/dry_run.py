@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from moorage.core.asks import asks_of
 from moorage.core.cycle import Fold, OpenCycle
 from moorage.core.device_views import PodDevices, pod_devices
 from moorage.core.engine import Engine
@@ -26,6 +27,7 @@ class Forecast(msgspec.Struct, rename="camel"):
     verdicts: NodeVerdicts | None = msgspec.field(name="judgement")
     standing: FullStanding | None = None  # at its turn, beside the verdicts
     devices: PodDevices | None = None  # likewise
+    asks: list[str] = []  # likewise
 
 
 def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Rejected]:
@@ -61,7 +63,8 @@ def dry_run(engine: Engine, inputs: Iterable[Input]) -> Iterator[Forecast | Reje
             is_new = outcome not in shown and pod.state != "finished"
             if is_new:
                 verdicts, standing = verdicts_on(engine, pod, decision), full_standing(engine, key)
-                yield Forecast(pod, decision, verdicts, standing, pod_devices(engine, key))
+                devices, asks = pod_devices(engine, key), asks_of(engine, key)
+                yield Forecast(pod, decision, verdicts, standing, devices, asks)
             else:
                 yield Forecast(pod, decision, None)
             shown.add(outcome)

@@ -3,22 +3,34 @@
 import difflib
 from datetime import datetime
 from itertools import islice, takewhile
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
 
+from moorage.core.asks import asks_of
 from moorage.core.device_views import PodDevices, pod_devices
 from moorage.core.engine import Engine
+from moorage.core.inventory import node_object
 from moorage.core.views import PodView, pod_keys, pod_view
 from moorage.core.waits import Waits
 from moorage.log.rows import Row
+from moorage.replay.causes import (
+    Cause,
+    config_changes,
+    its_configuration,
+    its_delays,
+    its_end,
+    its_preemption,
+)
 from moorage.replay.history import History, Moment
 from moorage.replay.node_verdicts import NodeVerdicts, verdicts_on
 from moorage.replay.standing import Eviction, FullStanding, full_standing
 from moorage.replay.story import Incarnation, PodFinder, PodHistoryBuilder, StoryEntry, is_reclaimed
-from moorage.wire.decisions import Rejected, is_set_aside
+from moorage.wire.decisions import Preempt, Rejected, Victim, is_set_aside
 from moorage.wire.errors import UnknownPod
 from moorage.wire.events import REJECTED, UPSERTS
+from moorage.wire.fields import stated
 
 _LOOK_BACK_EVENTS = 50_000  # before a pod's arrival, for earlier pods of its name
 _BACKWARD_ROWS = 256
@@ -40,6 +52,8 @@ class PodReport(msgspec.Struct, rename="camel"):
     standing: FullStanding | None  # if the pool is shared, and the pod is still in it
     eviction: Eviction | None  # if it is, or went as, a victim
     devices: PodDevices | None  # if it has or asks for any, or for a pool resource
+    asks: list[str]  # what its selector, affinities and spreading ask for
+    causes: list[Cause]
     earlier_pods: list[EarlierPod] = msgspec.field(name="namesakes")
 
 
@@ -58,10 +72,24 @@ async def explain(
             now = verdicts_on(engine, pod)
             pod.reason = "" if pod.node else Waits(engine).of(key).message
     else:
-        pod = await _last_seen(history, finder, at, uid, _similar(engine, key))
+        pod, engine = await _last_seen(history, finder, at, uid, _similar(engine, key))
+    asks = asks_of(engine, key)
+    lacks_node = is_there and pod.state != "finished" and not node_object(engine, pod.node)
 
-    incarnations = await _incarnations(history, finder, pod, history.end if to_the_end else at)
+    builder = await _read_story(history, finder, pod, history.end if to_the_end else at)
+    incarnations = builder.incarnations
     incarnation = next(each for each in reversed(incarnations) if each.arrival <= pod.arrival)
+    await _confirm_node_entries(history, incarnation)
+    configured = await config_changes(history, builder.configs)
+    _add_config_changes(incarnation, configured)
+    causes = [
+        *its_end(incarnation, at, pod.node if lacks_node else ""),
+        *await its_delays(history, pod, incarnation, at),
+        *its_configuration(incarnation, configured, at),
+    ]
+    decided = await _last_verdicts(history, key, incarnation, at)
+    eviction = _last_eviction(incarnation, at)
+    causes += await its_preemption(history, key, incarnation, eviction, at)
     if not is_there:
         pod = replace(pod, state="gone", node=incarnation.node)
         pod.reserved_node, pod.held_node, pod.held_until = "", "", None
@@ -70,11 +98,13 @@ async def explain(
     return PodReport(
         pod=pod,
         story=incarnation.entries,
-        decided=await _last_verdicts(history, key, incarnation, at),
+        decided=decided,
         now=now,
         standing=standing,
-        eviction=await _last_eviction(history, key, incarnation, at),
+        eviction=await _eviction(history, key, *eviction) if eviction else None,
         devices=devices,
+        asks=asks,
+        causes=causes,
         earlier_pods=earlier_pods,
     )
 
@@ -91,9 +121,7 @@ async def _last_verdicts(
     return None
 
 
-async def _last_eviction(
-    history: History, key: str, incarnation: Incarnation, at: Moment
-) -> Eviction | None:
+def _last_eviction(incarnation: Incarnation, at: Moment) -> tuple[Moment, Preempt, Victim] | None:
     """None if the pod has been spared since, or has left that node in another way."""
     kinds = ("evicted", "spared", "failed", "moved")
     entries = [each for each in incarnation.entries if each.type in kinds and each.moment <= at]
@@ -101,20 +129,27 @@ async def _last_eviction(
         return None
     # A sync repeats a preemption, and by then the victim is marked.
     entry = list(takewhile(lambda each: each.type == "evicted", reversed(entries)))[-1]
-    before, decision, victim = next(e for e in incarnation.evictions if e[1].seq == entry.seq)
+    return next(each for each in incarnation.evictions if each[1].seq == entry.seq)
+
+
+async def _eviction(
+    history: History, key: str, before: Moment, decision: Preempt, victim: Victim
+) -> Eviction:
+    engine = await history.state_at(before)
     return Eviction(
-        seq=entry.seq,
-        time=entry.time,
+        seq=decision.seq,
+        time=stated(engine.time),
         preemptor=decision.pod,
+        preemptor_uid=decision.uid,
         queue=decision.queue,
         reclaimed=is_reclaimed(victim, decision),
-        standing=full_standing(await history.state_at(before), key) if victim.queue else None,
+        standing=full_standing(engine, key) if victim.queue else None,
     )
 
 
-async def _incarnations(
+async def _read_story(
     history: History, finder: PodFinder, pod: PodView, through: Moment
-) -> list[Incarnation]:
+) -> PodHistoryBuilder:
     first = await history.log.cycle_with(pod.arrival - _LOOK_BACK_EVENTS)
     after = max(Moment(first - 1), history.start)
     is_older = history.base and pod.arrival <= history.base.position
@@ -122,34 +157,62 @@ async def _incarnations(
     builder = PodHistoryBuilder(finder, engine, after)
     async for row in history.rows(after.cycle, through.cycle, "reading its story"):
         builder.read(row, through.steps_in(row.cycle))
-    return builder.incarnations
+    return builder
+
+
+async def _confirm_node_entries(history: History, incarnation: Incarnation) -> None:
+    """The story was told without the node's earlier events, so it may have lost none.
+
+    If the first loss of a node is real, the story has known that node rightly since.
+    """
+    is_real: dict[str, bool] = {}
+    kept = []
+    for entry in incarnation.entries:
+        if entry.type in ("nodeDeleted", "nodeAdded"):
+            [name], (cycle, steps) = entry.nodes, entry.moment
+            if not is_real.get(name):
+                was = node_object(await history.state_at(Moment(cycle, steps - 1)), name)
+                now = node_object(await history.state_at(entry.moment), name)
+                is_real[name] = (was is None) != (now is None)
+            if not is_real[name]:
+                continue
+        kept.append(entry)
+    incarnation.entries = kept
+
+
+def _add_config_changes(incarnation: Incarnation, changes: list[StoryEntry]) -> None:
+    """Those of the pod's lifetime."""
+    entries = incarnation.entries
+    ends = (each.moment for each in entries if each.type in ("finished", "gone"))
+    first, end = incarnation.arrived.moment, next(ends, None)
+    entries += [e for e in changes if first < e.moment and (end is None or e.moment < end)]
+    entries.sort(key=attrgetter("moment"))
 
 
 async def _last_seen(
     history: History, finder: PodFinder, at: Moment, uid: str | None, similar: list[str]
-) -> PodView:
-    """Search backward for a pod that is gone."""
+) -> tuple[PodView, Engine]:
+    """Search backward for a pod that is gone, and for a state that has it."""
     start, rejections = history.start.cycle, list[Rejected]()
     for last in range(at.cycle, start, -_BACKWARD_ROWS):
         history.progress("looking for the pod", (at.cycle - last) / (at.cycle - start))
         page = history.log.rows(max(start, last - _BACKWARD_ROWS), last)
-        for row in reversed([row async for row in page if finder.may_be_in(row)]):
+        for row in reversed([row async for row in page if row.may_have(*finder.needles)]):
             for moment in reversed(_moments_present(row, finder, uid, rejections)):
-                if moment <= at and (pod := pod_view(await history.state_at(moment), finder.key)):
-                    return pod
-    pod = pod_view(await history.state_at(history.start), finder.key)
-    if pod and uid in (None, pod.uid):
-        return pod
+                if moment <= at:
+                    engine = await history.state_at(moment)
+                    if pod := pod_view(engine, finder.key):
+                        return pod, engine
+    engine = await history.state_at(history.start)
+    if (pod := pod_view(engine, finder.key)) and uid in (None, pod.uid):
+        return pod, engine
 
     subject = finder.key if uid is None else f'{finder.key} with uid "{uid}"'
     if rejections:
         rejection = max(rejections, key=lambda each: each.seq)
         raise UnknownPod(f"pod {subject} was rejected ({rejection.source}): {rejection.message}")
     advice = f"did you mean {' or '.join(similar)}?" if similar else "`moorage get pods` lists them"
-    scope = " by then" if at < history.end else ""
-    if history.base:
-        scope += " since it was pruned"
-    raise UnknownPod(f"the log has no pod {subject}{scope}; {advice}")
+    raise UnknownPod(f"the log has no pod {subject}{history.scope_of(at)}; {advice}")
 
 
 def _moments_present(
@@ -182,6 +245,6 @@ def _similar(engine: Engine, key: str) -> list[str]:
 
 
 def _earlier_pod(incarnation: Incarnation) -> EarlierPod:
-    arrival = next(entry for entry in incarnation.entries if entry.type == "arrived")
+    arrival = incarnation.arrived
     last_seq = incarnation.decisions[-1][1].seq if incarnation.decisions else 0
     return EarlierPod(incarnation.uid, arrival.time, last_seq, arrival.moment)

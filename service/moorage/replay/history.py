@@ -9,11 +9,12 @@ from typing import NamedTuple
 from moorage.core.cycle import Cycle, Fold
 from moorage.core.engine import Engine
 from moorage.log.replica import Replica, nearest_snapshot
-from moorage.log.rows import Row
+from moorage.log.rows import Entry, Row
 from moorage.log.store import Log, pruned
 from moorage.replay.when import When
 from moorage.wire.decisions import Decision
 from moorage.wire.errors import MoorageError
+from moorage.wire.events import Event
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
 
@@ -46,10 +47,10 @@ class Playhead:
         self.checksum = replica.checksum
         self._fold: Fold | None = None
 
-    def enter(self, row: Row) -> Cycle:
+    def enter(self, row: Row, decoded: Cycle | None = None) -> Cycle:
         """Finish the present cycle, and begin the next one."""
         self.play()
-        cycle = row.decode().cycle
+        cycle = decoded or row.decode().cycle
         self._row, self._fold = row, Fold(self.engine, cycle)
         self.moment, self.checksum = Moment(row.cycle, 0), row.checksum
         return cycle
@@ -62,6 +63,26 @@ class Playhead:
         if self._fold.is_complete:
             self._row.check_reached_by(self.engine)
         self.moment = Moment(self.moment.cycle, steps)
+
+
+class Step(NamedTuple):
+    """An event, a decision, or with no `item` the start of a cycle: its time and configuration."""
+
+    item: Event | Decision | None
+    moment: Moment  # just after it
+    row: Row
+    entry: Entry
+    playhead: Playhead
+
+    @property
+    def engine(self) -> Engine:
+        """In the state just before the step, until that is taken."""
+        return self.playhead.engine
+
+    def take(self) -> None:
+        if self.playhead.moment.cycle < self.moment.cycle:
+            self.playhead.enter(self.row, self.entry.cycle)
+        self.playhead.play(self.moment.steps)
 
 
 class History:
@@ -128,6 +149,16 @@ class History:
             raise MoorageError("the log has nothing between --from and --to; widen them")
         return after, through
 
+    async def moved(self, moment: Moment, events: int) -> Moment:
+        """The end of a cycle that is at least so many events later, or if negative earlier."""
+        row = await self.log.row(moment.cycle)
+        cycle = await self.log.cycle_with((row.position if row else 0) + events)
+        return max(self.start, min(Moment(cycle - (events < 0)), self.end))
+
+    def scope_of(self, at: Moment) -> str:
+        """To end a sentence that says what the log lacks."""
+        return (" by then" if at < self.end else "") + (" since it was pruned" if self.base else "")
+
     async def row(self, cycle: int) -> Row:
         [row] = [each async for each in self.log.rows(cycle - 1, cycle)]
         return row
@@ -149,6 +180,20 @@ class History:
         playhead.play(moment.steps)
         self._playheads.append(playhead)  # only now: after a failure its state is in doubt
         return playhead.engine
+
+    async def steps(self, after: Moment, through: Moment, doing: str) -> AsyncIterator[Step]:
+        """From the end of a cycle. A step that the caller has not taken is taken for it."""
+        await self.state_at(after)
+        playhead = self._playheads.pop()
+        async for row in self.rows(after.cycle, through.cycle, doing):
+            entry = row.decode()
+            items: list[Event | Decision | None] = [None, *entry.cycle.events]
+            items += entry.cycle.decisions
+            for number, item in enumerate(items[: through.steps_in(row.cycle) + 1]):
+                step = Step(item, Moment(row.cycle, number), row, entry, playhead)
+                yield step
+                step.take()
+        self._playheads.append(playhead)
 
     async def take_state_at(self, moment: Moment) -> Engine:
         """The caller's own, to change."""

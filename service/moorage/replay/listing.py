@@ -35,6 +35,8 @@ class Filter(NamedTuple):
     selector: Selector | None = None
     node: str | None = None
     since: When | None = None
+    types: frozenset[str] = frozenset()  # of events; all if empty
+    kinds: frozenset[str] = frozenset()  # of objects, likewise
 
 
 async def list_pods(history: History, wanted: Filter) -> list[PodView]:
@@ -87,7 +89,7 @@ async def list_decisions(history: History, wanted: Filter) -> AsyncIterator[list
         found = [
             each
             for each in at.decisions_in(row.cycle, cycle)
-            if each.seq >= first_seq and (wanted.node is None or _concerns(each, wanted.node))
+            if each.seq >= first_seq and (wanted.node is None or concerns_node(each, wanted.node))
         ]
         if playhead:
             playhead.play()
@@ -102,7 +104,7 @@ def _selects(wanted: Filter, labels: dict[str, str]) -> bool:
     return wanted.selector is None or wanted.selector.matches(labels)
 
 
-def _concerns(decision: Decision, node: str) -> bool:
+def concerns_node(decision: Decision, node: str) -> bool:
     victims = decision.victims if isinstance(decision, Preempt) else ()
     # A victim in an older log names no node, and is on its preemptor's.
     return getattr(decision, "node", None) == node or any(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from moorage.core.views import PodView, QueueView
+from moorage.replay.history import Moment
 from moorage.replay.standing import Eviction, FullStanding
 from moorage.replay.wording import clock, in_order
 from moorage.wire.quantity import format_amount
@@ -16,6 +17,9 @@ _OUTSIDE = "no limit counts it, and no queued pod evicts it"
 class Remark(msgspec.Struct):
     text: str
     others: list[str] = []  # the pods that it names
+    uids: dict[str, str] = {}  # of those, where they are known
+    nodes: list[str] = []  # that it names
+    moment: Moment | None = None  # just after what it tells of
 
 
 def remarks_on(
@@ -43,7 +47,7 @@ def _evicted(eviction: Eviction, standing: FullStanding) -> Remark:
     action = "reclaimed its room" if eviction.reclaimed else "evicted it by priority"
     was = "covered" if standing.covered and not eviction.reclaimed else "borrowing"
     text = f"At seq {eviction.seq}, {eviction.preemptor} {whose} {action}. It was {was} then."
-    return Remark(text, [eviction.preemptor])
+    return Remark(text, [eviction.preemptor], {eviction.preemptor: eviction.preemptor_uid})
 
 
 def _figures(queue: QueueView, then: bool = False) -> Iterator[Remark]:

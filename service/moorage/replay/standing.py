@@ -24,6 +24,7 @@ class Eviction(msgspec.Struct, rename="camel"):
     seq: int
     time: datetime | None
     preemptor: str
+    preemptor_uid: str
     queue: str  # the preemptor's
     reclaimed: bool  # by another queue, which only a borrowing pod can be
     standing: FullStanding | None  # the victim's, just before

@@ -1,9 +1,4 @@
-"""What happened to the pods of one name.
-
-Folding the whole cluster through a pod's life could take as long as the life did. Instead the log
-is searched for the name, and only what concerns it is given to an engine of its own. That engine
-says what each event did, so a stale or repeated one is passed over here as it was then.
-"""
+"""What happened to the pods of one name. See `excerpt` for how the log is read."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -11,23 +6,26 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import fields, replace
 
-from moorage.core.cycle import advance_to
 from moorage.core.engine import Engine
+from moorage.core.inventory import node_object
 from moorage.core.model.names import same_uid
 from moorage.core.views import PodView, pod_view
-from moorage.log.rows import FORMAT, Row, decompress
+from moorage.log.rows import Row
 from moorage.replay.device_wording import bind_text
+from moorage.replay.effects import how_it_ended, how_it_went, why
+from moorage.replay.excerpt import cycle_to_read, events_to_apply, needle, rejections_in
 from moorage.replay.history import Moment
 from moorage.replay.wording import clock
 from moorage.wire import objects as wire
+from moorage.wire.config import Config
 from moorage.wire.decisions import Bind, Decision, Hold, Preempt, Rejected, Unschedulable, Victim
-from moorage.wire.events import EXPIRED, IGNORED, UPSERTS, Event
+from moorage.wire.events import UPSERTS, Event
 from moorage.wire.fields import stated
 from moorage.wire.pods import PodSpec
 
 PodDecision = Bind | Preempt | Hold | Unschedulable
 
-_ANOTHER = Event(IGNORED)  # an event about something else, which keeps a sync from going idle
+_CONFIG = b'"config":'
 _SPEC_FIELDS = [each for each in fields(PodSpec) if each.name != "node_name"]
 
 
@@ -41,6 +39,9 @@ class StoryEntry(msgspec.Struct, rename="camel"):
     seq: int
     moment: Moment  # just after it
     others: list[str] = []  # its victims, its preemptor, or the pod that its hold waits for
+    uids: dict[str, str] = {}  # of those, where they are known
+    nodes: list[str] = []  # that it names
+    reason: str = ""  # the event's own
 
 
 class Incarnation(msgspec.Struct):
@@ -54,20 +55,17 @@ class Incarnation(msgspec.Struct):
     decisions: list[tuple[Moment, PodDecision]] = []
     evictions: list[tuple[Moment, Preempt, Victim]] = []  # of itself, with moments as above
 
+    @property
+    def arrived(self) -> StoryEntry:
+        return next(entry for entry in self.entries if entry.type == "arrived")
+
 
 class PodFinder:
     """Finds a pod in rows without decoding them."""
 
     def __init__(self, key: str) -> None:
         self.key = key
-        name = msgspec.json.encode(key.partition("/")[2])
-        self._needles = (b'"name":' + name, msgspec.json.encode(key))
-
-    def may_be_in(self, row: Row, *also: bytes) -> bool:
-        row.verify()
-        return row.format > FORMAT or any(
-            map(decompress(row.body).__contains__, self._needles + also)
-        )
+        self.needles = (needle("name", key.partition("/")[2]), msgspec.json.encode(key))
 
     def written_in(self, event: Event) -> wire.Pod | None:
         written = event.object
@@ -91,36 +89,35 @@ class PodHistoryBuilder:
 
     def __init__(self, finder: PodFinder, engine: Engine, moment: Moment) -> None:
         self.incarnations: list[Incarnation] = []
+        self.configs: list[tuple[Row, Config]] = []  # as logged, whether or not they were new
         self._finder, self._engine, self._moment = finder, engine, moment
         self._position = engine.position
         self._written: wire.Pod | None = None  # its last accepted version
-        self._evicted_for = ""
+        self._evicted_for = self._reason = ""
         self._hold: Hold | None = None  # its last decision, if that was one
         self._refusals: list[StoryEntry] = []  # of a pod that has not been accepted yet
         if pod := self._pod():
             self._begin(pod)
             self._evicted_for = "another pod" if pod.state == "evicting" else ""
             where = f"on {pod.node}" if pod.node else pod.state
-            self._add_entry(
-                "arrived", f"was already {where} where the log begins; the rest was pruned"
-            )
+            text = f"was already {where} where the log begins; the rest was pruned"
+            self._add_entry("arrived", text, pod.node)
 
     def read(self, row: Row, steps: int) -> None:
-        engine = self._engine
-        if not (engine.is_syncing or self._finder.may_be_in(row, b'"SYNC_BEGIN"')):
+        engine, node = self._engine, self.incarnations[-1].node if self.incarnations else ""
+        needles = (*self._finder.needles, _CONFIG, *([needle("name", node)] if node else []))
+        if not (cycle := cycle_to_read(engine, row, *needles)):
             return
-        cycle = row.decode().cycle
-        advance_to(engine, cycle)
-        rejections = {each.event: each for each in cycle.decisions if isinstance(each, Rejected)}
-        for step, event in enumerate(cycle.events[:steps], 1):
+        if cycle.config:
+            self.configs.append((row, cycle.config))
+        rejections = rejections_in(cycle)
+        for event, moment, position in events_to_apply(engine, row, cycle, steps, self._concerns):
+            self._moment, self._position, self._reason = moment, position, event.reason
             written = self._finder.written_in(event)
-            if written or engine.is_syncing or event.object is None:
-                self._moment = Moment(row.cycle, step)
-                self._position = row.position - len(cycle.events) + step
-                self._apply(event if written or event.object is None else _ANOTHER, written)
-                if (rejection := rejections.get(self._position)) and written:
-                    self._reject(rejection)
-        self._position = row.position
+            self._apply(event, written)
+            if (rejection := rejections.get(position)) and written:
+                self._reject(rejection)
+        self._position, self._reason = row.position, ""
         for step, decision in enumerate(cycle.decisions, len(cycle.events) + 1):
             if step <= steps and self._finder.uid_in(decision) is not None:
                 self._moment = Moment(row.cycle, step)
@@ -129,53 +126,68 @@ class PodHistoryBuilder:
     def _pod(self) -> PodView | None:
         return pod_view(self._engine, self._finder.key)
 
+    def _concerns(self, event: Event) -> bool:
+        if isinstance(event.object, wire.Node):
+            return bool(self.incarnations) and event.object.key == self.incarnations[-1].node
+        return self._finder.written_in(event) is not None
+
     def _apply(self, event: Event, written: wire.Pod | None) -> None:
         before = self._pod()
+        node = before.node if before and before.state != "finished" else ""
+        had_node = node_object(self._engine, node) is not None
         self._engine.apply(event, self._position)
         after = self._pod()
+        if had_node and not node_object(self._engine, node):
+            self._add_entry("nodeDeleted", f"lost its node, as {node} {how_it_went(event)}", node)
+        elif node_object(self._engine, node) and not had_node:
+            self._add_entry("nodeAdded", f"got its node back, as {node} was added", node)
         if before and not (after and after.arrival == before.arrival):
-            self._add_entry("gone", self._how_it_went(event, after))
+            self._add_gone(event, after)
             before = None
         if not (after and written and same_uid(after.uid, written.metadata.uid)):
             return
         if not before:
             self._begin(after)
-            self._add_entry("arrived", _arrival(written, after))
+            self._add_entry("arrived", _arrival(written, after), after.node)
         elif before.state != "finished":
             for kind, text in self._changes(event, written, before, after):
-                self._add_entry(kind, text)
+                self._add_entry(kind, text, after.node or before.node)
         if after.state == "finished" and not (before and before.state == "finished"):
-            phase = written.status and written.status.phase
-            self._add_entry("finished", f"ended in phase {phase}{_why(event)}")
+            self._add_entry("finished", how_it_ended(event))
+        if after.node and not (before and before.node == after.node):
+            self._assume_node(after.node)
         incarnation = self.incarnations[-1]
         incarnation.uid, incarnation.node = after.uid, after.node
         if event.type in UPSERTS and after.state != "finished":
             self._written = written
 
-    def _how_it_went(self, event: Event, successor: PodView | None) -> str:
-        if successor:
-            return f"was replaced by a pod of the same name, with uid {successor.uid}"
-        if event.type == "SYNC_END":
-            return "was dropped, as a sync did not list it"
-        if event.type == EXPIRED:
-            return "was dropped, as the oldest of the finished pods that nobody had deleted"
-        if self._evicted_for:
-            return f"was deleted, making room for {self._evicted_for}{_why(event)}"
-        return f"was deleted{_why(event)}"
+    def _add_gone(self, event: Event, successor: PodView | None) -> None:
+        if not (self._evicted_for and event.type == "DELETED"):
+            self._add_entry("gone", how_it_went(event, successor))
+            return
+        text = f"was deleted, making room for {self._evicted_for}{why(event)}"
+        entry = self._add_entry("gone", text)
+        for _, decision, _ in self.incarnations[-1].evictions[-1:]:
+            entry.others, entry.uids = [decision.pod], {decision.pod: decision.uid}
+
+    def _assume_node(self, name: str) -> None:
+        """Its earlier events were not read. So that it was there to be lost is only a guess."""
+        if not node_object(self._engine, name):
+            node = wire.Node(metadata=wire.Metadata(name))
+            self._engine.apply(Event("ADDED", object=node), self._position)
 
     def _changes(
         self, event: Event, written: wire.Pod, before: PodView, after: PodView
     ) -> Iterator[tuple[str, str]]:
-        why = _why(event)
         if before.node != after.node:
             self._evicted_for, self._hold = "", None
             if after.node:
                 yield "moved", f"was put on {after.node} by the orchestrator"
             else:
-                yield "failed", f"could not start on {before.node}, and waits again{why}"
+                yield "failed", f"could not start on {before.node}, and waits again{why(event)}"
         if event.type == "PREEMPT_FAILED" and self._evicted_for:
             self._evicted_for = ""
-            yield "spared", f"was not stopped after all{why}"
+            yield "spared", f"was not stopped after all{why(event)}"
         if event.type in UPSERTS and (last := self._written):
             changed = ["labels"] if before.labels != after.labels else []
             changed += [
@@ -198,7 +210,9 @@ class PodHistoryBuilder:
             self._evicted_for = decision.pod
             victim = next(each for each in decision.victims if each.pod == pod.pod)
             incarnation.evictions.append((before, decision, victim))
-            self._add_entry("evicted", _eviction(victim, decision), decision.seq, [decision.pod])
+            entry = self._add_entry("evicted", _eviction(victim, decision), decision.node)
+            entry.seq, entry.others = decision.seq, [decision.pod]
+            entry.uids = {decision.pod: decision.uid}
             return
         kind, text, others = _describe(decision, self._hold)
         self._hold = decision if isinstance(decision, Hold) else None
@@ -206,42 +220,37 @@ class PodHistoryBuilder:
             text = f"had its bind to {pod.node} said again, after a sync"
         else:
             incarnation.decisions.append((before, decision))
-        self._add_entry(kind, text, decision.seq, others)
+        entry = self._add_entry(kind, text, getattr(decision, "node", ""))
+        entry.seq, entry.others = decision.seq, others
+        if isinstance(decision, Preempt):
+            entry.uids = {each.pod: each.uid for each in decision.victims}
+            entry.nodes += sorted({each.node for each in decision.victims} - {"", decision.node})
         if isinstance(decision, Bind):
             incarnation.node = decision.node
+            if not pod.node:
+                self._assume_node(decision.node)
             # Its claims are not known here, and nor need it be what is numbered.
             self._engine.record(replace(decision, volumes=None, devices=None, claims=None))
 
     def _reject(self, rejection: Rejected) -> None:
         text = f"had an event rejected ({rejection.source}): {rejection.message}"
         entries = self.incarnations[-1].entries if self._pod() else self._refusals
-        entries.append(self._entry("rejected", text, rejection.seq, []))
+        entries.append(self._entry("rejected", text, rejection.seq))
 
     def _begin(self, pod: PodView) -> None:
         self.incarnations.append(Incarnation(pod.arrival, pod.uid, pod.node, self._refusals))
         self._written, self._evicted_for, self._refusals = None, "", []
         self._hold = None
 
-    def _add_entry(
-        self, kind: str, text: str, seq: int = 0, others: list[str] | None = None
-    ) -> None:
-        self.incarnations[-1].entries.append(self._entry(kind, text, seq, others or []))
+    def _add_entry(self, kind: str, text: str, node: str = "") -> StoryEntry:
+        entry = self._entry(kind, text)
+        entry.nodes = [node] if node and node in text else []
+        self.incarnations[-1].entries.append(entry)
+        return entry
 
-    def _entry(self, kind: str, text: str, seq: int, others: list[str]) -> StoryEntry:
-        engine = self._engine
-        return StoryEntry(
-            type=kind,
-            text=text,
-            time=stated(engine.time),
-            event=self._position,
-            seq=seq,
-            moment=self._moment,
-            others=others,
-        )
-
-
-def _why(event: Event) -> str:
-    return f": {event.reason}" if event.reason else ""
+    def _entry(self, kind: str, text: str, seq: int = 0) -> StoryEntry:
+        time = stated(self._engine.time)
+        return StoryEntry(kind, text, time, self._position, seq, self._moment, reason=self._reason)
 
 
 def _describe(decision: PodDecision, hold: Hold | None) -> tuple[str, str, list[str]]:

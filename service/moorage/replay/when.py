@@ -9,6 +9,7 @@ from moorage.wire.fields import quoted
 
 When = int | datetime
 
+_SEQ = re.compile(r"[0-9]{1,18}|[0-9]{1,3}(,[0-9]{3}){1,5}")  # as 7394, or as it is printed
 _AGE = re.compile(r"([0-9]{1,30})([smhd])")
 # No log has a time beyond these, and arithmetic on one between them cannot overflow.
 _EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(9100, 1, 1, tzinfo=UTC)
@@ -19,8 +20,8 @@ def parse_when(text: str | None, name: str) -> When | None:
     if text is None:
         return None
     text = text.strip()
-    if re.fullmatch(r"[0-9]{1,18}", text):
-        return int(text)
+    if _SEQ.fullmatch(text):
+        return int(text.replace(",", ""))
     if past := time_ago(text):
         return past
     try:

@@ -1,17 +1,29 @@
 """Times and amounts as people read them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from moorage.wire.quantity import format_amount
+from moorage.wire.rules import Taint
 
 
 def clock(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S}" if moment else "-"
 
 
-def first_few(names: Sequence[str], most: int) -> str:
-    return ", ".join([*names[:most], "…"] if len(names) > most else names)
+def at_time(time: datetime | None) -> str:
+    """To end a phrase with. Input without times has none to give."""
+    return f" at {clock(time)}" if time else ""
+
+
+def sentence(time: datetime | None, phrase: str) -> str:
+    phrase = f"at {clock(time)} {phrase}" if time else phrase
+    return phrase[0].upper() + phrase[1:].removesuffix(".") + "."
+
+
+def taint_text(taint: Taint) -> str:
+    label = f"{taint.key}={taint.value}" if taint.value else taint.key
+    return f"{label}:{taint.effect}"
 
 
 def in_order(resources: Iterable[str]) -> list[str]:

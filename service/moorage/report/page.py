@@ -8,8 +8,8 @@ import numpy as np
 from moorage.replay.wording import in_order
 from moorage.report import charts, steps
 from moorage.report.tables import WAITS, queues_table, run_name, runs_table, text
-from moorage.report.wording import length
 from moorage.simulation.figures import Run, Timeline
+from moorage.wire.wording import length
 
 _MOST_RESOURCES = 6
 _MOST_QUEUE_BARS = 30

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from html import escape
 
 from moorage.report.charts import look_of
-from moorage.report.wording import length
 from moorage.simulation.figures import Figures, Run
-from moorage.wire.wording import plain
+from moorage.wire.wording import length, plain
 
 WAITS = {"mean": "Mean", "p50": "Median", "p95": "95th percentile", "max": "Longest"}
 

@@ -160,6 +160,21 @@ def parse_selector(text: str) -> Selector:
     return Selector(frozenset(requirements))
 
 
+def selector_text(selector: Selector) -> str:
+    """As `parse_selector` reads it."""
+    return ", ".join(sorted(map(_requirement_text, selector.requirements)))
+
+
+def _requirement_text(requirement: Requirement) -> str:
+    key, operator, values = requirement
+    if operator in ("Exists", "DoesNotExist"):
+        return key if operator == "Exists" else f"!{key}"
+    if len(values) != 1:
+        return f"{key} {operator.lower()} ({', '.join(sorted(values))})"
+    sign = next(sign for sign, name in _OPERATORS.items() if name == operator)
+    return f"{key}{sign}{min(values)}"
+
+
 def _requirement(clause: re.Match[str]) -> wire.Requirement:
     if clause["absent"]:
         return wire.Requirement(clause["absent"], "DoesNotExist")

@@ -4,7 +4,7 @@ That is so under a limit, which counts pods on any node, and for a node with mem
 indivisible gang.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from moorage.core.nodes.info import NodeInfo
@@ -67,25 +67,20 @@ def present(cluster: Cluster, pods: Iterable[Pod]) -> list[Pod]:
     return [pod for pod in pods if pod.key in cluster.nodes.by_name[pod.node].pods]
 
 
-def _in_order_of_reprieve(
-    context: PodContext, units: Mapping[RunningUnit, list[Pod]], violating: set[str]
-) -> list[RunningUnit]:
-    """Each comes with the pods that would go with it."""
+def place_in_reprieve(
+    context: PodContext, unit: RunningUnit, taken: list[Pod], violating: set[str]
+) -> tuple[object, ...]:
+    """Sorts units, with the first to be put back in front. `taken` are the pods that go with it."""
     precedence = context.reservations.precedence
     ranks = precedence.load_ranks(context.reservations.head)
-
-    def place(unit: RunningUnit) -> tuple[object, ...]:
-        taken = units[unit]
-        return (
-            not unit.takes_non_preemptible,
-            violating.isdisjoint([pod.key for pod in taken]),
-            ranks[unit.leaf.number] if ranks and unit.leaf else 0,
-            -unit.priority,
-            -len(taken),
-            min(map(precedence.importance, unit.pods.values())),
-        )
-
-    return sorted(units, key=place)
+    return (
+        not unit.takes_non_preemptible,
+        violating.isdisjoint([pod.key for pod in taken]),
+        ranks[unit.leaf.number] if ranks and unit.leaf else 0,
+        -unit.priority,
+        -len(taken),
+        min(map(precedence.importance, unit.pods.values())),
+    )
 
 
 class UnitSearch(VictimSearch):
@@ -117,9 +112,9 @@ class UnitSearch(VictimSearch):
         violating: set[str] = set()
         if self._cluster.budgets.by_key:
             removed = sorted([pod for pods in pods_of.values() for pod in pods], key=importance)
-            violating = self._violating(removed, allowances)
+            violating = self.violating(removed, allowances)
         evicted: dict[RunningUnit, None] = {}
-        for unit in _in_order_of_reprieve(context, taken, violating):
+        for unit in sorted(taken, key=lambda u: place_in_reprieve(context, u, taken[u], violating)):
             if unit.minimum not in evicted:
                 self._move_unit(unit, pods_of[unit], off=False)
                 if self._fits():

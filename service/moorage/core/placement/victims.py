@@ -99,7 +99,7 @@ class VictimSearch:
             self.refused = min(self._slack.values(), default=0) >= 0
             return None
         pods.sort(key=importance)
-        violating = self._violating(pods, allowances) if self._cluster.budgets.by_key else set()
+        violating = self.violating(pods, allowances) if self._cluster.budgets.by_key else set()
         non_preemptible = [pod for pod in pods if pod.non_preemptible] if self._override else []
         if not (violating or non_preemptible):
             return self._reprieve(pods), violating
@@ -108,7 +108,7 @@ class VictimSearch:
         victims += self._reprieve(sorted(ordinary, key=lambda pod: pod.key not in violating))
         return sorted(victims, key=importance), violating
 
-    def _violating(self, pods: list[Pod], allowances: Allowances) -> set[str]:
+    def violating(self, pods: list[Pod], allowances: Allowances) -> set[str]:
         """As kube-scheduler has it: the more important pods use up a budget first."""
         violating = set()
         for pod in pods:

@@ -1,0 +1,85 @@
+"""All the objects of a pool at one moment, to be compared with those of another."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from moorage.core.engine import Engine
+from moorage.core.pods.pod import Pod
+from moorage.core.views import view_of
+from moorage.wire import objects as wire
+from moorage.wire.changes import leaves
+from moorage.wire.pods import PodSpec
+
+_OF_A_POD = ("uid", "state", "node", "reservedNode", "heldNode", "queue", "priority", "policy")
+
+
+class Inventory:
+    """It is quick to take, and can be read as the engine goes on."""
+
+    def __init__(self, engine: Engine) -> None:
+        cluster = engine.machine.cluster
+        cluster.ledger.follow()
+        self.config = engine.config
+        self.pods = dict(cluster.pods)
+        self.objects = {kind: dict(stored) for kind, stored in cluster.objects.items()}
+        self._suspects = cluster.suspects.names.copy()
+        entries = cluster.ledger.books.entries
+        self._queues = {key: each.leaf.name for key, each in entries.items() if each.leaf}
+
+    def of_kind(self, kind: str) -> Mapping[str, Pod | wire.AnyObject]:
+        return self.pods if kind == "Pod" else self.objects[kind]
+
+    def is_as_in(self, other: "Inventory", kind: str, key: str) -> bool:
+        """A shortcut: False does not mean that any field differs."""
+        is_same = self.of_kind(kind).get(key) is other.of_kind(kind).get(key)
+        return is_same and self._derived(kind, key) == other._derived(kind, key)
+
+    def fields(self, kind: str, key: str) -> dict[str, object]:
+        """Under dotted names. A pod has those of `get pods`, and the rules in its spec."""
+        if kind != "Pod":
+            found = fields_of(self.objects[kind][key])
+            return found | {"suspect": key in self._suspects} if kind == "Node" else found
+        pod = self.pods[key]
+        view = view_of(pod, self._queues.get(key, ""))
+        return {
+            **{name: each for name, each in leaves("", view) if name in _OF_A_POD},
+            **dict(leaves("", {"labels": view.labels, "devices": view.devices or {}})),
+            **dict(leaves("requests", view.requests)),
+            **dict(leaves("spec", _without_size(pod))),
+            "deleting": pod.terminating,
+        }
+
+    def _derived(self, kind: str, key: str) -> object:
+        return self._queues.get(key) if kind == "Pod" else kind == "Node" and key in self._suspects
+
+
+def fields_of(subject: wire.AnyObject) -> dict[str, object]:
+    return dict(leaves("", subject))
+
+
+def node_object(engine: Engine, name: str) -> wire.Node | None:
+    node = engine.machine.cluster.nodes.by_name.get(name)
+    return node.object if node else None
+
+
+def stored_object(engine: Engine, kind: str, key: str) -> wire.AnyObject | None:
+    """Of any kind but Pod."""
+    return engine.machine.cluster.objects[kind].get(key)
+
+
+def is_suspect(engine: Engine, name: str) -> bool:
+    return name in engine.machine.cluster.suspects.names
+
+
+def pods_on(engine: Engine, name: str) -> list[str]:
+    """The keys of the unfinished pods that are bound to the node, whether or not it is known."""
+    cluster = engine.machine.cluster
+    if node := cluster.nodes.by_name.get(name):
+        return list(node.pods)
+    return [key for key in cluster.on_unknown_node.get(name, ()) if cluster.pods[key].node == name]
+
+
+def _without_size(pod: Pod) -> PodSpec:
+    spec = pod.template.written
+    return replace(spec, containers=(), init_containers=(), resources=None, overhead=None)

@@ -1,0 +1,252 @@
+"""What happened to a node, and to the pods on it.
+
+Its own events are found in the whole log, by its name. Which pods came and went takes the state of
+the whole cluster, so by default that is told only for the latest stretch of the log.
+"""
+
+import difflib
+from collections.abc import AsyncIterator, Iterator
+
+import msgspec
+
+from moorage.core.device_views import NodeDevices
+from moorage.core.engine import Engine
+from moorage.core.inventory import is_suspect, node_object, pods_on
+from moorage.core.views import NodesView, NodeView, PodView, node_objects, pod_view, pod_views
+from moorage.replay.effects import how_it_went, object_effect, pod_effect, why
+from moorage.replay.excerpt import cycle_to_read, events_to_apply, needle, rejections_in
+from moorage.replay.history import History, Moment, Step
+from moorage.replay.listing import concerns_node
+from moorage.replay.remarks import Remark
+from moorage.replay.story import StoryEntry
+from moorage.replay.when import When
+from moorage.replay.wording import at_time, sentence, taint_text
+from moorage.wire import objects as wire
+from moorage.wire.decisions import Bind, Decision, Hold, Preempt
+from moorage.wire.errors import MoorageError
+from moorage.wire.events import Event
+from moorage.wire.fields import stated
+from moorage.wire.wording import counted, first_few
+
+STRETCH_EVENTS = 50_000
+MOST_ENTRIES = 40  # each of its own, of failures and of other pods', unless a start is given
+_MOST_NAMED = 5
+_MOST_COMPARED = 500  # names, for a likely slip: difflib is slow
+_OWN = ("added", "changed", "deleted", "rejected", "suspect", "cleared")
+
+
+class NodeReport(msgspec.Struct, rename="camel"):
+    name: str
+    node: NodeView | None  # None while it is not in the pool
+    pods: list[PodView]  # those that are on it, have reserved it or hold it
+    remarks: list[Remark]
+    story: list[StoryEntry]
+    left_out: int  # entries of the story, as it was too long
+    pods_after: int  # the story has the pods' comings and goings after this event; 0 for all
+
+
+async def explain_node(
+    history: History, name: str, at: Moment, since: When | None = None, *, to_the_end: bool = False
+) -> NodeReport:
+    """`to_the_end` tells its story past that moment."""
+    through = history.end if to_the_end else at
+    own = [each async for each in _own_story(history, name, through)]
+    so_far = [each for each in own if each.moment <= at]
+    last = next((each for each in reversed(so_far) if each.type in ("added", "deleted")), None)
+    middle = last.moment if last and last.type == "deleted" else at
+    first, end = await history.before(since), through
+    if since is None:
+        first = await history.moved(middle, -STRETCH_EVENTS)
+        end = min(await history.moved(middle, STRETCH_EVENTS), through)
+    # Within the stretch, it is known which reports of a failure came late or twice.
+    story = [each for each in own if each.type != "failed" or not first < each.moment <= end]
+    story += [each async for each in _pods_story(history, name, first, end)]
+    story.sort(key=_in_order)
+
+    engine = await history.state_at(at)
+    node = next((each for each in NodesView(engine) if each.node == name), None)
+    pods = [each for each in pod_views(engine, name) if each.state != "finished"]
+    if node:
+        node.devices = NodeDevices(engine).of(name)
+    elif not (story or pods):
+        raise MoorageError(_unknown(history, engine, name, at))
+    remarks = list(_remarks(node, pods, [each for each in story if each.moment <= at]))
+    if since is not None:
+        story = [each for each in story if each.moment > first]
+        return NodeReport(name, node, pods, remarks, story, left_out=0, pods_after=0)
+    kept = _shortened(story, at)
+    row = await history.log.row(first.cycle) if first > history.start else None
+    left_out = len(story) - len(kept)
+    return NodeReport(name, node, pods, remarks, kept, left_out, row.position if row else 0)
+
+
+async def _own_story(history: History, name: str, through: Moment) -> AsyncIterator[StoryEntry]:
+    engine, named = await history.take_state_at(history.start), needle("name", name)
+    failing = needle("nodeName", name)
+
+    def concerns(event: Event) -> bool:
+        if isinstance(event.object, wire.Pod):
+            return event.type == "BIND_FAILED" and event.object.spec.node_name == name
+        return isinstance(event.object, wire.Node) and event.object.key == name
+
+    def entry(kind: str, text: str, moment: Moment, position: int) -> StoryEntry:
+        return StoryEntry(kind, text, stated(engine.time), position, 0, moment)
+
+    if node_object(engine, name):
+        text = "was already there where the log begins; the rest was pruned"
+        yield entry("added", text, history.start, engine.position)
+    async for row in history.rows(history.start.cycle, through.cycle, "reading its story"):
+        is_failing = row.may_have(b'"BIND_FAILED"')
+        if not (cycle := cycle_to_read(engine, row, named, *[failing] * is_failing)):
+            continue
+        steps, rejections = through.steps_in(row.cycle), rejections_in(cycle)
+        for event, moment, position in events_to_apply(engine, row, cycle, steps, concerns):
+            if isinstance(pod := event.object, wire.Pod):
+                text = f"{pod.key} was reported not to have started{why(event)}"
+                yield _naming(entry("failed", text, moment, position), pod.key, pod.metadata.uid)
+                continue
+            before = node_object(engine, name)
+            engine.apply(event, position)
+            after = node_object(engine, name)
+            if before != after:
+                kind = "changed" if before and after else "added" if after else "deleted"
+                found = entry(kind, object_effect(event, before, after), moment, position)
+                yield msgspec.structs.replace(found, reason=event.reason)
+            rejection = rejections.get(position)
+            if rejection and (rejection.kind, rejection.name) == ("Node", name):
+                text = f"had an event rejected ({rejection.source}): {rejection.message}"
+                yield entry("rejected", text, moment, position)
+
+
+async def _pods_story(
+    history: History, name: str, after: Moment, through: Moment
+) -> AsyncIterator[StoryEntry]:
+    engine = await history.state_at(after)
+    here, was_suspect = set(pods_on(engine, name)), is_suspect(engine, name)
+    async for step in history.steps(after, through, "following its pods"):
+        engine, item = step.engine, step.item
+        if isinstance(item, Event):
+            if not (keys := _pods_touched(item, name, here)):
+                continue
+            before = [pod_view(engine, key) for key in keys]
+            step.take()
+            for key, old in zip(keys, before, strict=True):
+                if found := _pod_entry(step, item, name, old, pod_view(engine, key)):
+                    yield found
+        elif item and concerns_node(item, name):
+            if not (isinstance(item, Bind) and item.pod in here):  # which a sync has said again
+                yield _decision_entry(step, item, name)
+        elif item:
+            continue
+        step.take()
+        here = set(pods_on(engine, name))
+        if was_suspect != is_suspect(engine, name):
+            was_suspect = not was_suspect
+            text = "became suspect" if was_suspect else "ceased to be suspect"
+            yield _entry(step, "suspect" if was_suspect else "cleared", text)
+
+
+def _pods_touched(event: Event, name: str, here: set[str]) -> list[str]:
+    if isinstance(pod := event.object, wire.Pod):
+        return [pod.key] if pod.key in here or pod.spec.node_name == name else []
+    return sorted(here) if event.type == "SYNC_END" else []
+
+
+def _pod_entry(
+    step: Step, event: Event, name: str, before: PodView | None, after: PodView | None
+) -> StoryEntry | None:
+    def is_here(pod: PodView | None) -> bool:
+        return pod is not None and pod.node == name and pod.state != "finished"
+
+    is_same = before and after and before.arrival == after.arrival
+    if before and is_here(before) and not (is_same and is_here(after)):
+        pod, kind, text = before, "left", pod_effect(event, before, after)
+        if after and is_same and not after.node and after.state != "finished":
+            kind = "failed"
+        elif not is_same and before.state == "evicting":
+            text = f"left as a victim: it {how_it_went(event, after)}"
+    elif after and is_here(after) and not is_here(before):
+        pod, kind, text = after, "arrived", "was put here by the orchestrator"
+    else:
+        return None
+    entry = _naming(_entry(step, kind, f"{pod.pod} {text}"), pod.pod, pod.uid)
+    return msgspec.structs.replace(entry, reason=event.reason)
+
+
+def _decision_entry(step: Step, decision: Decision, name: str) -> StoryEntry:
+    uids = {}
+    if isinstance(decision, Preempt):
+        uids = {v.pod: v.uid for v in decision.victims if (v.node or decision.node) == name}
+        where = "room here" if decision.node == name else decision.node
+        victims = f", preempting {first_few([*uids], _MOST_NAMED)}" if uids else ""
+        kind, text = "preempted", f"reserved {where}{victims}"
+    elif isinstance(decision, Hold):
+        kind, text = "holding", "took a hold here"
+    elif isinstance(decision, Bind):
+        kind, text = "bound", "was bound here"
+    else:
+        raise TypeError(f"{decision} concerns no node")
+    entry = _entry(step, kind, f"{decision.pod} {text}")
+    entry.seq, entry.uids = decision.seq, {decision.pod: decision.uid, **uids}
+    entry.others = list(entry.uids)[: _MOST_NAMED + 1]
+    return entry
+
+
+def _entry(step: Step, kind: str, text: str) -> StoryEntry:
+    return StoryEntry(kind, text, stated(step.engine.time), step.engine.position, 0, step.moment)
+
+
+def _naming(entry: StoryEntry, key: str, uid: str) -> StoryEntry:
+    return msgspec.structs.replace(entry, others=[key], uids={key: uid})
+
+
+def _shortened(story: list[StoryEntry], at: Moment) -> list[StoryEntry]:
+    """The entries nearest to the moment. Pods that come and go do not crowd out the rest."""
+    by_sort: dict[object, list[StoryEntry]] = {}
+    for each in story:
+        by_sort.setdefault((each.type in _OWN, each.type == "failed"), []).append(each)
+    kept = []
+    for alike in by_sort.values():
+        kept += [each for each in alike if each.moment <= at][-MOST_ENTRIES:]
+        kept += [each for each in alike if each.moment > at][:MOST_ENTRIES]
+    return sorted(kept, key=_in_order)
+
+
+def _in_order(entry: StoryEntry) -> tuple[Moment, bool]:
+    return entry.moment, entry.type == "suspect"  # which follows from the failure at that moment
+
+
+def _remarks(
+    node: NodeView | None, pods: list[PodView], story: list[StoryEntry]
+) -> Iterator[Remark]:
+    def last(*kinds: str, saying: str = "") -> StoryEntry | None:
+        return next((e for e in reversed(story) if e.type in kinds and saying in e.text), None)
+
+    if not node:
+        if deleted := last("deleted"):
+            yield Remark(sentence(deleted.time, f"it {deleted.text}"), moment=deleted.moment)
+        else:
+            yield Remark("No event has added it.")
+        if bound := {each.pod: each.uid for each in pods if each.node}:
+            names = first_few([*bound], _MOST_NAMED)
+            text = f"Still bound to it, and counted nowhere until it is added: {names}."
+            yield Remark(text, [*bound][:_MOST_NAMED], bound)
+    elif node.cordoned and (cordon := last("changed", saying="was cordoned")):
+        yield Remark(f"It was cordoned{at_time(cordon.time)}.", moment=cordon.moment)
+    for taint in node.taints if node else ():
+        if got := last("changed", saying=f"got the taint {taint_text(taint)}"):
+            text = f"It got the taint {taint_text(taint)}{at_time(got.time)}."
+            yield Remark(text, moment=got.moment)
+    if node and node.suspect:
+        yield Remark("Pods have lately failed to start on it, so it is only a last resort.")
+    if failure := last("failed"):
+        count = counted(sum(each.type == "failed" for each in story), "failed start")
+        text = f"{count}; the last{at_time(failure.time)}: {failure.text}."
+        yield Remark(text, failure.others, failure.uids, moment=failure.moment)
+
+
+def _unknown(history: History, engine: Engine, name: str, at: Moment) -> str:
+    names = [each.key for each in node_objects(engine)[:_MOST_COMPARED]]
+    similar = difflib.get_close_matches(name, names, 1, 0.8)
+    advice = f"did you mean {similar[0]}?" if similar else "`moorage get nodes` lists them"
+    return f"the log has no node {name}{history.scope_of(at)}; {advice}"
