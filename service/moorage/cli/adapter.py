@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,6 +44,16 @@ SchedulerName = Annotated[
 Address = Annotated[
     str, typer.Option("--address", envvar="NOMAD_ADDR", metavar="URL", help="Nomad's HTTP API.")
 ]
+# Not MOORAGE_HTTP, whose port the service on the same machine has taken.
+Http = Annotated[
+    str | None,
+    typer.Option(
+        "--http",
+        envvar="MOORAGE_ADAPTER_HTTP",
+        metavar="HOST:PORT",
+        help="Where /healthz, /readyz and /metrics listen. Without it, nothing does.",
+    ),
+]
 
 
 @adapters.command()
@@ -53,6 +63,7 @@ def kubernetes(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     scheduler_name: SchedulerName = "moorage",
+    http: Http = None,
 ) -> None:
     """Place a Kubernetes cluster's pods.
 
@@ -69,16 +80,16 @@ def kubernetes(
     cluster = partial(
         connect, kubeconfig=kubeconfig, context=context, scheduler_name=scheduler_name
     )
-    _run(kafka, pool, cluster)
+    _run(kafka, pool, http, cluster)
 
 
 @adapters.command()
-def nomad(kafka: Kafka, address: Address, pool: Pool = DEFAULT_POOL) -> None:
+def nomad(kafka: Kafka, address: Address, pool: Pool = DEFAULT_POOL, http: Http = None) -> None:
     """Place a Nomad cluster's jobs.
 
-    A job is handed over by constraining ${node.unique.id} to "moorage". NOMAD_TOKEN, NOMAD_REGION,
-    NOMAD_CACERT, NOMAD_CAPATH, NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY and NOMAD_TLS_SERVER_NAME are
-    read. Run one copy for a pool, beside `moorage serve`.
+    A job is handed over by constraining ${node.unique.id} to "moorage". NOMAD_TOKEN (or
+    NOMAD_TOKEN_FILE), NOMAD_REGION, NOMAD_CACERT, NOMAD_CAPATH, NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY
+    and NOMAD_TLS_SERVER_NAME are read. Run one copy for a pool, beside `moorage serve`.
 
     \b
     Example:
@@ -87,7 +98,7 @@ def nomad(kafka: Kafka, address: Address, pool: Pool = DEFAULT_POOL) -> None:
     with _needing_extra("nomad", "re2"):
         from moorage.adapters.nomad.cluster import connect
 
-    _run(kafka, pool, partial(connect, address=address))
+    _run(kafka, pool, http, partial(connect, address=address))
 
 
 @contextmanager
@@ -103,18 +114,29 @@ def _needing_extra(extra: str, module: str) -> Iterator[None]:
         ) from None
 
 
-def _run(kafka: str, pool: str, connect: Connect) -> None:
+def _run(kafka: str, pool: str, http: str | None, connect: Connect) -> None:
     """Until a signal. Stopping in mid-action is safe, since the next start syncs."""
     import asyncio
+    import logging
     import signal
 
+    from moorage.adapters.health import AdapterHealth
     from moorage.client import Client
     from moorage.client.loop import Loop
     from moorage.runtime.json_log import log_as_json
     from moorage.runtime.pool import check_pool
+    from moorage.server.http import listen
+
+    async def follow() -> None:
+        loop = Loop(partial(Client, kafka, pool=pool), connect)
+        health = AdapterHealth(pool, lambda: loop.is_following)
+        async with listen(http, health, health) if http else nullcontext() as address:
+            if address:
+                logging.getLogger(__name__).info("started", extra={"http": address})
+            await loop.run()
 
     async def until_signalled() -> None:
-        running = asyncio.create_task(Loop(partial(Client, kafka, pool=pool), connect).run())
+        running = asyncio.create_task(follow())
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, running.cancel)
         with suppress(asyncio.CancelledError):

@@ -41,6 +41,7 @@ class Loop:
         self._open_client, self._connect, self._kinds = open_client, connect, kinds
         self._longest_pause_s = longest_pause_s
         self.synced = asyncio.Event()  # for the first time
+        self.is_following = False  # the present connection has synced
 
     async def run(self) -> NoReturn:
         """Raises only what stops the first sync, which is most likely a wrong setting."""
@@ -51,6 +52,7 @@ class Loop:
                 await self._connection()
             except* MoorageError as errors:
                 cause = _first(errors)
+            self.is_following = False
             if not self.synced.is_set():
                 raise cause
             if time.monotonic() - began > 2 * self._longest_pause_s:
@@ -71,6 +73,7 @@ class Loop:
             async with client.decisions() as decisions:
                 log.info("synced %d objects", await outbox.sync(client, self._kinds))
                 self.synced.set()
+                self.is_following = True
                 tasks.create_task(outbox.send_changes(client))
                 actions = Actions(orchestrator, outbox, tasks)
                 async for decision in decisions:

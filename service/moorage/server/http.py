@@ -1,19 +1,30 @@
-"""/healthz, /readyz and /metrics."""
+"""/healthz, /readyz and /metrics, of the service and of the adapters."""
 
 import contextlib
 from collections.abc import AsyncIterator
+from typing import Protocol
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from moorage.runtime.http_site import http_site
-from moorage.server.metrics import Metrics
-from moorage.server.status import ProcessStatus
 from moorage.wire.errors import MoorageError
 
 
+class Status(Protocol):
+    @property
+    def is_ready(self) -> bool: ...
+
+    @property
+    def phase(self) -> str: ...
+
+
+class Metrics(Protocol):
+    async def page(self) -> bytes: ...
+
+
 @contextlib.asynccontextmanager
-async def listen(address: str, status: ProcessStatus, metrics: Metrics) -> AsyncIterator[str]:
+async def listen(address: str, status: Status, metrics: Metrics) -> AsyncIterator[str]:
     """Yields host:port as it was bound, since port 0 picks a free one."""
     host, _, port = address.rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535:
@@ -25,7 +36,7 @@ async def listen(address: str, status: ProcessStatus, metrics: Metrics) -> Async
         yield f"{host}:{bound_port}"
 
 
-def _application(status: ProcessStatus, metrics: Metrics) -> web.Application:
+def _application(status: Status, metrics: Metrics) -> web.Application:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 

@@ -26,6 +26,14 @@ def test_a_token_that_may_not_read_jobs_is_turned_away(nomad, kafka, postgres, p
             assert "check NOMAD_TOKEN and its policy" in complaint(moorage, NOMAD_TOKEN=token)
 
 
+def test_the_token_may_be_in_a_file(nomad, kafka, postgres, pool, tmp_path):
+    file = tmp_path / "token"
+    with Moorage(tmp_path, kafka, postgres, pool, "nomad", "--address", ADDRESS) as moorage:
+        assert "NOMAD_TOKEN_FILE: cannot read" in complaint(moorage, NOMAD_TOKEN_FILE=str(file))
+        file.write_text(f"{nomad.adapter_token}\n")
+        moorage.start_adapter()
+
+
 def test_tls_and_the_region_are_set_as_for_nomads_own_command(kafka, postgres, pool, tmp_path):
     with (
         TwoRegions() as nomad,

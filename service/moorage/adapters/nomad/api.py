@@ -14,6 +14,7 @@ from yarl import URL
 
 from moorage.client.orchestrator import Disconnected, Refused
 from moorage.client.shapes import Json
+from moorage.runtime.environment import secret
 
 _PARALLEL_REQUESTS = 8
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)
@@ -151,7 +152,7 @@ def _failure(status: int, body: bytes) -> str:
 @asynccontextmanager
 async def open_api(address: str) -> AsyncIterator[Api]:
     """All other settings come from the variables that Nomad's own command reads."""
-    url, token = _parse_address(address), os.environ.get("NOMAD_TOKEN", "").strip()
+    url, token = _parse_address(address), (secret("NOMAD_TOKEN") or "").strip()
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(ssl=_tls()),
         headers={"X-Nomad-Token": token} if token else None,
