@@ -341,7 +341,8 @@ def stats_of(engine: Engine) -> Stats:
     cluster, sync = engine.machine.cluster, engine.machine.sync
 
     def earliest(times_us: list[int]) -> datetime | None:
-        return time_at(min(times_us)) if times_us else None
+        time_us = min(filter(None, times_us), default=0)  # 0 is from before the log had times
+        return time_at(time_us) if time_us else None
 
     reservations = filter(None, [pod.reservation for pod in cluster.reserved.values()])
     return Stats(

@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from prometheus_client import Metric
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from moorage.core.views import Amounts, QueueView
+from moorage.server.capacity_metrics import in_base_units
+from moorage.server.wait_histogram import WaitHistogram
 from moorage.wire.decisions import Bind, Decision, Hold, Preempt
 
 _AMOUNTS = {
@@ -31,6 +33,7 @@ class QueueMetrics(Collector):
         self._pool = pool
         self.queues: list[QueueView] = []
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by queue
+        self.waits: defaultdict[str, WaitHistogram] = defaultdict(WaitHistogram)  # by leaf
 
     def count(self, published: Iterable[Decision]) -> None:
         for decision in published:
@@ -43,8 +46,10 @@ class QueueMetrics(Collector):
 
     def refresh(self, queues: list[QueueView]) -> None:
         self.queues = queues
-        for deleted in self._counts.keys() - {each.queue for each in queues}:
-            del self._counts[deleted]
+        names = {each.queue for each in queues}
+        for by_queue in self._counts, self.waits:
+            for deleted in by_queue.keys() - names:
+                del by_queue[deleted]
 
     def collect(self) -> Iterator[Metric]:
         """It runs in another thread, so it changes nothing and walks nothing that changes."""
@@ -56,7 +61,7 @@ class QueueMetrics(Collector):
             )
             for queue in queues:
                 for resource, amount in _with_zeros(queue, name, counted).items():
-                    value = amount / 1000 if resource == "cpu" else amount
+                    value = in_base_units(resource, amount)
                     amounts.add_metric([self._pool, queue.queue, resource], value)
             yield amounts
         waiting = GaugeMetricFamily(
@@ -71,6 +76,17 @@ class QueueMetrics(Collector):
                 own = self._counts.get(queue.queue)
                 counts.add_metric([self._pool, queue.queue], own[name] if own else 0)
             yield counts
+        yield self._waits_of_leaves(queues, labels)
+
+    def _waits_of_leaves(self, queues: list[QueueView], labels: list[str]) -> Metric:
+        """A leaf has zeros before its first bind, or `rate` would miss that one."""
+        meaning = "How long its pods had waited when they were bound here."
+        waits = HistogramMetricFamily("moorage_queue_wait_seconds", meaning, labels=labels)
+        parents, none = {queue.parent for queue in queues}, WaitHistogram()
+        for queue in queues:
+            if queue.queue not in parents:
+                self.waits.get(queue.queue, none).add_to(waits, [self._pool, queue.queue])
+        return waits
 
 
 def _with_zeros(queue: QueueView, name: str, counted: set[str]) -> Amounts:

@@ -23,6 +23,7 @@ from moorage.server.metrics import Metrics
 from moorage.server.resume import find_watermark, log_lost_decisions, publish_backlog
 from moorage.server.rounding import RoundingWarnings
 from moorage.server.status import Phase, ProcessStatus
+from moorage.server.table_lag import TableLag
 from moorage.wire.config import Config
 from moorage.wire.decisions import Decision, Rejected, is_set_aside
 
@@ -83,12 +84,13 @@ class Term:
         self, source: LiveSource, reader: EventReader, publisher: Publisher, layout: Layout
     ) -> None:
         config_before = self.replica.engine.config
-        rounding = RoundingWarnings()
+        rounding, table_lag = RoundingWarnings(), TableLag(self.lease.log)
 
         async def deliver(cycles: list[Cycle]) -> None:
             if cycles[0].config:
                 log_changes(config_before, cycles[0].config)
             decisions = [decision for cycle in cycles for decision in cycle.decisions]
+            self.metrics.count_waits(cycles)
             await self._publish(publisher, decisions)
             events = list(chain.from_iterable(each.events for each in cycles))
             self.metrics.count(events, decisions)
@@ -102,7 +104,7 @@ class Term:
             publisher.expect(self.replica.engine.seq)
 
         self.status.phase = Phase.LEADER
-        self.metrics.track_lag(reader, publisher)
+        self.metrics.track_lag(reader, publisher, table_lag)
         logger.info("leading", extra={"epoch": self.lease.epoch, "seq": self.replica.engine.seq})
         loop = Loop(
             self.lease,
@@ -119,6 +121,7 @@ class Term:
             watch_topics(self.brokers, self.lease.log.pool, layout),
             self._keep_noting_published(publisher),
             keep_tables(self.lease.log, self.replica, lambda: loop.in_burst),
+            table_lag.follow(),
         )
 
     async def _publish(self, publisher: Publisher, decisions: list[Decision]) -> None:
