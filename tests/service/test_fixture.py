@@ -1,5 +1,6 @@
 """Logs and exports of every format that was ever released still open."""
 
+import asyncio
 import json
 import sqlite3
 from contextlib import closing
@@ -13,6 +14,7 @@ from moorage.log.rows import FORMAT
 from moorage.log.store import open_log
 from moorage.wire.decisions import Bind, Preempt, Rejected, Unschedulable
 from tests.builders import pod
+from tests.projections.plain_attempts import attempts_in
 from tests.replay.logs import Cli
 from tests.service.harness import run_events
 from tests.service.make_fixture import CURSOR, FIXTURES, SNAPSHOT_CYCLE
@@ -53,3 +55,26 @@ def test_an_old_export_is_imported_with_its_snapshot(db, pool, number):
     assert nodes["default/urgent"] == "n1"  # which it had only reserved in the snapshot
     assert nodes["default/too-big"] == ""
     assert "default/web-0" not in nodes
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_an_old_log_and_its_export_get_their_attempts(db, pool, tmp_path, number):
+    old, copy = Cli(tmp_path / "old.db"), Cli(db, pool)
+    with closing(sqlite3.connect(old.db)) as connection:
+        connection.executescript((FIXTURES / f"format-{number}.sql").read_text())
+    old("tables")
+    copy("import", FIXTURES / f"format-{number}.export")
+
+    rows = asyncio.run(attempts_in(old.db, old.pool))
+    names = ("arrived", "started", "ended")
+    seconds = {row["pod"]: [row[name] and row[name] % 60 for name in names] for row in rows}
+    assert seconds["default/web-0"] == [1, 1, 5]
+    assert seconds["default/web-1"] == [1, 5, None]  # its first bind failed
+    assert seconds["default/urgent"] == [3, 5, None]
+    assert seconds["default/too-big"] == [2, None, None]
+    assert (rows[0]["outcome"], rows[0]["evicted_by"]) == ("evicted", "default/urgent")
+
+    # The export begins after the preemption and the failure.
+    rows[0] |= {"evicted_by": None, "evict_seq": None}
+    rows[1]["arrived"] += 3
+    assert asyncio.run(attempts_in(db, pool)) == rows

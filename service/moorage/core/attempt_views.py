@@ -10,7 +10,6 @@ from moorage.core.model.clock import time_at, time_text
 from moorage.core.pods.template import Template
 from moorage.core.state import attempt_journal
 from moorage.core.views import Amounts, PodRecord, view_of
-from moorage.wire.decisions import clip
 
 # Outside the core, a note is good only for `AttemptViews`.
 Note = attempt_journal.Note
@@ -101,7 +100,7 @@ class AttemptViews:
             ended=_time(note.ended_us),
             end_event=note.end_event,
             outcome=note.outcome,
-            reason=clip(note.reason) if note.reason else None,
+            reason=note.reason or None,
             evicted_by=note.evicted_by,
             evict_seq=note.evict_seq,
         )

@@ -30,9 +30,7 @@ async def in_child(module: str, request: object, kind: type[Answer]) -> Answer:
     # Without -P, Python would import from the working directory.
     command, pipe = (sys.executable, "-P", "-m", module, _RELEASE), subprocess.PIPE
     # uvloop would fork, and the leader would stand still while its page tables were copied.
-    child = subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-    )
+    child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
     try:
         # Anyone can read a process's arguments, and the request may hold a password.
         asked = msgspec.json.encode(request)
