@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -34,6 +35,10 @@ class Program:
     @property
     def log(self):
         return self._log.read_text()
+
+    def http(self):
+        """Its host:port, once it listens."""
+        return until(lambda: re.search('"http": "(.*?)"', self.log), lambda: self.log)[1]
 
 
 class Moorage:
