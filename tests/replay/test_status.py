@@ -17,6 +17,7 @@ from moorage.log.lease import Lease
 from moorage.log.replica import Replica, load
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import Published, open_log
+from moorage.projections.rows import ATTEMPTS_PROGRESS
 from moorage.replay import status
 from moorage.wire.config import parse_config
 from moorage.wire.errors import InvalidEvent
@@ -107,6 +108,13 @@ def test_a_sync_suspects_and_a_reservation_are_problems_once_they_last(either):
     assert r"pods fail to start on n\x1b[2J1;" in text
     assert r"list\u202e\n7, for 1m 38s" in text
     assert all(line.isprintable() for line in text.split("\n"))
+
+
+def test_the_tables_are_as_far_behind_as_the_last_of_them(cli):
+    cli.run(*(at(n, small_pod(f"p{n}")) for n in range(3)))
+    assert cli.one("status")["tablesBehind"]["cycles"] == 0
+    cli.sql(f"UPDATE {ATTEMPTS_PROGRESS.name} SET cycle = 1, seq = 1")
+    assert cli.one("status")["tablesBehind"] == {"decisions": 2, "cycles": 2, "since": time_of(1)}
 
 
 def test_causes_are_sought_for_a_bounded_time(cli, monkeypatch):

@@ -16,6 +16,7 @@ from moorage.log.lease import Lease
 from moorage.log.replica import load, nearest_snapshot
 from moorage.log.snapshots import Snapshot
 from moorage.log.store import Log, Published, open_log
+from moorage.runtime import child
 from moorage.server import retention
 from moorage.wire.errors import MoorageError
 from tests.builders import at, deleted, node, pod, small_pod, time_of
@@ -91,12 +92,15 @@ async def test_without_keep_nothing_is_deleted(kafka, pool, topics, sqlite_log):
     assert await execute(db, "SELECT min(cycle) FROM cycles WHERE pool = :pool", pool) == [(1,)]
 
 
-async def test_a_failure_is_a_message_and_a_retry(sqlite_log, monkeypatch, caplog):
-    log, working = sqlite_log, retention.COMMAND
+async def test_a_failure_is_a_message_and_a_retry(sqlite_log, monkeypatch, caplog, tmp_path):
+    log, working = sqlite_log, sys.executable
     await (await Lease.acquire(log)).note_published(Published(seq=7, offset=8))
     caplog.set_level(logging.INFO, "moorage")
     monkeypatch.setattr(retention, "FIRST_WAIT_S", 0.01)
-    monkeypatch.setattr(retention, "COMMAND", ["/no/such/python"])
+    killed = tmp_path / "killed"
+    killed.write_text("#!/bin/sh\nkill -9 $$\n")
+    killed.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "missing"))
 
     async def says(text):
         await eventually(lambda: text in caplog.text, lambda: f"{text} in {caplog.text}")
@@ -104,9 +108,9 @@ async def test_a_failure_is_a_message_and_a_retry(sqlite_log, monkeypatch, caplo
     task = asyncio.create_task(retention.keep_pruning(log, datetime.now(UTC) - second(30)))
     try:
         await says("cannot prune, and will try again: [Errno 2]")
-        retention.COMMAND = [sys.executable, "-c", "import os; os.kill(os.getpid(), 9)"]
+        sys.executable = str(killed)
         await says("ended by signal 9")
-        retention.COMMAND = working
+        sys.executable = working
         await says("its decisions are not published yet")
     finally:
         task.cancel()
@@ -116,7 +120,7 @@ async def test_a_failure_is_a_message_and_a_retry(sqlite_log, monkeypatch, caplo
 
 
 async def test_another_release_does_not_prune_for_a_running_one(sqlite_log, monkeypatch):
-    monkeypatch.setattr(retention, "RELEASE", "0.0.1")
+    monkeypatch.setattr(child, "_RELEASE", "0.0.1")
     with pytest.raises(MoorageError, match=r"installed over 0\.0\.1; restart the service"):
         await retention._prune(sqlite_log, datetime.now(UTC) - timedelta(1), even_if_idle=True)
     assert (await sqlite_log.oldest()).cycle == 1

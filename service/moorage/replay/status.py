@@ -14,9 +14,11 @@ from moorage.kafka.lag import LagProbe
 from moorage.log.errors import Pruned
 from moorage.log.lease import lease_record
 from moorage.log.loss import Loss
+from moorage.log.migrate import current_revision
 from moorage.log.store import Log
 from moorage.log.survey import stored_bytes
-from moorage.projections.tables import reached
+from moorage.projections.rows import ATTEMPTS_PROGRESS, PROGRESS
+from moorage.projections.writer import reached
 from moorage.replay.config_since import in_force_since
 from moorage.replay.history import History, Progress
 from moorage.runtime.garbage import collect_everything
@@ -27,6 +29,7 @@ from moorage.wire.settings import changed_settings, settings_of
 MOST_CAUSES = 5
 # Each kind of waiting pod costs a pass over the nodes, and there may be 100,000 kinds.
 EXPLAIN_FOR_S = 2.0
+_ATTEMPTS_REVISION = "0004"  # a database is read as it is, and an older one lacks that table
 
 
 class Leader(View):
@@ -180,7 +183,7 @@ class _Reading:
     async def lags(self) -> None:
         status, log = self.status, self.log
         # These two are read before the head, which they therefore cannot have passed.
-        published, tables = await log.published(), await reached(log)
+        published, (cycle, seq) = await log.published(), await _tables_reached(log)
         head = (await self.history.refresh()).head
         status.seq, status.last_cycle = (head.seq, head.time) if head else (0, None)
         status.time = head.time if head and not published else datetime.now(UTC)
@@ -188,7 +191,6 @@ class _Reading:
             first = await log.cycle_of(published.seq + 1)
             is_behind = published.seq < status.seq
             status.unpublished = await self._lag(published.seq, first) if is_behind else _NO_LAG
-        cycle, seq = (tables.cycle, tables.seq) if tables else (0, 0)
         status.tables_behind = await self._lag(seq, cycle + 1)
 
     async def _lag(self, seq: int, first_cycle: int) -> Lag:
@@ -233,6 +235,14 @@ class _Reading:
 
 
 _NO_LAG = Lag(0, 0, None)
+
+
+async def _tables_reached(log: Log) -> tuple[int, int]:
+    """The cycle and the seq of the SQL table that is furthest behind."""
+    has_attempts = (await current_revision(log.database) or "") >= _ATTEMPTS_REVISION
+    tables = [PROGRESS, ATTEMPTS_PROGRESS] if has_attempts else [PROGRESS]
+    places = [await reached(log, each) for each in tables]
+    return min((each.cycle, each.seq) if each else (0, 0) for each in places)
 
 
 def _changes(old: Config, new: Config) -> list[Change]:

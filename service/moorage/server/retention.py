@@ -1,20 +1,12 @@
-"""`serve --keep`: the leader has old history pruned, again and again.
-
-Pruning builds the pool's state at the cut, which takes seconds and as much memory as the leader's
-own. So a child process does it: it holds up no cycle, and its memory is given back when it ends.
-"""
+"""`serve --keep`: the leader has old history pruned, again and again, by a child process."""
 
 import asyncio
 import logging
-import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 
-import msgspec
-
 from moorage.log.prune import Pruning, find_cut
-from moorage.log.rows import RELEASE
 from moorage.log.store import Log
+from moorage.runtime.child import in_child
 from moorage.server import pruning
 from moorage.wire.errors import MoorageError
 
@@ -24,8 +16,6 @@ ROUNDS_PER_AGE = 10
 SHORTEST_WAIT_S = 5.0
 LONGEST_WAIT_S = 3600.0
 FIRST_WAIT_S = 60.0  # at most, after a takeover; the wait after a failure doubles from here
-# Without -P, Python would import from the working directory.
-COMMAND = (sys.executable, "-P", "-m", pruning.__name__)
 
 
 async def keep_pruning(log: Log, keep: timedelta) -> None:
@@ -49,28 +39,8 @@ async def keep_pruning(log: Log, keep: timedelta) -> None:
 async def _prune(log: Log, before: datetime, even_if_idle: bool) -> None:
     cut = await find_cut(log, before)
     if cut.cycle or even_if_idle:
-        request = pruning.Request(log.database.location or "", log.pool, before, RELEASE)
-        if dropped := (await _in_child(request)).dropped_cycles:
+        request = pruning.Request(log.database.location or "", log.pool, before)
+        if dropped := (await in_child(pruning.__name__, request, Pruning)).dropped_cycles:
             logger.info("pruned", extra={"cycles": dropped, "before": before.isoformat()})
     if cut.held_back:
         logger.warning("some older history stays, because its decisions are not published yet")
-
-
-async def _in_child(request: pruning.Request) -> Pruning:
-    # uvloop would fork, and the leader would stand still while its page tables were copied.
-    pipe = subprocess.PIPE
-    child = subprocess.Popen(COMMAND, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
-    try:
-        answer, complaints = await asyncio.to_thread(
-            child.communicate, msgspec.json.encode(request)
-        )
-    finally:
-        child.kill()  # pruning is safe to interrupt
-    if child.returncode < 0:
-        raise MoorageError(
-            f"its process was ended by signal {-child.returncode}; if that was for lack of memory, "
-            "allow the service twice what the leader uses"
-        )
-    if child.returncode:
-        raise MoorageError(complaints.decode(errors="replace").strip())
-    return msgspec.json.decode(answer, type=Pruning)
