@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import asynccontextmanager
 from datetime import datetime
+from functools import cache
 
 from typer.testing import CliRunner
 
@@ -71,14 +72,20 @@ def random_rows(theme, seed, max_decisions=3):
             yield replica.record(cycle, None, 1), replica
 
 
-@asynccontextmanager
-async def random_log(db, pool, theme, seed):
-    """With a snapshot after every seventh cycle."""
+@cache
+def _rows_and_snapshots(theme, seed):
     rows, snapshots = [], []
     for row, replica in random_rows(theme, seed):
         rows.append(row)
         if row.cycle % 7 == 0:
             snapshots.append(Snapshot.of(row.cycle, replica.engine))
+    return rows, snapshots
+
+
+@asynccontextmanager
+async def random_log(db, pool, theme, seed):
+    """With a snapshot after every seventh cycle."""
+    rows, snapshots = _rows_and_snapshots(theme, seed)
     async with open_log(db and str(db), pool, "create") as log:
         await log.fill(None, rows)
         for snapshot in snapshots:

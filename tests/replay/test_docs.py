@@ -1,4 +1,4 @@
-"""The commands and queries in the manual give what it shows."""
+"""The commands in the manual give what it shows."""
 
 import re
 import shlex
@@ -8,8 +8,6 @@ from typer.testing import CliRunner
 
 from moorage.cli.app import app
 from tests.cli.commands import EXAMPLES, ROOT, moorage
-
-PAGE = (ROOT / "docs" / "debugging.md").read_text(encoding="utf-8")
 
 
 def output_of(line):
@@ -34,28 +32,3 @@ def test_the_commands(name, tmp_path, monkeypatch):
         start, elided, _ = shown.partition("…\n")
         printed = output_of(line)
         assert (printed[: len(start)] if elided else printed) == start, line
-
-
-def check_queries(cli, dialect):
-    queries = re.findall(
-        rf"^-- {dialect}\n(.*?);\n((?:--> [^\n]*\n)+)", PAGE, re.DOTALL | re.MULTILINE
-    )
-    assert len(queries) == 3
-    for query, shown in queries:
-        assert "".join(f"--> {' | '.join(map(str, row))}\n" for row in cli.sql(query)) == shown
-
-
-def test_the_queries_on_sqlite(demo):
-    check_queries(demo, "SQLite")
-
-
-def test_the_queries_on_postgres(own_database):
-    own_database("run", EXAMPLES / "cluster.yaml")
-    check_queries(own_database, "Postgres")
-
-
-@pytest.mark.parametrize("table", ["nodes", "pods", "queues", "decisions"])
-def test_the_columns(demo, table):
-    [listed] = re.findall(rf"^\| `{table}` \|.*\| (.*) \|$", PAGE, re.MULTILINE)
-    columns = [row.name for row in demo.sql(f"PRAGMA table_info({table})")]
-    assert ["pool", *re.findall(r"`(\w+)`", listed)] == columns

@@ -1,9 +1,13 @@
 """Beside a real leader, on real Kafka and Postgres, and through a failover."""
 
 import asyncio
+import re
 import signal
+from datetime import UTC, datetime
 
+from moorage.server.lateness import LATE_MS
 from tests.builders import deleted, node, pod, small_pod
+from tests.cli.commands import ROOT
 from tests.replay.logs import BIN_PACKING, Cli
 from tests.service.harness import Serve, Topics, eventually, execute
 
@@ -51,3 +55,32 @@ async def test_questions_and_tables_beside_a_leader_and_after_a_failover(kafka, 
             assert (await asyncio.to_thread(cli.one, "replay"))["equalDecisions"] == len(listed)
             epochs = "SELECT DISTINCT epoch FROM cycles WHERE pool = :pool"
             assert len(await execute(postgres, epochs, pool)) >= 2
+
+
+async def test_the_time_in_kafka_while_the_service_was_down_is_told(kafka, postgres, pool):
+    topics, cli = Topics(kafka, pool), Cli(postgres, pool)
+    topics.create(topics.events)
+    topics.create(topics.decisions)
+    async with Serve(kafka, postgres, pool) as first:
+        await first.leading()
+        topics.send(node("a", "1"), pod("prompt"), pod("waits"))
+        await topics.read(2)
+    topics.send(deleted(pod("prompt")), pod("late", "0"))
+    sent = datetime.now(UTC)
+    await asyncio.sleep(LATE_MS / 1000)
+    async with Serve(kafka, postgres, pool):
+        await topics.read(4)
+
+    async def in_kafka(name):
+        causes = (await asyncio.to_thread(cli.one, "explain", name))["causes"]
+        return [each["text"] for each in causes if each["type"] == "kafka"]
+
+    manual = (ROOT / "docs" / "debugging.md").read_text(encoding="utf-8")
+    [shown] = re.findall(r"^Its first event was produced.*", manual, re.MULTILINE)
+    [told] = await in_kafka("late")
+    figures = r"[0-9][-0-9:. dhms]*[0-9dhms]"
+    assert re.sub(figures, "", told) == re.sub(figures, "", shown)
+    assert (await in_kafka("waits"))[-1].startswith("That event was produced at")
+    last = (await asyncio.to_thread(cli.json, "get", "events"))[-1]
+    produced, taken = (datetime.fromisoformat(last[each]) for each in ("produced", "time"))
+    assert produced <= sent < taken

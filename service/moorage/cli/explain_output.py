@@ -32,9 +32,9 @@ _EARLIER_PODS = 5
 def print_report(report: PodReport) -> None:
     pod, decided, now = report.pod, report.decided, report.now
     _say(f"{pod.pod} {_status_text(pod)}", _details(pod), *report.asks)
+    _print_remarks(pod, report.devices, report.standing, report.eviction)
     if report.causes:
         _say("", *(each.text for each in report.causes))
-    _print_remarks(pod, report.devices, report.standing, report.eviction)
     _print_story(report.story)
     if decided and decided.decision:
         if now and _is_same(decided, now):

@@ -36,7 +36,7 @@ def _met_by(terms: Iterable[NodeTerm], nodes: Sequence[NodeInfo]) -> str:
     terms = sorted(terms, key=_term_text)
     count = sum(any(each.matches(node.name, node.labels) for each in terms) for node in nodes)
     asked = " or ".join(map(_term_text, terms)) or "no node"
-    text = f"{asked}: {count:,} of {counted(len(nodes), 'node')} can give that."
+    text = f"{asked}, which {count:,} of {counted(len(nodes), 'node')} can give."
     return text if count else " ".join([text, *_on_offer(terms, nodes)])
 
 

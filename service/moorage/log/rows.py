@@ -5,7 +5,7 @@ Format 2 has types of event that a reader of format 1 would pass over, and so co
 
 import zlib
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from importlib.metadata import version
 from operator import attrgetter
@@ -105,10 +105,13 @@ class Row(msgspec.Struct, frozen=True):
         """Quicker than `decode`, which also builds the events."""
         return self._read(_decode_decisions).cycle.decisions
 
-    def may_have(self, *needles: bytes) -> bool:
-        """Whether any of these is in its JSON. That is far quicker to tell than to decode it."""
+    def may_have(self, any_of: Sequence[bytes], all_of: Sequence[bytes] = ()) -> bool:
+        """Whether its JSON has one of those, or all of these. Decoding it would take far longer."""
         self.verify()
-        return self.format > FORMAT or any(map(decompress(self.body).__contains__, needles))
+        if self.format > FORMAT:
+            return True
+        has = decompress(self.body).__contains__
+        return any(map(has, any_of)) or (bool(all_of) and all(map(has, all_of)))
 
     def _read(self, decode: Callable[[bytes], T]) -> T:
         self.verify()

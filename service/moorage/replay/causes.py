@@ -19,6 +19,7 @@ from moorage.wire.settings import changed_settings
 from moorage.wire.wording import first_few, length
 
 _MOST_NAMED = 4
+_MOST_SETTINGS = 20
 _UNTIL_THEN = " It counts nowhere until that node is added, and is not placed again."
 _CONFIGURED = "saw the configuration change: "
 
@@ -89,7 +90,7 @@ async def config_changes(history: History, logged: list[tuple[Row, Config]]) -> 
         if previous is None and row.cycle > 1:
             previous = (await history.state_at(Moment(row.cycle - 1))).config
         if previous and (changes := changed_settings(previous, config)):
-            text = _CONFIGURED + first_few(list(map(str, changes)), _MOST_NAMED)
+            text = _CONFIGURED + first_few(list(map(str, changes)), _MOST_SETTINGS)
             position, moment = row.position - len(row.decode().cycle.events), Moment(row.cycle, 0)
             entries.append(StoryEntry("configured", text, stated(row.time), position, 0, moment))
         previous = config

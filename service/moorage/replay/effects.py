@@ -9,7 +9,7 @@ from moorage.core.inventory import fields_of, stored_object
 from moorage.core.views import PodView, pod_view
 from moorage.replay.wording import taint_text
 from moorage.wire import objects as wire
-from moorage.wire.changes import Change, changes_between
+from moorage.wire.changes import Change, changes_between, leaves
 from moorage.wire.events import EXPIRED, Event
 from moorage.wire.quantity import format_amount
 from moorage.wire.rules import Taint
@@ -18,6 +18,7 @@ from moorage.wire.wording import first_few
 Subject = PodView | wire.AnyObject | None
 
 _MOST_CHANGES = 6
+_LONGEST_CHANGE = 160
 
 
 def subject_of(engine: Engine, event: Event) -> Subject:
@@ -55,8 +56,7 @@ def object_effect(event: Event, before: wire.AnyObject | None, after: wire.AnyOb
         return how_it_went(event)
     if not before:
         return "was added"
-    changes = changes_between(fields_of(before), fields_of(after))
-    return first_few([text for each in changes for text in change_texts(each)], _MOST_CHANGES)
+    return _told(changes_between(fields_of(before), fields_of(after))) or "changed"
 
 
 def pod_effect(event: Event, before: PodView | None, after: PodView | None) -> str:
@@ -73,7 +73,18 @@ def pod_effect(event: Event, before: PodView | None, after: PodView | None) -> s
         return f"could not start{why(event)}"
     if before.state == "evicting" != after.state:
         return f"was not stopped after all{why(event)}"
-    return "changed"
+    if before.state == "held" != after.state:
+        return "joined the queue"
+    old, new = (dict(leaves("", _sizes_and_names(each))) for each in (before, after))
+    return _told(changes_between(old, new)) or "changed its spec or status"
+
+
+def _sizes_and_names(pod: PodView) -> dict[str, object]:
+    return {"labels": pod.labels, "requests": pod.requests, "gang": pod.gang, "queue": pod.queue}
+
+
+def _told(changes: list[Change]) -> str:
+    return first_few([text for each in changes for text in change_texts(each)], _MOST_CHANGES)
 
 
 def change_texts(change: Change) -> Iterator[str]:
@@ -94,7 +105,5 @@ def change_texts(change: Change) -> Iterator[str]:
             for each in (before, after)
         )
         yield f"changed {Change(field, old_amount, new_amount)}"
-    elif any(isinstance(each, list | tuple) and each for each in (before, after)):
-        yield f"changed {field}"  # a list of images or rules would fill the screen
-    else:
-        yield f"changed {change}"
+    else:  # a list of images or rules would fill the screen
+        yield f"changed {change if len(str(change)) <= _LONGEST_CHANGE else field}"

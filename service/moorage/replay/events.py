@@ -83,7 +83,7 @@ async def _as_written(history: History, wanted: Filter) -> AsyncIterator[LoggedE
     after, at = await history.before(wanted.since), wanted.at
     needles = [f'"{each}"'.encode() for each in wanted.types or wanted.kinds]
     async for row in history.rows(after.cycle, at.cycle, "reading"):
-        if needles and not row.may_have(*needles):
+        if needles and not row.may_have(needles):
             continue
         entry = row.decode()
         rejections = rejections_in(entry.cycle)
@@ -137,7 +137,7 @@ def _logged(
         kind, name = kind or rejection.kind, name or rejection.name
         reason, source = rejection.message, rejection.source
     elif event.type == IGNORED:
-        reason = "it is about an attempt that is over or unknown" if written else "it is not read"
+        reason = "its attempt is over, or unknown" if written else "its kind is not read"
     node = name if kind in ("Node", "CSINode") else ""
     return LoggedEvent(
         event=position,

@@ -5,7 +5,7 @@ log is searched for the name, and only what concerns it is given to an engine of
 engine says what each event did, so a stale or repeated one is passed over here as it was then.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
@@ -24,9 +24,11 @@ def needle(field: str, value: str) -> bytes:
     return msgspec.json.encode({field: value})[1:-1]
 
 
-def cycle_to_read(engine: Engine, row: Row, *needles: bytes) -> Cycle | None:
+def cycle_to_read(
+    engine: Engine, row: Row, any_of: Sequence[bytes], all_of: Sequence[bytes] = ()
+) -> Cycle | None:
     """The row's cycle, with the engine at its time, unless it cannot concern the object."""
-    if not (engine.is_syncing or row.may_have(*needles, b'"SYNC_BEGIN"')):
+    if not (engine.is_syncing or row.may_have([*any_of, b'"SYNC_BEGIN"'], all_of)):
         return None
     cycle = row.decode().cycle
     advance_to(engine, cycle)

@@ -197,7 +197,7 @@ async def _last_seen(
     for last in range(at.cycle, start, -_BACKWARD_ROWS):
         history.progress("looking for the pod", (at.cycle - last) / (at.cycle - start))
         page = history.log.rows(max(start, last - _BACKWARD_ROWS), last)
-        for row in reversed([row async for row in page if row.may_have(*finder.needles)]):
+        for row in reversed([row async for row in page if row.may_have(finder.needles)]):
             for moment in reversed(_moments_present(row, finder, uid, rejections)):
                 if moment <= at:
                     engine = await history.state_at(moment)

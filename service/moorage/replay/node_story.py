@@ -13,7 +13,7 @@ from moorage.core.device_views import NodeDevices
 from moorage.core.engine import Engine
 from moorage.core.inventory import is_suspect, node_object, pods_on
 from moorage.core.views import NodesView, NodeView, PodView, node_objects, pod_view, pod_views
-from moorage.replay.effects import how_it_went, object_effect, pod_effect, why
+from moorage.replay.effects import object_effect, pod_effect, why
 from moorage.replay.excerpt import cycle_to_read, events_to_apply, needle, rejections_in
 from moorage.replay.history import History, Moment, Step
 from moorage.replay.listing import concerns_node
@@ -49,12 +49,12 @@ async def explain_node(
     history: History, name: str, at: Moment, since: When | None = None, *, to_the_end: bool = False
 ) -> NodeReport:
     """`to_the_end` tells its story past that moment."""
-    through = history.end if to_the_end else at
-    own = [each async for each in _own_story(history, name, through)]
+    first, through = await history.before(since), history.end if to_the_end else at
+    own = [each async for each in _own_story(history, name, first, through)]
     so_far = [each for each in own if each.moment <= at]
     last = next((each for each in reversed(so_far) if each.type in ("added", "deleted")), None)
     middle = last.moment if last and last.type == "deleted" else at
-    first, end = await history.before(since), through
+    end = through
     if since is None:
         first = await history.moved(middle, -STRETCH_EVENTS)
         end = min(await history.moved(middle, STRETCH_EVENTS), through)
@@ -69,10 +69,10 @@ async def explain_node(
     if node:
         node.devices = NodeDevices(engine).of(name)
     elif not (story or pods):
-        raise MoorageError(_unknown(history, engine, name, at))
+        scope = history.scope_of(at) if since is None else " between --since and --at"
+        raise MoorageError(f"the log has no node {name}{scope}; {_advice(engine, name)}")
     remarks = list(_remarks(node, pods, [each for each in story if each.moment <= at]))
     if since is not None:
-        story = [each for each in story if each.moment > first]
         return NodeReport(name, node, pods, remarks, story, left_out=0, pods_after=0)
     kept = _shortened(story, at)
     row = await history.log.row(first.cycle) if first > history.start else None
@@ -80,9 +80,12 @@ async def explain_node(
     return NodeReport(name, node, pods, remarks, kept, left_out, row.position if row else 0)
 
 
-async def _own_story(history: History, name: str, through: Moment) -> AsyncIterator[StoryEntry]:
-    engine, named = await history.take_state_at(history.start), needle("name", name)
-    failing = needle("nodeName", name)
+async def _own_story(
+    history: History, name: str, after: Moment, through: Moment
+) -> AsyncIterator[StoryEntry]:
+    engine, named = await history.take_state_at(after), needle("name", name)
+    # A pod's events name its node too, and most rows have one of those.
+    failing = needle("nodeName", name), b'"BIND_FAILED"'
 
     def concerns(event: Event) -> bool:
         if isinstance(event.object, wire.Pod):
@@ -92,12 +95,11 @@ async def _own_story(history: History, name: str, through: Moment) -> AsyncItera
     def entry(kind: str, text: str, moment: Moment, position: int) -> StoryEntry:
         return StoryEntry(kind, text, stated(engine.time), position, 0, moment)
 
-    if node_object(engine, name):
+    if after == history.start and node_object(engine, name):
         text = "was already there where the log begins; the rest was pruned"
         yield entry("added", text, history.start, engine.position)
-    async for row in history.rows(history.start.cycle, through.cycle, "reading its story"):
-        is_failing = row.may_have(b'"BIND_FAILED"')
-        if not (cycle := cycle_to_read(engine, row, named, *[failing] * is_failing)):
+    async for row in history.rows(after.cycle, through.cycle, "reading its story"):
+        if not (cycle := cycle_to_read(engine, row, [named], failing)):
             continue
         steps, rejections = through.steps_in(row.cycle), rejections_in(cycle)
         for event, moment, position in events_to_apply(engine, row, cycle, steps, concerns):
@@ -105,12 +107,12 @@ async def _own_story(history: History, name: str, through: Moment) -> AsyncItera
                 text = f"{pod.key} was reported not to have started{why(event)}"
                 yield _naming(entry("failed", text, moment, position), pod.key, pod.metadata.uid)
                 continue
-            before = node_object(engine, name)
+            was = node_object(engine, name)
             engine.apply(event, position)
-            after = node_object(engine, name)
-            if before != after:
-                kind = "changed" if before and after else "added" if after else "deleted"
-                found = entry(kind, object_effect(event, before, after), moment, position)
+            now = node_object(engine, name)
+            if was != now:
+                kind = "changed" if was and now else "added" if now else "deleted"
+                found = entry(kind, object_effect(event, was, now), moment, position)
                 yield msgspec.structs.replace(found, reason=event.reason)
             rejection = rejections.get(position)
             if rejection and (rejection.kind, rejection.name) == ("Node", name):
@@ -131,7 +133,7 @@ async def _pods_story(
             before = [pod_view(engine, key) for key in keys]
             step.take()
             for key, old in zip(keys, before, strict=True):
-                if found := _pod_entry(step, item, name, old, pod_view(engine, key)):
+                for found in _pod_entries(step, item, name, old, pod_view(engine, key)):
                     yield found
         elif item and concerns_node(item, name):
             if not (isinstance(item, Bind) and item.pod in here):  # which a sync has said again
@@ -152,25 +154,24 @@ def _pods_touched(event: Event, name: str, here: set[str]) -> list[str]:
     return sorted(here) if event.type == "SYNC_END" else []
 
 
-def _pod_entry(
+def _pod_entries(
     step: Step, event: Event, name: str, before: PodView | None, after: PodView | None
-) -> StoryEntry | None:
-    def is_here(pod: PodView | None) -> bool:
-        return pod is not None and pod.node == name and pod.state != "finished"
+) -> Iterator[StoryEntry]:
+    def entry(kind: str, pod: PodView, text: str) -> StoryEntry:
+        told = _naming(_entry(step, kind, f"{pod.pod} {text}"), pod.pod, pod.uid)
+        return msgspec.structs.replace(told, reason=event.reason)
 
-    is_same = before and after and before.arrival == after.arrival
-    if before and is_here(before) and not (is_same and is_here(after)):
-        pod, kind, text = before, "left", pod_effect(event, before, after)
-        if after and is_same and not after.node and after.state != "finished":
-            kind = "failed"
-        elif not is_same and before.state == "evicting":
-            text = f"left as a victim: it {how_it_went(event, after)}"
-    elif after and is_here(after) and not is_here(before):
-        pod, kind, text = after, "arrived", "was put here by the orchestrator"
-    else:
-        return None
-    entry = _naming(_entry(step, kind, f"{pod.pod} {text}"), pod.pod, pod.uid)
-    return msgspec.structs.replace(entry, reason=event.reason)
+    def if_here(pod: PodView | None) -> PodView | None:
+        return pod if pod and pod.node == name and pod.state != "finished" else None
+
+    was, now = if_here(before), if_here(after)
+    if was and now and was.arrival == now.arrival:
+        return
+    if was:
+        is_back = after and after.arrival == was.arrival and after.state in ("waiting", "held")
+        yield entry("failed" if is_back else "left", was, pod_effect(event, was, after))
+    if now:
+        yield entry("arrived", now, "was put here by the orchestrator")
 
 
 def _decision_entry(step: Step, decision: Decision, name: str) -> StoryEntry:
@@ -245,8 +246,7 @@ def _remarks(
         yield Remark(text, failure.others, failure.uids, moment=failure.moment)
 
 
-def _unknown(history: History, engine: Engine, name: str, at: Moment) -> str:
+def _advice(engine: Engine, name: str) -> str:
     names = [each.key for each in node_objects(engine)[:_MOST_COMPARED]]
     similar = difflib.get_close_matches(name, names, 1, 0.8)
-    advice = f"did you mean {similar[0]}?" if similar else "`moorage get nodes` lists them"
-    return f"the log has no node {name}{history.scope_of(at)}; {advice}"
+    return f"did you mean {similar[0]}?" if similar else "`moorage get nodes` lists them"

@@ -106,7 +106,7 @@ class PodHistoryBuilder:
     def read(self, row: Row, steps: int) -> None:
         engine, node = self._engine, self.incarnations[-1].node if self.incarnations else ""
         needles = (*self._finder.needles, _CONFIG, *([needle("name", node)] if node else []))
-        if not (cycle := cycle_to_read(engine, row, *needles)):
+        if not (cycle := cycle_to_read(engine, row, needles)):
             return
         if cycle.config:
             self.configs.append((row, cycle.config))
@@ -138,9 +138,11 @@ class PodHistoryBuilder:
         self._engine.apply(event, self._position)
         after = self._pod()
         if had_node and not node_object(self._engine, node):
-            self._add_entry("nodeDeleted", f"lost its node, as {node} {how_it_went(event)}", node)
+            self._add_entry(
+                "nodeDeleted", f"lost its node {node}, which {how_it_went(event)}", node
+            )
         elif node_object(self._engine, node) and not had_node:
-            self._add_entry("nodeAdded", f"got its node back, as {node} was added", node)
+            self._add_entry("nodeAdded", f"got its node {node} back", node)
         if before and not (after and after.arrival == before.arrival):
             self._add_gone(event, after)
             before = None
