@@ -28,6 +28,11 @@ labels:
 {{- end }}
 {{- end }}
 
+{{/* A new name replaces the pods, and an old pod that restarts keeps the text that it had. */}}
+{{- define "moorage.configName" -}}
+{{- include "moorage.name" . }}-{{ include "moorage.config" . | sha256sum | trunc 10 }}
+{{- end }}
+
 {{- define "moorage.db" -}}
 {{- $url := required "Set db.url, such as postgresql://moorage@db/moorage." .Values.db.url -}}
 {{- if not (regexMatch "^postgres(ql)?://|^ *[a-z_]+ *=" $url) -}}

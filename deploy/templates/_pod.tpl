@@ -35,7 +35,6 @@ The pod of the service or of the adapter. It takes:
 {{- $annotations := dict "moorage/preemption-policy" "NonPreemptiblePreemptNever" }}
 {{- with .config }}
 {{- $_ := set $env "MOORAGE_CONFIG" "/run/moorage/config/config.yaml" }}
-{{- $_ := set $annotations "checksum/config" (sha256sum .) }}
 {{- end -}}
 metadata:
   labels:
@@ -129,7 +128,7 @@ spec:
     {{- end }}
     {{- if .config }}
     - name: config
-      configMap: {name: {{ include "moorage.name" .root }}}
+      configMap: {name: {{ include "moorage.configName" .root }}}
     {{- end }}
   {{- end }}
 {{- end }}

@@ -9,7 +9,8 @@
 {{- with $config }}
 apiVersion: v1
 kind: ConfigMap
-metadata: {{- include "moorage.metadata" (dict "root" $ "name" $name) | nindent 2 }}
+metadata: {{- include "moorage.metadata" (dict "root" $ "name" (include "moorage.configName" $)) | nindent 2 }}
+immutable: true
 data:
   config.yaml: {{ quote . }}
 ---

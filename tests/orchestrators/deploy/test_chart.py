@@ -100,7 +100,9 @@ def test_by_default_nothing_is_deleted_accepted_or_configured(rendered):
 
 def test_the_configuration_arrives_as_it_was_written(rendered, tmp_path):
     def loaded(values, *flags):
-        text = rendered(values, *flags)["ConfigMap", "moorage"]["data"]["config.yaml"]
+        [text] = [
+            o["data"]["config.yaml"] for o in rendered(values, *flags).values() if "data" in o
+        ]
         (tmp_path / "mounted.yaml").write_text(text)
         return load_config(tmp_path / "mounted.yaml")
 
@@ -236,6 +238,7 @@ def test_install_place_a_pod_upgrade_and_uninstall(cluster, helm, values, tmp_pa
         after(lambda: len(kubelet.ended) == 3 and is_up(), always=has_two_copies)
         assert [each.process.returncode for each in kubelet.ended] == [0, 0, 0]
         assert any('"to": "strict"' in each.log for each in kubelet.containers("serve"))
+        assert not re.search('Traceback|"level": "error"', kubelet.logs())
         cluster.create(node("added", cpu=4))
         assert after(lambda: cluster.node_of("large")) == "added"
 
@@ -249,5 +252,5 @@ def test_install_place_a_pod_upgrade_and_uninstall(cluster, helm, values, tmp_pa
 
 def test_a_change_of_the_configuration_alone_replaces_the_service_s_pods(rendered):
     one, other = (rendered({"config": {"antiAffinityMatch": each}}) for each in ("any", "all"))
-    differing = {kind for (kind, name), each in one.items() if each != other[kind, name]}
+    differing = {kind for (kind, name), each in one.items() if each != other.get((kind, name))}
     assert differing == {"ConfigMap", "Deployment"}
