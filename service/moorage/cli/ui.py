@@ -20,12 +20,7 @@ def ui(db: Db, port: Port = 8481, pool: Pool = DEFAULT_POOL) -> None:
     """
     import asyncio
 
-    from moorage.log.store import open_log
     from moorage.ui.web import serve_page
 
-    async def work() -> None:
-        async with open_log(db, pool) as log:
-            await serve_page(log, port, lambda address: print(f"Open {address}", flush=True))
-
     # With the ordinary garbage collector: the slider leaves whole engines behind.
-    asyncio.run(work())
+    asyncio.run(serve_page(db, pool, port, lambda address: print(f"Open {address}", flush=True)))

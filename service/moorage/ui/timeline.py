@@ -1,143 +1,158 @@
-"""A few hundred samples of a whole log, evenly spaced in inputs and decisions."""
+"""A whole log in a few hundred columns, evenly spaced in inputs and decisions.
+
+Every figure is read at the end of every cycle, so no peak falls between two columns.
+"""
 
 import asyncio
+from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
 
 import msgspec
-from msgspec.structs import replace
 
-from moorage.core.views import count_waiting, usage_of
-from moorage.log.errors import DamagedLog
+from moorage.core.load_views import Load, PoolLoad, QueueLoads, count_untried
+from moorage.core.views import count_waiting
+from moorage.log.errors import DamagedLog, DatabaseError
 from moorage.log.replica import Replica
 from moorage.log.rows import Row
 from moorage.log.store import Log
 from moorage.replay.history import History, Moment, Playhead
-from moorage.wire.decisions import Preempt, Rejected
+from moorage.ui.lanes import WAITING, Key, Lanes, Owner, Peak
+from moorage.ui.search import Names
+from moorage.wire.decisions import Preempt
 from moorage.wire.errors import MoorageError
 from moorage.wire.fields import stated
 
-SAMPLES = 400  # up to twice as many, as a live log grows
-POLL_S = 1.0
+COLUMNS = 400  # up to twice as many, as a live log grows
+POLL_S = 0.5
 RETRY_S = 5.0
-_MOST_NAMES = 500_000
 
 
-class Sample(msgspec.Struct, rename="camel"):
+class Column(msgspec.Struct):
+    """The end of a stretch of the log."""
+
     moment: Moment
     seq: int
     time: datetime | None
-    utilisation: dict[str, float]
-    # These are since the sample before.
-    most_waiting: int
-    preemptions: int
-    last_preemption: int  # its seq
+
+
+class Chart:
+    """Folds the rows that it is given into columns. `work` is how many steps are to be expected."""
+
+    def __init__(self, playhead: Playhead, work: int) -> None:
+        engine = playhead.engine
+        self.playhead, self.start, self.names = playhead, playhead.moment, Names(engine)
+        self._pool, self._queues, self._lanes = PoolLoad(engine), QueueLoads(engine), Lanes()
+        self._columns: list[Column] = []
+        self._stride, self._closed_at = max(1, work // COLUMNS), engine.position + engine.seq
+        self._is_at_rest = True  # the scheduler had done all that it could
+        self._is_new = True  # no cycle has ended in the open column
+        if self.start.cycle:
+            self._close()
+
+    def columns(self) -> list[Column]:
+        """The last is as far as the log has been read."""
+        return [*self._columns, self._column()] if self._is_open else self._columns
+
+    def lanes(self, owner: Owner) -> dict[str, list[Peak | None]]:
+        return self._lanes.of(owner, self._loads() if self._is_open else None)
+
+    def read(self, row: Row) -> None:
+        playhead, engine = self.playhead, self.playhead.engine
+        if not self._is_at_rest and row.time > engine.time:  # so even the untried have waited
+            self._is_at_rest = True
+            self._lanes.note(WAITING, self._waiting(), playhead.moment)
+        if self._is_due(engine.position + engine.seq):
+            self._close()
+        cycle, self._is_at_rest = playhead.enter(row), False
+        self.names.add(cycle.events)
+        steps = len(cycle.events) + len(cycle.decisions)
+        for step, decision in enumerate(cycle.decisions, len(cycle.events) + 1):
+            if isinstance(decision, Preempt):
+                self._lanes.count_preemption(Moment(row.cycle, step))
+            if self._stride < steps > step and self._is_due(row.position + decision.seq):
+                playhead.play(step)
+                self._close()
+        playhead.play()
+        self._is_at_rest = not cycle.full
+        # A column's first cycle also has the usage that the queues bring with them.
+        for key, load in self._loads(only_risen=not self._is_new):
+            self._lanes.note(key, load, playhead.moment)
+        self._is_new = False
+
+    @property
+    def _is_open(self) -> bool:
+        return not self._columns or self._columns[-1].moment != self.playhead.moment
+
+    def _is_due(self, work: int) -> bool:
+        return work >= self._closed_at + self._stride
+
+    def _waiting(self) -> Load:
+        engine = self.playhead.engine
+        untried = 0 if self._is_at_rest else count_untried(engine)
+        return Load(count_waiting(engine) - untried, None)
+
+    def _loads(self, only_risen: bool = False) -> Iterator[tuple[Key, Load]]:
+        yield WAITING, self._waiting()
+        for name, load in self._pool.read().items():
+            yield ("", name), load
+        for queue, name, load in self._queues.risen() if only_risen else self._queues.read():
+            yield (queue, name), load
+
+    def _column(self) -> Column:
+        engine = self.playhead.engine
+        return Column(self.playhead.moment, engine.seq, stated(engine.time))
+
+    def _close(self) -> None:
+        self._columns.append(self._column())
+        self._lanes.close(self._loads())
+        self._is_new = True
+        self._closed_at = self.playhead.engine.position + self.playhead.engine.seq
+        if len(self._columns) == 2 * COLUMNS:
+            self._lanes.halve([each.moment for each in self._columns])
+            self._columns, self._stride = self._columns[1::2], 2 * self._stride
 
 
 class Timeline:
-    """Folds the log in the background, and then follows it. `turn` gives way to questions."""
+    """Reads the log in the background, then follows it. It waits while a turn is taken."""
 
-    def __init__(self, log: Log, turn: asyncio.Lock) -> None:
-        self._history, self._turn = History(log), turn
-        self._playhead: Playhead | None = None
-        self._samples: list[Sample] = []
-        self.names: dict[str, None] = {}  # of the latest pods that were decided on
+    def __init__(self, log: Log, *turns: asyncio.Lock) -> None:
+        self._history, self._turns = History(log), turns
+        self.chart: Chart | None = None
         self.share_read = 0.0
         self.error = ""
-
-    def samples(self) -> list[Sample]:
-        """The last is as far as the log has been read."""
-        if not self._playhead:
-            return []
-        is_sampled = self._samples[-1].moment == self._playhead.moment
-        return self._samples if is_sampled else [*self._samples, self._sample(self._playhead)]
 
     async def follow(self) -> None:
         while True:
             try:
                 await self.catch_up()
                 self.error = ""
-                await asyncio.sleep(POLL_S)
+            except DatabaseError as error:  # it comes between two rows, so the chart still holds
+                self.error = str(error)
             except MoorageError as error:
-                self.error, self._playhead = str(error), None
+                self.error, self.chart = str(error), None
                 await asyncio.sleep(RETRY_S)
+            await asyncio.sleep(POLL_S)
 
     async def catch_up(self) -> None:
-        history = await self._history.refresh()
-        playhead = self._playhead
-        if playhead and playhead.moment.cycle:
-            row = await history.log.row(playhead.moment.cycle)
-            if row and row.checksum != playhead.checksum:
-                raise DamagedLog(row.cycle, "has been replaced")
-        if not playhead or self._samples[0].moment < history.start:
-            playhead = await self._begin(history)
+        history, chart = await self._history.refresh(), self.chart
+        if chart and chart.playhead.moment.cycle:
+            row = await history.log.row(cycle := chart.playhead.moment.cycle)
+            if cycle > history.end.cycle or (row and row.checksum != chart.playhead.checksum):
+                raise DamagedLog(cycle, "has been replaced")
+        if not chart or chart.start < history.start:
+            chart = self.chart = await self._begin(history)
         start, end = history.start.cycle, history.end.cycle
-        async for row in history.rows(playhead.moment.cycle, end, ""):
-            async with self._turn:
-                self._read(playhead, row)
+        async for row in history.rows(chart.playhead.moment.cycle, end, ""):
+            for turn in self._turns:
+                async with turn:
+                    pass
+            chart.read(row)
             self.share_read = max(self.share_read, (row.cycle - start) / (end - start))
         self.share_read = 1.0
 
-    async def _begin(self, history: History) -> Playhead:
-        engine = await history.take_state_at(history.start)
+    async def _begin(self, history: History) -> Chart:
+        engine, self.share_read = await history.take_state_at(history.start), 0.0
         checksum = history.base.checksum if history.base else 0
-        playhead = Playhead(Replica(engine, history.start.cycle, checksum))
-        self._sampled_work = engine.position + engine.seq
         work = history.head.position + history.head.seq if history.head else 0
-        self._stride = max(1, (work - self._sampled_work) // SAMPLES)
-        self._most_waiting = self._preemptions = self._last_preemption = 0
-        self._playhead, self._samples, self.share_read = playhead, [self._sample(playhead)], 0.0
-        return playhead
-
-    def _read(self, playhead: Playhead, row: Row) -> None:
-        cycle = playhead.enter(row)
-        steps = len(cycle.events) + len(cycle.decisions)
-        for step, decision in enumerate(cycle.decisions, len(cycle.events) + 1):
-            if isinstance(decision, Preempt):
-                self._preemptions += 1
-                self._last_preemption = decision.seq
-            if not isinstance(decision, Rejected):
-                self.names[decision.pod] = None
-            # Inside a short cycle, pods that are about to be bound would show as a spike.
-            is_due = row.position + decision.seq >= self._sampled_work + self._stride
-            if is_due and self._stride < steps > step:
-                playhead.play(step)
-                self._keep_sample(playhead)
-        playhead.play()
-        self._most_waiting = max(self._most_waiting, count_waiting(playhead.engine))
-        if row.position + row.seq >= self._sampled_work + self._stride:
-            self._keep_sample(playhead)
-        if len(self.names) > _MOST_NAMES:
-            self.names = dict.fromkeys(islice(self.names, _MOST_NAMES // 4, None))
-
-    def _keep_sample(self, playhead: Playhead) -> None:
-        self._samples.append(self._sample(playhead))
-        self._sampled_work = playhead.engine.position + playhead.engine.seq
-        self._most_waiting = self._preemptions = self._last_preemption = 0
-        if len(self._samples) > 2 * SAMPLES:
-            first, *rest = self._samples
-            self._samples = [first, *map(_merged, rest[::2], rest[1::2])]
-            self._stride *= 2
-
-    def _sample(self, playhead: Playhead) -> Sample:
-        engine = playhead.engine
-        usage = usage_of(engine)
-        shares = {name: usage.requested[name] / n for name, n in usage.allocatable.items() if n}
-        return Sample(
-            moment=playhead.moment,
-            seq=engine.seq,
-            time=stated(engine.time),
-            utilisation=shares,
-            most_waiting=max(self._most_waiting, usage.waiting),
-            preemptions=self._preemptions,
-            last_preemption=self._last_preemption,
-        )
-
-
-def _merged(earlier: Sample, later: Sample) -> Sample:
-    return replace(
-        later,
-        most_waiting=max(earlier.most_waiting, later.most_waiting),
-        preemptions=earlier.preemptions + later.preemptions,
-        last_preemption=max(earlier.last_preemption, later.last_preemption),
-    )
+        playhead = Playhead(Replica(engine, history.start.cycle, checksum))
+        return Chart(playhead, work - engine.position - engine.seq)

@@ -1,51 +1,45 @@
-// A node's devices, each with the pods that have it or a share of it.
+// The card of the pool's devices, resource claims and pool resources.
 
-import { element, link, number, series } from "./text.js";
+import { byId, element, fill } from "./dom.js";
+import { podLink } from "./links.js";
+import { firstOf } from "./more.js";
+import { badge, series } from "./parts.js";
+import { counted, number, sum } from "./text.js";
 
-const MOST_PODS = 12; // on one device
-const MOST_NAMED = 8;
+const NAMED = 3;
+const STATES = { full: series(0), shared: "var(--heat-2)", free: "transparent", unusable: "var(--cordoned)" };
+const WORDS = { shared: "partly free", full: "in full use" };
 
-export function deviceSections(devices, openPod) {
-  const byResource = new Map();
-  for (const each of devices) byResource.set(each.resource, [...(byResource.get(each.resource) ?? []), each]);
-  return [...byResource].flatMap(([resource, own]) => {
-    const free = own.filter((each) => !each.used && !each.unusable).length;
-    return [
-      element("h3", {}, resource, element("span.faint", {}, ` · ${number(free)} of ${number(own.length)} free`)),
-      element("div.devices", {}, own.flatMap((each) => deviceRow(each, openPod))),
-    ];
-  });
+export function showDevices({ devices, claims, claimCount, poolResources }) {
+  const rows = [
+    ...Object.entries(devices).map(([name, counts]) => deviceRow(name, counts)),
+    ...poolResources.map(poolRow),
+    ...firstOf("claims", claims, NAMED, claimRow, claimCount).flat(),
+  ].filter(Boolean);
+  byId("devices-card").hidden = !rows.length;
+  fill(byId("devices"), rows);
 }
 
-const nameOf = (device) => (typeof device === "number" ? `#${device}` : device);
+const row = (name, ...cells) => element("div.stock", { key: name }, element("span", {}, name), cells);
+const slice = (share, background) => element("i", { style: { width: `${100 * share}%`, background } });
+const pods = (list, keys) => element("span.holders", {}, firstOf(list, keys, NAMED, (pod) => podLink(pod)));
 
-export function freeText(devices) {
-  const free = devices.filter(({ used, unusable }) => used < 1 && !unusable);
-  const named = free.slice(0, MOST_NAMED).map(({ device, used }) => (used ? `${number(1 - used)} of ` : "") + nameOf(device));
-  return free.length > 0 ? `Free: ${named.join(", ")}${free.length > MOST_NAMED ? ", …" : ""}` : "No device is free";
+function deviceRow(name, counts) {
+  const all = sum(Object.values(counts));
+  const states = Object.keys(STATES).filter((state) => counts[state]);
+  const words = states.map((state) => `${number(counts[state])} ${WORDS[state] ?? state}`);
+  const bar = element("span.meter", {}, states.map((state) => slice(counts[state] / all, STATES[state])));
+  return row(name, bar, element("span", {}, `${counted(all, "device")}: ${words.join(", ")}`));
 }
 
-function deviceRow({ device, used, pods, claim, unusable }, openPod) {
-  const holders = Object.entries(pods);
-  // The pods of one claim all have the whole device.
-  const parts = claim ? [[claim, 1]] : holders;
-  const slices = parts.map(([name, share], index) =>
-    element("i", { style: { width: `${100 * share}%`, background: series(index) }, title: `${name}: ${number(share)}` }),
-  );
-  const named = holders.slice(0, MOST_PODS).map(([pod, share]) =>
-    element("span", {}, link(pod, () => openPod(pod)), share < 1 && ` ${number(share)}`),
-  );
-  const notes = [
-    holders.length > MOST_PODS && `and ${number(holders.length - MOST_PODS)} more`,
-    claim && `claim ${claim}`,
-    used < 1 && !unusable && (used ? `${number(1 - used)} free` : "free"),
-    used > 1 && "overfull",
-    unusable && (typeof device === "number" ? "not offered by the node" : "needs a feature that Moorage lacks"),
-  ];
-  const name = nameOf(device);
-  return [
-    element("span.cut", { title: name }, name),
-    element("span.meter", {}, slices),
-    element("span.holders.small", {}, named, notes.map((note) => note && element("span.faint", {}, note))),
-  ];
+function poolRow({ resource, used, capacity, holders, waiting }) {
+  const bar = element("span.meter", {}, slice(capacity && Math.min(used / capacity, 1), series(0)));
+  const words = `${waiting ? `${number(waiting)} waiting; ` : ""}${number(used)} of ${number(capacity)} in use${used ? " by " : ""}`;
+  return row(resource, bar, element("span", {}, words, pods(`holders ${resource}`, Object.keys(holders))));
+}
+
+function claimRow({ claim, state, devices, pods: users }) {
+  const given = devices.map((each) => each.device).join(", ");
+  const tone = state === "allocated" ? "bound" : "waiting";
+  return row(`claim ${claim}`, element("span", {}, badge(tone, state)), element("span", {}, given, users.length > 0 && " for ", pods(`users ${claim}`, users)));
 }

@@ -1,200 +1,131 @@
 // The map of the nodes: cards while they are few, and small squares up to many thousands.
 
-import {
-  amount, byId, counted, element, fill, hideTip, inOrder, mapOf, meter, number, percent, series, showTip, swatch,
-} from "./text.js";
+import { byId, element, fill, offer, onChoice } from "./dom.js";
+import { link } from "./links.js";
+import { deviceStrips } from "./node_devices.js";
+import { sharesOn, taintsOf, usageRows, usageText } from "./node_usage.js";
+import { badge, faint, showTip } from "./parts.js";
+import { showSquares } from "./squares.js";
+import { counted, inOrder, mapOf, number } from "./text.js";
 
-const MOST_CARDS = 24;
-const PIXELS = { smallest: 6, largest: 30, heading: 118, line: 18, gap: 6, margin: 8, lists: 230 };
 const ZONE = "topology.kubernetes.io/zone";
 // Choices of colour other than a resource, whose values begin with "=".
 const FULLEST = "fullest";
 const VERDICT = "verdict";
+const MARKS = { preempting: "preempting", holding: "held for a pod", suspect: "suspect", cordoned: "cordoned" };
+
+const map = byId("map");
+let scene;
+let nodes = new Map(); // by name
+let marked; // the name of the chosen node, or of the chosen pod's
+let verdicts; // on the chosen pod
 
 const heat = (share) => `heat-${share > 0 ? Math.min(5, Math.floor(share * 5) + 1) : 0}`;
 
-function sharesOf(node) {
-  const requested = mapOf(node.requested);
-  const offered = Object.entries(node.allocatable).filter(([, units]) => units);
-  return new Map(offered.map(([name, units]) => [name, requested.get(name) / units]));
+export function showMap(latest) {
+  scene = latest;
+  nodes = new Map(scene.nodes.map((node) => [node.node, node]));
+  draw();
 }
 
-export function usageRows(node, most = Infinity) {
-  const shares = sharesOf(node);
-  const rows = inOrder(shares.keys()).slice(0, most).flatMap((name, index) => [
-    element("span.cut.faint", { title: name }, name),
-    meter(shares.get(name), series(index)),
-    element("span.figure", {}, usageText(node, name)),
-  ]);
-  return element("span.usage", {}, rows);
+export function markOnMap(node, latest) {
+  if (node === marked && !latest && !verdicts) return;
+  marked = node;
+  verdicts = latest && { feasible: mapOf(latest.feasible), infeasible: mapOf(latest.infeasible) };
+  draw();
 }
 
-const usageText = (node, name) =>
-  `${amount(name, node.requested[name])} / ${amount(name, node.allocatable[name])}`;
+function draw() {
+  if (!scene) return;
+  const offered = new Set(scene.nodes.flatMap((node) => Object.keys(node.allocatable)));
+  const colours = inOrder(offered).map((name) => [`=${name}`, name]);
+  if (verdicts) colours.push([VERDICT, "verdict on the pod"]);
+  const colour = offer(byId("colour"), [[FULLEST, "fullest resource"], ...colours], FULLEST);
+  const labels = scene.groupLabels.map((name) => [`=${name}`, name]);
+  const label = offer(byId("group"), [["", "nothing"], ...labels], `=${ZONE}`).slice(1);
+  const valueOf = (node) => (label ? (mapOf(node.labels).get(label) ?? "(no such label)") : "");
+  const groups = [...Map.groupBy(scene.nodes, valueOf)]
+    .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }))
+    .map(([value, members]) => ({
+      value,
+      members,
+      heading: label && element("h3", {}, element("span.cut", { title: value }, value), element("span.faint", {}, number(members.length))),
+    }));
 
-export const taintsOf = (node) => [
-  ...(node.cordoned ? ["cordoned"] : []),
-  ...(node.suspect ? ["suspect"] : []),
-  ...node.taints.map(({ key = "", value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`),
-];
-
-function offer(select, choices, preferred) {
-  const wanted = select.dataset.chosen ?? preferred;
-  const signature = JSON.stringify(choices);
-  if (select.dataset.choices !== signature) { // rebuilding would close it under the pointer
-    fill(select, choices.map(([value, text]) => element("option", { value }, text)));
-    select.dataset.choices = signature;
+  const [preempting, holding, seen] = [new Set(scene.preempting), new Set(scene.holding), new Set()];
+  const marksOf = (node) => {
+    const has = { ...node, preempting: preempting.has(node.node), holding: holding.has(node.node) };
+    return Object.keys(MARKS).filter((mark) => has[mark]);
+  };
+  const classesOf = (node) => {
+    const classes = ["node", shade(node, colour), ...marksOf(node), ...(node.node === marked ? ["marked"] : [])];
+    classes.forEach((each) => seen.add(each));
+    return classes;
+  };
+  map.className = scene.asCards ? "cards" : "squares";
+  if (scene.asCards) {
+    const cells = (members) => element("div.cells", {}, members.map((node) => card(node, classesOf(node))));
+    const drawn = groups.map(({ value, heading, members }) => element("div.group", { key: value }, heading, cells(members)));
+    fill(map, drawn, !nodes.size && faint("There are no nodes at this moment."));
+  } else {
+    showSquares(map, groups, classesOf);
   }
-  select.value = choices.some(([value]) => value === wanted) ? wanted : choices[0][0];
-  return select.value;
+  drawKey(colour, seen);
 }
 
-export class NodeMap {
-  #map = byId("map");
-  #nodes = new WeakMap(); // by cell
-  #squares = new Map(); // by name: kept, as making thousands anew is most of the work
-  #scene;
-  #verdicts; // for the chosen pod
-  #marked;
-
-  constructor(openNode) {
-    const nodeAt = (event) => this.#nodes.get(event.target.closest(".node"));
-    this.#map.onclick = (event) => nodeAt(event) && openNode(nodeAt(event).node);
-    this.#map.onpointermove = (event) => this.#describe(event, nodeAt(event));
-    this.#map.onpointerleave = hideTip;
-    addEventListener("resize", () => this.#draw());
-    for (const select of [byId("colour"), byId("group")]) {
-      select.onchange = () => {
-        select.dataset.chosen = select.value;
-        this.#draw();
-      };
-    }
+function shade(node, colour) {
+  if (colour === VERDICT) {
+    return verdicts.feasible.has(node.node) ? "fits" : verdicts.infeasible.has(node.node) ? "refuses" : "absent";
   }
-
-  show(scene) {
-    this.#scene = scene;
-    this.#draw();
-  }
-
-  mark(node, verdicts) {
-    const { feasible = {}, infeasible = {} } = verdicts ?? {};
-    if (node === this.#marked && !verdicts && !this.#verdicts) return;
-    this.#marked = node;
-    this.#verdicts = verdicts && { feasible: mapOf(feasible), infeasible: mapOf(infeasible) };
-    this.#draw();
-  }
-
-  #describe(event, node) {
-    if (!node) return hideTip();
-    const scores = this.#verdicts?.feasible.get(node.node);
-    const reasons = this.#verdicts?.infeasible.get(node.node);
-    showTip(
-      event,
-      element("b", {}, node.node),
-      counted(node.requested.pods, "pod"),
-      inOrder(sharesOf(node).keys()).map((name) => `${name} ${usageText(node, name)}`),
-      taintsOf(node),
-      scores && `Fits the pod, with a score of ${scores.total}`,
-      reasons && `Refuses the pod: ${reasons.join("; ")}`,
-    );
-  }
-
-  #draw() {
-    if (!this.#scene) return;
-    const { nodes, usage, groupLabels } = this.#scene;
-    const colours = inOrder(Object.keys(usage.allocatable)).map((name) => [`=${name}`, name]);
-    if (this.#verdicts) colours.push([VERDICT, "verdict on the pod"]);
-    const colour = offer(byId("colour"), [[FULLEST, "fullest resource"], ...colours], FULLEST);
-    const labels = groupLabels.map((name) => [`=${name}`, name]);
-    const label = offer(byId("group"), [["", "nothing"], ...labels], `=${ZONE}`).slice(1);
-
-    const groups = new Map();
-    for (const node of nodes) {
-      const value = label ? (mapOf(node.labels).get(label) ?? "(no such label)") : "";
-      if (!groups.has(value)) groups.set(value, []);
-      groups.get(value).push(node);
-    }
-    const asCards = nodes.length <= MOST_CARDS;
-    this.#map.style.setProperty("--side", `${this.#sideFor([...groups.values()], label)}px`);
-    this.#map.className = asCards ? "cards" : "squares";
-    const preempting = new Set(this.#scene.preempting);
-    const cell = (node) => {
-      const made = asCards ? this.#card(node) : this.#square(node);
-      made.className = [
-        "node",
-        this.#shade(node, colour),
-        node.cordoned ? "cordoned" : "",
-        preempting.has(node.node) ? "preempting" : "",
-        node.node === this.#marked ? "marked" : "",
-      ].join(" ");
-      this.#nodes.set(made, node);
-      return made;
-    };
-    const sorted = [...groups].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
-    fill(
-      this.#map,
-      sorted.map(([value, members]) => {
-        const cells = element("div.cells");
-        for (const node of members) cells.append(cell(node));
-        const count = element("span.faint", {}, number(members.length));
-        const heading = element("h3", {}, element("span.cut", { title: value }, value), count);
-        return element("div.group", {}, label && heading, cells);
-      }),
-      !nodes.length && element("p.faint", {}, "There are no nodes at this moment."),
-    );
-    this.#drawKey(colour, preempting.size > 0, nodes.some((node) => node.cordoned));
-  }
-
-  // The largest squares that leave the whole map, and the lists under it, in view.
-  #sideFor(groups, hasHeadings) {
-    const width = this.#map.clientWidth - PIXELS.margin - (hasHeadings ? PIXELS.heading : 0);
-    const room = innerHeight - this.#map.offsetTop - PIXELS.lists;
-    const heightOf = (count, side) => Math.ceil(count / Math.floor(width / (side + 1))) * (side + 1);
-    const height = (side) =>
-      groups.reduce((sum, each) => sum + Math.max(heightOf(each.length, side), PIXELS.line) + PIXELS.gap, 0);
-    let side = PIXELS.largest;
-    while (side > PIXELS.smallest && height(side) > room) side -= 1;
-    return side;
-  }
-
-  #shade(node, colour) {
-    if (colour === VERDICT) {
-      if (this.#verdicts.feasible.has(node.node)) return "fits";
-      return this.#verdicts.infeasible.has(node.node) ? "refuses" : "absent";
-    }
-    const shares = sharesOf(node);
-    if (colour === FULLEST) return heat(Math.max(0, ...shares.values()));
-    return shares.has(colour.slice(1)) ? heat(shares.get(colour.slice(1))) : "absent";
-  }
-
-  #square(node) {
-    if (!this.#squares.has(node.node)) this.#squares.set(node.node, element("div"));
-    return this.#squares.get(node.node);
-  }
-
-  #card(node) {
-    const name = element("b.cut", {}, node.node);
-    const pods = element("span.faint", {}, counted(node.requested.pods, "pod"));
-    const taints = taintsOf(node).join(", ");
-    return element(
-      "button",
-      { type: "button" },
-      element("span.title", {}, name, pods),
-      usageRows(node, 4),
-      taints && element("span.cut.faint.small", {}, taints),
-    );
-  }
-
-  #drawKey(colour, anyPreempting, anyCordoned) {
-    const entry = (name, text) => element("span", {}, swatch(`var(--${name})`), text);
-    const scale = [0, 1, 2, 3, 4, 5].map((step) => swatch(`var(--heat-${step})`));
-    fill(
-      byId("key"),
-      colour === VERDICT
-        ? [entry("bind", "fits"), entry("refuses", "refuses")]
-        : element("span.scale", {}, "empty ", scale, ` ${percent(1)}`),
-      anyPreempting && entry("preempt", "preempting"),
-      anyCordoned && entry("cordoned", "cordoned"),
-    );
-  }
+  const shares = sharesOn(node);
+  if (colour === FULLEST) return heat(Math.max(0, ...shares.values()));
+  return shares.has(colour.slice(1)) ? heat(shares.get(colour.slice(1))) : "absent";
 }
+
+function card(node, classes) {
+  const marks = ["preempting", "holding"].filter((mark) => classes.includes(mark));
+  const content = [
+    element("span.title", {}, element("b", {}, node.node), element("span.faint", {}, counted(node.requested.pods, "pod"))),
+    usageRows(node),
+    deviceStrips(node.devices),
+    marks.length > 0 && element("span", {}, marks.map((mark) => badge(mark, MARKS[mark]))),
+    taintsOf(node).length > 0 && element("span.faint.small", {}, taintsOf(node).join(", ")),
+  ];
+  return link({ node: node.node }, content, ["a", ...classes].join("."), { "data-node": node.node });
+}
+
+function drawKey(colour, seen) {
+  const square = (name) => element(`i.swatch.${name}`);
+  const words = { fits: "fits", refuses: "refuses", absent: colour === VERDICT ? "not there then" : "has none", ...MARKS };
+  fill(
+    byId("key"),
+    colour !== VERDICT && element("span.scale", {}, "empty ", [0, 1, 2, 3, 4, 5].map((step) => square(`heat-${step}`)), " full"),
+    Object.entries(words).map(([name, text]) => seen.has(name) && element("span", {}, square(name), text)),
+  );
+}
+
+function describe(target, place) {
+  const node = nodes.get(target.closest(".node")?.dataset.node);
+  if (!node || (scene.asCards && !verdicts)) return;
+  const scores = verdicts?.feasible.get(node.node);
+  const reasons = verdicts?.infeasible.get(node.node);
+  showTip(
+    place,
+    element("b", {}, node.node),
+    counted(node.requested.pods, "pod"),
+    inOrder(sharesOn(node).keys()).map((name) => `${name} ${usageText(node, name)}`),
+    taintsOf(node),
+    scores && `Fits the pod, with a score of ${scores.total}`,
+    reasons && `Refuses the pod: ${reasons.join("; ")}`,
+  );
+}
+
+map.onpointermove = (event) => describe(event.target, event);
+map.addEventListener("focusin", ({ target }) => {
+  const { x, y } = target.getBoundingClientRect();
+  if (!scene.asCards) describe(target, { clientX: x, clientY: y });
+});
+map.addEventListener("focusout", () => (byId("tip").hidden = true));
+new ResizeObserver(() => scene?.asCards || requestAnimationFrame(draw)).observe(byId("cluster"));
+onChoice(byId("colour"), draw);
+onChoice(byId("group"), draw);

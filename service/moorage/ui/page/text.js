@@ -1,37 +1,37 @@
-// Making elements and words. Strings only ever become text nodes, so no name can be markup.
+// Numbers, amounts and times in words. A figure is exact unless it begins with "≈".
 
-export const byId = (id) => document.getElementById(id);
-
-// `shape` is a tag with classes, such as "div.row.faint". Children that are false are left out.
-export function element(shape, properties = {}, ...children) {
-  const [tag, ...classes] = shape.split(".");
-  const { style, ...rest } = properties;
-  const made = Object.assign(document.createElement(tag), rest);
-  made.classList.add(...classes);
-  Object.assign(made.style, style);
-  return fill(made, ...children);
-}
-
-export function fill(parent, ...children) {
-  parent.replaceChildren(...children.flat().filter((child) => child || child === 0));
-  return parent;
-}
-
-export const link = (text, onclick) => element("button.link", { onclick, type: "button" }, text);
 export const number = (count) => count.toLocaleString("en");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const percent = (share) => `${Math.round(100 * share)}%`;
 export const clock = (time) => (time ? time.slice(0, 19).replace("T", " ") : "");
+export const sum = (values) => values.reduce((total, each) => total + each, 0);
+export const sentence = (text) => (text.startsWith("moorage ") ? text : text.charAt(0).toUpperCase() + text.slice(1));
 
 // Names such as "constructor" are fine as keys of a Map, and not of an object.
-export const mapOf = (object) => new Map(Object.entries(object));
+export const mapOf = (object) => new Map(Object.entries(object ?? {}));
 
+export function percent(share) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  if (share < 1 && share > 0.999) return ">99.9%";
+  return `${Number((100 * share).toFixed(1))}%`;
+}
+
+const SUFFIXES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const isInBytes = (resource) => /^(memory$|ephemeral-storage$|hugepages-)/.test(resource);
+
+// As the commands print it.
 export function amount(resource, units) {
-  const short = (value) => number(Number(value.toPrecision(4)));
-  if (resource === "cpu") return units && units < 1000 ? `${units}m` : short(units / 1000);
-  if (!/^(memory$|ephemeral-storage$|hugepages-)/.test(resource)) return number(units);
-  const power = Math.max(0, Math.min(5, Math.floor(Math.log2(units) / 10)));
-  return short(units / 1024 ** power) + ["", "Ki", "Mi", "Gi", "Ti", "Pi"][power];
+  if (!Number.isInteger(units)) return String(Number(units.toFixed(3)));
+  if (resource === "cpu") return units % 1000 ? `${units}m` : String(units / 1000);
+  const power = units && isInBytes(resource) ? SUFFIXES.findLastIndex((_, each) => units % 1024 ** each === 0) : 0;
+  return `${units / 1024 ** power}${SUFFIXES[power]}`;
+}
+
+// For sums, which are often too long to be read at a glance.
+export function roughly(resource, units) {
+  const power = units && isInBytes(resource) ? Math.min(6, Math.floor(Math.log2(units) / 10)) : 0;
+  const value = resource === "cpu" ? units / 1000 : units / 1024 ** power;
+  const short = value >= 1000 ? Math.round(value) : Number(value.toPrecision(4));
+  return `${short === value ? "" : "≈"}${number(short)}${SUFFIXES[power]}`;
 }
 
 export const amounts = (byResource) =>
@@ -39,28 +39,21 @@ export const amounts = (byResource) =>
     .map((resource) => `${resource} ${amount(resource, byResource[resource])}`)
     .join(", ");
 
-// cpu and memory come first, so that they keep their colours from one log to the next.
+// Devices come before storage and huge pages, which nearly every node states and few pods ask for.
 export function inOrder(resources) {
-  const rank = (name) => ({ cpu: 0, memory: 1 })[name] ?? 2;
+  const rank = (name) => (name === "cpu" ? 0 : name === "memory" ? 1 : name === "pods" ? 4 : isInBytes(name) ? 3 : 2);
   return [...resources].sort((a, b) => rank(a) - rank(b) || a.localeCompare(b));
 }
 
-export const SERIES = 8; // colours that page.css defines
-export const series = (index) => `var(--series-${index % SERIES})`;
-export const swatch = (background) => element("i.swatch", { style: { background } });
-
-export function meter(share, background) {
-  const style = { width: percent(Math.min(share, 1)), background };
-  return element("span.meter", {}, element("i", { style }));
+export function duration(from, to) {
+  const seconds = Math.floor((Date.parse(to) - Date.parse(from)) / 1000);
+  if (!(seconds > 0)) return "";
+  const parts = [[seconds / 86400, "d"], [(seconds / 3600) % 24, "h"], [(seconds / 60) % 60, "m"], [seconds % 60, "s"]];
+  const first = parts.findIndex(([count]) => count >= 1);
+  return parts.slice(first, first + 2).filter(([count]) => count >= 1).map(([count, unit]) => Math.floor(count) + unit).join("");
 }
 
-export function showTip(event, ...lines) {
-  const tip = fill(byId("tip"), lines.flat().filter(Boolean).map((line) => element("div", {}, line)));
-  tip.hidden = false;
-  tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8)}px`;
-  tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 8)}px`;
-}
-
-export function hideTip() {
-  byId("tip").hidden = true;
+export function gangText({ minimum, bound, waiting }) {
+  const needs = minimum === null ? "no PodGroup" : `needs ${number(minimum)}`;
+  return `${needs}, ${number(bound)} bound, ${number(waiting)} waiting`;
 }
