@@ -6,10 +6,11 @@ earliest arrival and start that it is given, so writing a stretch of history twi
 Where no journal reaches back to the table's progress, `fill` folds the log in an engine of its own.
 """
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from moorage.batching import batched
 from moorage.core.attempt_views import AttemptJournal, AttemptView, AttemptViews, Note, pod_records
@@ -24,12 +25,14 @@ from moorage.projections.writer import Reached, Writer, reached, row_reached
 WORK_BETWEEN_WRITES = 50_000  # of `fill`, in inputs and decisions
 
 Progress = Callable[[str, float], None]
+T = TypeVar("T")
 
 
 class Taken(NamedTuple):
     """The attempts at one moment. They can be read as the engine goes on."""
 
     journal: AttemptJournal
+    lock: asyncio.Lock  # to hold while changing the journal
     since: int  # the journal's
     cycles: list[tuple[int, list[Note]]]
     pods: list[PodRecord | None]
@@ -59,7 +62,8 @@ class Attempts:
         journal, engine, is_whole = replica.keep_journal(), replica.engine, not self._written
         self._written = None
         pods = pod_records(engine) if is_whole else list(changes.records.values())
-        return Taken(journal, journal.since, journal.cycles(), pods, is_whole, AttemptViews(engine))
+        views = AttemptViews(engine)
+        return Taken(journal, replica.lock, journal.since, journal.cycles(), pods, is_whole, views)
 
     async def update(self, taken: Taken, row: Row) -> bool:
         """Bring the table to that cycle. False if the journal does not reach back far enough."""
@@ -115,15 +119,25 @@ class Attempts:
                 progress("filling in the attempts", (row.cycle - start) / (through - start))
 
     async def _write(self, taken: Taken, after: int) -> None:
-        notes = chain.from_iterable(each for cycle, each in taken.cycles if cycle > after)
-        for batch in batched(taken.views.of(notes, taken.pods), self._pace.rows_at_once):
+        """It uses `taken` up, since freeing many records at once would be a pause."""
+        cycles, pods = taken.cycles, taken.pods
+        notes = chain.from_iterable(each for cycle, each in _drained(cycles) if cycle > after)
+        for batch in batched(taken.views.of(notes, _drained(pods)), self._pace.rows_at_once):
             for rows in _without_repeats(batch):
                 await self._writer.write(upsert, ATTEMPTS, rows)
-        taken.pods.clear()
 
     async def _reach(self, taken: Taken, row: Row | None) -> None:
         self._written = await self._writer.reach(row)
-        taken.journal.forget_through(self._written.cycle)
+        async with taken.lock:
+            forgotten = taken.journal.forget_through(self._written.cycle)
+        for _ in _drained(forgotten):
+            await self._pace.pause()
+
+
+def _drained(items: list[T]) -> Iterator[T]:
+    items.reverse()
+    while items:
+        yield items.pop()
 
 
 def _without_repeats(views: Iterable[AttemptView]) -> Iterator[list[AttemptView]]:

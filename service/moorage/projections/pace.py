@@ -11,13 +11,15 @@ ROWS_IN_A_GENTLE_STEP = 100
 # the tables take no more of the leader's time than they need to keep up.
 GENTLE_CHANGES = 20_000
 GIVE_WAY_S = 10.0  # to a burst, in each update. One that lasts longer is a steady load.
-_STEP_S = 0.0005
+_STEP_S = 0.0005  # a gentle one
 _GENTLE_REST = 4  # times as long as each step took
 _LONGEST_REST_S = 0.25
 
 
 class Pace:
     """At full speed."""
+
+    haste = 1.0  # from 0 to 1
 
     @property
     def rows_at_once(self) -> int:
@@ -37,7 +39,6 @@ class LeadersPace(Pace):
         # SQLite has no queue for its one writer: the leader gets in only while the lock is free.
         self._least_rest = 0 if is_postgres else 1
         self._gives_way = gives_way
-        self.haste = 1.0  # from 0 to 1
         self._began = 0.0  # the update that is under way
         self._since = time.perf_counter()  # when it last rested
 
@@ -52,7 +53,7 @@ class LeadersPace(Pace):
     async def pause(self, waited_s: float = 0) -> None:
         now, ease = time.perf_counter(), 1 - self.haste
         worked_s = now - self._since - waited_s
-        if worked_s < _STEP_S and not waited_s:
+        if worked_s < _STEP_S * self.rows_at_once / ROWS_IN_A_GENTLE_STEP and not waited_s:
             return
         # Postgres has a core of its own, and rests only as long as it worked.
         rest_s = worked_s * max(_GENTLE_REST * ease, self._least_rest) + waited_s * ease

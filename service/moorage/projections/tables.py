@@ -29,7 +29,7 @@ from moorage.log.replica import Replica
 from moorage.log.rows import Row
 from moorage.log.store import Log
 from moorage.projections import backfill
-from moorage.projections.attempts import Attempts, Progress
+from moorage.projections.attempts import Attempts, Progress, Taken
 from moorage.projections.pace import LeadersPace, Pace
 from moorage.projections.pruning import drop_rows
 from moorage.projections.rows import (
@@ -158,18 +158,38 @@ class Tables:
         written = written or await self._take_over(cycle)
         changes = len(pods.records) + row.seq - written.seq
         self._pace.begin(changes + (attempts.size if attempts else 0))
+        first = self._write_attempts(attempts, row)
+        if self._log.database.is_postgres and self._pace.haste == 1:
+            # Each write may wait for a whole cycle to end, so one at a time would fall behind.
+            others = self._write_others(written, row, pods, view, queues)
+            for failure in await asyncio.gather(first, others, return_exceptions=True):
+                if failure:
+                    raise failure
+        else:
+            await first
+            await self._write_others(written, row, pods, view, queues)
+
+    async def _write_attempts(self, attempts: Taken | None, row: Row) -> None:
         if attempts and not await self._attempts.update(attempts, row):
             self.needs_backfill.set()
-        del attempts
+
+    async def _write_others(
+        self,
+        written: Reached,
+        row: Row,
+        pods: PodChanges,
+        view: NodesView,
+        queues: dict[str, QueueView],
+    ) -> None:
         nodes: dict[str, NodeView] = {}
         for batch in batched(view, self._pace.rows_at_once):
             nodes |= {each.node: each for each in batch}
             await self._pace.pause()
-        if written.cycle != cycle:
+        if written.cycle != row.cycle:
             await self._write_pods(pods)
             await self._write_changes(NODES, self._nodes, nodes, node_row)
             await self._write_changes(QUEUES, self._queues, queues, queue_row)
-            await self._copy_decisions(written.cycle, cycle)
+            await self._copy_decisions(written.cycle, row.cycle)
             written = await self._writer.reach(row)
         self._nodes, self._queues, self._written = nodes, queues, written
 

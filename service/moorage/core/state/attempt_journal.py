@@ -78,10 +78,13 @@ class AttemptJournal:
     def cycles(self) -> list[tuple[int, list[Note]]]:
         return list(self._cycles)
 
-    def forget_through(self, cycle: int) -> None:
-        self.since = max(self.since, cycle)
+    def forget_through(self, cycle: int) -> list[list[Note]]:
+        """Returns those cycles' notes, for a caller who would free them a few at a time."""
+        self.since, forgotten = max(self.since, cycle), []
         while self._cycles and self._cycles[0][0] <= cycle:
-            self.size -= len(self._cycles.popleft()[1])
+            forgotten.append(self._cycles.popleft()[1])
+            self.size -= len(forgotten[-1])
+        return forgotten
 
     def _end(self, pod: Pod, finished: Pod | None, now_us: int, has_lost_node: bool) -> None:
         """`pod` is its last record before the end, since a final event may leave much out."""
