@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
+import msgspec
 from msgspec.structs import replace
 
 from moorage.core.engine import Engine
 from moorage.core.pods.pod import Pod
+from moorage.core.pods.template import Template
 from moorage.core.views import view_of
 from moorage.wire import objects as wire
 from moorage.wire.changes import leaves
 from moorage.wire.pods import PodSpec
-
-_OF_A_POD = ("uid", "state", "node", "reservedNode", "heldNode", "queue", "priority", "policy")
 
 
 class Inventory:
@@ -23,6 +23,7 @@ class Inventory:
         self.config = engine.config
         self.pods = dict(cluster.pods)
         self.objects = {kind: dict(stored) for kind, stored in cluster.objects.items()}
+        self._rules: dict[Template, dict[str, object]] = {}
         self._suspects = cluster.suspects.names.copy()
         entries = cluster.ledger.books.entries
         self._queues = {key: each.leaf.name for key, each in entries.items() if each.leaf}
@@ -42,12 +43,22 @@ class Inventory:
             return found | {"suspect": key in self._suspects} if kind == "Node" else found
         pod = self.pods[key]
         view = view_of(pod, self._queues.get(key, ""))
+        if pod.template not in self._rules:
+            self._rules[pod.template] = _rules_of(pod.template.written)
         return {
-            **{name: each for name, each in leaves("", view) if name in _OF_A_POD},
-            **dict(leaves("", {"labels": view.labels, "devices": view.devices or {}})),
-            **dict(leaves("requests", view.requests)),
-            **dict(leaves("spec", _without_size(pod))),
+            "uid": view.uid,
+            "state": view.state,
+            "node": view.node,
+            "reservedNode": view.reserved_node,
+            "heldNode": view.held_node,
+            "queue": view.queue,
+            "priority": view.priority,
+            "policy": view.policy,
             "deleting": pod.terminating,
+            **{f"labels.{name}": each for name, each in view.labels.items()},
+            **{f"requests.{name}": each for name, each in view.requests.items()},
+            **{f"devices.{name}": each for name, each in (view.devices or {}).items()},
+            **self._rules[pod.template],
         }
 
     def _derived(self, kind: str, key: str) -> object:
@@ -80,6 +91,6 @@ def pods_on(engine: Engine, name: str) -> list[str]:
     return [key for key in cluster.on_unknown_node.get(name, ()) if cluster.pods[key].node == name]
 
 
-def _without_size(pod: Pod) -> PodSpec:
-    spec = pod.template.written
-    return replace(spec, containers=(), init_containers=(), resources=None, overhead=None)
+def _rules_of(spec: PodSpec) -> dict[str, object]:
+    unsized = replace(spec, containers=(), init_containers=(), resources=None, overhead=None)
+    return dict(leaves("spec", msgspec.to_builtins(unsized)))  # which leaves out the defaults

@@ -69,7 +69,9 @@ def _is_wanted(wanted: Filter, kind: str, key: str, fields: Mapping[str, object]
     nodes: list[object] = [key] if kind in ("Node", "CSINode") else []
     if kind == "Pod":
         nodes = [fields[name] for name in ("node", "reservedNode", "heldNode")]
+    if wanted.node not in (None, *nodes):
+        return False
     prefix = "labels." if kind == "Pod" else "metadata.labels."
-    labels = {k.removeprefix(prefix): str(v) for k, v in fields.items() if k.startswith(prefix)}
-    is_selected = wanted.selector is None or wanted.selector.matches(labels)
-    return is_selected and wanted.node in (None, *nodes)
+    return wanted.selector is None or wanted.selector.matches(
+        {k.removeprefix(prefix): str(v) for k, v in fields.items() if k.startswith(prefix)}
+    )
