@@ -38,7 +38,7 @@ def kinds(found):
     return [each["kind"] for each in found["problems"]]
 
 
-def write_terms(cli, *terms):
+def write_terms(cli, *terms, max_decisions=1):
     """Each is an epoch, a configuration to log or None, and a number of cycles of one decision."""
 
     def made():
@@ -49,7 +49,7 @@ def write_terms(cli, *terms):
                 logged = parse_config(config) if config is not None and not place else None
                 opened = OpenCycle(replica.engine, now, logged)
                 opened.take(InvalidEvent("bad"), "test")
-                yield replica.record(opened.close(1), None, epoch)
+                yield replica.record(opened.close(max_decisions), None, epoch)
 
     async def write():
         async with open_log(cli.db, cli.pool, "create") as log:
@@ -173,6 +173,11 @@ def test_since_when_the_configuration_is_in_force(cli, terms, since_seq, changed
     config = cli.one("status")["configuration"]
     assert (config["sinceSeq"], config["since"]) == (since_seq, time_of(since_seq - 1))
     assert changed == (config["lastChange"] and [each["setting"] for each in config["lastChange"]])
+
+
+def test_a_rollback_is_found_behind_cycles_that_stand_in_for_lost_decisions(cli):
+    write_terms(cli, (1, {}, 1), (2, None, 2), (2, HOLDS, 1), (3, {}, 1), max_decisions=0)
+    assert cli.one("status")["configuration"]["sinceSeq"] == 5
 
 
 def test_a_long_log_is_not_read_whole(either, monkeypatch):

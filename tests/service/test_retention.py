@@ -22,7 +22,11 @@ from moorage.wire.errors import MoorageError
 from tests.builders import at, deleted, node, pod, small_pod, time_of
 from tests.service.harness import Serve, eventually, execute, run_events
 
-OFTEN = "from moorage.server import retention; retention.SHORTEST_WAIT_S = 0.2"
+OFTEN = """
+from moorage.projections import tables
+from moorage.server import retention, term
+retention.SHORTEST_WAIT_S = tables.FOLLOW_EVERY_S = term.NOTE_PUBLISHED_EVERY_S = 0.1
+"""
 
 
 def second(number):

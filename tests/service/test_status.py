@@ -14,6 +14,12 @@ from tests.cli.commands import ROOT
 from tests.replay.logs import Cli
 from tests.service.harness import PATIENCE_S, Serve, Topics, eventually, run_events
 
+PROMPT = """
+from moorage.projections import tables
+from moorage.server import term
+tables.FOLLOW_EVERY_S = term.NOTE_PUBLISHED_EVERY_S = 0.1
+"""
+
 
 def kinds(found):
     return [each["kind"] for each in found["problems"]]
@@ -41,7 +47,7 @@ async def test_a_pool_from_its_leader_to_the_loss_of_its_topic(kafka, postgres, 
         lags = found["unread"]["events"], found["unpublished"], found["tablesBehind"]["cycles"]
         return found["seq"] == 2 and lags == (0, {"decisions": 0, "cycles": 0, "since": None}, 0)
 
-    async with Serve(kafka, postgres, pool) as serve:
+    async with Serve(kafka, postgres, pool, prelude=PROMPT) as serve:
         await serve.leading()
         topics.send(large_node("n1"), small_pod("a"), pod("big", cpu="100"))
         await eventually(is_at_rest, "no lag", every_s=0.3)
@@ -75,6 +81,9 @@ async def test_a_pool_from_its_leader_to_the_loss_of_its_topic(kafka, postgres, 
     [shown] = re.findall(r"```text\n(Pool .*?)…\n```", page, re.DOTALL)
     printed = (await asyncio.to_thread(cli, "status", "--kafka", kafka)).stdout
     assert shape(printed).startswith(shape(shown))
+
+    await topics.recreate(topics.decisions)
+    assert "is shorter than what was published" in (await status())["problems"][0]["message"]
 
     topics.expire(topics.events)
     found = await status()
