@@ -10,10 +10,10 @@ from moorage.core.cycle import OpenCycle
 from moorage.core.state.attempt_journal import AttemptJournal
 from moorage.core.state.attempts import PastAttempts
 from moorage.log.lease import Lease
-from moorage.log.replica import Replica
+from moorage.log.replica import Replica, load
 from moorage.log.store import open_log
-from moorage.projections import pruning, tables
-from moorage.projections.pace import GENTLE_CHANGES, ROWS_AT_ONCE, LeadersPace
+from moorage.projections import attempts, pruning, tables
+from moorage.projections.pace import GENTLE_CHANGES, ROWS_AT_ONCE, LeadersPace, Pace
 from moorage.projections.tables import Tables, keep_tables
 from moorage.runtime.race import race
 from moorage.wire.errors import MoorageError
@@ -156,6 +156,22 @@ async def test_a_leader_keeps_a_bounded_journal_and_has_the_rest_read_from_the_l
             assert await be_refused_for(cycles=20)
 
         await race(lead(), keep_tables(log, replica))
+
+
+async def test_filling_follows_a_log_that_outgrows_the_journal_meanwhile(tmp_path, monkeypatch):
+    monkeypatch.setattr(AttemptJournal, "MOST_NOTES", 5)
+    async with open_log(str(tmp_path / "log.db"), "default", "create") as log:
+        _, replace_a_pod = await begin_to_lead(log)
+        await replace_a_pod()
+
+        async def load_while_the_leader_goes_on(*arguments):
+            for _ in range(9):
+                await replace_a_pod()
+            return await load(*arguments)
+
+        monkeypatch.setattr(attempts, "load", load_while_the_leader_goes_on)
+        await attempts.Attempts(log, Pace()).fill()
+        assert len(await attempts_in(log.database.location, log.pool)) == 10
 
 
 async def test_pruning_does_not_pass_a_leader_that_has_yet_to_write_them(db, pool, monkeypatch):

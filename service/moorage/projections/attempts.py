@@ -82,14 +82,13 @@ class Attempts:
         return True
 
     async def fill(self, through: int | None = None, progress: Progress | None = None) -> None:
-        """Bring the table to a cycle, by default the head, from wherever it is."""
+        """Bring the table to a cycle, or else near the head, from wherever it is."""
         log, follower = self._log, PodFollower()
         oldest, head = await log.oldest(), await log.head()
         if not (oldest and head):
             return
-        through = through or head.cycle
         last = await row_reached(log, ATTEMPTS_PROGRESS)
-        if last and last.cycle >= through:
+        if last and last.cycle >= (through or head.cycle):
             return
         # The oldest row of a pruned log is no part of its history.
         start = oldest if oldest.cycle > 1 else None
@@ -102,7 +101,12 @@ class Attempts:
         await self._writer.remove_others(ATTEMPTS, kept, last.position if last else 0)
         await self._write(taken, 0)
         await self._reach(taken, first)
-        await self._follow(replica, follower, through, progress)
+        await self._follow(replica, follower, through or head.cycle, progress)
+        # A leader has gone on meanwhile, perhaps by more than its journal holds.
+        while not through and (head := await log.head()):
+            if head.position - replica.engine.position <= AttemptJournal.MOST_NOTES // 4:
+                return
+            await self._follow(replica, follower, head.cycle, progress)
 
     async def _follow(
         self, replica: Replica, follower: PodFollower, through: int, progress: Progress | None
