@@ -39,6 +39,9 @@ class Log(Cli):
     def prune(self, second):
         _aside(super().prune, second)
 
+    def sql(self, statement):
+        return _aside(super().sql, statement)
+
 
 @contextlib.contextmanager
 def served(log):

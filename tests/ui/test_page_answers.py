@@ -1,11 +1,11 @@
 """That the page's figures and links are the right ones, in a real Chromium."""
 
-import os
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from moorage.log.schema import metadata
 from moorage.server import offline
 from tests.builders import api_node, api_pod, at, deleted, node, pod, thing, with_uid
 from tests.ui.pages import (
@@ -142,11 +142,15 @@ def test_a_node_under_a_past_decision_opens_as_it_was_then(page):
     expect(page.locator("#moment")).to_contain_text("seq 2")
 
 
-def test_a_log_that_is_deleted_and_made_anew_is_the_one_shown(browser, log):
-    log.run(node("old"), pod("a"), pod("b"))
+def test_a_log_that_is_deleted_and_made_anew_is_the_one_shown(browser, db, pool):
+    log = Log(db, pool).run(node("old"), pod("a"), pod("b"))
     with page_on(browser, log, "at=2") as page:
-        for file in Path(log.db).parent.iterdir():
-            os.remove(file)
+        if Path(db).is_file():
+            for file in Path(db).parent.iterdir():
+                file.unlink()
+        else:
+            for table in reversed(metadata.sorted_tables):
+                log.sql(f"DELETE FROM {table.name} WHERE pool = :pool")
         expect(page.locator("#notice")).to_contain_text("The log has gone")
         log.run(node("new"), pod("c"))
         expect(page.locator("#notice")).to_have_text(
@@ -155,3 +159,13 @@ def test_a_log_that_is_deleted_and_made_anew_is_the_one_shown(browser, log):
         settled(page)
         expect(page.locator("#map .title b")).to_have_text(["new"])
         expect(lane(page, "cpu").locator(".peak")).to_have_text("peak 1 · 25%")
+
+
+def test_a_pruned_moment_gives_way_to_what_is_left(browser, log):
+    log.run(node("n"), *(at(n, pod(f"p{n}", "100m")) for n in range(9))).prune(6)
+    with page_on(browser, log, "at=2") as page:
+        expect(page.locator("#notice")).to_contain_text("no history before seq 7")
+        expect(page.locator("#decisions .seq")).to_have_text(["9", "8"])
+        page.locator("#previous").evaluate("e => { for (let n = 0; n < 5; n++) e.click() }")
+        expect(page.locator("#moment")).to_contain_text("seq 7")
+        expect(page.locator("#notice")).to_be_hidden()

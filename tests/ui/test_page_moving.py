@@ -171,3 +171,11 @@ def test_a_narrow_screen(browser, demo_address):
         page.keyboard.press("Tab")
         expect(page.get_by_label("Close")).to_be_focused()
         assert page.evaluate("document.documentElement.scrollWidth") == NARROW["width"]
+
+
+def test_an_answer_that_is_cut_short_does_not_freeze_the_panel(page):
+    page.route("**/api/pod*", lambda route: route.fulfill(body='{"pod": {'), times=1)
+    find(page, "db")
+    expect(page.locator("#detail")).to_contain_text("The server failed")
+    find(page, "train")
+    expect(page.locator("#detail .badge")).to_have_text("bound")

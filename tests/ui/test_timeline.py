@@ -14,9 +14,10 @@ from moorage.ui import timeline as charting
 from moorage.ui.moments import find_moment, label_of
 from moorage.ui.timeline import Chart, Timeline
 from tests.builders import at, deleted, node, pod, time_of
-from tests.core.histories import THEMES
 from tests.replay.logs import random_log, random_rows
 from tests.service.harness import run_events
+
+CHARTED = ("nodes", "changing-queues", "sharing-by-rules", "shared-devices", "pool-resources")
 
 
 def values(peaks):
@@ -61,7 +62,7 @@ def figures_of(engine):
     return found
 
 
-@pytest.mark.parametrize("theme", sorted(THEMES))
+@pytest.mark.parametrize("theme", CHARTED)
 def test_each_peak_is_the_highest_of_its_cycles_and_is_at_its_moment(theme, monkeypatch):
     monkeypatch.setattr(charting, "COLUMNS", 3)
     chart, by_cycle = Chart(Playhead(Replica()), work=300), {}
@@ -83,7 +84,7 @@ def test_each_peak_is_the_highest_of_its_cycles_and_is_at_its_moment(theme, monk
 
 
 async def test_every_moment_has_a_label_of_its_own_that_leads_back_to_it():
-    async with random_log(None, "default", sorted(THEMES)[0], 1) as log:
+    async with random_log(None, "default", "life", 1) as log:
         history, labels = await History(log).refresh(), []
         async for row in log.rows():
             cycle = row.decode().cycle

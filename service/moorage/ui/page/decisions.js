@@ -12,7 +12,7 @@ export function showDecisions({ decisions, outlived, seq: latest, firstSeq }) {
   const isOutlived = new Set(outlived);
   const row = ({ seq, type, pod, uid, node, kind, name, message }) => {
     // With no uid, only the moment tells a pod from a later one of its name.
-    const subject = pod && link({ pod, uid, ...(!uid && isOutlived.has(seq) && { at: String(seq) }) }, pod);
+    const subject = pod && link({ pod, uid, ...(!uid && isOutlived.has(seq) && { at: String(seq) }) }, pod, "a", { key: "pod" });
     return element(
       "div.decision",
       { key: seq, title: message },

@@ -5,7 +5,7 @@ import { queueLink } from "./links.js";
 import { firstOf } from "./more.js";
 import { badge } from "./parts.js";
 import { shareLane, shareText } from "./shares.js";
-import { inOrder, number } from "./text.js";
+import { inOrder, mapOf, number } from "./text.js";
 
 const QUEUES = 8;
 let scene;
@@ -31,13 +31,14 @@ export function showQueues(latest = scene) {
       shareText(scene, queue, resource),
       shareLane(queue, resource, scene.moment),
     );
-  fill(byId("queues"), firstOf("queues", asTree(scene.queues), QUEUES, row));
+  fill(byId("queues"), firstOf("queues", asTree(scene.queues, resource), QUEUES, row));
   fill(byId("warnings"), firstOf("warnings", scene.warnings, 2, (text) => element("p.reason", {}, `Warning: ${text}`)));
 }
 
-// Each parent comes before its children, and among siblings those with the most waiting pods.
-function asTree(queues) {
-  const sorted = queues.toSorted((a, b) => b.waiting - a.waiting);
+// Each parent comes before its children, and among siblings the busiest come first.
+function asTree(queues, resource) {
+  const used = (queue) => mapOf(queue.usage).get(resource) ?? 0;
+  const sorted = queues.toSorted((a, b) => b.waiting - a.waiting || used(b) - used(a));
   const children = Map.groupBy(sorted, (each) => (each.problem ? null : each.parent));
   const below = (parent, depth) =>
     (children.get(parent) ?? []).flatMap((each) => [{ ...each, depth }, ...below(each.queue, depth + 1)]);

@@ -4,7 +4,9 @@ export async function ask(question, parameters = {}, signal = null) {
   const response = await fetch(`api/${question}?${new URLSearchParams(parameters)}`, { signal }).catch(() => {
     throw new Error("moorage ui has stopped; start it again");
   });
-  const answer = await response.json().catch(() => ({ error: "the server failed; see its output" }));
+  const answer = await response.json().catch(() => {
+    throw new Error("the server failed; see its output");
+  });
   if (!response.ok) throw Object.assign(new Error(answer.error), { badMoment: answer.badMoment });
   return answer;
 }
