@@ -19,7 +19,8 @@ groups:
         expr: |
           group by (namespace, pool) (last_over_time(moorage_leader{pool=~".+"}[1d]))
           unless on (namespace, pool) moorage_leader{pool=~".+"} == 1
-        for: 30s
+        # A failover of seconds can hide the leader for a whole scrape interval more.
+        for: 1m
         labels: {severity: critical}
         annotations:
           summary: Pool {{ $labels.pool }} has no leader, and nothing is scheduled
@@ -64,10 +65,11 @@ groups:
           summary: Pool {{ $labels.pool }} keeps losing Kafka, the database or its lease
           description: The service's "will try again" messages say which.
 
+      # A backlog that stands still also dips now and then, so catching up means losing a tenth.
       - alert: MoorageInputBacklog
         expr: |
           max by (namespace, pool) (moorage_input_lag_records{pool=~".+"}) > 1000
-          >= max by (namespace, pool) (moorage_input_lag_records{pool=~".+"} offset 2m)
+          > 0.9 * max by (namespace, pool) (moorage_input_lag_records{pool=~".+"} offset 2m)
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -10,13 +10,13 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []  # names
 
-pool: default
+pool: default  # Releases that share a Kafka or a database need different ones.
 
 kafka:
   servers: ""  # Required. host:port,host:port
   securityProtocol: PLAINTEXT  # or SSL, SASL_PLAINTEXT, SASL_SSL
   saslMechanism: PLAIN  # or SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER
-  username: {}  # Secret
+  username: null  # the name itself, or a Secret
   password: {}  # Secret
   token: {}  # Secret, for OAUTHBEARER
   ca: {}  # Secret
@@ -33,6 +33,7 @@ db:
 
 # The scheduler's configuration: a mapping, or a file's text from --set-file. With null the pool
 # keeps the one in its log, and {} means the defaults. A change replaces the service's pods.
+# If it has `profiles`, one must have the adapter's schedulerName (for Nomad, moorage).
 config: null
 
 serve:
@@ -54,7 +55,7 @@ serve:
 adapter:
   kind: kubernetes  # or nomad; or none, if your own program sends the events
   kubernetes:
-    schedulerName: moorage
+    schedulerName: moorage  # Each release in a cluster needs its own.
     crds: true  # false if another release or kubectl has installed kubernetes-crds.yaml
   nomad:
     address: ""  # Required for nomad. Give NOMAD_REGION and the like in `env`.

@@ -1,6 +1,9 @@
-{{/* A StatefulSet's name, with "-adapter", may have 52 characters. */}}
+{{/* A Service's name begins with a letter. A StatefulSet's, with "-adapter", may have 52 characters. */}}
 {{- define "moorage.name" -}}
 {{- $name := ternary .Release.Name (printf "%s-moorage" .Release.Name) (contains "moorage" .Release.Name) -}}
+{{- if regexMatch "^[0-9]" $name -}}
+{{- $name = printf "moorage-%s" .Release.Name -}}
+{{- end -}}
 {{- if gt (len $name) 44 -}}
 {{- $name = printf "%s-%s" (trunc 35 $name) (sha256sum $name | trunc 8) -}}
 {{- end -}}
@@ -28,9 +31,19 @@ labels:
 {{- end }}
 {{- end }}
 
-{{/* A new name replaces the pods, and an old pod that restarts keeps the text that it had. */}}
-{{- define "moorage.configName" -}}
-{{- include "moorage.name" . }}-{{ include "moorage.config" . | sha256sum | trunc 10 }}
+{{/* Takes the root and the adapter's schedulerName. A pod with no profile would wait in silence. */}}
+{{- define "moorage.requireProfile" -}}
+{{- $names := list -}}
+{{- $profiles := (include "moorage.config" .root | fromYaml).profiles -}}
+{{- /* The service says best what is wrong with any other shape. */ -}}
+{{- range ternary $profiles list (kindIs "slice" $profiles) -}}
+{{- if kindIs "map" . -}}
+{{- $names = append $names (.schedulerName | default "default-scheduler") -}}
+{{- end -}}
+{{- end -}}
+{{- if and $names (not (has .name $names)) -}}
+{{- fail (printf "config.profiles has only %s, so none of the adapter's pods would be placed. Give a profile `schedulerName: %s`." (join ", " $names) .name) -}}
+{{- end -}}
 {{- end }}
 
 {{- define "moorage.db" -}}

@@ -17,9 +17,13 @@ The pod of the service or of the adapter. It takes:
   "MOORAGE_KAFKA" (required "Set kafka.servers, such as kafka-1:9092,kafka-2:9092." $kafka.servers)
   "MOORAGE_KAFKA_SECURITY_PROTOCOL" $kafka.securityProtocol
   "MOORAGE_KAFKA_SASL_MECHANISM" $kafka.saslMechanism) }}
+{{- if kindIs "string" $kafka.username }}
+{{- $_ := set $env "MOORAGE_KAFKA_USERNAME" $kafka.username }}
+{{- else }}
+{{- $_ := set .files "MOORAGE_KAFKA_USERNAME_FILE" $kafka.username }}
+{{- end }}
 {{- $files := dict }}
 {{- range $variable, $source := merge .files (dict
-  "MOORAGE_KAFKA_USERNAME_FILE" $kafka.username
   "MOORAGE_KAFKA_PASSWORD_FILE" $kafka.password
   "MOORAGE_KAFKA_TOKEN_FILE" $kafka.token
   "MOORAGE_KAFKA_CA_FILE" $kafka.ca
@@ -33,7 +37,9 @@ The pod of the service or of the adapter. It takes:
 {{- end }}
 {{- /* Moorage may evict other schedulers' pods, and would otherwise choose its own. */}}
 {{- $annotations := dict "moorage/preemption-policy" "NonPreemptiblePreemptNever" }}
+{{- /* Not a ConfigMap, which an upgrade changes or deletes while the old copies still need it. */}}
 {{- with .config }}
+{{- $_ := set $annotations "moorage/config" . }}
 {{- $_ := set $env "MOORAGE_CONFIG" "/run/moorage/config/config.yaml" }}
 {{- end -}}
 metadata:
@@ -128,7 +134,10 @@ spec:
     {{- end }}
     {{- if .config }}
     - name: config
-      configMap: {name: {{ include "moorage.configName" .root }}}
+      downwardAPI:
+        items:
+          - path: config.yaml
+            fieldRef: {fieldPath: "metadata.annotations['moorage/config']"}
     {{- end }}
   {{- end }}
 {{- end }}

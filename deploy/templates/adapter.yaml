@@ -7,9 +7,11 @@
   "values" $adapter
   "args" (list "adapter" $adapter.kind)
   "http" "MOORAGE_ADAPTER_HTTP" }}
+{{- $schedulerName := ternary $adapter.kubernetes.schedulerName "moorage" (eq $adapter.kind "kubernetes") }}
+{{- include "moorage.requireProfile" (dict "root" . "name" $schedulerName) }}
 {{- if eq $adapter.kind "kubernetes" }}
 {{- $_ := set $pod "account" (printf "%s-kubernetes" $name) }}
-{{- $_ := set $pod "env" (dict "MOORAGE_SCHEDULER_NAME" $adapter.kubernetes.schedulerName) }}
+{{- $_ := set $pod "env" (dict "MOORAGE_SCHEDULER_NAME" $schedulerName) }}
 {{- $_ := set $pod "files" (dict) }}
 {{- else }}
 {{- $address := required "Set adapter.nomad.address, such as https://nomad:4646." $adapter.nomad.address }}

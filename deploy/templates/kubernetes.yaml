@@ -1,6 +1,7 @@
 {{- if eq .Values.adapter.kind "kubernetes" }}
 {{- $account := printf "%s-kubernetes" (include "moorage.name" .) }}
-{{- $role := printf "%s:%s" .Release.Namespace $account }}
+{{- /* So Helm refuses a second release with this schedulerName, which would bind the same pods. */}}
+{{- $role := printf "moorage:schedulerName:%s" .Values.adapter.kubernetes.schedulerName }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "moorage.metadata" (dict "root" . "name" $account) | nindent 2 }}

@@ -23,11 +23,24 @@ spec:
 {{- end }}
 {{- if $monitoring.rules }}
 {{- $mine := printf "namespace=%q, pool=%q" .Release.Namespace .Values.pool }}
+{{- $text := .Files.Get "prometheus-rules.yaml" | replace `pool=~".+"` $mine }}
+{{- /* This pool is known to have an adapter, even if that has never lived until a scrape. */}}
+{{- if ne .Values.adapter.kind "none" }}
+{{- $text = replace "last_over_time(moorage_adapter_synced" "last_over_time(moorage_leader" $text }}
+{{- end }}
+{{- $spec := fromYaml $text }}
+{{- range $group := $spec.groups }}
+{{- range $group.rules }}
+{{- if and (eq .alert "MoorageNoStandby") (lt (int $.Values.serve.replicas) 2) }}
+{{- $_ := set $group "rules" (without $group.rules .) }}
+{{- end }}
+{{- end }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "moorage.metadata" (dict "root" . "name" $name "labels" $monitoring.labels) | nindent 2 }}
-spec: {{- .Files.Get "prometheus-rules.yaml" | replace `pool=~".+"` $mine | fromYaml | toYaml | nindent 2 }}
+spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}
 {{- if $monitoring.dashboard }}
 ---

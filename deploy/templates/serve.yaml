@@ -1,19 +1,9 @@
 {{- $name := include "moorage.name" . }}
-{{- $config := include "moorage.config" . }}
 {{- $selector := merge (include "moorage.selector" . | fromYaml) (dict "app.kubernetes.io/component" "serve") }}
 {{- $apart := list }}
 {{- range $key, $weight := dict "kubernetes.io/hostname" 100 "topology.kubernetes.io/zone" 50 }}
 {{- $term := dict "topologyKey" $key "labelSelector" (dict "matchLabels" $selector) }}
 {{- $apart = append $apart (dict "weight" $weight "podAffinityTerm" $term) }}
-{{- end }}
-{{- with $config }}
-apiVersion: v1
-kind: ConfigMap
-metadata: {{- include "moorage.metadata" (dict "root" $ "name" (include "moorage.configName" $)) | nindent 2 }}
-immutable: true
-data:
-  config.yaml: {{ quote . }}
----
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -33,7 +23,7 @@ spec:
       "values" .Values.serve
       "args" (list "serve")
       "http" "MOORAGE_HTTP"
-      "config" $config
+      "config" (include "moorage.config" .)
       "env" (dict
         "MOORAGE_DB" (include "moorage.db" .)
         "MOORAGE_KEEP" .Values.serve.keep

@@ -127,7 +127,7 @@ class Kubelet:
         container = Container(pod, address, self._folder / meta["uid"])
         volumes = {each["name"]: each for each in spec.get("volumes", ())}
         for mount in container.spec.get("volumeMounts", ()):
-            for name, data in self._files(volumes[mount["name"]]):
+            for name, data in self._files(volumes[mount["name"]], meta):
                 container.write(f"{mount['mountPath']}/{name}", data)
         if spec["automountServiceAccountToken"]:
             request = f"{self._api}/serviceaccounts/{spec['serviceAccountName']}/token"
@@ -146,12 +146,11 @@ class Kubelet:
         )
         self.running[meta["uid"]] = container
 
-    def _files(self, volume):
-        if "configMap" in volume:
-            found = self._cluster.request(
-                "GET", f"{self._api}/configmaps/{volume['configMap']['name']}"
-            )
-            yield from ((name, text.encode()) for name, text in found["data"].items())
+    def _files(self, volume, meta):
+        if "downwardAPI" in volume:
+            for item in volume["downwardAPI"]["items"]:
+                field = re.fullmatch(r"metadata\.(\w+)\['(.*)'\]", item["fieldRef"]["fieldPath"])
+                yield item["path"], meta[field[1]][field[2]].encode()
             return
         for source in (each["secret"] for each in volume["projected"]["sources"]):
             data = self._cluster.request("GET", f"{self._api}/secrets/{source['name']}")["data"]

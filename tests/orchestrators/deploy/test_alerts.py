@@ -93,6 +93,10 @@ CASES = {
         },
         {5: [], 5.5: [], 6: [], 12: []},
     ),
+    "a failover just after the standby was scraped": (
+        {"a": gone("a", 5), "b": {"leader": steps(0, (6, 1))}},
+        {5.5: [], 6: []},
+    ),
     "nothing is scraped": (
         {each: gone(each, 0) for each in HEALTHY},
         {4: [], 6: [{"alertname": "MoorageNotScraped"}]},
@@ -117,6 +121,10 @@ CASES = {
         {6: [], 8: fires("InputBacklog")},
     ),
     "input is stuck": ({"a": {"input_lag_records": 5000}}, {8: fires("InputBacklog")}),
+    "input stays far behind, by a little more or less": (
+        {"a": {"input_lag_records": lambda now: 5e5 + 1000 * (now % 3)}},
+        {12: fires("InputBacklog")},
+    ),
     "decisions pile up": (
         {"a": {"publish_lag_decisions": steps(9000, (3, 11_000))}},
         {3: [], 5: fires("PublishBacklog")},

@@ -14,7 +14,7 @@ from tests.builders import priority_class, thing
 from tests.cli.commands import ROOT
 from tests.orchestrators.deploy.kubelet import Kubelet
 from tests.orchestrators.deploy.shipped import ALERTS, DASHBOARD, DEPLOY, tool
-from tests.orchestrators.deploy.test_alerts import check, fires, input_series
+from tests.orchestrators.deploy.test_alerts import check, fires, gone, input_series
 from tests.orchestrators.kubernetes_cluster import KubernetesCluster
 from tests.orchestrators.kubernetes_objects import definition, node, pod
 from tests.orchestrators.waiting import until
@@ -29,6 +29,12 @@ LEAST = {
 }
 MONITORED = {"monitoring": {"serviceMonitor": True, "rules": True, "dashboard": True}}
 NAMESPACE = "scheduling"
+GPU_ADAPTER = {"kubernetes": {"schedulerName": "gpu", "crds": False}}
+NOMAD = {"kind": "nomad", "nomad": {"address": "https://nomad:4646"}}
+
+
+def profiles(*names):
+    return {"profiles": [{"schedulerName": each} for each in names]}
 
 
 def secret(key):
@@ -82,6 +88,11 @@ def test_it_passes_lint_and_has_the_project_s_version(helm):
         ({"adapter": {"kind": "nomad"}}, "Set adapter.nomad.address"),
         ({"adapter": {"replicas": 2}}, "replicas"),
         ({"pool": "a.b"}, "pool"),
+        ({"kafka": LEAST["kafka"] | {"username": {"secret": "access"}}}, "username"),
+        ({"config": {"profiles": [{}]}}, "only default-scheduler, so none"),
+        ({"config": "profiles: [{schedulerName: gpu}]"}, "`schedulerName: moorage`"),
+        ({"config": profiles("moorage"), "adapter": GPU_ADAPTER}, "`schedulerName: gpu`"),
+        ({"config": profiles("gpu"), "adapter": GPU_ADAPTER | NOMAD}, "`schedulerName: moorage`"),
     ],
 )
 def test_values_that_cannot_work_are_refused(helm, values, complaint):
@@ -100,9 +111,8 @@ def test_by_default_nothing_is_deleted_accepted_or_configured(rendered):
 
 def test_the_configuration_arrives_as_it_was_written(rendered, tmp_path):
     def loaded(values, *flags):
-        [text] = [
-            o["data"]["config.yaml"] for o in rendered(values, *flags).values() if "data" in o
-        ]
+        template = rendered(values, *flags)["Deployment", "moorage"]["spec"]["template"]
+        text = template["metadata"]["annotations"]["moorage/config"]
         (tmp_path / "mounted.yaml").write_text(text)
         return load_config(tmp_path / "mounted.yaml")
 
@@ -113,6 +123,23 @@ def test_the_configuration_arrives_as_it_was_written(rendered, tmp_path):
     assert wanted != Config()
     assert loaded({"config": config}) == wanted
     assert loaded({}, "--set-file", f"config={tmp_path / 'own.yaml'}") == wanted
+
+
+def test_profiles_need_to_suit_only_the_adapter_that_there_is(rendered):
+    for adapter in (GPU_ADAPTER, {"kind": "none"}):
+        assert rendered({"config": profiles("other", "gpu"), "adapter": adapter})
+    for left_to_the_service in ({"profiles": {"schedulerName": "a"}}, {"profiles": ["a"]}, "a: ["):
+        assert rendered({"config": left_to_the_service})
+
+
+def test_kafka_s_user_is_a_name_or_a_secret(rendered):
+    def user(given):
+        objects = rendered({"kafka": LEAST["kafka"] | {"username": given}})
+        workloads = objects["Deployment", "moorage"], objects["StatefulSet", "moorage-adapter"]
+        return [{k: v for k, v in variables(w).items() if "USERNAME" in k} for w in workloads]
+
+    assert user("me") == 2 * [{"MOORAGE_KAFKA_USERNAME": "me"}]
+    assert [list(each) for each in user(secret("user"))] == 2 * [["MOORAGE_KAFKA_USERNAME_FILE"]]
 
 
 def test_the_nomad_adapter_gets_its_token_and_no_more(rendered):
@@ -126,8 +153,9 @@ def test_the_nomad_adapter_gets_its_token_and_no_more(rendered):
 
 
 def test_long_names_of_releases_stay_apart(rendered):
-    first, second = (rendered({}, release=f"{'a' * 52}{n}") for n in range(2))
-    assert {kind for kind, _ in first.keys() & second.keys()} == {"CustomResourceDefinition"}
+    first = rendered({}, release=f"{'a' * 52}1")
+    second = rendered({"adapter": GPU_ADAPTER}, release=f"{'a' * 52}2")
+    assert not first.keys() & second.keys()
     assert [len(name) for kind, name in first if kind == "StatefulSet"] == [52]
 
 
@@ -145,6 +173,23 @@ def test_a_release_s_rules_watch_its_own_pool_alone(rendered, tmp_path):
     leaderless = {"a": {"leader": 0}}
     series = [*input_series(leaderless, 2, NAMESPACE), *input_series(leaderless, 2, "other")]
     check(tmp_path, series, {2: fires("NoLeader", namespace=NAMESPACE)}, tmp_path / "rules.yaml")
+
+
+@pytest.mark.parametrize(
+    ("values", "missing", "alerts"),
+    [
+        ({}, "adapter", ["AdapterNotSynced"]),
+        ({"adapter": {"kind": "none"}}, "adapter", []),
+        ({}, "b", ["NoStandby"]),
+        ({"serve": {"replicas": 1}}, "b", []),
+    ],
+)
+def test_a_release_s_rules_miss_what_it_should_run(rendered, tmp_path, values, missing, alerts):
+    spec = rendered(MONITORED | {"pool": "p"} | values)["PrometheusRule", "moorage"]["spec"]
+    (tmp_path / "rules.yaml").write_text(json.dumps(spec))
+    series = input_series({missing: gone(missing, 0)}, 16, NAMESPACE)
+    firing = [alert for each in alerts for alert in fires(each, namespace=NAMESPACE)]
+    check(tmp_path, series, {16: firing}, tmp_path / "rules.yaml")
 
 
 def test_the_manual_s_values_render(helm):
@@ -242,15 +287,27 @@ def test_install_place_a_pod_upgrade_and_uninstall(cluster, helm, values, tmp_pa
         cluster.create(node("added", cpu=4))
         assert after(lambda: cluster.node_of("large")) == "added"
 
+    assert cluster.get("ClusterRole", "moorage:schedulerName:moorage")
     admin("uninstall")
-    assert cluster.get("ClusterRole", f"{NAMESPACE}:moorage-kubernetes") is None
+    assert cluster.get("ClusterRole", "moorage:schedulerName:moorage") is None
     assert (
         "deletionTimestamp"
         not in cluster.get("CustomResourceDefinition", "queues.moorage.internal")["metadata"]
     )
 
 
-def test_a_change_of_the_configuration_alone_replaces_the_service_s_pods(rendered):
+def test_a_second_release_needs_a_scheduler_name_of_its_own(cluster, helm):
+    def install(release, adapter, **options):
+        values = LEAST | {"adapter": adapter}
+        return helm("install", release, values=values, kubeconfig=cluster.kubeconfig, **options)
+
+    install("1.first", {})  # no Service could have this name
+    same = {"kubernetes": {"crds": False}}
+    assert "moorage:schedulerName:moorage" in install("second", same, fails=True)
+    install("second", GPU_ADAPTER)
+
+
+def test_a_change_of_the_configuration_leaves_all_that_the_old_pods_need(rendered):
     one, other = (rendered({"config": {"antiAffinityMatch": each}}) for each in ("any", "all"))
     differing = {kind for (kind, name), each in one.items() if each != other.get((kind, name))}
-    assert differing == {"ConfigMap", "Deployment"}
+    assert differing == {"Deployment"}

@@ -39,13 +39,15 @@ def test_its_command_leads_and_stops_cleanly_with_no_password_files(
     kafka, postgres, pool, tmp_path
 ):
     def settings(name):
-        text = UNIT.read_text().replace("%i", pool).replace("%d", str(tmp_path))
+        text = UNIT.read_text().replace("%i", pool)
+        text = re.sub("%[dS]", str(tmp_path), text)
         return re.findall(rf"^{name}=(.*)", text, re.MULTILINE)
 
     for name, _, fallback in (each.partition(":") for each in settings("SetCredential")):
         (tmp_path / name).write_text(fallback.encode().decode("unicode_escape"))
     serve = Program(tmp_path, *shlex.split(*settings("ExecStart"))[1:])
     serve.environment = dict(each.split("=") for each in settings("Environment"))
+    assert serve.environment["HOME"] == str(tmp_path.joinpath(*settings("StateDirectory")))
     serve.environment |= {"MOORAGE_KAFKA": kafka, "MOORAGE_DB": postgres}
     serve.environment["MOORAGE_HTTP"] = "127.0.0.1:0"
     serve.start()
