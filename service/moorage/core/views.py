@@ -112,6 +112,7 @@ class Stats(msgspec.Struct):
     oldest_waiting: datetime | None
     oldest_reservation: datetime | None
     sync_open_since: datetime | None
+    sync_id: str
     ignored: int
     cache_reused: int  # answers brought up to date row by row
     cache_computed: int  # answers worked out for every node
@@ -353,6 +354,7 @@ def stats_of(engine: Engine) -> Stats:
         oldest_waiting=earliest([cluster.pods[key].since_us for key in cluster.waiting]),
         oldest_reservation=earliest([each.since_us for each in reservations]),
         sync_open_since=time_at(sync.since_us) if sync else None,
+        sync_id=sync.id if sync else "",
         ignored=engine.machine.ignored,
         cache_reused=engine.classes.reused,
         cache_computed=engine.classes.computed,

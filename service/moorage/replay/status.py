@@ -222,8 +222,8 @@ class _Reading:
         engine = await history.state_at(history.end)
         stats = stats_of(engine)
         status.nodes, status.pods = stats.nodes, stats.pods
-        if sync := engine.machine.sync:
-            status.sync = OpenSync(sync.id, time_at(sync.since_us))
+        if stats.sync_open_since:
+            status.sync = OpenSync(stats.sync_id, stats.sync_open_since)
         status.suspect_nodes = sorted(each.node for each in NodesView(engine) if each.suspect)
         config = engine.config
         status.configuration = shown = Configuration(settings_of(config), _from_defaults(config))
