@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from moorage.report import check_installed, render, steps
-from moorage.report.wording import length
 from moorage.simulation.figures import Figures, Run, Timeline, Wait
 from moorage.wire.errors import MoorageError
+from moorage.wire.wording import length
 
 MARKUP = "</script><b>$x^$&lt研"
 
