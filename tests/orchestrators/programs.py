@@ -103,5 +103,11 @@ class Moorage:
             if (meta := each.get("object", {}).get("metadata", {})).get("name") == name
         ]
 
+    def last_reason(self, name):
+        named = [
+            e for e in self._sent() if e.get("object", {}).get("metadata", {}).get("name") == name
+        ]
+        return named[-1].get("reason")
+
     def _sent(self):
         return [event for _, event in asyncio.run(sent(self.kafka, self.pool))]

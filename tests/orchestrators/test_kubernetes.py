@@ -81,6 +81,20 @@ def test_a_pod_that_returns_after_its_end_holds_its_room_and_can_be_evicted(kube
     assert moorage.until(lambda: kube.node_of("urgent")) == "n1"
 
 
+def test_a_failed_pod_frees_its_room_and_moorage_is_told_why(kube, moorage):
+    kube.create(node("n1"))
+    kube.create(pod("p", 2))
+    moorage.until(lambda: kube.node_of("p"))
+    kube.create(pod("next", 2))
+    ended = {"terminated": {"exitCode": 137, "reason": "OOMKilled", "message": "a secret"}}
+    container = {"name": "main", "image": "i", "imageID": "", "ready": False, "restartCount": 0}
+    status = {"phase": "Failed", "containerStatuses": [container | {"state": ended}]}
+    kube.patch("Pod", "p/status", {"status": status})
+    moorage.until(lambda: kube.node_of("next"))
+    assert moorage.pod_events("p")[-1][0] == "DELETED"
+    assert moorage.last_reason("p") == "Failed, OOMKilled with exit code 137"
+
+
 def test_a_finished_pod_stays_gone_and_its_namesakes_are_new_pods(kube, moorage):
     kube.create(node("n1"))
     first = kube.create(pod("p"))["metadata"]["uid"]

@@ -34,7 +34,10 @@ class Outbox:
 
     def put(self, subject: Json) -> None:
         """Report an object, unless nothing that Moorage reads of it has changed."""
-        if record := to_record({"type": "MODIFIED", "object": subject}, check=False):
+        event, status = {"type": "MODIFIED", "object": subject}, subject.get("status") or {}
+        if status.get("phase") == "Failed" and status.get("reason"):
+            event["reason"] = clip(status["reason"])
+        if record := to_record(event, check=False):
             digest = blake2b(record.value, digest_size=16).digest()
             if self._digests.get(record.key) != digest:
                 self._digests[record.key] = digest

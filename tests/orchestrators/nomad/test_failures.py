@@ -53,6 +53,7 @@ def test_a_group_that_fails_runs_as_often_as_its_reschedule_block_says(nomad, mo
     runs = {name: count for name, (_, _, count) in jobs.items()}
     moorage.until(lambda: failed() == runs)
     moorage.until(lambda: moorage.pod_events("twice.main")[-1][::2] == ("MODIFIED", "Failed"))
+    assert moorage.last_reason("twice.main").startswith("Terminated; see nomad alloc status ")
     assert len(nomad.allocations()) == sum(runs.values())
     last = {name: moorage.pod_events(f"{name}.main")[-1] for name in jobs}
     assert all(kind == "DELETED" or phase == "Failed" for kind, _, phase in last.values())

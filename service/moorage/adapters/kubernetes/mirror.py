@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn
 import msgspec
 
 from moorage.adapters.kubernetes.api import Api, path_of
+from moorage.adapters.kubernetes.endings import why_it_ended
 from moorage.adapters.kubernetes.errors import ApiError, cannot
 from moorage.adapters.kubernetes.known_claims import KnownClaims
 from moorage.adapters.kubernetes.namesakes import Namesakes
@@ -32,8 +33,8 @@ from moorage.wire.foreign.pods import translate_marks
 from moorage.wire.objects import GANG_LABEL, Metadata
 from moorage.wire.pods import FINAL_PHASES
 
-# A failed pod counts for nothing, so it may as well look deleted.
-_FILTERS = {"Pod": {"fieldSelector": "status.phase!=Failed"}}
+# A failed pod counts for nothing, so it is not listed. It is watched, to learn why it failed.
+_LIST_FILTERS = {"Pod": {"fieldSelector": "status.phase!=Failed"}}
 _DISCOVERY_POLL_S = 10
 
 log = logging.getLogger(__name__)
@@ -109,6 +110,7 @@ class Mirror:
             self.waiting.pop(key_of(subject), None)
             if key_of(subject) in self._being_read:
                 self._being_read[key_of(subject)].append((subject, deleted))
+            deleted |= subject["status"].get("phase") == "Failed"
             succeeded = subject["status"].get("phase") == "Succeeded"
             # Such a pod holds no room, but counts toward its gang's minimum while it exists.
             deleted |= succeeded and not _gang_of(subject)
@@ -130,7 +132,7 @@ class Mirror:
                 self.nominated_by_us.discard(key_of(subject))
             subject = without_device_numbers(self._revivals.as_sent(subject, deleted=deleted))
         if deleted:
-            self._outbox.delete(subject)
+            self._outbox.delete(subject, why_it_ended(subject) if subject["kind"] == "Pod" else "")
         else:
             self._outbox.put(subject)
 
@@ -174,7 +176,7 @@ class Mirror:
         # The items of a list may have neither.
         named = {"kind": kind} | ({"apiVersion": api_version} if api_version else {})
         unplaced: list[tuple[str, Json]] = []
-        async for page in self._api.pages(path, **_FILTERS.get(kind, {})):
+        async for page in self._api.pages(path, **_LIST_FILTERS.get(kind, {})):
             for item in page["items"]:
                 subject = item | named
                 if kind == "Pod" and not subject["spec"].get("nodeName"):
@@ -189,7 +191,7 @@ class Mirror:
     async def _watch(self, resource: Resource, version: str) -> None:
         kind, path, _ = resource
         try:
-            async for event in self._api.watch(path, version, **_FILTERS.get(kind, {})):
+            async for event in self._api.watch(path, version):
                 self._observe(event["object"], deleted=event["type"] == "DELETED")
         except ApiError as error:
             raise cannot("watch", kind, error) from None

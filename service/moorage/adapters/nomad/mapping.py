@@ -12,6 +12,7 @@ from moorage.adapters.nomad.affinity import (
     group_labels,
     placement_rules,
 )
+from moorage.adapters.nomad.allocations import failure_of
 from moorage.adapters.nomad.constraints import Constraint
 from moorage.adapters.nomad.resources import Room, allocatable, held_by, quantities, wanted_by
 from moorage.client.shapes import Json
@@ -114,7 +115,8 @@ def _placed(pod: Json, allocation: Json) -> Json:
     created = datetime.fromtimestamp(allocation["CreateTime"] // 10**9, UTC).isoformat()
     if allocation["DesiredStatus"] != "run":
         pod["metadata"]["deletionTimestamp"] = created  # only its presence is read
-    return pod | {"status": {"phase": phase, "startTime": created}}
+    why = {"reason": failure_of(allocation)} if phase == "Failed" else {}
+    return pod | {"status": {"phase": phase, "startTime": created, **why}}
 
 
 def _node_labels(node: Json) -> dict[str, str]:
