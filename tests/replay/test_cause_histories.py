@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from moorage.core.snapshot import capture
-from moorage.core.victim_views import neighbours_spared, runner_up
+from moorage.core.victim_views import runner_up, victim_choice
 from moorage.core.views import NodesView, pod_views
 from moorage.replay.diff import diff
 from moorage.replay.enabling import what_let_it_bind
@@ -56,11 +56,11 @@ async def test_a_pod_that_waited_is_told_the_step_after_which_its_node_would_tak
         if following.cycle > moment.cycle in rests:
             waiting = {pod.arrival for pod in by_moment[moment][0].values() if not pod.node}
 
-    async def takes(moment, bind):
+    async def takes(moment, bind, heeds_sync):
         pods, _, is_syncing, _ = by_moment[moment]
         is_waiting = pods[bind.pod].state not in ("held", "bound")
         verdicts = (await history.state_at(moment)).explain(bind.pod)
-        return is_waiting and not is_syncing and bind.node in verdicts["feasible"]
+        return is_waiting and not (is_syncing and heeds_sync) and bind.node in verdicts["feasible"]
 
     for moment, (pods, _, _, bind) in by_moment.items():
         if not isinstance(bind, Bind) or (pod := pods[bind.pod]).node:
@@ -72,11 +72,11 @@ async def test_a_pod_that_waited_is_told_the_step_after_which_its_node_would_tak
         if pod.arrival in at_rest[moment] and not was_placed_since:
             assert found, bind
         if found and not (pod.gang or pod.reserved_node or pod.held_node):
-            first = moments.index(found.moment)
+            first, is_sync = moments.index(found.moment), found.text.startswith("a sync")
             was = by_moment[moments[first - 1]][0][bind.pod]
-            assert was.gang or not await takes(moments[first - 1], bind), (bind, found)
+            assert was.gang or not await takes(moments[first - 1], bind, is_sync), (bind, found)
             for each in moments[first : moments.index(moment) + 1]:
-                assert await takes(each, bind), (bind, found)
+                assert await takes(each, bind, is_sync), (bind, found)
 
 
 async def test_every_neighbour_of_a_victim_has_a_reason_that_is_true(history):
@@ -88,7 +88,7 @@ async def test_every_neighbour_of_a_victim_has_a_reason_that_is_true(history):
         for victim in map(pods.get, taken):
             if victim.node != decision.node or victim.state == "evicting":
                 continue
-            spared = neighbours_spared(engine, decision, victim.pod)
+            spared = victim_choice(engine, decision, victim.pod).spared
             reasons = {key: reason for reason, keys in spared.items() for key in keys}
             beside = {k for k, p in pods.items() if p.node == victim.node and p.state != "finished"}
             assert set(reasons) == beside - taken or victim.gang
@@ -100,7 +100,7 @@ async def test_every_neighbour_of_a_victim_has_a_reason_that_is_true(history):
                     "had no lower priority than the preemptor": neighbour.priority
                     >= preemptor.priority,
                     "had a higher priority": neighbour.priority > victim.priority,
-                    "had run for longer": neighbour.priority == victim.priority,
+                    "had been placed or started first": neighbour.priority == victim.priority,
                     "ran outside the queues": not neighbour.queue,
                 }
                 assert facts.get(reason, True) or neighbour.gang or victim.gang, (key, reason)
@@ -151,6 +151,10 @@ async def test_the_events_of_a_node_are_those_that_name_it_or_a_pod_on_it(histor
         batches = list_events(history, Filter(history.end, **conditions))
         return [each async for batch in batches for each in batch]
 
+    def is_of_a_pod_on(name, event, pods):
+        pod = pods.get(event.name) if event.kind == "Pod" and event.object else None
+        return pod and pod.node == name and ("" in (pod.uid, event.uid) or pod.uid == event.uid)
+
     events, by_moment = await listed(), await states(history)
     assert [each.event for each in events] == list(range(1, history.head.position + 1))
     before = [
@@ -162,15 +166,10 @@ async def test_the_events_of_a_node_are_those_that_name_it_or_a_pod_on_it(histor
         expected = [
             each.event
             for each, pods in zip(events, before, strict=True)
-            if each.node == name
-            or (
-                each.kind == "Pod"
-                and each.object
-                and each.name in pods
-                and pods[each.name].node == name
-            )
+            if each.kind in ("Pod", "Node")
+            and (each.node == name or is_of_a_pod_on(name, each, pods))
         ]
-        assert [each.event for each in await listed(node=name)] == expected
+        assert [e.event for e in await listed(node=name) if e.kind in ("Pod", "Node")] == expected
     for kind, event_type in {(each.kind, each.type) for each in events if each.kind}:
         found = await listed(kinds=frozenset([kind]), types=frozenset([event_type]))
         assert found == [e for e in events if (e.kind, e.type) == (kind, event_type)]

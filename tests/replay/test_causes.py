@@ -76,7 +76,7 @@ CHANGES = {
     "a sync ends": (
         [{"type": "SYNC_BEGIN"}, node("a", "2")],
         [{"type": "SYNC_END"}],
-        "the sync ended.",
+        "a sync ended.",
     ),
 }
 
@@ -84,6 +84,20 @@ CHANGES = {
 @pytest.mark.parametrize(("before", "change", "text"), CHANGES.values(), ids=CHANGES)
 def test_the_change_that_let_a_pod_bind(cli, before, change, text):
     cli.run(*before, at(1, pod("p", "2")), *(at(9, each) for each in change))
+    assert what_let_it_bind(cli, "p") == text
+
+
+@pytest.mark.parametrize(
+    ("listed", "text"),
+    [
+        ([ON_A, node("new", "2")], "Node new was added, during a sync."),
+        ([], "a sync ended without listing default/old, on a."),
+    ],
+)
+def test_a_sync_does_not_hide_what_it_changed(cli, listed, text):
+    listing = [at(3, each) for each in (node("a", "2"), pod("p", "2"), *listed)]
+    sync = [at(2, {"type": "SYNC_BEGIN"}), *listing, at(4, {"type": "SYNC_END"})]
+    cli.run(node("a", "2"), ON_A, at(1, pod("p", "2")), *sync)
     assert what_let_it_bind(cli, "p") == text
 
 
@@ -125,6 +139,11 @@ def test_a_change_of_configuration_is_a_cause_and_one_that_changes_nothing_is_no
     assert "at 2026-01-05 10:00:03: preemption.budgets from strict to best-effort" in text
     assert causes(cli, "p", "--at", time_of(2)) == []
 
+    cli.run(
+        at(5, {"type": "SYNC_BEGIN"}), tainted, pod("later"), {"type": "SYNC_END"}, config=STRICT
+    )
+    assert causes(cli, "later") == [text]  # its bind was only said again
+
 
 def test_a_node_that_went_and_came_back_and_a_late_deletion_of_its_namesake(cli):
     cli.run(
@@ -158,7 +177,7 @@ def test_why_it_ended(cli):
         deleted(pod("q")),
     )
     assert causes(cli, "p") == ["At 2026-01-05 10:00:01 it ended in phase Failed: out of memory."]
-    assert causes(cli, "q") == ["At 2026-01-05 10:00:02 it was deleted. The event gave no reason."]
+    assert causes(cli, "q") == ["At 2026-01-05 10:00:02 it was deleted."]
 
 
 def test_why_each_neighbour_of_a_victim_stayed(cli):
@@ -186,7 +205,7 @@ def test_why_each_neighbour_of_a_victim_stayed(cli):
             "fixed": "could not be preempted, by policy",
             "guarded": "had a disruption budget that allowed no more victims",
             "higher": "had a higher priority",
-            "older": "had run for longer",
+            "older": "had been placed or started first",
             "little": "would not have made the room instead",
             "idle": "had no cpu to give up",
         }.items()
@@ -195,12 +214,29 @@ def test_why_each_neighbour_of_a_victim_stayed(cli):
     assert cli.one("explain", "victim")["causes"][0]["uids"] == {"default/urgent": "u2"}
 
 
+def test_rank_is_no_reason_where_only_the_victim_could_make_the_room(cli):
+    old, big = pod("old", nodeName="a"), pod("big", "4", nodeName="a")
+    failure = event("MODIFIED", ended("big", "Failed"), reason="killed")
+    cli.run(
+        node("a", "5"), old, big, at(1, pod("hi", "4", priority=9)), at(2, failure), evict=False
+    )
+    choice = [
+        "While it stayed, no eviction could let default/hi in: Insufficient cpu.",
+        "Its neighbour default/old stayed, as that would not have made the room instead.",
+    ]
+    assert causes(cli, "big", of="victim") == choice
+    assert causes(cli, "big", "--at", 1)[0] == "It was named a victim of default/hi."
+    assert causes(cli, "big")[0].endswith(
+        "Failed: killed; it had been named a victim of default/hi."
+    )
+
+
 @pytest.mark.parametrize(
     ("on_b", "because"),
     [
         ([pod("x", "2", nodeName="b", priority=2)], "its victims have a higher priority"),
         ([pod(name, nodeName="b", priority=1) for name in "xy"], "its victims are more"),
-        ([pod("x", "2", nodeName="b", priority=1)], "its victims have run for longer"),
+        ([pod("x", "2", nodeName="b", priority=1)], "its victims were placed or started earlier"),
     ],
 )
 def test_why_the_victim_was_not_one_of_the_next_node(cli, on_b, because):

@@ -8,6 +8,7 @@ from tests.builders import (
     deleted,
     event,
     large_node,
+    member,
     node,
     pod,
     small_pod,
@@ -54,14 +55,14 @@ def test_events_have_their_reasons_and_are_filtered(night):
     assert (events[2]["node"], events[2]["seq"], events[2]["time"]) == ("a", 1, time_of(1))
     assert positions("--type", "bind_failed,DELETED", "--type", "SYNC_END") == [3, 6, 9]
     assert positions("--kind", "nodes") == positions("--kind", "Node", "--node", "a") == [1]
-    assert positions("--node", "a") == [1, 3, 6]
+    assert positions("--node", "a") == [1, 3, 6, 9]  # the sync's end dropped it
     assert positions("--since", time_of(1), "--at", time_of(3)) == [3, 4, 5, 6, 7]
     assert positions("-l", "team=x") == [2, 3, 6]
     assert positions("--at", 1) == [1, 2]
 
     failures = night("get", "events", "--type", "BIND_FAILED")
     assert failures.stdout.endswith("no disk\\x1b[2J\\u202e\n")
-    assert failures.stderr == "Failed binds by node: a 1.\n"
+    assert failures.stderr == "Failed binds reported, by node: a 1.\n"
     assert "\x1b" not in night("explain", "--node", "a").stdout
 
 
@@ -120,6 +121,26 @@ def test_a_diff_says_what_changed_and_nothing_else(cli):
         "fields": [{"field": "status.allocatable.cpu", "from": "4", "to": "8"}],
     }
     assert cli.json("get", "diff", "--from", time_of(1)) == []
+
+
+def test_a_diff_has_what_is_not_in_a_pods_row_and_no_defaults(cli):
+    claim = thing("PersistentVolumeClaim", "c", spec={"storageClassName": "none"})
+    marked = claim | {
+        "metadata": {"name": "c", "annotations": {"volume.kubernetes.io/selected-node": "a"}}
+    }
+    attachment = thing("VolumeAttachment", "v", spec={"nodeName": "a"})
+    cli.run(
+        at(0, claim), pod("p"), at(1, marked), attachment, member("p"), at(2, deleted(attachment))
+    )
+    found = cli.json("get", "diff", "--from", time_of(0), "--to", time_of(1))
+    fields = {each["name"]: [one["field"] for one in each["fields"]] for each in found}
+    assert fields["default/c"] == ["metadata.annotations.volume.kubernetes.io/selected-node"]
+    assert "gang" in fields["default/p"]
+    assert cli.one("get", "diff", "--to", time_of(1), "--node", "a")["name"] == "v"
+    assert [each["type"] for each in cli.json("get", "events", "--node", "a")] == [
+        "ADDED",
+        "DELETED",
+    ]
 
 
 def story(cli, *flags):
@@ -184,3 +205,18 @@ def test_a_long_story_keeps_the_nodes_own_events_and_says_what_it_leaves_out(cli
     cli.prune(30)
     assert story(cli)[0] == "was already there where the log begins; the rest was pruned"
     assert cli.json("get", "events")[0]["time"] == time_of(31)
+
+
+def test_a_node_is_told_of_a_victim_that_stays_and_a_reservation_that_ends(cli):
+    spared = event("PREEMPT_FAILED", pod("low"), reason="budget")
+    cordoned = node("a", "1") | {"spec": {"unschedulable": True}}
+    events = [pod("low", nodeName="a"), at(1, pod("high", priority=9)), at(2, spared)]
+    cli.run(at(0, cordoned), node("a", "1"), *events, evict=False)
+    assert story(cli) == [
+        "was added (cordoned)",
+        "was uncordoned",
+        "default/low was put here by the orchestrator",
+        "default/high reserved room here, preempting default/low",
+        "default/low was not stopped after all: budget",
+        "default/high gave up its reservation here",
+    ]

@@ -8,9 +8,9 @@ import msgspec
 from moorage.cli.options import Format
 from moorage.cli.printing import Table, note, print_json_lines
 from moorage.replay.diff import Diff, Difference
-from moorage.replay.effects import change_texts
+from moorage.replay.effects import change_texts, node_marks
 from moorage.replay.events import LoggedEvent
-from moorage.replay.wording import clock, taint_text
+from moorage.replay.wording import clock
 from moorage.wire import objects as wire
 from moorage.wire.wording import counted, first_few, length
 
@@ -34,7 +34,7 @@ class EventPrinter:
 
     def sum_up_failed_binds(self) -> None:
         if tally := [f"{node} {count:,}" for node, count in self._failed_binds.most_common()]:
-            note(f"Failed binds by node: {first_few(tally, _NODES_NAMED)}.")
+            note(f"Failed binds reported, by node: {first_few(tally, _NODES_NAMED)}.")
 
 
 def _event_row(event: LoggedEvent) -> list[object]:
@@ -49,8 +49,7 @@ def _detail(event: LoggedEvent) -> str:
         parts += [f"phase {phase}"] if phase else []
         parts += ["shutting down"] if written.metadata.deletion_timestamp else []
     elif isinstance(written, wire.Node):
-        marks = ["cordoned"] * written.spec.unschedulable + [*map(taint_text, written.spec.taints)]
-        parts.append(", ".join(marks))
+        parts.append(node_marks(written))
     parts += [event.id and f"id {event.id}", ", ".join(event.kinds), event.reason]
     detail = ": ".join(filter(None, parts))
     if event.produced and event.time:

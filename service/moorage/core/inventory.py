@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 
 import msgspec
-from msgspec.structs import replace
 
 from moorage.core.engine import Engine
+from moorage.core.model.clock import SECOND_US
 from moorage.core.pods.pod import Pod
-from moorage.core.pods.template import Template
+from moorage.core.pods.rules import Rules
 from moorage.core.views import view_of
 from moorage.wire import objects as wire
 from moorage.wire.changes import leaves
-from moorage.wire.pods import PodSpec
 
 
 class Inventory:
@@ -23,13 +22,19 @@ class Inventory:
         self.config = engine.config
         self.pods = dict(cluster.pods)
         self.objects = {kind: dict(stored) for kind, stored in cluster.objects.items()}
-        self._rules: dict[Template, dict[str, object]] = {}
+        self._rules: dict[Rules, dict[str, object]] = {}
         self._suspects = cluster.suspects.names.copy()
         entries = cluster.ledger.books.entries
         self._queues = {key: each.leaf.name for key, each in entries.items() if each.leaf}
 
     def of_kind(self, kind: str) -> Mapping[str, Pod | wire.AnyObject]:
         return self.pods if kind == "Pod" else self.objects[kind]
+
+    def nodes_of(self, kind: str, key: str) -> set[str]:
+        """Those that the object belongs to, or that a pod has reserved or holds."""
+        if isinstance(subject := self.of_kind(kind).get(key), Pod):
+            return {subject.node, *(e.node for e in (subject.reservation, subject.hold) if e)}
+        return {node_named_by(subject)}
 
     def is_as_in(self, other: "Inventory", kind: str, key: str) -> bool:
         """A shortcut: False does not mean that any field differs."""
@@ -43,22 +48,26 @@ class Inventory:
             return found | {"suspect": key in self._suspects} if kind == "Node" else found
         pod = self.pods[key]
         view = view_of(pod, self._queues.get(key, ""))
-        if pod.template not in self._rules:
-            self._rules[pod.template] = _rules_of(pod.template.written)
+        if (rules := pod.template.rules) not in self._rules:
+            self._rules[rules] = dict(leaves("spec", msgspec.to_builtins(rules.spec)))
         return {
-            "uid": view.uid,
+            "uid": view.uid or None,
             "state": view.state,
-            "node": view.node,
-            "reservedNode": view.reserved_node,
-            "heldNode": view.held_node,
-            "queue": view.queue,
+            "node": view.node or None,
+            "reservedNode": view.reserved_node or None,
+            "heldNode": view.held_node or None,
+            "queue": view.queue or None,
+            "gang": view.gang or None,
             "priority": view.priority,
             "policy": view.policy,
             "deleting": pod.terminating,
+            "runTimeSeconds": pod.run_time_us and pod.run_time_us // SECOND_US,
+            "requiredNode": pod.required_node or None,
+            "claims": [each.name for each in pod.volume_claims] + pod.resource_claim_keys,
             **{f"labels.{name}": each for name, each in view.labels.items()},
             **{f"requests.{name}": each for name, each in view.requests.items()},
             **{f"devices.{name}": each for name, each in (view.devices or {}).items()},
-            **self._rules[pod.template],
+            **self._rules[rules],
         }
 
     def _derived(self, kind: str, key: str) -> object:
@@ -66,7 +75,17 @@ class Inventory:
 
 
 def fields_of(subject: wire.AnyObject) -> dict[str, object]:
-    return dict(leaves("", subject))
+    """Without those that have their defaults."""
+    return dict(leaves("", msgspec.to_builtins(subject)))
+
+
+def node_named_by(subject: wire.AnyObject | None) -> str:
+    """The node that the object is, or belongs to; or ""."""
+    if isinstance(subject, wire.Node | wire.CSINode):
+        return subject.key
+    if isinstance(subject, wire.Pod | wire.ResourceSlice | wire.VolumeAttachment) and subject.spec:
+        return subject.spec.node_name
+    return ""
 
 
 def node_object(engine: Engine, name: str) -> wire.Node | None:
@@ -89,8 +108,3 @@ def pods_on(engine: Engine, name: str) -> list[str]:
     if node := cluster.nodes.by_name.get(name):
         return list(node.pods)
     return [key for key in cluster.on_unknown_node.get(name, ()) if cluster.pods[key].node == name]
-
-
-def _rules_of(spec: PodSpec) -> dict[str, object]:
-    unsized = replace(spec, containers=(), init_containers=(), resources=None, overhead=None)
-    return dict(leaves("spec", msgspec.to_builtins(unsized)))  # which leaves out the defaults

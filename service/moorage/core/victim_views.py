@@ -4,8 +4,11 @@ Who may be evicted, and in what order, is asked of the code that preempts. Only 
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
+from operator import attrgetter
 
 from moorage.core.engine import Engine
+from moorage.core.nodes.info import NodeInfo
 from moorage.core.nodes.masks import named
 from moorage.core.placement.context import PodContext
 from moorage.core.placement.preemption import Preemption, find_preemption
@@ -16,17 +19,19 @@ from moorage.core.policy.allowances import Allowances
 from moorage.core.policy.levels import QueuedLevel
 from moorage.core.policy.reservations import reservations_for
 from moorage.core.state.sharing.units import RunningUnit
+from moorage.core.state.transaction import Transaction
 from moorage.core.views import View
 from moorage.wire.decisions import Preempt
 
+_NO_HELP = "would not have made the room instead"
 # Why one set of victims is cheaper than another, by the first part of `Precedence.cost` to differ.
 _DEARER = (
     "its victims' queues are less far above their shares",
     "its victims have a higher priority",
     "its victims are more, or higher in priority all told",
     "its victims are more",
-    "its victims have run for longer",
-    "its victims have run for longer",
+    "its victims were placed or started earlier",
+    "its victims were placed or started earlier",
 )
 
 
@@ -38,8 +43,15 @@ class RunnerUp(View):
     because: str
 
 
-def neighbours_spared(engine: Engine, decision: Preempt, victim: str) -> dict[str, dict[str, str]]:
-    """The other pods on the victim's node that stayed, with their uids, by the reason."""
+class VictimChoice(View):
+    """Why one pod of a node was taken."""
+
+    # What the preemptor would still have met, had this one stayed and all others that could gone.
+    in_the_way: list[str]
+    spared: dict[str, dict[str, str]]  # by reason, the uids of the pods that stayed, by their keys
+
+
+def victim_choice(engine: Engine, decision: Preempt, victim: str) -> VictimChoice:
     context = _context_of(engine, decision.pod)
     cluster, override = context.cluster, decision.critical_override
     node = cluster.nodes.by_name[cluster.pods[victim].node]
@@ -47,24 +59,40 @@ def neighbours_spared(engine: Engine, decision: Preempt, victim: str) -> dict[st
     units = units_among(context, node.pods.values(), override)
     unit_of = {key: unit for unit in units for key in unit.pods}
     if victim not in unit_of:  # it goes with its gang, or was named before
-        return {}
+        return VictimChoice([], {})
     evictable = [pod for unit in units for pod in unit.pods.values()]
     evictable.sort(key=engine.precedence.importance)
     violating = VictimSearch(context, node, [], override).violating(evictable, Allowances(cluster))
     short = context.reservations.shortage_after_evictions(node, context.size.needs)
     freed = [name for name in short if cluster.pods[victim].template.requests.amounts.get(name)]
+    others = [pod for pod in evictable if unit_of[pod.key] is not unit_of[victim]]
+    in_the_way = _refusals_without(context, node, others) if others else []
     spared: dict[str, dict[str, str]] = {}
-    for pod in node.pods.values():
+    for pod in sorted(node.pods.values(), key=attrgetter("bound_order")):
         if pod.key in taken:
             continue
         if pod.key not in unit_of:
             reason = _why_out_of_reach(context, pod, override)
         elif freed and not any(map(pod.template.requests.amounts.get, freed)):
             reason = f"had no {' or '.join(freed)} to give up"
+        elif in_the_way:
+            reason = _NO_HELP
         else:
             reason = _why_kept(context, unit_of[pod.key], unit_of[victim], violating)
         spared.setdefault(reason, {})[pod.key] = pod.uid
-    return spared
+    return VictimChoice(in_the_way, spared)
+
+
+def _refusals_without(context: PodContext, node: NodeInfo, pods: list[Pod]) -> list[str]:
+    with Transaction(context.cluster) as transaction:
+        transaction.assume(context.reservations.after_evictions_on(node))
+        context.reservations.assume_watched(
+            transaction, context.watches, after_evictions=True, but_on=[node]
+        )
+        for pod in pods:
+            transaction.remove(pod, node)
+        filters = chain.from_iterable(context.stages())
+        return list({each.reason: None for each in filters if not each.passes(node)})
 
 
 def _context_of(engine: Engine, key: str) -> PodContext:
@@ -107,16 +135,16 @@ def _why_kept(
 ) -> str:
     own, other = (place_in_reprieve(context, e, e.taken(), violating) for e in (unit, victim))
     if own > other:
-        return "would not have made the room instead"
+        return _NO_HELP
     reasons = (
         "could be preempted only as a last resort",
         "had a disruption budget that allowed no more victims",
         "belonged to a queue that was less far above its share",
         "had a higher priority",
         "would have taken more of a gang along",
-        "had run for longer",
+        "had been placed or started first",
     )
-    return _first_difference(reasons, own, other) or "would not have made the room instead"
+    return _first_difference(reasons, own, other) or _NO_HELP
 
 
 def runner_up(engine: Engine, decision: Preempt) -> RunnerUp | None:

@@ -1,10 +1,12 @@
 """Why a pod fared as it did, in sentences for whoever is on call."""
 
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 from msgspec.structs import astuple
 
-from moorage.core.victim_views import RunnerUp, neighbours_spared, runner_up
+from moorage.core.engine import Engine
+from moorage.core.victim_views import RunnerUp, runner_up, victim_choice
 from moorage.core.views import PodView
 from moorage.log.rows import Row
 from moorage.replay.enabling import what_let_it_bind
@@ -21,7 +23,9 @@ from moorage.wire.wording import first_few, length
 _MOST_NAMED = 4
 _MOST_SETTINGS = 20
 _UNTIL_THEN = " It counts nowhere until that node is added, and is not placed again."
-_CONFIGURED = "saw the configuration change: "
+_NOT_BEHIND = " The leader was not behind, so look at the producer's clock, or at Kafka."
+_ENDS = ("finished", "gone")
+_IDLE = timedelta(seconds=5)  # between two cycles of one leader; one that is behind makes more
 
 
 class Cause(Remark, kw_only=True):
@@ -39,11 +43,10 @@ def its_end(incarnation: Incarnation, at: Moment, missing_node: str) -> Iterator
     elif missing_node:
         text = f"Its node {missing_node} is not in the pool.{_UNTIL_THEN}"
         yield Cause(text, nodes=[missing_node], type="nodeDeleted")
-    ends = [each for each in entries if each.type in ("finished", "gone")]
+    ends = [each for each in entries if each.type in _ENDS]
     # The deletion of a pod that had finished is only tidying up, unless it says why.
     for end in ends[:1] + [each for each in ends[1:] if each.reason]:
-        is_bare = end.text in ("was deleted", "ended in phase Failed")
-        text = sentence(end.time, f"it {end.text}") + (" The event gave no reason." * is_bare)
+        text = sentence(end.time, f"it {end.text}")
         yield Cause(text, end.others, end.uids, moment=end.moment, type="ended")
 
 
@@ -69,18 +72,33 @@ async def _time_in_kafka(history: History, moment: Moment, subject: str) -> Caus
     if not produced:
         return None
     took = length((row.time - produced).total_seconds())
-    text = f"{subject} was produced at {clock(produced)}, and lay in Kafka for {took}. "
+    text = f"{subject} was produced at {clock(produced)}, and lay in Kafka for {took}."
+    return Cause(text + await _why_late(history, row, produced), moment=moment, type="kafka")
+
+
+async def _why_late(history: History, row: Row, produced: datetime) -> str:
+    previous = await history.log.row(row.cycle - 1)
+    is_same_leader = previous and previous.epoch == row.epoch
+    if previous and is_same_leader and (row.time - previous.time > _IDLE or _kept_up(previous)):
+        return _NOT_BEHIND
     takeover = await history.row(await history.log.first_cycle_of_epoch(row.epoch))
-    if takeover.time <= produced or takeover.cycle <= history.start.cycle:
-        text += "A leader was running, so either it was behind or the producer was."
-    elif last := await history.log.row(takeover.cycle - 1):
-        text += (
-            f"The service was down: no cycle ran from {clock(last.time)} until a leader took over "
-            f"at {clock(takeover.time)}."
-        )
-    else:
-        text += f"The service was down: its first leader started at {clock(takeover.time)}."
-    return Cause(text, moment=moment, type="kafka")
+    if takeover.time <= produced:
+        return " The leader was working off a backlog."
+    if takeover.cycle <= history.start.cycle:  # how it came to lead was pruned
+        return ""
+    if not (last := await history.log.row(takeover.cycle - 1)):
+        return f" The service was down: its first leader started at {clock(takeover.time)}."
+    if last.time - produced > _IDLE and _kept_up(last):
+        return _NOT_BEHIND
+    return (
+        f" The service was down: it stopped some time after {clock(last.time)}, and a leader took "
+        f"over at {clock(takeover.time)}."
+    )
+
+
+def _kept_up(row: Row) -> bool:
+    entry = row.decode()
+    return bool(entry.cycle.events and not entry.produced)
 
 
 async def config_changes(history: History, logged: list[tuple[Row, Config]]) -> list[StoryEntry]:
@@ -90,9 +108,12 @@ async def config_changes(history: History, logged: list[tuple[Row, Config]]) -> 
         if previous is None and row.cycle > 1:
             previous = (await history.state_at(Moment(row.cycle - 1))).config
         if previous and (changes := changed_settings(previous, config)):
-            text = _CONFIGURED + first_few(list(map(str, changes)), _MOST_SETTINGS)
+            settings = first_few(list(map(str, changes)), _MOST_SETTINGS)
+            text, time = f"saw the configuration change: {settings}", stated(row.time)
             position, moment = row.position - len(row.decode().cycle.events), Moment(row.cycle, 0)
-            entries.append(StoryEntry("configured", text, stated(row.time), position, 0, moment))
+            entries.append(
+                StoryEntry("configured", text, time, position, 0, moment, reason=settings)
+            )
         previous = config
     return entries
 
@@ -101,12 +122,12 @@ def its_configuration(
     incarnation: Incarnation, changes: list[StoryEntry], at: Moment
 ) -> Iterator[Cause]:
     """The latest change that any decision about the pod was made under."""
-    decided = [each.moment for each in incarnation.entries if each.seq and each.moment <= at]
-    if decided and (earlier := [each for each in changes if each.moment < decided[-1]]):
+    decided = [each[0] for each in incarnation.decisions if each[0] < at]
+    decided += [each[0] for each in incarnation.evictions if each[0] < at]
+    if decided and (earlier := [each for each in changes if each.moment <= max(decided)]):
         change = earlier[-1]
-        settings = change.text.removeprefix(_CONFIGURED)
         text = f"Before its last decision, the configuration changed{at_time(change.time)}"
-        yield Cause(f"{text}: {settings}.", moment=change.moment, type="configured")
+        yield Cause(f"{text}: {change.reason}.", moment=change.moment, type="configured")
 
 
 async def its_preemption(
@@ -123,10 +144,8 @@ async def its_preemption(
     before, decision = found
     engine, causes = await history.state_at(before), list[Cause]()
     if eviction:
-        if (eviction[2].node or decision.node) == decision.node:
-            causes += map(_spared, neighbours_spared(engine, decision, key).items())
-        else:
-            causes.append(_elsewhere(decision))
+        has_ended = any(e.type in _ENDS and e.moment <= at for e in incarnation.entries)
+        causes += _as_victim(engine, decision, eviction[2], has_ended)
     if decision.victims and (other := runner_up(engine, decision)):
         causes.append(_other_node(decision, other))
     for each in causes:
@@ -134,13 +153,20 @@ async def its_preemption(
     return causes
 
 
-def _elsewhere(decision: Preempt) -> Cause:
-    text = f"{decision.pod} needed {decision.node}, so this one went with its gang or for a limit."
-    return Cause(text, [decision.pod], {decision.pod: decision.uid}, [decision.node], type="victim")
+def _as_victim(engine: Engine, decision: Preempt, victim: Victim, has_ended: bool) -> list[Cause]:
+    """The cause of a pod's end names the preemptor already."""
+    texts, choice = [] if has_ended else [f"It was named a victim of {decision.pod}."], None
+    if victim.node not in ("", decision.node):
+        texts += [f"{decision.pod} needed {decision.node}; it went with its gang, or for a limit."]
+    elif (choice := victim_choice(engine, decision, victim.pod)).in_the_way:
+        refusals = "; ".join(choice.in_the_way)
+        texts += [f"While it stayed, no eviction could let {decision.pod} in: {refusals}."]
+    uids = {decision.pod: decision.uid}
+    causes = [Cause(text, [decision.pod], uids, [decision.node], type="victim") for text in texts]
+    return causes + [_spared(*each) for each in choice.spared.items()] if choice else causes
 
 
-def _spared(group: tuple[str, dict[str, str]]) -> Cause:
-    reason, uids = group
+def _spared(reason: str, uids: dict[str, str]) -> Cause:
     named = [*uids][:_MOST_NAMED]
     more = f" and {len(uids) - len(named):,} more" if len(uids) > len(named) else ""
     text = f"Its neighbour{'s' * (len(uids) > 1)} {', '.join(named)}{more} stayed, as"

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from moorage.core.inventory import Inventory
+from moorage.core.model.selectors import Selector
 from moorage.replay.history import History
 from moorage.replay.listing import Filter
 from moorage.wire import objects as wire
@@ -52,9 +53,11 @@ async def diff(history: History, wanted: Filter) -> Diff:
 def _differences(old: Inventory, new: Inventory, kind: str, wanted: Filter) -> Iterator[Difference]:
     before, after = old.of_kind(kind), new.of_kind(kind)
     for key in sorted(key for key in {*before, *after} if not new.is_as_in(old, kind, key)):
+        if wanted.node not in (None, *old.nodes_of(kind, key), *new.nodes_of(kind, key)):
+            continue
         was = old.fields(kind, key) if key in before else {}
         now = new.fields(kind, key) if key in after else {}
-        if not any(_is_wanted(wanted, kind, key, each) for each in (was, now) if each):
+        if not any(_is_selected(wanted.selector, kind, each) for each in (was, now) if each):
             continue
         if not (was and now):
             stated = [e for e in changes_between(was, now) if e.before or e.after]
@@ -65,13 +68,7 @@ def _differences(old: Inventory, new: Inventory, kind: str, wanted: Filter) -> I
             yield Difference("changed", kind, key, changes)
 
 
-def _is_wanted(wanted: Filter, kind: str, key: str, fields: Mapping[str, object]) -> bool:
-    nodes: list[object] = [key] if kind in ("Node", "CSINode") else []
-    if kind == "Pod":
-        nodes = [fields[name] for name in ("node", "reservedNode", "heldNode")]
-    if wanted.node not in (None, *nodes):
-        return False
+def _is_selected(selector: Selector | None, kind: str, fields: Mapping[str, object]) -> bool:
     prefix = "labels." if kind == "Pod" else "metadata.labels."
-    return wanted.selector is None or wanted.selector.matches(
-        {k.removeprefix(prefix): str(v) for k, v in fields.items() if k.startswith(prefix)}
-    )
+    labels = ((k.removeprefix(prefix), str(v)) for k, v in fields.items() if k.startswith(prefix))
+    return selector is None or selector.matches(dict(labels))

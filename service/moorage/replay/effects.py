@@ -34,6 +34,19 @@ def why(event: Event) -> str:
     return f": {event.reason}" if event.reason else ""
 
 
+def node_marks(node: wire.Node) -> str:
+    return ", ".join(["cordoned"] * node.spec.unschedulable + [*map(taint_text, node.spec.taints)])
+
+
+def kept_node(pod: PodView | None) -> str:
+    """The one that it has reserved or holds, or ""."""
+    return pod.reserved_node or pod.held_node if pod else ""
+
+
+def room_text(pod: PodView) -> str:
+    return "reservation" if pod.reserved_node else "hold"
+
+
 def how_it_went(event: Event, successor: PodView | None = None) -> str:
     if successor:
         return f"was replaced by a pod of the same name, with uid {successor.uid}"
@@ -55,7 +68,8 @@ def object_effect(event: Event, before: wire.AnyObject | None, after: wire.AnyOb
     if not after:
         return how_it_went(event)
     if not before:
-        return "was added"
+        marks = node_marks(after) if isinstance(after, wire.Node) else ""
+        return f"was added ({marks})" if marks else "was added"
     return _told(changes_between(fields_of(before), fields_of(after))) or "changed"
 
 
@@ -93,7 +107,7 @@ def change_texts(change: Change) -> Iterator[str]:
     if field == "spec.unschedulable":
         yield "was cordoned" if after else "was uncordoned"
     elif field == "spec.taints":
-        old, new = (msgspec.convert(each, list[Taint]) for each in (before, after))
+        old, new = (msgspec.convert(each or (), list[Taint]) for each in (before, after))
         yield from (f"got the taint {taint_text(each)}" for each in new if each not in old)
         yield from (f"lost the taint {taint_text(each)}" for each in old if each not in new)
     elif field == "suspect":

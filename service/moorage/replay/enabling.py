@@ -4,18 +4,30 @@ When a cycle ends at rest, no waiting pod fits. So the change lies between the l
 the bind, and is found by asking after each step there whether the pod fits where it went.
 """
 
-from msgspec.structs import replace
+from collections.abc import Collection
+from datetime import timedelta
 
-from moorage.core.views import PodView, pod_view
+from moorage.core.inventory import pods_on
+from moorage.core.views import PodView, pod_view, stats_of
 from moorage.core.waits import fits_on, is_kept_off
-from moorage.replay.effects import Subject, object_effect, pod_effect, subject_of, why
+from moorage.replay.effects import (
+    Subject,
+    kept_node,
+    object_effect,
+    pod_effect,
+    room_text,
+    subject_of,
+    why,
+)
 from moorage.replay.history import History, Moment, Step
 from moorage.replay.remarks import Remark
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Bind, Hold, Preempt, Unschedulable
-from moorage.wire.events import Event
+from moorage.wire.events import SYNC_CLOSES, Event
+from moorage.wire.wording import first_few
 
 _MOST_STEPS = 20_000  # to look back, if no cycle in so many came to rest
+_MOST_NAMED = 3
 
 
 async def what_let_it_bind(
@@ -30,29 +42,35 @@ async def what_let_it_bind(
     if pod.gang:
         made = (await history.row(before.cycle)).decisions()
         nodes |= {each.pod: each.node for each in made if isinstance(each, Bind)}
-    engine = await history.state_at(rest)
-    fitted, found = not engine.is_syncing and fits_on(engine, pod.pod, nodes), None
-    moment = rest
+    rest = await _before_any_sync(history, rest)
+    fitted, found = fits_on(await history.state_at(rest), pod.pod, nodes), None
     async for step in history.steps(rest, before, "looking for the cause"):
-        engine, item = step.engine, step.item
-        was = _subject(step)
+        engine, was = step.engine, _subject(step)
         was_kept_off, config = is_kept_off(engine, pod.pod, bind.node), engine.config
+        was_syncing = engine.is_syncing
+        there = pods_on(engine, bind.node) if _closes_sync(step) else []
         step.take()
-        if fitted and pod.gang and isinstance(item, Bind) and _is_of(was, pod.gang):
+        if fitted and pod.gang and isinstance(step.item, Bind) and _is_of(was, pod.gang):
             continue  # its gang is starting, and the members may follow each other in any order
-        fits = not engine.is_syncing and fits_on(engine, pod.pod, nodes)
-        if fits and not fitted:
-            if item:
-                found = _told(step, was, pod.pod)
-            elif config != engine.config:
-                found = Remark("the configuration changed")
-            elif was_kept_off:
-                found = Remark(f"its back-off from {bind.node} ran out", nodes=[bind.node])
-            else:
-                found = Remark("time moved on, and a hold, a sync or a queue's share ran out")
-            moment = step.moment
+        fits = fits_on(engine, pod.pod, nodes)
+        if not fits:
+            found = None
+        elif was_syncing and not engine.is_syncing and not (fitted and found):
+            dropped = [key for key in there if not (fitted or pod_view(engine, key))]
+            found = _sync_closed(step, dropped, bind.node)
+        elif not fitted and step.item:
+            if (found := _told(step, was, pod.pod, set(nodes.values()))) and was_syncing:
+                found.text += ", during a sync"
+        elif not fitted and config != engine.config:
+            found = Remark("the configuration changed")
+        elif not fitted and was_kept_off:
+            found = Remark(f"its back-off from {bind.node} ran out", nodes=[bind.node])
+        elif not fitted:
+            found = Remark("time moved on, which ended a hold or changed a queue's share")
+        if found and not found.moment:
+            found.moment = step.moment
         fitted = fits
-    return replace(found, moment=moment) if found and fitted else None
+    return found
 
 
 async def _last_rest(history: History, cycle: int) -> Moment:
@@ -63,6 +81,15 @@ async def _last_rest(history: History, cycle: int) -> Moment:
         if not earlier.full or steps > _MOST_STEPS:
             break
     return Moment(cycle)
+
+
+async def _before_any_sync(history: History, rest: Moment) -> Moment:
+    """Nothing is scheduled in a sync, so a cycle that ends in one has not come to rest."""
+    engine = await history.state_at(rest)
+    if not (since := engine.is_syncing and stats_of(engine).sync_open_since):
+        return rest
+    began = Moment(await history.log.cycle_at(since - timedelta(microseconds=1)))
+    return max(began, await history.moved(rest, -_MOST_STEPS))
 
 
 def _subject(step: Step) -> Subject:
@@ -77,31 +104,47 @@ def _is_of(subject: Subject, gang: str) -> bool:
     return isinstance(subject, PodView) and subject.gang == gang
 
 
-def _told(step: Step, before: Subject, key: str) -> Remark | None:
+def _closes_sync(step: Step) -> bool:
+    return isinstance(step.item, Event) and step.item.type in SYNC_CLOSES
+
+
+def _sync_closed(step: Step, dropped: list[str], node: str) -> Remark:
+    event = step.item if isinstance(step.item, Event) else Event("SYNC_ABORT")
+    text = "a sync ended" if event.type == "SYNC_END" else f"a sync was aborted{why(event)}"
+    if not dropped:
+        return Remark(text)
+    text += f" without listing {first_few(dropped, _MOST_NAMED)}, on {node}"
+    return Remark(text, dropped[:_MOST_NAMED], nodes=[node])
+
+
+def _told(step: Step, before: Subject, key: str, nodes: Collection[str]) -> Remark | None:
+    """`nodes` are those that the pod and its gang went to."""
     item, after = step.item, _subject(step)
     was, now = (each if isinstance(each, PodView) else None for each in (before, after))
     if not (pod := was or now):
-        return _told_of_object(item, before, after) if isinstance(item, Event) else None
+        if not (isinstance(item, Event) and (written := item.object)):
+            return None
+        old, new = (None if isinstance(each, PodView) else each for each in (before, after))
+        text = f"{written.kind} {written.key} {object_effect(item, old, new)}"
+        return Remark(text, nodes=[written.key] if isinstance(written, wire.Node) else [])
+    node, kept = was.node if was else "", kept_node(was)
+    # It did not wait if it fitted as it came, or as soon as it had failed to start elsewhere.
+    if pod.pod == key and (node or not was):
+        return None
     if isinstance(item, Event):
         text = pod_effect(item, was, now)
-    elif isinstance(item, Bind):
-        text = f"was bound to {item.node}"
-    elif isinstance(item, Preempt | Hold):
-        text = f"{'took a hold on' if isinstance(item, Hold) else 'reserved'} {item.node}"
+    elif isinstance(item, Bind | Preempt | Hold) and (kept == item.node or kept not in nodes):
+        text = _done(item)
     else:
-        text = f"gave up its room on {pod.reserved_node or pod.held_node}"
-    node = was.node if was else ""
-    if pod.pod == key:  # if it has just failed to start elsewhere, it did not wait
-        return None if node else Remark(f"it {text}")
-    where = f", on {node}," if node else ""
-    nodes = {node, now.node if now else ""} - {""}
-    return Remark(f"{pod.pod}{where} {text}", [pod.pod], {pod.pod: pod.uid}, sorted(nodes))
+        text, kept = f"gave up its {room_text(pod)} on {kept}", ""
+    if pod.pod == key:
+        return Remark(f"it {text}")
+    where = f", on {node}," if node else f", with a {room_text(pod)} on {kept}," if kept else ""
+    named = {node, kept_node(was), now.node if now else ""} - {""}
+    return Remark(f"{pod.pod}{where} {text}", [pod.pod], {pod.pod: pod.uid}, sorted(named))
 
 
-def _told_of_object(event: Event, before: Subject, after: Subject) -> Remark:
-    if (written := event.object) is None:
-        how = "ended" if event.type == "SYNC_END" else f"was aborted{why(event)}"
-        return Remark(f"the sync {how}")
-    old, new = (None if isinstance(each, PodView) else each for each in (before, after))
-    text = f"{written.kind} {written.key} {object_effect(event, old, new)}"
-    return Remark(text, nodes=[written.key] if isinstance(written, wire.Node) else [])
+def _done(decision: Bind | Preempt | Hold) -> str:
+    if isinstance(decision, Bind):
+        return f"was bound to {decision.node}"
+    return f"{'took a hold on' if isinstance(decision, Hold) else 'reserved'} {decision.node}"

@@ -5,16 +5,19 @@ from datetime import datetime
 
 import msgspec
 
+from moorage.core.engine import Engine
+from moorage.core.inventory import node_named_by, node_object, pods_on
+from moorage.core.model.names import same_uid
 from moorage.core.views import PodView
 from moorage.log.rows import Entry, Row
 from moorage.replay.effects import Subject, subject_of
 from moorage.replay.excerpt import rejections_in
-from moorage.replay.history import History
+from moorage.replay.history import History, Step
 from moorage.replay.listing import Filter
 from moorage.wire import objects as wire
 from moorage.wire.decisions import Rejected
 from moorage.wire.errors import MoorageError
-from moorage.wire.events import EXPIRED, IGNORED, INPUT_TYPES, REJECTED, REPORT, Event
+from moorage.wire.events import EXPIRED, IGNORED, INPUT_TYPES, REJECTED, REPORT, UPSERTS, Event
 from moorage.wire.fields import quoted, stated
 
 TYPES = (*INPUT_TYPES, REPORT, REJECTED, IGNORED, EXPIRED)
@@ -73,10 +76,9 @@ async def list_events(history: History, wanted: Filter) -> AsyncIterator[list[Lo
 
 
 def _needs_state(wanted: Filter) -> bool:
-    """A deletion names neither the pod's node nor the object's labels."""
-    may_be_of_pods = not wanted.kinds or "Pod" in wanted.kinds
-    by_node = wanted.node is not None and may_be_of_pods and wanted.types != {"BIND_FAILED"}
-    return by_node or wanted.selector is not None
+    """A deletion names neither its object's node nor its labels."""
+    names_its_node = wanted.kinds == {"Node"} or wanted.types == {"BIND_FAILED"}
+    return wanted.selector is not None or (wanted.node is not None and not names_its_node)
 
 
 async def _as_written(history: History, wanted: Filter) -> AsyncIterator[LoggedEvent]:
@@ -105,11 +107,28 @@ async def _by_state(history: History, wanted: Filter) -> AsyncIterator[LoggedEve
         logged = _logged(event, step.moment.steps, step.row, step.entry, rejections)
         if not _is_of_kind(wanted, logged):
             continue
-        known = subject_of(step.engine, event)
-        was_on = known.node if isinstance(known, PodView) else ""
+        known = _known(step.engine, event)
+        was_on = known.node if isinstance(known, PodView) else node_named_by(known)
         logged.node = logged.node or was_on
+        if event.type == "SYNC_END" and wanted.node and _takes_from(step, wanted.node):
+            logged.node = wanted.node
         if wanted.node in (None, logged.node, was_on) and _is_selected(wanted, known, event):
             yield logged
+
+
+def _known(engine: Engine, event: Event) -> Subject:
+    """None also if another object has the name now."""
+    if not (event.object and (known := subject_of(engine, event))):
+        return None
+    uid = known.uid if isinstance(known, PodView) else known.metadata.uid
+    return known if same_uid(uid, event.object.metadata.uid) else None
+
+
+def _takes_from(step: Step, node: str) -> bool:
+    """Whether the end of a sync drops the node, or a pod of it."""
+    before = node_object(step.engine, node), set(pods_on(step.engine, node))
+    step.take()
+    return before != (node_object(step.engine, node), set(pods_on(step.engine, node)))
 
 
 def _is_of_kind(wanted: Filter, logged: LoggedEvent) -> bool:
@@ -117,11 +136,13 @@ def _is_of_kind(wanted: Filter, logged: LoggedEvent) -> bool:
 
 
 def _is_selected(wanted: Filter, known: Subject, event: Event) -> bool:
-    """By the labels that the event gives, or where it gives none by those that the object had."""
-    labels = event.object.metadata.labels if event.object else None
-    if known and not labels:
-        labels = known.labels if isinstance(known, PodView) else known.metadata.labels
-    return wanted.selector is None or (labels is not None and wanted.selector.matches(labels))
+    """By the labels that the event gives, or by those that the object had."""
+    if wanted.selector is None:
+        return True
+    labels = [event.object.metadata.labels] if event.object and event.type in UPSERTS else []
+    if known:
+        labels.append(known.labels if isinstance(known, PodView) else known.metadata.labels)
+    return any(map(wanted.selector.matches, labels))
 
 
 def _logged(
@@ -138,7 +159,6 @@ def _logged(
         reason, source = rejection.message, rejection.source
     elif event.type == IGNORED:
         reason = "its attempt is over, or unknown" if written else "its kind is not read"
-    node = name if kind in ("Node", "CSINode") else ""
     return LoggedEvent(
         event=position,
         time=stated(entry.cycle.time),
@@ -146,7 +166,7 @@ def _logged(
         kind=kind,
         name=name,
         uid=written.metadata.uid if written else "",
-        node=written.spec.node_name if isinstance(written, wire.Pod) else node,
+        node=name if kind == "Node" else node_named_by(written),
         reason=reason,
         source=source,
         seq=event.seq,

@@ -1,8 +1,7 @@
 """A pod's story, and how the nodes stood just before its last decision."""
 
-import difflib
 from datetime import datetime
-from itertools import islice, takewhile
+from itertools import takewhile
 from operator import attrgetter
 
 import msgspec
@@ -27,6 +26,7 @@ from moorage.replay.history import History, Moment
 from moorage.replay.node_verdicts import NodeVerdicts, verdicts_on
 from moorage.replay.standing import Eviction, FullStanding, full_standing
 from moorage.replay.story import Incarnation, PodFinder, PodHistoryBuilder, StoryEntry, is_reclaimed
+from moorage.replay.wording import likely_slip
 from moorage.wire.decisions import Preempt, Rejected, Victim, is_set_aside
 from moorage.wire.errors import UnknownPod
 from moorage.wire.events import REJECTED, UPSERTS
@@ -34,7 +34,6 @@ from moorage.wire.fields import stated
 
 _LOOK_BACK_EVENTS = 50_000  # before a pod's arrival, for earlier pods of its name
 _BACKWARD_ROWS = 256
-_MOST_COMPARED = 500  # names, for a likely slip: difflib is slow
 
 
 class EarlierPod(msgspec.Struct, rename="camel"):
@@ -240,8 +239,7 @@ def _moments_present(
 def _similar(engine: Engine, key: str) -> list[str]:
     name = "/" + key.partition("/")[2]
     elsewhere = [each for each in pod_keys(engine) if each.endswith(name) and each != key]
-    others = [each for each in islice(pod_keys(engine), _MOST_COMPARED) if each != key]
-    return elsewhere[:3] or difflib.get_close_matches(key, others, 1, 0.9)
+    return elsewhere[:3] or likely_slip(key, (e for e in pod_keys(engine) if e != key), 0.9)
 
 
 def _earlier_pod(incarnation: Incarnation) -> EarlierPod:

@@ -4,25 +4,23 @@ Its own events are found in the whole log, by its name. Which pods came and went
 the whole cluster, so by default that is told only for the latest stretch of the log.
 """
 
-import difflib
 from collections.abc import AsyncIterator, Iterator
 
 import msgspec
 
 from moorage.core.device_views import NodeDevices
 from moorage.core.engine import Engine
-from moorage.core.inventory import is_suspect, node_object, pods_on
-from moorage.core.views import NodesView, NodeView, PodView, node_objects, pod_view, pod_views
-from moorage.replay.effects import object_effect, pod_effect, why
+from moorage.core.inventory import node_object
+from moorage.core.views import NodesView, NodeView, PodView, node_objects, pod_views
+from moorage.replay.effects import object_effect, why
 from moorage.replay.excerpt import cycle_to_read, events_to_apply, needle, rejections_in
-from moorage.replay.history import History, Moment, Step
-from moorage.replay.listing import concerns_node
+from moorage.replay.history import History, Moment
+from moorage.replay.node_pods import naming, pods_story
 from moorage.replay.remarks import Remark
 from moorage.replay.story import StoryEntry
 from moorage.replay.when import When
-from moorage.replay.wording import at_time, sentence, taint_text
+from moorage.replay.wording import at_time, likely_slip, sentence
 from moorage.wire import objects as wire
-from moorage.wire.decisions import Bind, Decision, Hold, Preempt
 from moorage.wire.errors import MoorageError
 from moorage.wire.events import Event
 from moorage.wire.fields import stated
@@ -31,7 +29,6 @@ from moorage.wire.wording import counted, first_few
 STRETCH_EVENTS = 50_000
 MOST_ENTRIES = 40  # each of its own, of failures and of other pods', unless a start is given
 _MOST_NAMED = 5
-_MOST_COMPARED = 500  # names, for a likely slip: difflib is slow
 _OWN = ("added", "changed", "deleted", "rejected", "suspect", "cleared")
 
 
@@ -60,7 +57,7 @@ async def explain_node(
         end = min(await history.moved(middle, STRETCH_EVENTS), through)
     # Within the stretch, it is known which reports of a failure came late or twice.
     story = [each for each in own if each.type != "failed" or not first < each.moment <= end]
-    story += [each async for each in _pods_story(history, name, first, end)]
+    story += [each async for each in pods_story(history, name, first, end)]
     story.sort(key=_in_order)
 
     engine = await history.state_at(at)
@@ -105,7 +102,7 @@ async def _own_story(
         for event, moment, position in events_to_apply(engine, row, cycle, steps, concerns):
             if isinstance(pod := event.object, wire.Pod):
                 text = f"{pod.key} was reported not to have started{why(event)}"
-                yield _naming(entry("failed", text, moment, position), pod.key, pod.metadata.uid)
+                yield naming(entry("failed", text, moment, position), pod.key, pod.metadata.uid)
                 continue
             was = node_object(engine, name)
             engine.apply(event, position)
@@ -118,87 +115,6 @@ async def _own_story(
             if rejection and (rejection.kind, rejection.name) == ("Node", name):
                 text = f"had an event rejected ({rejection.source}): {rejection.message}"
                 yield entry("rejected", text, moment, position)
-
-
-async def _pods_story(
-    history: History, name: str, after: Moment, through: Moment
-) -> AsyncIterator[StoryEntry]:
-    engine = await history.state_at(after)
-    here, was_suspect = set(pods_on(engine, name)), is_suspect(engine, name)
-    async for step in history.steps(after, through, "following its pods"):
-        engine, item = step.engine, step.item
-        if isinstance(item, Event):
-            if not (keys := _pods_touched(item, name, here)):
-                continue
-            before = [pod_view(engine, key) for key in keys]
-            step.take()
-            for key, old in zip(keys, before, strict=True):
-                for found in _pod_entries(step, item, name, old, pod_view(engine, key)):
-                    yield found
-        elif item and concerns_node(item, name):
-            if not (isinstance(item, Bind) and item.pod in here):  # which a sync has said again
-                yield _decision_entry(step, item, name)
-        elif item:
-            continue
-        step.take()
-        here = set(pods_on(engine, name))
-        if was_suspect != is_suspect(engine, name):
-            was_suspect = not was_suspect
-            text = "became suspect" if was_suspect else "ceased to be suspect"
-            yield _entry(step, "suspect" if was_suspect else "cleared", text)
-
-
-def _pods_touched(event: Event, name: str, here: set[str]) -> list[str]:
-    if isinstance(pod := event.object, wire.Pod):
-        return [pod.key] if pod.key in here or pod.spec.node_name == name else []
-    return sorted(here) if event.type == "SYNC_END" else []
-
-
-def _pod_entries(
-    step: Step, event: Event, name: str, before: PodView | None, after: PodView | None
-) -> Iterator[StoryEntry]:
-    def entry(kind: str, pod: PodView, text: str) -> StoryEntry:
-        told = _naming(_entry(step, kind, f"{pod.pod} {text}"), pod.pod, pod.uid)
-        return msgspec.structs.replace(told, reason=event.reason)
-
-    def if_here(pod: PodView | None) -> PodView | None:
-        return pod if pod and pod.node == name and pod.state != "finished" else None
-
-    was, now = if_here(before), if_here(after)
-    if was and now and was.arrival == now.arrival:
-        return
-    if was:
-        is_back = after and after.arrival == was.arrival and after.state in ("waiting", "held")
-        yield entry("failed" if is_back else "left", was, pod_effect(event, was, after))
-    if now:
-        yield entry("arrived", now, "was put here by the orchestrator")
-
-
-def _decision_entry(step: Step, decision: Decision, name: str) -> StoryEntry:
-    uids = {}
-    if isinstance(decision, Preempt):
-        uids = {v.pod: v.uid for v in decision.victims if (v.node or decision.node) == name}
-        where = "room here" if decision.node == name else decision.node
-        victims = f", preempting {first_few([*uids], _MOST_NAMED)}" if uids else ""
-        kind, text = "preempted", f"reserved {where}{victims}"
-    elif isinstance(decision, Hold):
-        kind, text = "holding", "took a hold here"
-    elif isinstance(decision, Bind):
-        kind, text = "bound", "was bound here"
-    else:
-        raise TypeError(f"{decision} concerns no node")
-    entry = _entry(step, kind, f"{decision.pod} {text}")
-    entry.seq, entry.uids = decision.seq, {decision.pod: decision.uid, **uids}
-    entry.others = list(entry.uids)[: _MOST_NAMED + 1]
-    return entry
-
-
-def _entry(step: Step, kind: str, text: str) -> StoryEntry:
-    return StoryEntry(kind, text, stated(step.engine.time), step.engine.position, 0, step.moment)
-
-
-def _naming(entry: StoryEntry, key: str, uid: str) -> StoryEntry:
-    return msgspec.structs.replace(entry, others=[key], uids={key: uid})
 
 
 def _shortened(story: list[StoryEntry], at: Moment) -> list[StoryEntry]:
@@ -220,25 +136,19 @@ def _in_order(entry: StoryEntry) -> tuple[Moment, bool]:
 def _remarks(
     node: NodeView | None, pods: list[PodView], story: list[StoryEntry]
 ) -> Iterator[Remark]:
-    def last(*kinds: str, saying: str = "") -> StoryEntry | None:
-        return next((e for e in reversed(story) if e.type in kinds and saying in e.text), None)
+    def last(kind: str) -> StoryEntry | None:
+        return next((each for each in reversed(story) if each.type == kind), None)
 
     if not node:
         if deleted := last("deleted"):
             yield Remark(sentence(deleted.time, f"it {deleted.text}"), moment=deleted.moment)
         else:
-            yield Remark("No event has added it.")
+            yield Remark("It was not there where this story begins, and was not added since.")
         if bound := {each.pod: each.uid for each in pods if each.node}:
             names = first_few([*bound], _MOST_NAMED)
             text = f"Still bound to it, and counted nowhere until it is added: {names}."
             yield Remark(text, [*bound][:_MOST_NAMED], bound)
-    elif node.cordoned and (cordon := last("changed", saying="was cordoned")):
-        yield Remark(f"It was cordoned{at_time(cordon.time)}.", moment=cordon.moment)
-    for taint in node.taints if node else ():
-        if got := last("changed", saying=f"got the taint {taint_text(taint)}"):
-            text = f"It got the taint {taint_text(taint)}{at_time(got.time)}."
-            yield Remark(text, moment=got.moment)
-    if node and node.suspect:
+    elif node.suspect:
         yield Remark("Pods have lately failed to start on it, so it is only a last resort.")
     if failure := last("failed"):
         count = counted(sum(each.type == "failed" for each in story), "failed start")
@@ -247,6 +157,5 @@ def _remarks(
 
 
 def _advice(engine: Engine, name: str) -> str:
-    names = [each.key for each in node_objects(engine)[:_MOST_COMPARED]]
-    similar = difflib.get_close_matches(name, names, 1, 0.8)
+    similar = likely_slip(name, (each.key for each in node_objects(engine)), 0.8)
     return f"did you mean {similar[0]}?" if similar else "`moorage get nodes` lists them"

@@ -144,7 +144,7 @@ class PodHistoryBuilder:
         elif node_object(self._engine, node) and not had_node:
             self._add_entry("nodeAdded", f"got its node {node} back", node)
         if before and not (after and after.arrival == before.arrival):
-            self._add_gone(event, after)
+            self._add_end("gone", how_it_went(event, after))
             before = None
         if not (after and written and same_uid(after.uid, written.metadata.uid)):
             return
@@ -153,9 +153,9 @@ class PodHistoryBuilder:
             self._add_entry("arrived", _arrival(written, after), after.node)
         elif before.state != "finished":
             for kind, text in self._changes(event, written, before, after):
-                self._add_entry(kind, text, after.node or before.node)
+                self._add_entry(kind, text, "" if kind == "changed" else after.node or before.node)
         if after.state == "finished" and not (before and before.state == "finished"):
-            self._add_entry("finished", how_it_ended(event))
+            self._add_end("finished", how_it_ended(event))
         if after.node and not (before and before.node == after.node):
             self._assume_node(after.node)
         incarnation = self.incarnations[-1]
@@ -163,14 +163,15 @@ class PodHistoryBuilder:
         if event.type in UPSERTS and after.state != "finished":
             self._written = written
 
-    def _add_gone(self, event: Event, successor: PodView | None) -> None:
-        if not (self._evicted_for and event.type == "DELETED"):
-            self._add_entry("gone", how_it_went(event, successor))
+    def _add_end(self, kind: str, text: str) -> None:
+        """The preemptor may have gone elsewhere since, so no room need have been made for it."""
+        if not self._evicted_for:
+            self._add_entry(kind, text)
             return
-        text = f"was deleted, making room for {self._evicted_for}{why(event)}"
-        entry = self._add_entry("gone", text)
+        entry = self._add_entry(kind, f"{text}; it had been named a victim of {self._evicted_for}")
         for _, decision, _ in self.incarnations[-1].evictions[-1:]:
             entry.others, entry.uids = [decision.pod], {decision.pod: decision.uid}
+        self._evicted_for = ""
 
     def _assume_node(self, name: str) -> None:
         """Its earlier events were not read. So that it was there to be lost is only a guess."""
@@ -191,7 +192,7 @@ class PodHistoryBuilder:
             self._evicted_for = ""
             yield "spared", f"was not stopped after all{why(event)}"
         if event.type in UPSERTS and (last := self._written):
-            changed = ["labels"] if before.labels != after.labels else []
+            changed = [n for n in ("labels", "gang") if getattr(before, n) != getattr(after, n)]
             changed += [
                 each.encode_name
                 for each in _SPEC_FIELDS
@@ -246,7 +247,7 @@ class PodHistoryBuilder:
 
     def _add_entry(self, kind: str, text: str, node: str = "") -> StoryEntry:
         entry = self._entry(kind, text)
-        entry.nodes = [node] if node and node in text else []
+        entry.nodes = [node] if node else []
         self.incarnations[-1].entries.append(entry)
         return entry
 

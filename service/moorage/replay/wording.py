@@ -1,10 +1,14 @@
 """Times and amounts as people read them."""
 
+import difflib
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from itertools import islice
 
 from moorage.wire.quantity import format_amount
 from moorage.wire.rules import Taint
+
+_MOST_COMPARED = 500  # names, as difflib is slow
 
 
 def clock(moment: datetime | None) -> str:
@@ -33,3 +37,8 @@ def in_order(resources: Iterable[str]) -> list[str]:
 def amounts(by_resource: Mapping[str, float]) -> str:
     names = in_order(by_resource)
     return ", ".join(f"{name} {format_amount(name, by_resource[name])}" for name in names)
+
+
+def likely_slip(name: str, names: Iterable[str], likeness: float) -> list[str]:
+    """The one that was probably meant, if any."""
+    return difflib.get_close_matches(name, list(islice(names, _MOST_COMPARED)), 1, likeness)

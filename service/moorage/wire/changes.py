@@ -35,6 +35,6 @@ def leaves(path: str, value: object) -> Iterator[tuple[str, object]]:
 
 
 def value_text(value: object) -> str:
-    if value in (None, "", (), []):
+    if value in (None, (), []):
         return "none"
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return value if value and isinstance(value, str) else msgspec.json.encode(value).decode()
