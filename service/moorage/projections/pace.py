@@ -35,10 +35,10 @@ class Pace:
 class LeadersPace(Pace):
     """In a leader or beside one. Until an update begins, it rests only as much as it must."""
 
-    def __init__(self, is_postgres: bool, gives_way: Callable[[], bool] = lambda: False) -> None:
+    def __init__(self, is_postgres: bool, in_burst: Callable[[], bool] = lambda: False) -> None:
         # SQLite has no queue for its one writer: the leader gets in only while the lock is free.
         self._least_rest = 0 if is_postgres else 1
-        self._gives_way = gives_way
+        self._in_burst = in_burst
         self._began = 0.0  # the update that is under way
         self._since = time.perf_counter()  # when it last rested
 
@@ -51,13 +51,13 @@ class LeadersPace(Pace):
         self._began = self._since = time.perf_counter()
 
     async def pause(self, waited_s: float = 0) -> None:
-        now, ease = time.perf_counter(), 1 - self.haste
-        worked_s = now - self._since - waited_s
+        worked_s, ease = time.perf_counter() - self._since - waited_s, 1 - self.haste
         if worked_s < _STEP_S * self.rows_at_once / ROWS_IN_A_GENTLE_STEP and not waited_s:
             return
         # Postgres has a core of its own, and rests only as long as it worked.
         rest_s = worked_s * max(_GENTLE_REST * ease, self._least_rest) + waited_s * ease
-        if self._gives_way() and now < self._began + GIVE_WAY_S:
-            rest_s = _LONGEST_REST_S
-        await asyncio.sleep(min(rest_s, _LONGEST_REST_S))
+        await asyncio.sleep(_LONGEST_REST_S if self._gives_way() else min(rest_s, _LONGEST_REST_S))
         self._since = time.perf_counter()
+
+    def _gives_way(self) -> bool:
+        return self._in_burst() and time.perf_counter() < self._began + GIVE_WAY_S

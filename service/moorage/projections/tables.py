@@ -14,7 +14,6 @@ from typing import NoReturn, TypeVar
 from sqlalchemy import text
 
 from moorage.batching import batched
-from moorage.core.attempt_views import journal_of
 from moorage.core.views import (
     NodesView,
     NodeView,
@@ -75,13 +74,7 @@ async def keep_tables(
     log: Log, replica: Replica, in_burst: Callable[[], bool] = lambda: False
 ) -> None:
     """Keep the tables near a leader's replica until cancelled. No failure here stops the leader."""
-
-    def gives_way() -> bool:
-        """Not if the journal might overflow meanwhile."""
-        journal = journal_of(replica.engine)
-        return in_burst() and not (journal and journal.size > journal.MOST_NOTES // 8)
-
-    pace = LeadersPace(log.database.is_postgres, gives_way)
+    pace = LeadersPace(log.database.is_postgres, in_burst)
     tables = Tables(log, pace=pace)
 
     async def keep_following() -> NoReturn:
