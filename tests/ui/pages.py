@@ -19,6 +19,9 @@ from tests.replay.logs import Cli
 MARKUP = "<img src=x onerror=alert(1)>&amp;#\"'"
 WIDE, NARROW = {"width": 1440, "height": 900}, {"width": 420, "height": 800}
 
+# The page looks at the log once a second, which is most of what a live test would take.
+_HURRY = "{ const later = setTimeout; setTimeout = (f, ms) => later(f, ms === 1000 ? 200 : ms) }"
+
 expect.set_options(timeout=PATIENCE_S * 500)
 
 
@@ -77,6 +80,7 @@ def opened(browser, address, fragment="", **options):
     page.on("dialog", lambda dialog: trouble.append(dialog.message))
     page.on("console", lambda e: any(map(e.text.__contains__, expected)) or trouble.append(e.text))
     page.on("request", lambda each: each.url.startswith(address) or trouble.append(each.url))
+    page.add_init_script(_HURRY)
     page.goto(f"{address}#{fragment}")
     try:
         settled(page)

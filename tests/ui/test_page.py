@@ -163,7 +163,10 @@ def test_devices_are_counted_and_a_node_shows_each_with_its_pods(browser, log):
 def test_a_long_name_is_shown_whole_and_amounts_are_exact_or_marked(browser, log):
     name = "ip-10-0-141-207.eu-central-1.compute.internal.gpu-pool.example.com"
     log.run(node(name, "93661m", "12345677Ki"), node("b", "2"), pod("p", "12345m"))
+    log.run(queue(name), *(queued(f"big{n}", name, "99") for n in range(4)))
     with page_on(browser, log, "pod=p") as page:
+        expect(page.locator("#queues .name .badge")).to_be_in_viewport(ratio=0.9)
+        expect(page.locator("#waiting .waiter")).to_have_count(4)  # and not "and 1 more"
         for card in ("#decisions", "#detail .scores", "#detail .story"):
             shown, around = link(page.locator(card), name), page.locator(card).bounding_box()
             box = shown.bounding_box()

@@ -1,12 +1,15 @@
 """That the page's figures and links are the right ones, in a real Chromium."""
 
+import asyncio
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from moorage.log.schema import metadata
+from moorage.replay.explain import explain
 from moorage.server import offline
+from moorage.ui import panels
 from tests.builders import api_node, api_pod, at, deleted, node, pod, thing, with_uid
 from tests.ui.pages import (
     Log,
@@ -161,9 +164,21 @@ def test_a_log_that_is_deleted_and_made_anew_is_the_one_shown(browser, db, pool)
         expect(lane(page, "cpu").locator(".peak")).to_have_text("peak 1 · 25%")
 
 
-def test_a_pruned_moment_gives_way_to_what_is_left(browser, log):
-    log.run(node("n"), *(at(n, pod(f"p{n}", "100m")) for n in range(9))).prune(6)
-    with page_on(browser, log, "at=2") as page:
+def test_a_prune_under_an_open_page_gives_way_to_what_is_left(browser, log, monkeypatch):
+    async def overtaken(*args, **options):
+        monkeypatch.setattr(panels, "explain", explain)
+        await asyncio.to_thread(log.prune, 3)
+        return await explain(*args, **options)
+
+    log.run(node("n"), *(at(n, pod(f"p{n}", "100m")) for n in range(9)))
+    with page_on(browser, log, "at=6") as page:
+        monkeypatch.setattr(panels, "explain", overtaken)
+        with page.expect_response("**/api/pod*") as first:
+            find(page, "p0")
+        assert first.value.ok
+        expect(page.locator("#detail .story")).to_contain_text("the rest was pruned")
+
+        log.prune(6)
         expect(page.locator("#notice")).to_contain_text("no history before seq 7")
         expect(page.locator("#decisions .seq")).to_have_text(["9", "8"])
         page.locator("#previous").evaluate("e => { for (let n = 0; n < 5; n++) e.click() }")

@@ -1,6 +1,7 @@
 """The `moorage ui` command beside a real leader, and across its own restart."""
 
 import contextlib
+import re
 import signal
 from collections import Counter
 
@@ -62,6 +63,10 @@ def test_it_follows_a_real_leader_and_agrees_with_get(browser, kafka, postgres, 
             expect(page.locator("#moment")).to_contain_text("seq 5")
             expect(lane(page, "blue", "#queues")).to_contain_text("borrowing")
             expect_the_figures_of_get(page, log)
+            # No cycle has followed its arrival, and its wait grows all the same.
+            expect(page.locator("#waiting [data-key='default/huge'] .line")).to_have_text(
+                re.compile(r"huge[0-9]+[sm]")
+            )
 
             send(deleted(pod("b0")))
             expect(page.locator("#moment")).to_contain_text("seq 6")

@@ -104,6 +104,16 @@ def test_a_node_is_a_link_in_decisions_and_stories(page):
     expect(page.locator("#detail .bar")).to_have_text("Nodeeast-1")
 
 
+def test_escape_clears_a_search_and_then_closes_the_panel(page):
+    find(page, "db")
+    page.locator("#search-text").fill("web")
+    page.keyboard.press("Escape")
+    expect(page.locator("#search-text")).to_have_value("")
+    assert "pod=" in page.url
+    page.keyboard.press("Escape")
+    expect(page.locator("#detail")).to_be_hidden()
+
+
 def test_every_list_opens_and_every_node_is_reached_by_keys(browser, log):
     nodes = [node(f"n{n}", "1") for n in range(40)]
     with page_on(browser, log.run(*nodes, *(pod(f"p{n}", "2") for n in range(160)))) as page:

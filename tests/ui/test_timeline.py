@@ -44,9 +44,28 @@ async def test_a_growing_log_keeps_few_columns_and_loses_no_peak(tmp_path, monke
         assert max(values(counts["waiting"])) == 4
         assert (columns[-1].seq, timeline.chart.lanes("")["cpu"][-1][:2]) == (64, (1500, 2000))
 
-        await prune(log, datetime.fromisoformat(time_of(20)))
+        # A prune costs no second reading, and leaves no peak or name that cannot be gone to.
+        chart, waiting = timeline.chart, counts["waiting"]
+        assert {"default/p3", "default/big0"} <= chart.names.pods.keys()
+        await prune(log, datetime.fromisoformat(time_of(11)))
         await timeline.catch_up()
-        assert sum(values(timeline.chart.lanes(None)["preemptions"])) == 10
+        assert timeline.chart is chart
+        start = (await History(log).refresh()).start
+        left = sum(each.moment >= start for each in columns) - 1
+        assert (chart.start, chart.columns()) == (start, columns[-left:])
+        assert chart.lanes(None)["waiting"] == waiting[-left:]
+        assert max(values(waiting[-left:])) < 4
+        assert set(chart.names.pods) == {f"default/p{n}" for n in range(11, 31)}
+
+        await run_events(db, "default", [at(31, pod("p31", "1500m", priority=31))])
+        await timeline.catch_up()
+        assert {len(each) for each in chart.lanes(None).values()} == {len(chart.columns())}
+
+        # Too little is left for such wide columns.
+        await prune(log, datetime.fromisoformat(time_of(29)))
+        await timeline.catch_up()
+        assert sum(values(timeline.chart.lanes(None)["preemptions"])) == 2
+        assert len(timeline.chart.columns()) > 2
 
 
 def figures_of(engine):
@@ -86,7 +105,7 @@ def test_each_peak_is_the_highest_of_its_cycles_and_is_at_its_moment(theme, monk
 async def test_every_moment_has_a_label_of_its_own_that_leads_back_to_it():
     async with random_log(None, "default", "life", 1) as log:
         history, labels = await History(log).refresh(), []
-        async for row in log.rows():
+        async for row in log.rows(0, 12):
             cycle = row.decode().cycle
             for step in range(len(cycle.events) + len(cycle.decisions) + 1)[-6:]:
                 moment, label = await label_of(history, Moment(row.cycle, step))

@@ -51,6 +51,12 @@ class Lanes:
             self._closed[key] = [_joined(key, *each) for each in pairs]
         self._count //= 2
 
+    def drop(self, count: int) -> None:
+        """The first so many columns, and each key that has nothing in the others."""
+        kept = ((key, peaks[count:]) for key, peaks in self._closed.items())
+        self._closed = {key: peaks for key, peaks in kept if any(peaks)}
+        self._count -= count
+
     def of(
         self, owner: Owner, at_end: Iterable[tuple[Key, Load]] | None
     ) -> dict[str, list[Peak | None]]:

@@ -14,7 +14,7 @@ from moorage.replay.remarks import remarks_on
 from moorage.wire.errors import MoorageError, UnknownPod
 
 
-async def pod_panel(history: History, key: str, uid: str | None, moment: Moment) -> Any:
+async def pod_panel(history: History, moment: Moment, key: str, uid: str | None) -> Any:
     try:
         report = await explain(history, key, moment, uid, to_the_end=True)
     except UnknownPod:  # it may come later
@@ -30,11 +30,11 @@ async def pod_panel(history: History, key: str, uid: str | None, moment: Moment)
     return msgspec.to_builtins(report) | sentences
 
 
-async def node_panel(history: History, name: str, moment: Moment, is_whole: bool) -> Any:
+async def node_panel(history: History, moment: Moment, name: str, is_whole: bool) -> Any:
     return await explain_node(history, name, moment, 0 if is_whole else None, to_the_end=True)
 
 
-async def queue_panel(history: History, name: str, moment: Moment, listed: int) -> Any:
+async def queue_panel(history: History, moment: Moment, name: str, listed: int) -> Any:
     engine = await history.state_at(moment)
     queues = {each.queue: each for each in queue_views(engine)}
     if name not in queues:

@@ -2,8 +2,9 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple
 
 from moorage.core.model.names import pod_key
@@ -17,6 +18,7 @@ from moorage.ui.timeline import Timeline
 from moorage.wire.errors import MoorageError
 
 LISTED = 50
+_RETRIES = 2
 
 
 class Query(NamedTuple):
@@ -33,15 +35,31 @@ class _Reader:
     def __init__(self, log: Log, playheads: int) -> None:
         self._history, self.turn = History(log, playheads=playheads), asyncio.Lock()
 
-    @asynccontextmanager
-    async def at(self, query: Query) -> AsyncIterator[tuple[History, Moment]]:
+    async def answer(
+        self, query: Query, work: Callable[[History, Moment], Awaitable[object]]
+    ) -> object:
         def stop_if_abandoned(*_: object) -> None:
             if query.is_abandoned():
                 raise MoorageError("the question was withdrawn")
 
+        async def attempt() -> object:
+            return await work(history, await find_moment(history, query.get("at")))
+
         async with self.turn:
-            self._history.progress = stop_if_abandoned
-            yield self._history, await find_moment(await self._history.refresh(), query.get("at"))
+            history = await self._history.refresh()
+            history.progress = stop_if_abandoned
+            # A prune takes rows from under a reading, which may then fail or tell half a story.
+            for _ in range(_RETRIES):
+                start = history.start
+                try:
+                    found = await attempt()
+                except Exception:
+                    if (await history.refresh()).start == start:
+                        raise
+                else:
+                    if (await history.refresh()).start == start:
+                        return found
+            return await attempt()
 
 
 class Questions:
@@ -63,6 +81,8 @@ class Questions:
             "database": log.database.name,
             "log": log.id,
             "leader": self.leader,
+            "now": None if self.leader is None else datetime.now(UTC),
+            "start": chart.start if chart else Moment(0),
             "head": max(self.head, chart.playhead.moment.cycle if chart else 0),
             "error": timeline.error,
             "shareRead": timeline.share_read,
@@ -80,30 +100,32 @@ class Questions:
         return {"columns": chart.columns(), "resources": chart.lanes(query.get("name"))}
 
     async def moment(self, query: Query) -> object:
-        async with self._scenes.at(query) as (history, moment):
+        async def named(history: History, moment: Moment) -> Moment:
             return (await label_of(history, moment))[0]
 
+        return await self._scenes.answer(query, named)
+
     async def scene(self, query: Query) -> object:
-        async with self._scenes.at(query) as (history, moment):
-            return await scene_at(history, moment, _listed(query))
+        return await self._scenes.answer(query, partial(scene_at, listed=_listed(query)))
 
     async def search(self, query: Query) -> object:
-        async with self._scenes.at(query) as (history, moment):
+        async def matches(history: History, moment: Moment) -> object:
             engine, chart = await history.state_at(moment), self.timeline.chart
             return search(engine, chart.names if chart else None, query.get("text"))
 
+        return await self._scenes.answer(query, matches)
+
     async def queue(self, query: Query) -> object:
-        async with self._scenes.at(query) as (history, moment):
-            return await queue_panel(history, query.get("name"), moment, _listed(query))
+        panel = partial(queue_panel, name=query.get("name"), listed=_listed(query))
+        return await self._scenes.answer(query, panel)
 
     async def pod(self, query: Query) -> object:
-        async with self._stories.at(query) as (history, moment):
-            key, uid = pod_key(query.get("name")), query.get("uid") or None
-            return await pod_panel(history, key, uid, moment)
+        panel = partial(pod_panel, key=pod_key(query.get("name")), uid=query.get("uid") or None)
+        return await self._stories.answer(query, panel)
 
     async def node(self, query: Query) -> object:
-        async with self._stories.at(query) as (history, moment):
-            return await node_panel(history, query.get("name"), moment, bool(query.get("whole")))
+        panel = partial(node_panel, name=query.get("name"), is_whole=bool(query.get("whole")))
+        return await self._stories.answer(query, panel)
 
 
 def _listed(query: Query) -> int:

@@ -19,21 +19,29 @@ _MOST_RANKED = 5000  # of the names that only contain the text
 class Names:
     """Of the latest pods and nodes in the log, so that one that is gone can still be found."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.pods = dict.fromkeys(pod_keys(engine))
-        self.nodes = dict.fromkeys(node_names(engine))
+    def __init__(self, engine: Engine, cycle: int) -> None:
+        # Each with the last cycle in which it is known to have been there.
+        self.pods = dict.fromkeys(pod_keys(engine), cycle)
+        self.nodes = dict.fromkeys(node_names(engine), cycle)
 
-    def add(self, events: Iterable[Event]) -> None:
+    def add(self, events: Iterable[Event], cycle: int) -> None:
         for event in events:
-            if isinstance(subject := event.object, Pod | Node) and event.type in UPSERTS:
-                (self.pods if isinstance(subject, Pod) else self.nodes)[subject.key] = None
+            if isinstance(subject := event.object, Pod | Node):
+                names = self.pods if isinstance(subject, Pod) else self.nodes
+                if event.type in UPSERTS or subject.key in names:
+                    names[subject.key] = cycle
         self.pods, self.nodes = _latest(self.pods), _latest(self.nodes)
 
+    def forget(self, through: int, present: "Names") -> None:
+        """Those that are not `present`, and of which nothing was heard after that cycle."""
+        self.pods = {key: n for key, n in self.pods.items() if n > through} | present.pods
+        self.nodes = {key: n for key, n in self.nodes.items() if n > through} | present.nodes
 
-def _latest(names: dict[str, None]) -> dict[str, None]:
+
+def _latest(names: dict[str, int]) -> dict[str, int]:
     if len(names) <= _MOST_NAMES:
         return names
-    return dict.fromkeys(islice(names, _MOST_NAMES // 4, None))
+    return dict(islice(names.items(), _MOST_NAMES // 4, None))
 
 
 def search(engine: Engine, past: Names | None, text: str) -> list[tuple[str, str]]:

@@ -4,6 +4,7 @@ Every figure is read at the end of every cycle, so no peak falls between two col
 """
 
 import asyncio
+from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -11,7 +12,7 @@ import msgspec
 
 from moorage.core.load_views import Load, PoolLoad, QueueLoads, count_untried
 from moorage.core.views import count_waiting
-from moorage.log.errors import DamagedLog, DatabaseError
+from moorage.log.errors import DamagedLog, DatabaseError, Pruned
 from moorage.log.replica import Replica
 from moorage.log.rows import Row
 from moorage.log.store import Log
@@ -23,6 +24,7 @@ from moorage.wire.errors import MoorageError
 from moorage.wire.fields import stated
 
 COLUMNS = 400  # up to twice as many, as a live log grows
+_COARSEST = 4  # times as wide as new columns would be
 POLL_S = 0.5
 RETRY_S = 5.0
 
@@ -40,7 +42,8 @@ class Chart:
 
     def __init__(self, playhead: Playhead, work: int) -> None:
         engine = playhead.engine
-        self.playhead, self.start, self.names = playhead, playhead.moment, Names(engine)
+        self.playhead, self.start = playhead, playhead.moment
+        self.names = Names(engine, self.start.cycle)
         self._pool, self._queues, self._lanes = PoolLoad(engine), QueueLoads(engine), Lanes()
         self._columns: list[Column] = []
         self._stride, self._closed_at = max(1, work // COLUMNS), engine.position + engine.seq
@@ -64,7 +67,7 @@ class Chart:
         if self._is_due(engine.position + engine.seq):
             self._close()
         cycle, self._is_at_rest = playhead.enter(row), False
-        self.names.add(cycle.events)
+        self.names.add(cycle.events, row.cycle)
         steps = len(cycle.events) + len(cycle.decisions)
         for step, decision in enumerate(cycle.decisions, len(cycle.events) + 1):
             if isinstance(decision, Preempt):
@@ -78,6 +81,21 @@ class Chart:
         for key, load in self._loads(only_risen=not self._is_new):
             self._lanes.note(key, load, playhead.moment)
         self._is_new = False
+
+    def cut(self, base: Row) -> bool:
+        """Drop each column that begins in what was pruned, as its peaks may lie there.
+
+        False if too few would be left. Then so little log is left that a new chart is soon made.
+        """
+        start, engine = Moment(base.cycle), self.playhead.engine
+        count = bisect_left(self._columns, start, key=lambda each: each.moment) + 1
+        work = engine.position + engine.seq - base.position - base.seq
+        if count >= len(self._columns) or self._stride > _COARSEST * max(1, work // COLUMNS):
+            return False
+        self.start, self._columns = start, self._columns[count:]
+        self._lanes.drop(count)
+        self.names.forget(base.cycle, Names(engine, self.playhead.moment.cycle))
+        return True
 
     @property
     def _is_open(self) -> bool:
@@ -126,6 +144,8 @@ class Timeline:
             try:
                 await self.catch_up()
                 self.error = ""
+            except Pruned:  # faster than it was read; the next round begins at what is left
+                pass
             except DatabaseError as error:  # it comes between two rows, so the chart still holds
                 self.error = str(error)
             except MoorageError as error:
@@ -139,7 +159,8 @@ class Timeline:
             row = await history.log.row(cycle := chart.playhead.moment.cycle)
             if cycle > history.end.cycle or (row and row.checksum != chart.playhead.checksum):
                 raise DamagedLog(cycle, "has been replaced")
-        if not chart or chart.start < history.start:
+        base = history.base
+        if not chart or (base and chart.start < history.start and not chart.cut(base)):
             chart = self.chart = await self._begin(history)
         start, end = history.start.cycle, history.end.cycle
         async for row in history.rows(chart.playhead.moment.cycle, end, ""):

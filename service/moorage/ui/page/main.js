@@ -25,13 +25,15 @@ let overview = {};
 let scene;
 let sceneKey; // what was asked for to get it; undefined after a failure
 
+// A service writes nothing while nothing changes, but the pods go on waiting.
+const present = () => (scene.isFollowed && overview.now) || scene.time;
+
 async function loadScene() {
   const { at = "" } = wanted();
-  const keyOf = (moment) => JSON.stringify([moment || overview.head, Boolean(moment), overview.log, listed()]);
-  const key = keyOf(at);
+  const key = JSON.stringify([at || overview.head, Boolean(at), overview.log, overview.start, listed()]);
   if (key === sceneKey) return;
   try {
-    scene = { ...(await ask("scene", { at, listed: listed() })), log: overview.log };
+    scene = { ...(await ask("scene", { at, listed: listed() })), log: overview.log, isFollowed: !at };
     sceneKey = key;
     if (!LASTING.test(at) && wanted().at === at) correctAddress({ at: momentText(scene.moment) });
   } catch (error) {
@@ -47,7 +49,8 @@ const refresh = latestOnly(async (isSuperseded) => {
   try {
     await loadScene();
     await released();
-    for (const show of [showControls, showWaiting, showDecisions, showQueues, showDevices]) show(scene);
+    for (const show of [showControls, showDecisions, showQueues, showDevices]) show(scene);
+    showWaiting(scene, present());
     showTimeline(undefined, scene);
     showMap(scene);
     if (!isSuperseded()) showPanel(scene);
@@ -92,8 +95,10 @@ async function followLog() {
       drawShares();
     }
     const hasGrown = overview.head !== before.head;
+    const isCut = before.log !== overview.log || String(before.start) !== String(overview.start);
     if (scene) scene.lastSeq = Math.max(scene.lastSeq, overview.chart?.columns.at(-1)?.seq ?? 0);
-    if (!sceneKey || before.log !== overview.log || (hasGrown && !wanted().at)) await refresh();
+    if (!sceneKey || isCut || (hasGrown && !wanted().at)) await refresh();
+    else if (overview.now) await released().then(() => showWaiting(scene, present()));
   } catch (error) {
     sceneKey = undefined;
     notify("log", error.message);

@@ -16,7 +16,8 @@ export const moreButton = (list, text, length = 0, isCut = false) =>
 
 // `total` is given where the server may have cut the items.
 export function firstOf(list, items, usual, show, total = items.length) {
-  const length = lengths.get(list) ?? usual;
+  const asked = lengths.get(list) ?? usual;
+  const length = total === asked + 1 && total === items.length ? total : asked; // the button would take its room
   const more = total > length && moreButton(list, `and ${number(total - length)} more`, length + STEP, total > items.length);
   return [items.slice(0, length).map(show), more];
 }

@@ -104,5 +104,6 @@ function close() {
 }
 
 addEventListener("keydown", ({ key, target }) => {
-  if (key === "Escape" && !panel.hidden && !target.matches("input, select")) navigate({ pod: "" });
+  const clearsSearch = target.matches("#search-text") && target.value;
+  if (key === "Escape" && !panel.hidden && !clearsSearch) navigate({ pod: "" });
 });

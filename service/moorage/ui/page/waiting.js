@@ -11,17 +11,18 @@ const PODS = 3;
 
 export const countWaiting = ({ waitingGroups }) => sum(waitingGroups.map((each) => (each.isCounted ? each.count : 0)));
 
-export function showWaiting(scene) {
+// The waits count to `now`.
+export function showWaiting(scene, now) {
   const count = countWaiting(scene);
   fill(byId("waiting-count"), number(count));
   fill(
     byId("waiting"),
     !count && faint("No pod is waiting."),
-    firstOf("causes", scene.waitingGroups, GROUPS, (each) => group(each, scene)),
+    firstOf("causes", scene.waitingGroups, GROUPS, (each) => group(each, scene, now)),
   );
 }
 
-function group({ cause, count, gang, pods, isCounted }, { time: now, waitingGroups }) {
+function group({ cause, count, gang, pods, isCounted }, { waitingGroups }, now) {
   const named = waitingGroups.length > PODS && count > PODS ? 1 : PODS; // so that more causes are in view
   // Pods in a row with one message share it.
   const waiter = ({ pod, message, since, queue, node }, index, shown) =>
