@@ -57,6 +57,10 @@ class LeadersPace(Pace):
         # Postgres has a core of its own, and rests only as long as it worked.
         rest_s = worked_s * max(_GENTLE_REST * ease, self._least_rest) + waited_s * ease
         await asyncio.sleep(_LONGEST_REST_S if self._gives_way() else min(rest_s, _LONGEST_REST_S))
+        # A burst should lose no more to large steps than to gentle ones.
+        for _ in range(self.rows_at_once // ROWS_IN_A_GENTLE_STEP - 1):
+            if self._gives_way():
+                await asyncio.sleep(_LONGEST_REST_S)
         self._since = time.perf_counter()
 
     def _gives_way(self) -> bool:
