@@ -1,7 +1,10 @@
 """`moorage explain`."""
 
+import asyncio
+
 import pytest
 
+from moorage.log.store import Log
 from tests.builders import (
     at,
     avoiding,
@@ -302,3 +305,16 @@ def test_a_nominated_node_is_no_puzzle_though_another_scores_higher(cli):
     nominated = pod("p") | {"status": {"nominatedNodeName": "small"}}
     cli.run(node("large", "64"), node("small", "1"), nominated)
     assert cli.one("explain", "p")["decided"]["note"].startswith("It was nominated for small")
+
+
+def test_a_prune_that_passes_the_pods_arrival_meanwhile_has_it_asked_again(cli, monkeypatch):
+    cli.run(large_node("a"), at(1, small_pod("p")), *(at(n, small_pod(f"q{n}")) for n in (2, 3, 4)))
+    cycle_with = Log.cycle_with
+
+    async def after_a_prune(log, position):
+        monkeypatch.setattr(Log, "cycle_with", cycle_with)
+        await asyncio.to_thread(cli.prune, 4)
+        return await cycle_with(log, position)
+
+    monkeypatch.setattr(Log, "cycle_with", after_a_prune)
+    assert "the rest was pruned" in cli.one("explain", "p")["story"][0]["text"]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
 from moorage.cli.explain_output import print_forecasts, print_node_report, print_report
-from moorage.cli.log_query import At, ask
+from moorage.cli.log_query import At, T, ask
 from moorage.cli.options import DEFAULT_POOL, Db, Format, Output, Pool
 from moorage.cli.printing import complain, print_json_lines, warn
 from moorage.wire.decisions import Rejected
@@ -87,7 +88,7 @@ def _explain_pod(
     async def question(history: History) -> PodReport:
         return await explain(history, pod_key(pod), await history.through(when), uid)
 
-    report = ask(db, pool, question)
+    report = _ask_whole(db, pool, question)
     (print_report if output is Format.TABLE else _print_json)(report)
 
 
@@ -102,8 +103,12 @@ def _explain_node(
     async def question(history: History) -> NodeReport:
         return await explain_node(history, name, await history.through(when), start)
 
-    report = ask(db, pool, question)
+    report = _ask_whole(db, pool, question)
     (print_node_report if output is Format.TABLE else _print_json)(report)
+
+
+def _ask_whole(db: str, pool: str, question: Callable[[History], Awaitable[T]]) -> T:
+    return ask(db, pool, lambda history: history.in_spite_of_pruning(lambda: question(history)))
 
 
 def _print_json(report: PodReport | NodeReport) -> None:

@@ -36,7 +36,7 @@ class PoolLoad:
                 self._replace(name, before.get(name, NO_TOTALS), now.get(name, NO_TOTALS))
         sums = {name: each for name, each in self._sums.items() if name != PODS}
         for name, capacity in self._pool.limit.items():
-            sums[name] = [self._pool.usage.get(name, 0) + self._pool.marked.get(name, 0), capacity]
+            sums[name] = [self._pool.taken(name), capacity]
         shown = self._nodes.kinds.shown
         return {name: Load(shown(name, a), shown(name, b)) for name, (a, b) in sums.items()}
 

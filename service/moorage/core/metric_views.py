@@ -22,9 +22,7 @@ class Capacity:
         cluster, usage = engine.machine.cluster, usage_of(engine)
         pool, self._kinds = cluster.ledger.pool, cluster.nodes.kinds
         self.allocatable: Amounts = usage.allocatable | pool.limit
-        self.requested: Amounts = usage.requested | {
-            name: pool.usage.get(name, 0) + pool.marked.get(name, 0) for name in pool.limit
-        }
+        self.requested: Amounts = usage.requested | {name: pool.taken(name) for name in pool.limit}
         self._waiting = list(map(cluster.pods.__getitem__, cluster.waiting))
 
     def waiting_requests(self) -> Amounts:

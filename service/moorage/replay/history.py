@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from moorage.core.cycle import Cycle, Fold
 from moorage.core.engine import Engine
@@ -22,6 +22,8 @@ WHOLE = 2**31 - 1
 # In inputs and decisions: folding this many takes about as long as loading a large snapshot.
 _WORTH_A_SNAPSHOT = 50_000
 _TURN_S = 0.02
+_RETRIES = 3
+T = TypeVar("T")
 
 
 class Moment(NamedTuple):
@@ -100,6 +102,20 @@ class History:
         oldest, self.head = await self.log.oldest(), await self.log.head()
         self.base = oldest if oldest and oldest.cycle > 1 else None
         return self
+
+    async def in_spite_of_pruning(self, question: Callable[[], Awaitable[T]]) -> T:
+        """A prune takes rows from under a reading, which may then fail or tell half a story."""
+        for _ in range(_RETRIES):
+            start = self.start
+            try:
+                found = await question()
+            except Exception:
+                if (await self.refresh()).start == start:
+                    raise
+            else:
+                if (await self.refresh()).start == start:
+                    return found
+        return await question()
 
     @property
     def start(self) -> Moment:

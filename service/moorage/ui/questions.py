@@ -18,7 +18,6 @@ from moorage.ui.timeline import Timeline
 from moorage.wire.errors import MoorageError
 
 LISTED = 50
-_RETRIES = 2
 
 
 class Query(NamedTuple):
@@ -48,18 +47,7 @@ class _Reader:
         async with self.turn:
             history = await self._history.refresh()
             history.progress = stop_if_abandoned
-            # A prune takes rows from under a reading, which may then fail or tell half a story.
-            for _ in range(_RETRIES):
-                start = history.start
-                try:
-                    found = await attempt()
-                except Exception:
-                    if (await history.refresh()).start == start:
-                        raise
-                else:
-                    if (await history.refresh()).start == start:
-                        return found
-            return await attempt()
+            return await history.in_spite_of_pruning(attempt)
 
 
 class Questions:

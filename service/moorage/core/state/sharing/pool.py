@@ -25,6 +25,10 @@ class Pool(Queue):
             self._changes.notify(pool_wake_key(name))
         self.limit = limit
 
+    def taken(self, name: str) -> int:
+        """By the pods that are bound or have a reservation, victims included."""
+        return self.usage.get(name, 0) + self.marked.get(name, 0)
+
     def count_pod(self, pod: Pod, sign: int) -> None:
         """It is bound to a known node, or has reserved one."""
         amounts = pod.template.pooled.items()
