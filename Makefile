@@ -3,17 +3,22 @@ BIN := .venv/bin
 # Installing also compiles the kernel.
 INSTALLED_FROM := pyproject.toml constraints.txt hatch_build.py service/moorage/core/_kernel.c
 
-.PHONY: demo test test-orchestrators lint format bench constraints
+.PHONY: demo bytecode test test-orchestrators lint format bench constraints
 
 demo: .venv/installed
 	@rm -f demo.db demo.db-shm demo.db-wal
 	$(BIN)/moorage run examples/cluster.yaml --db demo.db
 
-# A file stays with one worker, because its tests share servers, a browser or a wheel.
-test: .venv/installed-dev
-	scripts/services $(BIN)/pytest --numprocesses 2 --dist loadfile
+# The tests start hundreds of commands. Under PYTHONDONTWRITEBYTECODE each would compile the source.
+bytecode: .venv/installed-dev
+	$(BIN)/python -m compileall -q service
 
-test-orchestrators: .venv/installed-dev
+# A file stays with one worker, because its tests share servers, a browser or a wheel.
+# Three workers keep two cores busy, since many tests wait for a server.
+test: bytecode
+	scripts/services $(BIN)/pytest --numprocesses 3 --dist loadfile
+
+test-orchestrators: bytecode
 	scripts/orchestrators scripts/services $(BIN)/pytest tests/orchestrators
 
 lint: .venv/installed-dev
@@ -34,6 +39,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.sharing
 	$(if $(TRACE),$(BIN)/python -m benchmarks.packing --trace "$(TRACE)")
 	$(BIN)/python -m benchmarks.end_to_end
+	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.checking
 	$(if $(TRACE),$(BIN)/python -m benchmarks.simulating --trace "$(TRACE)")
 

@@ -27,8 +27,8 @@ import os, signal
 from {module} import {owner} as owner
 from moorage.server.loop import Loop
 run_cycle, original, armed = Loop._run_cycle, owner.{method}, []
-async def arm(self, run):
-    cycle = await run_cycle(self, run)
+async def arm(self, *arguments):
+    cycle = await run_cycle(self, *arguments)
     armed.extend(each for each in cycle.decisions if each.pod == "default/doomed")
     return cycle
 async def faulty(self, *arguments):

@@ -150,7 +150,9 @@ def test_a_live_update_keeps_the_focus_and_swallows_no_click(browser, log):
     with page_on(browser, log, "pod=first") as page:
         focused = link(page.locator("#detail .story"), "n")
         focused.focus()
-        log.run(at(1, pod("second")))
+        # The chart has to come now: during the press, the page would stop asking until it is drawn.
+        with page.expect_response(lambda each: "overview" in each.url and '"seq":2' in each.text()):
+            log.run(at(1, pod("second")))
         expect(page.locator("#moment")).to_contain_text("seq 2")
         settled(page)
         expect(focused).to_be_focused()
