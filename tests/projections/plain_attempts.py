@@ -61,7 +61,7 @@ class PlainAttempts:
     """By the plain scheduler, which shares no code with the real one."""
 
     def __init__(self):
-        self._plain, self._rows = PlainScheduler(), {}
+        self._plain, self._rows, self._was_terminating = PlainScheduler(), {}, {}
 
     @property
     def rows(self):
@@ -107,7 +107,7 @@ class PlainAttempts:
                 row.update(node=node, started=now)
 
     def _follow(self, pod, row):
-        cluster = self._plain.cluster
+        cluster, self._was_terminating[pod] = self._plain.cluster, pod.terminating
         if pod.node and not row["node"]:
             row["started"] = cluster.now or None
         elif row["node"] and not pod.node:
@@ -127,10 +127,12 @@ class PlainAttempts:
     def _end(self, pod, row, event):
         cluster = self._plain.cluster
         how = {"DELETED": "deleted", "SYNC_END": "dropped"}.get(event.get("type"), "replaced")
-        how = "failed" if pod.finished else how
+        was_stopped = pod.terminating or self._was_terminating[pod]
+        if pod.finished:
+            how = "deleted" if was_stopped else "failed"
         row.update(uid=pod.uid, ended=cluster.now or None)
         row["reason"] = None if how in ("replaced", "dropped") else event.get("reason")
-        if pod.succeeded:
+        if pod.succeeded and not was_stopped:
             how = "succeeded"
         elif row["victim"]:
             how = "evicted"

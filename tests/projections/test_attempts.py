@@ -26,6 +26,8 @@ START = datetime.fromisoformat(time_of(0)).timestamp()
 P = pod("p")
 BIND_FAILED = event("BIND_FAILED", pod("p", nodeName="n"))
 URGENT = pod("urgent", priority=9)
+STOPPING = P | {"metadata": P["metadata"] | {"deletionTimestamp": time_of(0)}}
+OUT_OF_MEMORY = "Failed, OOMKilled with exit code 137"
 
 
 def phase(name, **fields):
@@ -49,6 +51,22 @@ STORIES = {
     "fails and is tried again": (
         [[P], [phase("Failed", reason="out of memory")], [P]],
         [attempt("n", 1, 1, 2, "failed", reason="out of memory"), attempt("n", 3, 3)],
+    ),
+    "succeeds under Kubernetes": (
+        [[P], [event("DELETED", P, reason="Succeeded")]],
+        [attempt("n", 1, 1, 2, "succeeded", reason="Succeeded")],
+    ),
+    "fails under Kubernetes": (
+        [[P], [event("DELETED", P, reason=OUT_OF_MEMORY)]],
+        [attempt("n", 1, 1, 2, "failed", reason=OUT_OF_MEMORY)],
+    ),
+    "is stopped under Kubernetes": (
+        [[P], [STOPPING], [event("DELETED", P, reason="Failed")]],
+        [attempt("n", 1, 1, 3, "deleted", reason="Failed")],
+    ),
+    "is evicted under Nomad, which calls it complete": (
+        [[P], [URGENT], [STOPPING | {"status": {"phase": "Succeeded"}}]],
+        [attempt("n", 1, 1, 3, "evicted", evicted_by="default/urgent")],
     ),
     "comes and goes in one cycle": (
         [[P, event("DELETED", P, reason="cancelled")]],

@@ -89,16 +89,16 @@ class AttemptJournal:
     def _end(self, pod: Pod, finished: Pod | None, now_us: int, has_lost_node: bool) -> None:
         """`pod` is its last record before the end, since a final event may leave much out."""
         event, subject = self.event, self.event.object
-        status = subject.status if finished and type(subject) is wire.Pod else None
+        phase = _own_end(pod, finished, event)
         is_replaced = not finished and subject is not None and event.type != "DELETED"
         outcome: Outcome
-        if status and status.phase == "Succeeded":
+        if phase == "Succeeded":
             outcome = "succeeded"
         elif pod.evicting:
             outcome = "evicted"
         elif has_lost_node:
             outcome = "node_lost"
-        elif finished:
+        elif phase == "Failed":
             outcome = "failed"
         elif is_replaced:
             outcome = "replaced"
@@ -109,3 +109,14 @@ class AttemptJournal:
         reason = "" if is_replaced else event.reason  # or it is about the next pod of that name
         queue = self._names.name_of(pod)
         self._open.append(Note(pod, queue, outcome, now_us, self.position, reason))
+
+
+def _own_end(pod: Pod, finished: Pod | None, event: Event) -> str:
+    """The final phase, if the pod came to one by itself."""
+    # Kubernetes and Nomad give one to a pod that they stop too, by how it exited.
+    if pod.terminating or (finished and finished.terminating):
+        return ""
+    if event.type == "DELETED":  # which keeps no status, so the Kubernetes adapter says it here
+        return event.reason.partition(",")[0]
+    subject = event.object
+    return subject.status.phase if finished and type(subject) is wire.Pod and subject.status else ""
