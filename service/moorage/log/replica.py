@@ -173,6 +173,17 @@ async def nearest_snapshot(log: Log, cycle: int) -> Replica:
     return Replica()
 
 
+async def first_snapshot_after(log: Log, cycle: int, through: int | None) -> Replica | None:
+    """The first state after that cycle that needs no folding, if there is one up to `through`."""
+    for each in await log.snapshot_cycles():
+        if cycle < each <= (through or each):
+            with contextlib.suppress(DamagedLog):
+                if (replica := await nearest_snapshot(log, each)).cycle == each:
+                    return replica
+                replica.free()
+    return None
+
+
 async def load(log: Log, through: int | None = None, progress: Progress | None = None) -> Replica:
     """The state after cycle `through`, by default the head."""
     if through is None:

@@ -99,6 +99,11 @@ class Log:
         )
         return Snapshot(*values) if (values := await self._first(query)) else None
 
+    async def snapshot_cycles(self) -> list[int]:
+        query = select(snapshots.c.cycle).where(snapshots.c.pool == self.pool)
+        async with self.database.connect() as connection:
+            return sorted(await connection.scalars(query))
+
     async def save_snapshot(self, snapshot: Snapshot) -> None:
         """Its cycle must be committed already. Replaces a damaged snapshot of the same cycle."""
         statement = _upsert(self.database, snapshots).values(pool=self.pool, **asdict(snapshot))

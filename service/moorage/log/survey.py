@@ -40,6 +40,14 @@ async def _bytes_in(log: Log, table: Table, *conditions: ColumnElement[bool]) ->
         return int(await connection.scalar(total) or 0)
 
 
+async def time_us_after(log: Log, cycle: int) -> int | None:
+    """That of the next cycle that the log holds, without fetching its body."""
+    later = select(cycles.c.time_us).where(cycles.c.pool == log.pool, cycles.c.cycle > cycle)
+    async with log.database.connect() as connection:
+        found: int | None = await connection.scalar(later.order_by(cycles.c.cycle).limit(1))
+    return found
+
+
 async def term_starts(log: Log, after: int, through: int) -> AsyncIterator[int]:
     """The cycles whose epoch is not that of the cycle before, newest first.
 

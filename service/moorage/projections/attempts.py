@@ -7,6 +7,8 @@ Where no journal reaches back to the table's progress, `fill` folds the log in a
 """
 
 import asyncio
+import contextlib
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -15,12 +17,16 @@ from typing import NamedTuple, TypeVar
 from moorage.batching import batched
 from moorage.core.attempt_views import AttemptJournal, AttemptView, AttemptViews, Note, pod_records
 from moorage.core.views import PodChanges, PodFollower, PodRecord
-from moorage.log.replica import Replica, load, work
+from moorage.log.errors import DamagedLog
+from moorage.log.replica import Replica, first_snapshot_after, load, work
 from moorage.log.rows import Row
 from moorage.log.store import Log
 from moorage.projections.pace import Pace
 from moorage.projections.rows import ATTEMPTS, ATTEMPTS_PROGRESS, upsert
 from moorage.projections.writer import Reached, Writer, reached, row_reached
+from moorage.runtime.garbage import collect_everything
+
+logger = logging.getLogger(__name__)
 
 WORK_BETWEEN_WRITES = 50_000  # of `fill`, in inputs and decisions
 
@@ -43,6 +49,10 @@ class Taken(NamedTuple):
     def size(self) -> int:
         """What there is to write beyond the pods that have changed."""
         return sum(len(notes) for _, notes in self.cycles) + len(self.pods) * self.is_whole
+
+    def going_on(self) -> set[int]:
+        """The keys of the rows of `pods`."""
+        return {each.arrival_event for each in self.views.of((), self.pods)}
 
 
 class Attempts:
@@ -83,6 +93,35 @@ class Attempts:
 
     async def fill(self, through: int | None = None, progress: Progress | None = None) -> None:
         """Bring the table to a cycle, or else near the head, from wherever it is."""
+        while True:
+            try:
+                return await self._fill(through, progress)
+            except DamagedLog as error:
+                damage = error.with_traceback(None)  # whose frames hold a whole state
+            await self._pass_over(damage, through)
+
+    async def _pass_over(self, damage: DamagedLog, through: int | None) -> None:
+        """Recovery reads no history before its snapshot, so a pool can live long with such damage.
+
+        If it stopped the table, the pool could never be pruned again.
+        """
+        collect_everything()
+        if damage.cycle > 1:
+            with contextlib.suppress(DamagedLog):  # the table had got past it, or cannot begin
+                await self._fill(damage.cycle - 1, None)
+            collect_everything()
+        if not (replica := await first_snapshot_after(self._log, damage.cycle, through)):
+            raise damage
+        taken = self.take(replica, PodFollower().take(replica.engine))
+        # Nothing says when the others ended, and they would seem to go on for ever.
+        await self._writer.remove_others(ATTEMPTS, taken.going_on(), 0, "outcome IS NULL")
+        await self._write(taken, 0)
+        await self._reach(taken, await self._log.row(replica.cycle))
+        lost = "%s, so the attempts table lacks those that ended from there to cycle %d"
+        logger.warning(lost, damage, replica.cycle)
+        replica.free()
+
+    async def _fill(self, through: int | None, progress: Progress | None) -> None:
         log, follower = self._log, PodFollower()
         oldest, head = await log.oldest(), await log.head()
         if not (oldest and head):
@@ -97,8 +136,7 @@ class Attempts:
         replica = await load(log, first.cycle if (first := last or start) else 0)
         taken = self.take(replica, follower.take(replica.engine))
         # The rows of these have arrivals and starts that may be in the log no more.
-        kept = {each.arrival_event for each in taken.views.of((), taken.pods)}
-        await self._writer.remove_others(ATTEMPTS, kept, last.position if last else 0)
+        await self._writer.remove_others(ATTEMPTS, taken.going_on(), last.position if last else 0)
         await self._write(taken, 0)
         await self._reach(taken, first)
         await self._follow(replica, follower, through or head.cycle, progress)

@@ -1,13 +1,11 @@
 """Pruning a log together with its SQL tables."""
 
 import asyncio
-import contextlib
 import time
 from datetime import datetime
 
 from sqlalchemy import text
 
-from moorage.log.errors import DamagedLog
 from moorage.log.lease import status_of
 from moorage.log.prune import Pruning, find_cut, prune_at
 from moorage.log.store import Log
@@ -44,8 +42,7 @@ async def _secure_attempts(log: Log, cut: int) -> None:
     give_up = time.monotonic() + WAIT_FOR_LEADER_S
     while not (row := await row_reached(log, ATTEMPTS_PROGRESS)) or row.cycle < cut:
         if not (await status_of(log)).leader:
-            with contextlib.suppress(DamagedLog):  # what cannot be read is lost already
-                await Attempts(log, Pace()).fill(cut)
+            await Attempts(log, Pace()).fill(cut)
             return
         if time.monotonic() > give_up:
             raise MoorageError(

@@ -8,7 +8,7 @@ unless they are exactly at its own cycle.
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import NoReturn, TypeVar
 
 from sqlalchemy import text
@@ -23,7 +23,7 @@ from moorage.core.views import (
     queue_views,
     view_of,
 )
-from moorage.log.errors import DatabaseError, Pruned
+from moorage.log.errors import DamagedLog, DatabaseError, Pruned
 from moorage.log.replica import Replica
 from moorage.log.rows import Row
 from moorage.log.store import Log
@@ -106,6 +106,21 @@ async def _keep_backfilling(log: Log, is_needed: asyncio.Event) -> NoReturn:
         else:
             retry_s = FOLLOW_EVERY_S
         is_needed.clear()
+
+
+async def _readable_decisions(
+    log: Log, after: int, through: int
+) -> AsyncIterator[tuple[int, list[Decision]]]:
+    """Those of each cycle. Damage in old history stops no leader, and so must stop no table."""
+    while after < through:
+        try:
+            async for row in log.rows(after, through):
+                yield row.cycle, row.decisions()
+            return
+        except DamagedLog as damage:
+            logger.warning("%s, so the decisions table lacks its decisions", damage)
+            after = damage.cycle
+        yield after, []
 
 
 class Tables:
@@ -208,14 +223,14 @@ class Tables:
             after = max(after, oldest.cycle)
         pending: list[Decision] = []
         at_once = self._pace.rows_at_once
-        async for row in self._log.rows(after, through):
-            pending += row.decisions()
-            while len(pending) >= at_once or (pending and row.cycle == through):
+        async for cycle, decisions in _readable_decisions(self._log, after, through):
+            pending += decisions
+            while len(pending) >= at_once or (pending and cycle == through):
                 await self._writer.write(upsert, DECISIONS, pending[:at_once])
                 del pending[:at_once]
             await self._pace.pause()
             if self._progress:
-                self._progress("filling the SQL tables", (row.cycle - after) / (through - after))
+                self._progress("filling the SQL tables", (cycle - after) / (through - after))
 
     async def _write_pods(self, changes: PodChanges) -> None:
         records, writer = changes.records, self._writer

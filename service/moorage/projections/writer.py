@@ -19,7 +19,7 @@ from moorage.log.append import literal
 from moorage.log.rows import Row
 from moorage.log.store import Log
 from moorage.projections.pace import Pace
-from moorage.projections.rows import PROGRESS, Table, removal, upsert
+from moorage.projections.rows import ATTEMPTS_PROGRESS, PROGRESS, Table, removal, upsert
 from moorage.wire.errors import MoorageError
 
 _PARAMETER = re.compile(":(pool|writer|rows)")
@@ -44,6 +44,13 @@ async def reached(log: Log, progress: Table = PROGRESS) -> Reached | None:
     async with log.database.connect() as connection:
         found = (await connection.execute(query, {"pool": log.pool})).first()
     return Reached(*found) if found else None
+
+
+async def reached_by_all(log: Log, has_attempts: bool = True) -> tuple[int, int]:
+    """The cycle and the seq of the table that is furthest behind."""
+    tables = [PROGRESS, ATTEMPTS_PROGRESS] if has_attempts else [PROGRESS]
+    places = [await reached(log, each) for each in tables]
+    return min((each.cycle, each.seq) if each else (0, 0) for each in places)
 
 
 async def row_reached(log: Log, progress: Table) -> Row | None:
@@ -98,12 +105,12 @@ class Writer:
         await self._pace.pause(waited_s)
 
     async def remove_others(
-        self, table: Table, kept: Container[object], after: str | int = ""
+        self, table: Table, kept: Container[object], after: str | int = "", condition: str = "true"
     ) -> None:
-        """Of the rows whose keys are after that one."""
+        """Of the rows whose keys are after that one, and that meet the condition."""
         key, values = table.columns[0], {"pool": self._log.pool, "last": after}
         page = text(
-            f"SELECT {key} FROM {table.name} WHERE pool = :pool AND {key} > :last "
+            f"SELECT {key} FROM {table.name} WHERE pool = :pool AND {key} > :last AND {condition} "
             f"ORDER BY {key} LIMIT {4 * self._pace.rows_at_once}"
         )
         while True:

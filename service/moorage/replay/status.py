@@ -17,8 +17,7 @@ from moorage.log.loss import Loss
 from moorage.log.migrate import current_revision
 from moorage.log.store import Log
 from moorage.log.survey import stored_bytes
-from moorage.projections.rows import ATTEMPTS_PROGRESS, PROGRESS
-from moorage.projections.writer import reached
+from moorage.projections.writer import reached_by_all
 from moorage.replay.config_since import in_force_since
 from moorage.replay.history import History, Progress
 from moorage.runtime.garbage import collect_everything
@@ -182,8 +181,9 @@ class _Reading:
 
     async def lags(self) -> None:
         status, log = self.status, self.log
+        has_attempts = (await current_revision(log.database) or "") >= _ATTEMPTS_REVISION
         # These two are read before the head, which they therefore cannot have passed.
-        published, (cycle, seq) = await log.published(), await _tables_reached(log)
+        published, (cycle, seq) = await log.published(), await reached_by_all(log, has_attempts)
         head = (await self.history.refresh()).head
         status.seq, status.last_cycle = (head.seq, head.time) if head else (0, None)
         status.time = head.time if head and not published else datetime.now(UTC)
@@ -235,14 +235,6 @@ class _Reading:
 
 
 _NO_LAG = Lag(0, 0, None)
-
-
-async def _tables_reached(log: Log) -> tuple[int, int]:
-    """The cycle and the seq of the SQL table that is furthest behind."""
-    has_attempts = (await current_revision(log.database) or "") >= _ATTEMPTS_REVISION
-    tables = [PROGRESS, ATTEMPTS_PROGRESS] if has_attempts else [PROGRESS]
-    places = [await reached(log, each) for each in tables]
-    return min((each.cycle, each.seq) if each else (0, 0) for each in places)
 
 
 def _changes(old: Config, new: Config) -> list[Change]:

@@ -4,23 +4,13 @@ import asyncio
 import contextlib
 import time
 
-from sqlalchemy import text
-
 from moorage.core.model.clock import SECOND_US
 from moorage.log.errors import DatabaseError
 from moorage.log.store import Log
-from moorage.projections.rows import ATTEMPTS_PROGRESS, PROGRESS
+from moorage.log.survey import time_us_after
+from moorage.projections.writer import reached_by_all
 
 LOOK_EVERY_S = 5.0
-
-_OLDEST_MISSING = text(
-    "SELECT time_us FROM cycles WHERE pool = :pool AND cycle > (SELECT min(cycle) FROM ("
-    + " UNION ALL ".join(
-        f"SELECT coalesce(max(cycle), 0) AS cycle FROM {each.name} WHERE pool = :pool"
-        for each in (PROGRESS, ATTEMPTS_PROGRESS)
-    )
-    + ") AS reached) ORDER BY cycle LIMIT 1"
-)
 
 
 class TableLag:
@@ -37,8 +27,8 @@ class TableLag:
         return self._seen_s + max(0, overdue_s)
 
     async def look(self) -> None:
-        async with self._log.database.connect() as connection:
-            time_us = await connection.scalar(_OLDEST_MISSING, {"pool": self._log.pool})
+        cycle, _ = await reached_by_all(self._log)
+        time_us = await time_us_after(self._log, cycle)
         self._seen_s = 0 if time_us is None else max(0, time.time() - time_us / SECOND_US)
         self._seen_at = time.monotonic()
 
