@@ -28,7 +28,11 @@ def check_queries(cli, dialect, text):
     queries = [each[1:] for each in QUERY.findall(text) if dialect in each[0]]
     assert len(queries) == 3
     for query, shown in queries:
-        rows = (["NULL" if each is None else str(each) for each in row] for row in cli.sql(query))
+        found = cli.sql(query)
+        rows = [
+            found[0]._fields,
+            *(["NULL" if x is None else str(x) for x in row] for row in found),
+        ]
         assert "".join(f"--> {' | '.join(row)}\n" for row in rows) == shown
 
 
