@@ -31,7 +31,9 @@ def main() -> None:
     if options.no_kernel:
         kernel.switch_off()
     print("with the compiled kernel" if kernel.module else "with NumPy alone")
-    for name in options.names or known:
+    # Release 0.1.0 binds no pod that has a resource claim.
+    usual = [name for name in known if not (options.against and name == "claims")]
+    for name in options.names or usual:
         workload = known[name]()
         if options.against:
             ours, theirs, ratio = checkouts.compare(workload, options.against, options.rounds)
