@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Installing also compiles the kernel.
 INSTALLED_FROM := pyproject.toml constraints.txt hatch_build.py service/moorage/core/_kernel.c
 
-.PHONY: demo bytecode test test-orchestrators lint format bench constraints
+.PHONY: demo bytecode test test-long test-orchestrators lint format bench constraints
 
 demo: .venv/installed
 	@rm -f demo.db demo.db-shm demo.db-wal
@@ -15,8 +15,15 @@ bytecode: .venv/installed-dev
 
 # A file stays with one worker, because its tests share servers, a browser or a wheel.
 # Three workers keep two cores busy, since many tests wait for a server.
+PYTEST := scripts/services $(BIN)/pytest --numprocesses 3 --dist loadfile
+# With these, `make test` would take over ten minutes on two cores.
+LONG_TESTS := tests/core/test_histories.py $(wildcard tests/ui/test_page*.py)
+
 test: bytecode
-	scripts/services $(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(PYTEST) $(addprefix --ignore=,$(LONG_TESTS))
+
+test-long: bytecode
+	$(PYTEST) $(LONG_TESTS)
 
 test-orchestrators: bytecode
 	scripts/orchestrators scripts/services $(BIN)/pytest tests/orchestrators
