@@ -1,5 +1,6 @@
 """Large valid objects cost work in step with their size, and those past a total are refused."""
 
+import gc
 import sys
 
 import msgspec
@@ -264,12 +265,15 @@ def test_a_running_pod_past_a_total_holds_its_room_and_is_listed(limit, field, s
 
 
 def calls_for_next_decision(engine):
-    calls = []
+    calls, was_collecting = [], gc.isenabled()
+    gc.disable()  # a collection would add the calls of other tests' finalizers and callbacks
     sys.setprofile(lambda _frame, event, _argument: calls.append(event))
     try:
         assert len(engine.schedule(1)) == 1
     finally:
         sys.setprofile(None)
+        if was_collecting:
+            gc.enable()
     return len(calls)
 
 
